@@ -1,0 +1,50 @@
+package sqlscan
+
+import "strings"
+
+// Options describes the connection that a text arrives on.
+type Options struct {
+	// BackslashEscapes is set when standard_conforming_strings is off.
+	BackslashEscapes bool
+	Encoding         Encoding
+	// Mentions asks for the custom names read by current_setting and SHOW and, when SetsUnknown is raised, for the
+	// string literals that are shaped like one.
+	Mentions bool
+}
+
+// Encoding is a family of client encodings. In the zero value, a byte that looks like ASCII is ASCII.
+type Encoding uint8
+
+const (
+	asciiSafe  Encoding = iota
+	shiftJIS            // as doubleByte, but for one range of single bytes
+	doubleByte          // the four-byte characters of GB18030 read as two pairs
+	johab               // PostgreSQL measures it as EUC, with a three-byte form
+)
+
+// EncodingOf returns the family of a client_encoding, under any name that PostgreSQL takes for it.
+func EncodingOf(clientEncoding string) Encoding {
+	if clientEncoding == "UTF8" {
+		return asciiSafe
+	}
+	switch strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(clientEncoding)) {
+	case "sjis", "shiftjis", "mskanji", "win932", "windows932", "shiftjis2004":
+		return shiftJIS
+	case "big5", "win950", "windows950", "gbk", "win936", "windows936", "uhc", "win949", "windows949", "gb18030":
+		return doubleByte
+	case "johab":
+		return johab
+	}
+	return asciiSafe
+}
+
+// trailing returns how many bytes after lead belong to its character and may look like ASCII.
+func (e Encoding) trailing(lead byte) uint8 {
+	switch {
+	case e == asciiSafe, lead < 0x80, e == shiftJIS && lead >= 0xa1 && lead <= 0xdf:
+		return 0
+	case e == johab && lead == 0x8f:
+		return 2
+	}
+	return 1
+}

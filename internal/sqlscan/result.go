@@ -1,0 +1,121 @@
+package sqlscan
+
+import "strings"
+
+// Flags says what a text may do.
+type Flags uint32
+
+// The flags. Each means "may": the statement can still fail or be rolled back.
+const (
+	Copy             Flags = 1 << iota // COPY ... FROM STDIN
+	Begins                             // BEGIN, START TRANSACTION
+	Sets                               // changes a setting or the role for the session
+	SetsUnknown                        // and Result.Settings does not name them all
+	AltersParsing                      // changes, if only locally, a setting that parsing depends on
+	Locks                              // takes or releases a session advisory lock
+	Temporary                          // creates a temporary object, or mentions pg_temp
+	HoldsCursor                        // WITH HOLD
+	Listens                            // LISTEN, UNLISTEN
+	Notifies                           // NOTIFY, pg_notify
+	Prepares                           // PREPARE name, DEALLOCATE
+	Creates                            // CREATE, SELECT INTO: temporary if search_path starts with pg_temp
+	Loads                              // LOAD
+	ReadsSequence                      // lastval, currval
+	AdvancesSequence                   // nextval, setval, INSERT, MERGE, COPY FROM, CALL, DO, EXECUTE
+	Returning                          // RETURNING
+	ListsStatements                    // pg_prepared_statements
+	ListsChannels                      // pg_listening_channels
+	Runs                               // CALL, DO: may commit inside
+	Overflow                           // Result.Ops is incomplete
+)
+
+// Result is what a scan found. It shares no memory with the text or the Scanner.
+type Result struct {
+	Flags Flags
+	// Statements counts the non-empty top-level statements.
+	Statements int
+	// Settings names what is set or reset for the session, without duplicates.
+	Settings []Setting
+	// Mentions holds lower-case custom setting names that the text reads, or may compute. See Options.Mentions.
+	Mentions []string
+	// Ops is in the order of the text.
+	Ops []Op
+}
+
+// Setting is one session-level SET, RESET or set_config.
+type Setting struct {
+	// Name is the concatenation of its parts.
+	Name []Part
+	// LocalParam is n when the third argument of set_config is $n, else 0.
+	LocalParam int
+}
+
+// Part is lower-case constant text or, when Param is not 0, the parameter $Param.
+type Part struct {
+	Text  string
+	Param int
+}
+
+// Constant returns the setting's name, if it depends on no parameter.
+func (s Setting) Constant() (string, bool) {
+	if len(s.Name) == 1 && s.Name[0].Param == 0 {
+		return s.Name[0].Text, true
+	}
+	var name strings.Builder
+	for _, part := range s.Name {
+		if part.Param != 0 {
+			return "", false
+		}
+		name.WriteString(part.Text)
+	}
+	return name.String(), true
+}
+
+// OpKind is the kind of an Op.
+type OpKind uint8
+
+// The kinds of Op.
+const (
+	OpPrepare OpKind = iota + 1
+	OpExecute        // also EXPLAIN EXECUTE and CREATE TABLE ... AS EXECUTE
+	OpDeallocate
+	OpDeallocateAll
+	OpDiscardAll
+	OpDiscardSequences
+	OpReset // also SET name TO DEFAULT and SET TIME ZONE LOCAL
+	OpResetAll
+	OpListen
+	OpUnlisten
+	OpUnlistenAll
+)
+
+// Op is a statement that the pooler has to follow by name.
+type Op struct {
+	Kind OpKind
+	// Name is the prepared statement, the channel or the lower-case setting.
+	Name string
+	// Statement is the index among the non-empty top-level statements.
+	Statement int
+	// End is the offset just past the last token of that top-level statement.
+	End int
+	// Text is the source of a PREPARE statement. It is empty when that is longer than MaxText.
+	Text string
+	// Nested is set inside a DO block, where the statement may run any number of times, or never.
+	Nested bool
+	// Local is set for SET LOCAL name TO DEFAULT.
+	Local bool
+	// Body is the scan of what a PREPARE prepares. It is not merged into the outer Result.
+	Body *Result
+	// Args are the arguments of an EXECUTE.
+	Args []Arg
+}
+
+// Arg is one argument of an EXECUTE.
+type Arg struct {
+	// Text is the value, with quoting and casts removed, if Constant.
+	Text     string
+	Constant bool
+}
+
+// MaxText is the longest PREPARE statement whose source is kept.
+const MaxText = 1 << 20
