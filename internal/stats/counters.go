@@ -1,0 +1,74 @@
+package stats
+
+import "sync/atomic"
+
+// Counters only grow. Any goroutine may add to them.
+type Counters struct {
+	Assignments  atomic.Int64 // times a client was given a backend
+	Transactions atomic.Int64
+	Queries      atomic.Int64
+	Received     atomic.Int64 // bytes from clients
+	Sent         atomic.Int64 // bytes to clients
+
+	TransactionTime atomic.Int64 // nanoseconds, idle time inside a transaction included
+	QueryTime       atomic.Int64 // nanoseconds
+	WaitTime        atomic.Int64 // nanoseconds that clients waited for a backend
+
+	ClientParses atomic.Int64 // named statements that clients prepared
+	ServerParses atomic.Int64 // named statements prepared on backends
+	Binds        atomic.Int64 // executions of named statements
+	Logins       atomic.Int64 // successful client logins
+}
+
+// Totals is a reading of Counters, in the same units.
+//
+// The fields are unsigned and wrap. Times add up over all clients, so 10,000 waiting clients pass
+// the range of a signed count of nanoseconds in 11 days. That must not show as a negative total,
+// and the difference of two readings stays right across a wrap.
+type Totals struct {
+	Assignments, Transactions, Queries        uint64
+	Received, Sent                            uint64
+	TransactionTime, QueryTime, WaitTime      uint64
+	ClientParses, ServerParses, Binds, Logins uint64
+}
+
+// Load reads the counters one by one: each is exact, but they may be a moment apart.
+func (c *Counters) Load() Totals {
+	load := func(counter *atomic.Int64) uint64 { return uint64(counter.Load()) }
+	return Totals{
+		Assignments:     load(&c.Assignments),
+		Transactions:    load(&c.Transactions),
+		Queries:         load(&c.Queries),
+		Received:        load(&c.Received),
+		Sent:            load(&c.Sent),
+		TransactionTime: load(&c.TransactionTime),
+		QueryTime:       load(&c.QueryTime),
+		WaitTime:        load(&c.WaitTime),
+		ClientParses:    load(&c.ClientParses),
+		ServerParses:    load(&c.ServerParses),
+		Binds:           load(&c.Binds),
+		Logins:          load(&c.Logins),
+	}
+}
+
+// Add adds other to t.
+func (t *Totals) Add(other Totals) {
+	*t = t.combine(other, func(a, b uint64) uint64 { return a + b })
+}
+
+func (t *Totals) combine(u Totals, f func(a, b uint64) uint64) Totals {
+	return Totals{
+		Assignments:     f(t.Assignments, u.Assignments),
+		Transactions:    f(t.Transactions, u.Transactions),
+		Queries:         f(t.Queries, u.Queries),
+		Received:        f(t.Received, u.Received),
+		Sent:            f(t.Sent, u.Sent),
+		TransactionTime: f(t.TransactionTime, u.TransactionTime),
+		QueryTime:       f(t.QueryTime, u.QueryTime),
+		WaitTime:        f(t.WaitTime, u.WaitTime),
+		ClientParses:    f(t.ClientParses, u.ClientParses),
+		ServerParses:    f(t.ServerParses, u.ServerParses),
+		Binds:           f(t.Binds, u.Binds),
+		Logins:          f(t.Logins, u.Logins),
+	}
+}
