@@ -1,0 +1,196 @@
+package pgtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const patience = 2 * time.Minute
+
+// janitorScript waits for its input to close, which happens even when we are killed, then ends the server
+// and deletes the directory $1. PostgreSQL removes its pid file last.
+const janitorScript = `read -r _
+if read -r pid <"$1/data/postmaster.pid"; then
+	kill -QUIT "$pid"
+	while [ -e "$1/data/postmaster.pid" ] && kill -0 "$pid"; do sleep 0.02; done
+fi
+rm -rf "$1"`
+
+// local runs a server from the programs in bin. Its mutable fields belong to the caller of Server's methods.
+type local struct {
+	bin   string
+	dir   string // holds the socket, the log and the data directory
+	port  int
+	owner *syscall.Credential // nil unless we are root
+
+	lifeline    io.Closer // the janitor's input
+	janitorDone <-chan struct{}
+
+	postmaster *os.Process // nil while halted
+	exited     <-chan struct{}
+}
+
+func (s *Server) createLocal(bin string, opts Options) error {
+	l := &local{bin: bin, port: s.Port}
+	var err error
+	if l.owner, err = unprivileged(); err != nil {
+		return err
+	}
+	// Not TMPDIR: a socket's path is limited to about 100 bytes, and the user nobody has to reach it.
+	if l.dir, err = os.MkdirTemp("/tmp", "pgtest-"); err != nil {
+		return err
+	}
+	if err = l.startJanitor(); err != nil {
+		return errors.Join(err, os.Remove(l.dir))
+	}
+	s.engine, s.SocketDir = l, l.dir
+	s.Major, err = l.createData(opts.dataFiles(map[string]string{
+		"listen_addresses":        loopback,
+		"port":                    strconv.Itoa(s.Port),
+		"unix_socket_directories": l.dir,
+	}))
+	return err
+}
+
+// unprivileged returns the account for PostgreSQL, which refuses to run as root.
+func unprivileged() (*syscall.Credential, error) {
+	if os.Geteuid() != 0 {
+		return nil, nil
+	}
+	nobody, err := user.Lookup("nobody")
+	if err != nil {
+		return nil, err
+	}
+	uid, uidErr := strconv.Atoi(nobody.Uid)
+	gid, gidErr := strconv.Atoi(nobody.Gid)
+	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, errors.Join(uidErr, gidErr)
+}
+
+// command gets its own process group, so that Ctrl-C reaches us alone and the janitor lives to clean up.
+func (l *local) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(context.Background(), program, args...)
+	cmd.Dir = "/"
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PG") })
+	cmd.Env = append(cmd.Env, "LC_ALL=C")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: l.owner}
+	return cmd
+}
+
+// launch starts cmd and returns a channel that closes when it has ended.
+func launch(cmd *exec.Cmd) (<-chan struct{}, error) {
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	done := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // the server's log says more than its exit status
+		close(done)
+	}()
+	return done, nil
+}
+
+func (l *local) startJanitor() (err error) {
+	cmd := l.command("/bin/sh", "-c", janitorScript, "pgtest-janitor", l.dir)
+	cmd.SysProcAttr.Credential = nil
+	if l.lifeline, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	l.janitorDone, err = launch(cmd)
+	return err
+}
+
+func (l *local) data() string    { return filepath.Join(l.dir, "data") }
+func (l *local) logPath() string { return filepath.Join(l.dir, "log") }
+
+func (l *local) resume() error {
+	if l.postmaster != nil {
+		return nil
+	}
+	log, err := os.OpenFile(l.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := l.command(filepath.Join(l.bin, "postgres"), "-D", l.data())
+	cmd.Stdout, cmd.Stderr = log, log
+	if l.exited, err = launch(cmd); err != nil {
+		return err
+	}
+	l.postmaster = cmd.Process
+	deadline := time.After(patience)
+	for !l.ready() {
+		select {
+		case <-l.exited:
+			l.postmaster = nil
+			return fmt.Errorf("postgres exited:\n%s", l.log())
+		case <-deadline:
+			return fmt.Errorf("postgres is not ready after %v:\n%s", patience, l.log())
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	return nil
+}
+
+// ready reads the pid file's status line, as pg_ctl does: trial connections would show up in the log.
+func (l *local) ready() bool {
+	text, err := os.ReadFile(filepath.Join(l.data(), "postmaster.pid"))
+	return err == nil && strings.Contains(string(text), "\nready")
+}
+
+func (l *local) halt() error {
+	if l.postmaster == nil {
+		return nil
+	}
+	if err := l.postmaster.Signal(syscall.SIGINT); err != nil {
+		return err
+	}
+	select {
+	case <-l.exited:
+		l.postmaster = nil
+		return nil
+	case <-time.After(patience):
+		return fmt.Errorf("postgres still runs after %v:\n%s", patience, l.log())
+	}
+}
+
+func (l *local) exec(database, sql string) error {
+	config, err := pgconn.ParseConfig(fmt.Sprintf("host=%s port=%d user=%s sslmode=disable", l.dir, l.port, superuser))
+	if err != nil {
+		return err
+	}
+	config.Database = database
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	return conn.Exec(ctx, sql).Close()
+}
+
+func (l *local) log() string {
+	text, err := os.ReadFile(l.logPath())
+	if err != nil {
+		return err.Error()
+	}
+	return string(text)
+}
+
+func (l *local) remove() {
+	_ = l.lifeline.Close() // fails only when Stop is repeated
+	<-l.janitorDone
+}
