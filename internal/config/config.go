@@ -1,0 +1,119 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// fallbackName is the entry that serves every database without one of its own.
+const fallbackName = "*"
+
+// Config is everything the pooler was told. It is immutable.
+type Config struct {
+	Settings
+	Databases map[string]*Database // by the name that clients ask for; may hold "*"
+	Users     map[string]*User
+	Passwords map[string]string // by user: plain text, an md5 hash or a SCRAM secret
+
+	source   Source
+	deferred []string
+	warnings []string
+}
+
+// Pool is what applies to one user's connections to one database. A limit or timeout of 0 means none.
+type Pool struct {
+	Database *Database
+	User     string // the server user: the forced one, or else the client's
+	Mode     PoolMode
+
+	Size, MinSize, ReserveSize           int
+	MaxDBConnections, MaxUserConnections int
+
+	ReserveTimeout   time.Duration
+	QueryWaitTimeout time.Duration // follows the client's user, even where the server user is forced
+	ServerLifetime   time.Duration // 0: a server connection is used once
+}
+
+// Client holds the timeouts of one user's clients. 0 means none.
+type Client struct {
+	ClientIdleTimeout, IdleTransactionTimeout, QueryTimeout time.Duration
+}
+
+// Row is one line of SHOW CONFIG.
+type Row struct {
+	Key, Value, Default string
+	Changeable          bool
+}
+
+// IsConsole reports whether dbname is one of the console's names.
+func IsConsole(dbname string) bool { return dbname == "pgbouncer" || dbname == "pooler" }
+
+// Database finds the entry for a name that a client asked for, falling back to "*".
+func (c *Config) Database(name string) (*Database, bool) {
+	if name == "" || name == fallbackName || IsConsole(name) {
+		return nil, false
+	}
+	if db, ok := c.Databases[name]; ok {
+		return db, true
+	}
+	fallback, ok := c.Databases[fallbackName]
+	if !ok {
+		return nil, false
+	}
+	db := *fallback
+	db.Name, db.DBName, db.Auto = name, cmp.Or(db.DBName, name), true
+	return &db, true
+}
+
+// Pool resolves a pool's settings: the user's, then the database's, then the global ones.
+func (c *Config) Pool(db *Database, clientUser string) Pool {
+	name := cmp.Or(db.User, clientUser)
+	user := c.user(name)
+	return Pool{
+		Database:           db,
+		User:               name,
+		Mode:               *cmp.Or(user.PoolMode, db.PoolMode, &c.PoolMode),
+		Size:               *cmp.Or(user.PoolSize, db.PoolSize, &c.DefaultPoolSize),
+		MinSize:            *cmp.Or(db.MinPoolSize, &c.MinPoolSize),
+		ReserveSize:        *cmp.Or(user.ReservePoolSize, db.ReservePoolSize, &c.ReservePoolSize),
+		MaxDBConnections:   cmp.Or(db.MaxDBConnections, c.MaxDBConnections),
+		MaxUserConnections: cmp.Or(user.MaxUserConnections, c.MaxUserConnections),
+		ReserveTimeout:     c.ReservePoolTimeout,
+		QueryWaitTimeout:   *cmp.Or(c.user(clientUser).QueryWaitTimeout, db.QueryWaitTimeout, &c.QueryWaitTimeout),
+		ServerLifetime:     cmp.Or(db.ServerLifetime, c.ServerLifetime),
+	}
+}
+
+// Client resolves a user's timeouts: the user's own, then the global ones.
+func (c *Config) Client(name string) Client {
+	user := c.user(name)
+	return Client{
+		ClientIdleTimeout:      cmp.Or(user.ClientIdleTimeout, c.ClientIdleTimeout),
+		IdleTransactionTimeout: cmp.Or(user.IdleTransactionTimeout, c.IdleTransactionTimeout),
+		QueryTimeout:           cmp.Or(user.QueryTimeout, c.QueryTimeout),
+	}
+}
+
+func (c *Config) user(name string) User {
+	if user, ok := c.Users[name]; ok {
+		return *user
+	}
+	return User{}
+}
+
+// Rows lists the global settings by name.
+func (c *Config) Rows() []Row {
+	var rows []Row
+	for _, s := range globalScope().settings {
+		rows = append(rows, Row{Key: s.name, Value: s.get(&c.Settings), Default: s.def, Changeable: !s.needsRestart})
+	}
+	slices.SortFunc(rows, func(a, b Row) int { return cmp.Compare(a.Key, b.Key) })
+	return rows
+}
+
+// Deferred names the settings whose new values Reload left for the next start.
+func (c *Config) Deferred() []string { return c.deferred }
+
+// Warnings describes what is valid but probably not meant.
+func (c *Config) Warnings() []string { return c.warnings }

@@ -1,0 +1,29 @@
+package config
+
+// PoolMode says when a server connection goes back to its pool.
+type PoolMode int
+
+// The pool modes, from the longest hold to the shortest.
+const (
+	SessionMode PoolMode = iota
+	TransactionMode
+	StatementMode
+)
+
+func (m PoolMode) String() string {
+	return [...]string{"session", "transaction", "statement"}[m]
+}
+
+// AuthType says how clients prove who they are.
+type AuthType int
+
+// The ways to authenticate.
+const (
+	AuthTrust AuthType = iota
+	AuthMD5
+	AuthSCRAM
+)
+
+func (a AuthType) String() string {
+	return [...]string{"trust", "md5", "scram-sha-256"}[a]
+}

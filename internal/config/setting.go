@@ -1,0 +1,116 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// A setting is the one declaration of a key that is stored in a T.
+type setting[T any] struct {
+	name, def, help string
+	typeName        string
+	takesList       bool
+	needsRestart    bool
+
+	set  func(target *T, text string) error
+	get  func(source *T) string
+	copy func(target, source *T)
+}
+
+func declare[T, V any](name string, k kind[V], def string, field func(*T) *V, help string) setting[T] {
+	return setting[T]{
+		name: name, def: def, help: help, typeName: k.name, takesList: k.isList,
+		set: func(target *T, text string) error {
+			value, err := k.parse(text)
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			*field(target) = value
+			return nil
+		},
+		get:  func(source *T) string { return k.format(*field(source)) },
+		copy: func(target, source *T) { *field(target) = *field(source) },
+	}
+}
+
+// restart marks a setting that a running pooler cannot change.
+func (s setting[T]) restart() setting[T] {
+	s.needsRestart = true
+	return s
+}
+
+// A scope is the settings that one kind of section accepts.
+type scope[T any] struct {
+	section  string
+	settings []setting[T]
+}
+
+func (sc scope[T]) defaults() *T {
+	target := new(T)
+	for _, s := range sc.settings {
+		if s.def == "" {
+			continue
+		}
+		if err := s.set(target, s.def); err != nil {
+			panic(fmt.Sprintf("config: bad default: %v", err))
+		}
+	}
+	return target
+}
+
+func (sc scope[T]) names() []string {
+	names := make([]string, len(sc.settings))
+	for i, s := range sc.settings {
+		names[i] = s.name
+	}
+	return names
+}
+
+// set gives the named setting the value that text spells. After an error, target is unchanged.
+func (sc scope[T]) set(target *T, name, text string) error {
+	s, err := sc.find(name)
+	if err != nil {
+		return err
+	}
+	return s.set(target, text)
+}
+
+// find returns the named setting, or an error that says what was probably meant.
+func (sc scope[T]) find(name string) (setting[T], error) {
+	names := sc.names()
+	if i := slices.Index(names, name); i >= 0 {
+		return sc.settings[i], nil
+	}
+	guess, distance := nearest(name, names)
+	if homes := sectionsOf(name); homes != "" {
+		return setting[T]{}, fmt.Errorf("%s belongs in %s; the nearest setting in %s is %s", name, homes, sc.section, guess)
+	}
+	if distance <= typoDistance {
+		return setting[T]{}, fmt.Errorf("unknown setting %q in %s; did you mean %s?", name, sc.section, guess)
+	}
+	return setting[T]{}, fmt.Errorf("unknown setting %q in %s; the nearest known one is %s", name, sc.section, guess)
+}
+
+// sectionsOf names the sections that accept a setting, or is empty.
+func sectionsOf(name string) string {
+	return strings.Join(slices.Concat(globalScope().home(name), databaseScope().home(name), userScope().home(name)), " or ")
+}
+
+func (sc scope[T]) home(name string) []string {
+	if slices.Contains(sc.names(), name) {
+		return []string{sc.section}
+	}
+	return nil
+}
+
+// typoDistance is how many edits still look like a slip of the fingers.
+const typoDistance = 2
+
+func nearest(name string, known []string) (string, int) {
+	distance := func(candidate string) int { return levenshtein.ComputeDistance(strings.ToLower(name), candidate) }
+	best := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	return best, distance(best)
+}
