@@ -91,7 +91,7 @@ type Traffic struct {
 
 // Setting is one global setting as text. It never holds a secret.
 type Setting struct {
-	Name, Value string
-	Default     string // empty if there is none
-	Changeable  bool   // by a reload
+	Name, Value, Default string
+	Optional             bool // an empty Value or Default means "not set" and shows as NULL
+	Changeable           bool // by a reload
 }
