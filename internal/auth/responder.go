@@ -1,0 +1,143 @@
+package auth
+
+import (
+	"context"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"pooler/internal/proto"
+	"pooler/internal/scram"
+)
+
+// Responder answers one server's authentication requests. One goroutine owns it.
+type Responder struct {
+	user   string
+	secret *secret
+	keys   *scram.Keys
+	client *scram.Client
+	// The only request that may come next, once one was answered. So a server can neither skip
+	// its SCRAM signature nor ask for the password again in a weaker way.
+	next     uint32
+	answered bool
+	accepted bool
+}
+
+// Responder begins a login to a server.
+func (c Credential) Responder(user string) *Responder {
+	r := &Responder{user: user, secret: c.secret, keys: c.keys}
+	if r.secret == nil {
+		r.secret = &secret{}
+	}
+	return r
+}
+
+// Accepted reports whether the server has sent AuthenticationOk.
+func (r *Responder) Accepted() bool { return r.accepted }
+
+// Respond takes the body of an Authentication message and returns the response, or nil if none is
+// due. An error is a *proto.Error, unless ctx ended.
+func (r *Responder) Respond(ctx context.Context, body []byte) (pgproto3.Message, error) {
+	if len(body) < 4 || r.accepted {
+		return nil, unexpectedRequest()
+	}
+	request, data := binary.BigEndian.Uint32(body), body[4:]
+	continues := request == pgproto3.AuthTypeSASLContinue || request == pgproto3.AuthTypeSASLFinal
+	if r.answered && request != r.next || !r.answered && continues {
+		return nil, unexpectedRequest()
+	}
+	r.answered, r.next = true, pgproto3.AuthTypeOk
+	switch request {
+	case pgproto3.AuthTypeOk:
+		r.accepted = true
+		return nil, nil
+	case pgproto3.AuthTypeCleartextPassword:
+		if r.secret.password == "" {
+			return nil, r.lacks("a cleartext password")
+		}
+		return &pgproto3.PasswordMessage{Password: r.secret.password}, nil
+	case pgproto3.AuthTypeMD5Password:
+		return r.md5(body)
+	case pgproto3.AuthTypeSASL:
+		r.next = pgproto3.AuthTypeSASLContinue
+		return r.openSASL(body)
+	case pgproto3.AuthTypeSASLContinue:
+		r.next = pgproto3.AuthTypeSASLFinal
+		return r.prove(ctx, data)
+	case pgproto3.AuthTypeSASLFinal:
+		if err := r.client.Verify(data); err != nil {
+			return nil, proto.Fatalf(proto.InvalidAuthorization, "the server did not prove that it knows the password: %v", err)
+		}
+		return nil, nil
+	}
+	return nil, proto.Fatalf(proto.InvalidAuthorization, "the server asks for unsupported authentication method %d", request).
+		WithHint("Use scram-sha-256, md5, password or trust for the pooler in the server's pg_hba.conf.")
+}
+
+func (r *Responder) md5(body []byte) (pgproto3.Message, error) {
+	var challenge pgproto3.AuthenticationMD5Password
+	if challenge.Decode(body) != nil {
+		return nil, unexpectedRequest()
+	}
+	if r.secret.md5 == "" {
+		return nil, r.lacks("an md5 password")
+	}
+	return &pgproto3.PasswordMessage{Password: r.secret.md5Response(challenge.Salt)}, nil
+}
+
+func (r *Responder) openSASL(body []byte) (pgproto3.Message, error) {
+	var offer pgproto3.AuthenticationSASL
+	if offer.Decode(body) != nil {
+		return nil, unexpectedRequest()
+	}
+	if !slices.Contains(offer.AuthMechanisms, scram.Mechanism) {
+		return nil, proto.Fatalf(proto.InvalidAuthorization, "the server offers %q, and the pooler needs %s",
+			strings.Join(offer.AuthMechanisms, ", "), scram.Mechanism)
+	}
+	if r.secret.password == "" && r.keys == nil {
+		refusal := r.lacks("a SCRAM login")
+		if r.secret.verifier != nil {
+			refusal = refusal.WithHint("A verifier works only once a client has logged in as this user with SCRAM. " +
+				"Set auth_type to scram-sha-256, or store the plain password.")
+		}
+		return nil, refusal
+	}
+	r.client = scram.NewClient()
+	return &pgproto3.SASLInitialResponse{AuthMechanism: scram.Mechanism, Data: r.client.First()}, nil
+}
+
+func (r *Responder) prove(ctx context.Context, challenge []byte) (pgproto3.Message, error) {
+	salting, err := r.client.ReadChallenge(challenge)
+	if err != nil {
+		return nil, proto.Fatalf(proto.ProtocolViolation, "the server sent a malformed SCRAM message: %v", err)
+	}
+	if r.keys == nil {
+		keys, _, err := r.secret.keys(ctx, salting)
+		if err != nil {
+			return nil, err
+		}
+		r.keys = &keys
+	}
+	if r.keys.Salting != salting {
+		return nil, proto.Fatalf(proto.InvalidPassword, `the stored SCRAM verifier of user "%s" is not the server's`, r.user).
+			WithHint("Copy rolpassword from the server's pg_authid to auth_file. It changes whenever the password is set.")
+	}
+	return &pgproto3.SASLResponse{Data: r.client.Prove(*r.keys)}, nil
+}
+
+func (r *Responder) lacks(wanted string) *proto.Error {
+	have := "no password"
+	if r.secret.verifier != nil {
+		have = "only a SCRAM verifier"
+	} else if r.secret.md5 != "" {
+		have = "only an md5 hash"
+	}
+	return proto.Fatalf(proto.InvalidPassword, `the server asks for %s for user "%s", and the pooler has %s`, wanted, r.user, have).
+		WithHint("Put the plain password in auth_file, or in the database's password setting.")
+}
+
+func unexpectedRequest() error {
+	return proto.Fatalf(proto.ProtocolViolation, "the server sent a malformed or untimely authentication request")
+}

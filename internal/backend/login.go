@@ -1,0 +1,108 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"pooler/internal/auth"
+	"pooler/internal/proto"
+)
+
+const (
+	maxLoginMessage = 64 << 10
+	maxParameters   = 256
+	maxCancelKey    = 256
+
+	undefinedObject       = "42704"
+	insufficientResources = "53000"
+)
+
+// startupPacket asks for protocol 3.2, for its long cancel keys. An older server negotiates down.
+func startupPacket(target Target) ([]byte, error) {
+	parameters := map[string]string{"user": target.User, "database": target.Database}
+	spellings := map[string]string{}
+	for _, setting := range target.Settings {
+		name := strings.ToLower(setting.Name)
+		// In the packet these would be no settings: they would change who logs in, where or how.
+		if slices.Contains([]string{"", "user", "database", "replication"}, name) || strings.HasPrefix(name, "_pq_.") {
+			return nil, proto.Fatalf(undefinedObject, `unrecognized configuration parameter "%s"`, setting.Name)
+		}
+		// The map has no order, so the last value must replace those under other spellings.
+		delete(parameters, spellings[name])
+		spellings[name], parameters[setting.Name] = setting.Name, setting.Value
+	}
+	packet, err := (&pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion32, Parameters: parameters}).Encode(nil)
+	if err != nil {
+		return nil, proto.Fatalf(proto.InvalidParameterValue, "%v", err)
+	}
+	return packet, nil
+}
+
+func (c *Conn) login(ctx context.Context, packet []byte, responder *auth.Responder) error {
+	h := proto.NewExactHandshake(c.Net)
+	h.QueueBytes(packet)
+	for {
+		if err := h.Flush(); err != nil {
+			return err
+		}
+		kind, body, err := h.Read(maxLoginMessage)
+		if err != nil {
+			return readFailure(kind, err)
+		}
+		switch accepted := responder.Accepted(); {
+		case kind == 'E':
+			return proto.DecodeError(body)
+		case kind == 'R':
+			response, err := responder.Respond(ctx, body)
+			if err != nil {
+				return err
+			}
+			if response != nil {
+				h.Queue(response)
+			}
+		case kind == 'N': // a notice is for no client in particular
+		case kind == 'v' && !accepted: // 3.0 differs only in the cancel key's length
+		case kind == 'S' && accepted && c.setParameter(body):
+		case kind == 'K' && accepted && c.setCancelKey(body):
+		case kind == 'Z' && accepted && string(body) == "I":
+			return nil
+		default:
+			return proto.Fatalf(proto.ProtocolViolation, "the server sent a malformed or untimely message of type %q during login", kind)
+		}
+	}
+}
+
+// readFailure explains bytes that are no message.
+func readFailure(kind byte, err error) error {
+	if _, badLength := errors.AsType[*proto.Error](err); !badLength {
+		return err
+	}
+	if kind == 'E' { // a postmaster that cannot fork says so in protocol 2, which has no lengths
+		return proto.Fatalf(insufficientResources, "the server could not start a process for the connection")
+	}
+	return proto.Fatalf(proto.ProtocolViolation, "the server does not speak PostgreSQL's protocol").
+		WithHint("Check the database's host and port.")
+}
+
+func (c *Conn) setParameter(body []byte) bool {
+	var status pgproto3.ParameterStatus
+	if status.Decode(body) != nil {
+		return false
+	}
+	c.Parameters = slices.DeleteFunc(c.Parameters, func(p proto.Setting) bool { return p.Name == status.Name })
+	c.Parameters = append(c.Parameters, proto.Setting{Name: status.Name, Value: status.Value})
+	return len(c.Parameters) <= maxParameters
+}
+
+func (c *Conn) setCancelKey(body []byte) bool {
+	var data pgproto3.BackendKeyData
+	if data.Decode(body) != nil {
+		return false
+	}
+	c.PID, c.cancelKey = data.ProcessID, data.SecretKey
+	return len(c.cancelKey) <= maxCancelKey
+}
