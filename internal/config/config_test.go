@@ -1,0 +1,90 @@
+package config
+
+import (
+	"net"
+	"reflect"
+	"testing"
+	"time"
+)
+
+const layered = `
+[pooler]
+min_pool_size = 1
+reserve_pool_size = 2
+max_db_connections = 50
+query_timeout = 9
+client_idle_timeout = 8
+
+[databases.app]
+pool_mode = "session"
+pool_size = 10
+min_pool_size = 0
+max_db_connections = 0
+query_wait_timeout = 30
+server_lifetime = 60
+
+[databases.forced]
+user = "reports"
+pool_size = -1
+
+[databases."*"]
+host = "db"
+
+[users.reports]
+pool_mode = "statement"
+pool_size = 5
+reserve_pool_size = 0
+max_user_connections = 6
+query_wait_timeout = 0
+query_timeout = 1
+`
+
+func TestAUserOverridesADatabaseWhichOverridesTheGlobals(t *testing.T) {
+	c := mustLoad(t, Source{File: fileWith(t, layered)})
+	app, forced := c.Databases["app"], c.Databases["forced"]
+	equal(t, c.Pool(app, "web"), Pool{
+		Database: app, User: "web", Mode: SessionMode, Size: 10, ReserveSize: 2, MaxDBConnections: 50,
+		ReserveTimeout: 5 * time.Second, QueryWaitTimeout: 30 * time.Second, ServerLifetime: time.Minute,
+	})
+	equal(t, c.Pool(app, "reports"), Pool{
+		Database: app, User: "reports", Mode: StatementMode, Size: 5, MaxDBConnections: 50, MaxUserConnections: 6,
+		ReserveTimeout: 5 * time.Second, ServerLifetime: time.Minute,
+	})
+	equal(t, c.Pool(forced, "web"), Pool{
+		Database: forced, User: "reports", Mode: StatementMode, Size: 5, MinSize: 1, MaxDBConnections: 50, MaxUserConnections: 6,
+		ReserveTimeout: 5 * time.Second, QueryWaitTimeout: 2 * time.Minute, ServerLifetime: time.Hour,
+	})
+	equal(t, c.Client("reports"), Client{ClientIdleTimeout: 8 * time.Second, QueryTimeout: time.Second})
+	equal(t, c.Client("web"), Client{ClientIdleTimeout: 8 * time.Second, QueryTimeout: 9 * time.Second})
+}
+
+func TestTheFallbackServesEveryOtherNameButTheConsoles(t *testing.T) {
+	c := mustLoad(t, Source{File: fileWith(t, layered)})
+	for _, name := range []string{"one", "two"} {
+		db, _ := c.Database(name)
+		equal(t, db, &Database{Name: name, DBName: name, Host: "db", Port: 5432, Auto: true})
+	}
+	app, _ := c.Database("app")
+	equal(t, []any{app.DBName, app.Auto}, []any{"app", false})
+	for _, name := range []string{"pgbouncer", "pooler", "*", ""} {
+		if _, found := c.Database(name); found {
+			t.Errorf("%q was found", name)
+		}
+	}
+	_, found := mustLoad(t, Source{File: fileWith(t, oneDatabase)}).Database("one")
+	equal(t, found, false)
+}
+
+func TestRowsShowEachSettingInItsDefaultsSpelling(t *testing.T) {
+	rows := mustLoad(t, Source{File: fileWith(t, oneDatabase)}).Rows()
+	equal(t, len(rows), reflect.TypeFor[Settings]().NumField())
+	for _, row := range rows {
+		equal(t, row.Value, row.Default)
+	}
+	equal(t, rows[0], Row{Key: "admin_users", Changeable: true})
+}
+
+func TestUnsetKeepaliveValuesAreLeftToTheSystem(t *testing.T) {
+	c := mustLoad(t, Source{File: fileWith(t, oneDatabase+"[pooler]\ntcp_keepidle = 30")})
+	equal(t, c.KeepAlive(), net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: -1, Count: -1})
+}

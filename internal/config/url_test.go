@@ -1,0 +1,37 @@
+package config
+
+import "testing"
+
+func TestAURLGivesOneDatabaseAndItsUser(t *testing.T) {
+	c := mustLoad(t, Source{Environ: []string{"POOLER_URL=postgresql://app:p%40ss+w@[::1]:5433/shop?sslmode=disable"}})
+	equal(t, c.Databases, map[string]*Database{"shop": {Name: "shop", DBName: "shop", Host: "::1", Port: 5433}})
+	equal(t, c.Passwords, map[string]string{"app": "p@ss+w"})
+	equal(t, c.AdminUsers, []string{"app"})
+	equal(t, c.AuthType, AuthSCRAM)
+}
+
+func TestAURLWithoutPasswordOrDatabaseTrustsAndPassesEveryName(t *testing.T) {
+	c := mustLoad(t, Source{URL: "postgres://?user=a+b&host=/run/postgresql"})
+	equal(t, c.Databases, map[string]*Database{"*": {Name: "*", Host: "/run/postgresql", Port: 5432}})
+	equal(t, c.Passwords, map[string]string{"a+b": ""})
+	equal(t, c.AuthType, AuthTrust)
+}
+
+func TestAWrongURLIsExplainedWithoutItsPassword(t *testing.T) {
+	for url, want := range map[string]string{
+		"mysql://u:s3cret@db/app":                    "write postgres://",
+		"host=db password=s3cret":                    "write postgres://",
+		"postgres://u:s3cret/x@db/app":               "percent-encoded",
+		"postgres://u:x@s3cret/y@db/app":             "percent-encoded",
+		"postgres://u:1#s3cret@db/app":               "percent-encoded",
+		"postgres://u:%s3cret@db/app":                "percent-encoded",
+		"postgres://u:1?s3cret@db/app":               "may only have the parameters",
+		"postgres://u:s3cret@db:99999/app":           "its port is not valid",
+		"postgres://u:s3cret%00@db/app":              "its password is not valid",
+		"postgres://db/app":                          "names no user",
+		"postgres://u:s3cret@db/app?sslmode=require": "TLS to the server is not supported",
+	} {
+		_, err := Load(Source{URL: url})
+		failsWith(t, err, want)
+	}
+}

@@ -1,0 +1,58 @@
+package logging
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"unicode"
+	"unicode/utf8"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// New returns a logger that writes to out. The format is the log_format setting: "json", or else text.
+func New(out io.Writer, format string, level zapcore.LevelEnabler) *zap.Logger {
+	options := zapcore.EncoderConfig{
+		TimeKey:          "time",
+		LevelKey:         "level",
+		NameKey:          "logger",
+		MessageKey:       "msg",
+		EncodeTime:       zapcore.TimeEncoderOfLayout("2006-01-02T15:04:05.000Z07:00"),
+		EncodeLevel:      zapcore.LowercaseLevelEncoder,
+		EncodeDuration:   zapcore.StringDurationEncoder,
+		ConsoleSeparator: " ",
+	}
+	encoder := zapcore.NewConsoleEncoder(options)
+	if format == "json" {
+		encoder = zapcore.NewJSONEncoder(options)
+	}
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(oneLine{out})), level))
+}
+
+// Level is the level that the verbose setting asks for.
+func Level(verbose int) zapcore.Level {
+	if verbose > 0 {
+		return zapcore.DebugLevel
+	}
+	return zapcore.InfoLevel
+}
+
+// oneLine escapes what zap lets through: anything in a text message, and Unicode's
+// line breaks and controls everywhere. zap writes each entry with a single call.
+type oneLine struct{ out io.Writer }
+
+func (w oneLine) Write(entry []byte) (int, error) {
+	line := make([]byte, 0, len(entry))
+	for _, r := range string(bytes.TrimSuffix(entry, []byte("\n"))) {
+		if unicode.IsControl(r) || r >= utf8.RuneSelf && unicode.In(r, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+			line = fmt.Appendf(line, `\u%04x`, r) // JSON's spelling, so JSON stays valid
+		} else {
+			line = utf8.AppendRune(line, r)
+		}
+	}
+	if _, err := w.out.Write(append(line, '\n')); err != nil {
+		return 0, err
+	}
+	return len(entry), nil
+}
