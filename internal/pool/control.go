@@ -1,0 +1,100 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+)
+
+// SetLimits applies new limits, to existing connections and waiters too.
+func (p *Pool) SetLimits(l Limits) {
+	p.manager.mu.Lock()
+	defer p.manager.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return
+	}
+	p.limits = l.normalized()
+	p.joinQuotas()
+	p.wake()
+}
+
+// KeepWarm says whether Limits.MinSize applies. At first it does not.
+func (p *Pool) KeepWarm(warm bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.warm != warm && p.limits.MinSize > 0 {
+		p.wake()
+	}
+	p.warm = warm
+}
+
+// Pause stops lending and dialling, and retires each connection as soon as it
+// is unused. Waiters stay queued, and can still time out.
+func (p *Pool) Pause() {
+	p.mu.Lock()
+	defer p.unlock()
+	p.paused = true
+	p.startOver()
+}
+
+// Resume undoes Pause.
+func (p *Pool) Resume() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.paused = false
+	p.wake()
+}
+
+// Reconnect retires each present connection as soon as it is unused, and
+// cancels the dials under way.
+func (p *Pool) Reconnect(reason string) {
+	p.mu.Lock()
+	defer p.unlock()
+	p.generation++
+	p.staleReason = cmp.Or(reason, "reconnect requested")
+	p.startOver()
+}
+
+// Close refuses present and future waiters with ErrClosed, and retires each
+// connection as soon as it is unused. It does not wait; Drained does.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	defer p.unlock()
+	p.closed = true
+	p.refuseAll(ErrClosed)
+	p.startOver()
+}
+
+// startOver drops the idle connections, the dials and their past failures. The
+// caller has just made every connection unwanted.
+func (p *Pool) startOver() {
+	for p.idle.len > 0 {
+		s := p.idle.oldest.item
+		p.retire(s, p.unwanted(s))
+	}
+	p.cancelDials()
+	p.dialCtx, p.cancelDials = context.WithCancel(context.Background())
+	p.backoff = noBackoff()
+	p.wake()
+}
+
+// Drained waits until the pool has no connections and no dials.
+func (p *Pool) Drained(ctx context.Context) error {
+	p.mu.Lock()
+	if p.total() == 0 {
+		p.mu.Unlock()
+		return nil
+	}
+	if p.drained == nil {
+		p.drained = make(chan struct{})
+	}
+	drained := p.drained
+	p.mu.Unlock()
+	select {
+	case <-drained:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

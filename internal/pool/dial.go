@@ -1,0 +1,151 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Dialer opens a pool's connections.
+type Dialer interface {
+	// Dial must return soon after ctx ends. The connection must outlive ctx.
+	Dial(ctx context.Context) (Conn, error)
+	// Temporary reports whether an error of Dial may pass by itself.
+	Temporary(error) bool
+}
+
+const (
+	maxDials   = 8 // at once, for each pool
+	firstRetry = 20 * time.Millisecond
+	lastRetry  = 200 * time.Millisecond
+	warmRetry  = 2 * time.Second // for MinSize alone, when nobody waits
+	// stalled is how long a queue may stand still before its pool's connections
+	// no longer count as serving it. Sessions can hold them for days.
+	stalled = time.Second
+)
+
+var errDiedAtOnce = errors.New("the server closed the connection right after login")
+
+// backoff is what a pool remembers of the dials that failed since one last worked.
+type backoff struct {
+	err             error
+	delay           time.Duration
+	probing         bool    // the one dial allowed while err is set is under way
+	retryAt, warmAt Instant // no dial before then: for waiters, for MinSize
+}
+
+func noBackoff() backoff { return backoff{retryAt: longAgo, warmAt: longAgo} }
+
+// minSize is the number of connections to keep without demand.
+func (p *Pool) minSize() int {
+	if !p.warm {
+		return 0
+	}
+	return p.limits.MinSize
+}
+
+// dialsWanted returns how many dials should start now, quotas aside.
+func (p *Pool) dialsWanted(now Instant) int {
+	size := p.limits.Size
+	if now-p.waitingSince(now) >= p.limits.ReserveTimeout {
+		size += p.limits.ReserveSize
+	}
+	room := min(size-p.total(), maxDials-p.dialing)
+	if room <= 0 || p.paused || p.closed || p.backoff.probing || now < p.backoff.retryAt {
+		return 0
+	}
+	if p.backoff.err != nil {
+		room = 1
+	}
+	need := p.waiters.len
+	if now >= p.backoff.warmAt {
+		need = max(need, p.minSize()-p.live())
+	}
+	return max(0, min(need-p.dialing, room))
+}
+
+// attempt is what was true when a dial started.
+type attempt struct {
+	ctx        context.Context // ends if the pool starts over
+	timeout    time.Duration
+	generation uint64
+	probe      bool
+}
+
+// startDials starts at most n dials. Only the manager calls it, so the room
+// that it has just seen in the quotas is still there.
+func (p *Pool) startDials(n int, now Instant) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for range min(n, p.dialsWanted(now)) {
+		a := attempt{p.dialCtx, p.limits.ConnectTimeout, p.generation, p.backoff.err != nil}
+		p.backoff.probing = a.probe
+		p.dialing++
+		p.charge(1, 1)
+		p.manager.running.Go(func() { p.dial(a) })
+	}
+}
+
+func (p *Pool) dial(a attempt) {
+	ctx, cancel := context.WithTimeout(a.ctx, a.timeout)
+	conn, err := p.dialer.Dial(ctx)
+	timedOut := ctx.Err() != nil
+	cancel()
+	if err != nil {
+		temporary := timedOut || p.dialer.Temporary(err)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.dialFailed(a, err, temporary)
+		return
+	}
+	now := Now()
+	s := &Slot{Conn: conn, pool: p, generation: a.generation, born: now, idleSince: now, state: starting}
+	conn.Start(s)
+	if w := p.admit(a, s); w != nil {
+		w.Grant(s)
+	}
+}
+
+// admit turns a dial into a live slot, and returns the waiter that it goes to, if any.
+func (p *Pool) admit(a attempt, s *Slot) Waiter {
+	p.mu.Lock()
+	defer p.unlock()
+	if s.state == gone {
+		p.dialFailed(a, errDiedAtOnce, true)
+		return nil
+	}
+	if a.ctx.Err() == nil {
+		p.backoff = noBackoff()
+	}
+	p.dialing--
+	p.active++
+	s.state = active
+	p.wake()
+	if reason := p.unwanted(s); reason != "" {
+		p.retire(s, reason)
+		return nil
+	}
+	return p.offer(s, s.born)
+}
+
+func (p *Pool) dialFailed(a attempt, err error, temporary bool) {
+	p.dialing--
+	p.vacate(1)
+	if a.ctx.Err() != nil {
+		return // abandoned, so it says nothing about the present server
+	}
+	now, b := Now(), &p.backoff
+	if a.probe || b.err == nil { // dials that fail together count once
+		b.delay = min(max(2*b.delay, firstRetry), lastRetry)
+		b.probing = false
+	}
+	switch {
+	case temporary:
+	case p.active > 0 && now-max(p.lastOffer, p.waitingSince(now)) < stalled:
+		b.delay = lastRetry
+	default:
+		p.refuseAll(err)
+		b.delay = firstRetry // the next waiter should hear its own answer at once too
+	}
+	b.err, b.retryAt, b.warmAt = err, now+b.delay, now+warmRetry
+}

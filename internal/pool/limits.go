@@ -1,0 +1,57 @@
+package pool
+
+import (
+	"math"
+	"time"
+)
+
+// Quota caps the connections of all pools that give the same Name.
+type Quota struct {
+	Name string
+	Max  int // 0: unlimited
+}
+
+// Limits are one pool's settings, with PgBouncer's meanings. Zero means
+// unlimited or off, except for Lifetime.
+type Limits struct {
+	Size    int
+	MinSize int // capped at Size; applies only under KeepWarm
+	// ReserveSize more connections may open once a waiter has waited
+	// ReserveTimeout. They then live as long as any other.
+	ReserveSize    int
+	ReserveTimeout time.Duration
+	WaitTimeout    time.Duration
+	// Lifetime is the age at which an unused connection is retired. Zero means
+	// that each is used once; a negative value means no limit.
+	Lifetime       time.Duration
+	IdleTimeout    time.Duration
+	ConnectTimeout time.Duration
+	Database, User Quota
+}
+
+// unlimited leaves room to add two limits in 32 bits.
+const unlimited = math.MaxInt32 / 2
+
+// normalized replaces "off" with a value that is never reached, so that the
+// rest of the package only compares.
+func (l Limits) normalized() Limits {
+	for _, n := range []*int{&l.Size, &l.Database.Max, &l.User.Max} {
+		if *n <= 0 || *n > unlimited {
+			*n = unlimited
+		}
+	}
+	l.MinSize = min(l.MinSize, l.Size)
+	l.ReserveSize = min(max(l.ReserveSize, 0), unlimited)
+	if l.ReserveSize == 0 {
+		l.ReserveTimeout = 0
+	}
+	for _, d := range []*time.Duration{&l.ReserveTimeout, &l.WaitTimeout, &l.IdleTimeout, &l.ConnectTimeout} {
+		if *d <= 0 || *d > forever {
+			*d = forever
+		}
+	}
+	if l.Lifetime < 0 {
+		l.Lifetime = forever
+	}
+	return l
+}

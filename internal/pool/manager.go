@@ -1,0 +1,125 @@
+package pool
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Manager runs the slow path of its pools, and the quotas that they share.
+type Manager struct {
+	wakeup  chan struct{}
+	stop    context.CancelFunc
+	running sync.WaitGroup // the manager's goroutine and the dials
+
+	// mu guards everything below, and the members of groups.
+	mu        sync.Mutex
+	pools     []*Pool
+	databases map[string]*group
+	users     map[string]*group
+	ledger    ledger // of the latest pass
+	closed    bool
+}
+
+// NewManager starts a manager, which runs until Close.
+func NewManager() *Manager {
+	ctx, stop := context.WithCancel(context.Background())
+	m := &Manager{
+		wakeup:    make(chan struct{}, 1),
+		stop:      stop,
+		databases: map[string]*group{},
+		users:     map[string]*group{},
+	}
+	m.running.Go(func() { m.run(ctx) })
+	return m
+}
+
+// Close closes every pool, and waits for the cancelled dials but not for connections.
+func (m *Manager) Close() {
+	m.mu.Lock()
+	m.closed = true
+	for _, p := range m.pools {
+		p.Close()
+	}
+	m.mu.Unlock()
+	m.stop()
+	m.running.Wait()
+}
+
+// NewPool returns an empty pool. That of a closed manager is closed.
+func (m *Manager) NewPool(l Limits, d Dialer) *Pool {
+	p := &Pool{
+		manager: m, dialer: d, limits: l.normalized(),
+		backoff: noBackoff(), lastOffer: longAgo, lastExpiry: longAgo,
+	}
+	p.dialCtx, p.cancelDials = context.WithCancel(context.Background())
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = m.closed
+	m.pools = append(m.pools, p)
+	p.joinQuotas()
+	p.wake()
+	return p
+}
+
+// DatabaseConnections counts what is charged to a database's quota, dials and
+// closing connections included.
+func (m *Manager) DatabaseConnections(name string) int { return m.connections(m.databases, name) }
+
+// UserConnections is DatabaseConnections for a user's quota.
+func (m *Manager) UserConnections(name string) int { return m.connections(m.users, name) }
+
+func (m *Manager) connections(groups map[string]*group, name string) int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if g := groups[name]; g != nil {
+		return int(g.total.Load())
+	}
+	return 0
+}
+
+func (m *Manager) run(ctx context.Context) {
+	timer := time.NewTimer(forever)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.wakeup:
+		case <-timer.C:
+		}
+		timer.Reset(m.pass() - Now())
+	}
+}
+
+// pass visits the pools that are due, and returns when the next one is.
+func (m *Manager) pass() Instant {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := Now()
+	var demands []demand
+	remaining := m.pools[:0]
+	for _, p := range m.pools {
+		if p.lacksQuota || Instant(p.due.Load()) <= now {
+			d, finished := p.visit(now)
+			if finished {
+				continue
+			}
+			if d.dials > 0 {
+				demands = append(demands, d)
+			}
+		}
+		remaining = append(remaining, p)
+	}
+	clear(m.pools[len(remaining):])
+	m.pools = remaining
+	m.ledger = allot(demands, m.ledger, now)
+
+	next := now + forever
+	for _, p := range m.pools {
+		next = min(next, Instant(p.due.Load()))
+	}
+	return next
+}

@@ -1,0 +1,127 @@
+package pool
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// tagSearch bounds how many idle slots Take compares under the lock.
+const tagSearch = 32
+
+// Pool lends the connections of one Dialer.
+type Pool struct {
+	manager *Manager
+	dialer  Dialer
+
+	// due is the Instant of the manager's next visit. Written under mu.
+	due atomic.Int64
+	// lacksQuota makes the manager visit on every pass. Guarded by Manager.mu.
+	lacksQuota bool
+	// limits and quotas are written under both Manager.mu and mu; either lock may read them.
+	limits Limits
+	quotas [2]membership
+
+	// mu guards everything below, and the unexported fields of slots and queued tickets.
+	mu sync.Mutex
+	// One of these two is always empty.
+	idle    list[Slot]
+	waiters list[Ticket]
+
+	active, dialing, closing int
+	warm, paused, closed     bool
+	throttled                bool // the manager is polling for quota, so Wait need not wake it
+
+	generation  uint64 // slots of an earlier one are stale
+	staleReason string
+	lastOffer   Instant // when a slot was last released or dialled
+	lastExpiry  Instant // when Release last retired a slot for its age
+
+	dialCtx     context.Context
+	cancelDials context.CancelFunc
+	backoff     backoff
+
+	retired []*Slot       // owed a Retire call by unlock
+	drained chan struct{} // made by Drained, closed when nothing is left
+}
+
+// Take returns an idle slot, or nil. It chooses prefer if that is idle here and
+// has the tag, else a recently used slot with the tag, else the most recently
+// used. It cannot jump the queue, because no slot is idle while anyone waits.
+func (p *Pool) Take(prefer *Slot, tag uint64) *Slot {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.idle.len == 0 {
+		return nil
+	}
+	if prefer != nil && prefer.pool == p && prefer.state == idle && prefer.Tag == tag {
+		return p.lend(prefer)
+	}
+	for n, i := p.idle.newest, 0; n != nil && i < tagSearch; n, i = n.older, i+1 {
+		if n.item.Tag == tag {
+			return p.lend(n.item)
+		}
+	}
+	return p.lend(p.idle.newest.item)
+}
+
+func (p *Pool) lend(s *Slot) *Slot {
+	p.idle.remove(&s.node)
+	s.state = active
+	p.active++
+	return s
+}
+
+// Exhausted reports whether a borrower would depend on someone else: the pool
+// is paused, or has no idle slot and no room to dial.
+func (p *Pool) Exhausted() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.idle.len > 0 {
+		return false
+	}
+	return p.paused || p.closed || p.total() >= p.limits.Size || p.quotas[0].free() <= 0 || p.quotas[1].free() <= 0
+}
+
+// Snapshot is a pool's state at one moment.
+type Snapshot struct {
+	Waiting, Idle, Active, Dialing, Closing int
+	OldestWait                              time.Duration
+}
+
+// Snapshot returns the pool's current state.
+func (p *Pool) Snapshot() Snapshot {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := Now()
+	return Snapshot{
+		Waiting: p.waiters.len, Idle: p.idle.len, Active: p.active, Dialing: p.dialing, Closing: p.closing,
+		OldestWait: max(0, now-p.waitingSince(now)),
+	}
+}
+
+// live counts the connections that can serve.
+func (p *Pool) live() int { return p.idle.len + p.active }
+
+// total counts everything that limits apply to.
+func (p *Pool) total() int { return p.live() + p.dialing + p.closing }
+
+// unlock releases mu, then tells the owners of the slots retired under it.
+func (p *Pool) unlock() {
+	retired := p.retired
+	p.retired = nil
+	p.mu.Unlock()
+	for _, s := range retired {
+		s.Conn.Retire(s.reason)
+	}
+}
+
+// wake asks the manager for a visit now. The caller holds mu.
+func (p *Pool) wake() {
+	p.due.Store(int64(longAgo))
+	select {
+	case p.manager.wakeup <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,171 @@
+package pool
+
+import "time"
+
+// Conn is the owner's side of a connection.
+type Conn interface {
+	// Start is called once, before the slot is offered to anyone.
+	Start(*Slot)
+	// Retire asks the owner to close an unused connection and then call
+	// Slot.Gone. It is called at most once and may race with Gone. It must not
+	// block, take locks or call into this package.
+	Retire(reason string)
+}
+
+type state uint8
+
+const (
+	active state = iota
+	idle
+	closing
+	starting // inside Conn.Start, and still counted as a dial
+	gone
+)
+
+const (
+	reasonClosed   = "pool closed"
+	reasonPaused   = "pool paused"
+	reasonSize     = "too many servers in the pool"
+	reasonQuota    = "over max_db_connections or max_user_connections"
+	reasonLifetime = "server lifetime over"
+	reasonIdle     = "server idle timeout"
+	reasonEvicted  = "evicted for another pool"
+)
+
+// expiryGap spaces out a busy pool's lifetime retirements: connections dialled
+// together would otherwise leave together and stall the queue.
+const expiryGap = 100 * time.Millisecond
+
+// Slot is one connection's place in a pool.
+type Slot struct {
+	Conn Conn
+	// Tag describes the connection's state for Take. The holder writes it before Release.
+	Tag uint64
+
+	pool       *Pool
+	generation uint64
+	born       Instant
+
+	// Guarded by pool.mu.
+	node      node[Slot]
+	state     state
+	idleSince Instant
+	reason    string // why it was retired; set once
+}
+
+// Release gives the slot back. It turns idle, is retired, or passes to the
+// oldest waiter, which is then returned: the caller must call its Grant, after
+// dropping its own locks. After Gone, Release does nothing.
+func (s *Slot) Release(now Instant) Waiter {
+	p := s.pool
+	p.mu.Lock()
+	defer p.unlock()
+	if s.state != active {
+		return nil
+	}
+	reason := p.unwanted(s)
+	switch {
+	case reason != "":
+	case now-s.born >= p.limits.Lifetime && p.mayExpire(now):
+		p.lastExpiry = now
+		reason = reasonLifetime
+	case p.honourClaim(s, now):
+		reason = reasonEvicted
+	default:
+		return p.offer(s, now)
+	}
+	p.retire(s, reason)
+	return nil
+}
+
+func (p *Pool) mayExpire(now Instant) bool {
+	gap := min(expiryGap, p.limits.Lifetime/time.Duration(p.live()))
+	return gap == 0 || now-p.lastExpiry >= gap
+}
+
+// Gone reports that the connection is closed, which frees its place. It is
+// valid in any state, also while a Grant of the slot is on its way.
+func (s *Slot) Gone() {
+	p := s.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	was := s.state
+	s.state = gone
+	switch was {
+	case starting, gone:
+		return // a starting slot is its dial's to account for
+	case closing:
+		p.closing--
+		p.vacate(0)
+	case idle:
+		p.idle.remove(&s.node)
+		p.vacate(1)
+	case active:
+		p.active--
+		p.vacate(1)
+	}
+}
+
+// Stale reports whether Reconnect has marked the slot for retirement.
+func (s *Slot) Stale() bool {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	return s.generation != s.pool.generation
+}
+
+// IdleSince tells the holder when the slot was last released, or dialled.
+func (s *Slot) IdleSince() Instant { return s.idleSince }
+
+// unwanted returns why a live slot must not be lent again, or "".
+func (p *Pool) unwanted(s *Slot) string {
+	switch {
+	case p.closed:
+		return reasonClosed
+	case p.paused:
+		return reasonPaused
+	case s.generation != p.generation:
+		return p.staleReason
+	case p.live() > p.limits.Size+p.limits.ReserveSize:
+		return reasonSize
+	case p.quotas[0].freeSoon() < 0 || p.quotas[1].freeSoon() < 0:
+		return reasonQuota
+	}
+	return ""
+}
+
+// offer passes an active slot to the oldest waiter, or makes it idle.
+func (p *Pool) offer(s *Slot, now Instant) Waiter {
+	s.idleSince, p.lastOffer = now, now
+	if p.waiters.len > 0 {
+		return p.dequeue(p.waiters.oldest.item)
+	}
+	p.active--
+	s.state = idle
+	p.idle.push(&s.node, s)
+	return nil
+}
+
+// retire takes an idle or active slot out of service. The caller must release
+// mu through unlock.
+func (p *Pool) retire(s *Slot, reason string) {
+	if s.state == idle {
+		p.idle.remove(&s.node)
+	} else {
+		p.active--
+	}
+	s.state, s.reason = closing, reason
+	p.closing++
+	p.charge(0, -1)
+	p.retired = append(p.retired, s)
+}
+
+// vacate frees the place of a connection or dial that has left the pool's own
+// counts. kept is 1 unless it had been retired.
+func (p *Pool) vacate(kept int) {
+	p.charge(-1, -kept)
+	if p.drained != nil && p.total() == 0 {
+		close(p.drained)
+		p.drained = nil
+	}
+	p.wake()
+}
