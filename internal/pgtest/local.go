@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"os/user"
@@ -20,24 +19,13 @@ import (
 
 const patience = 2 * time.Minute
 
-// janitorScript waits for its input to close, which happens even when we are killed, then ends the server
-// and deletes the directory $1. PostgreSQL removes its pid file last.
-const janitorScript = `read -r _
-if read -r pid <"$1/data/postmaster.pid"; then
-	kill -QUIT "$pid"
-	while [ -e "$1/data/postmaster.pid" ] && kill -0 "$pid"; do sleep 0.02; done
-fi
-rm -rf "$1"`
-
 // local runs a server from the programs in bin. Its mutable fields belong to the caller of Server's methods.
 type local struct {
+	*scratch // holds the socket, the log and the data directory
+
 	bin   string
-	dir   string // holds the socket, the log and the data directory
 	port  int
 	owner *syscall.Credential // nil unless we are root
-
-	lifeline    io.Closer // the janitor's input
-	janitorDone <-chan struct{}
 
 	postmaster *os.Process // nil while halted
 	exited     <-chan struct{}
@@ -49,12 +37,8 @@ func (s *Server) createLocal(bin string, opts Options) error {
 	if l.owner, err = unprivileged(); err != nil {
 		return err
 	}
-	// Not TMPDIR: a socket's path is limited to about 100 bytes, and the user nobody has to reach it.
-	if l.dir, err = os.MkdirTemp("/tmp", "pgtest-"); err != nil {
+	if l.scratch, err = newScratch(); err != nil {
 		return err
-	}
-	if err = l.startJanitor(); err != nil {
-		return errors.Join(err, os.Remove(l.dir))
 	}
 	s.engine, s.SocketDir = l, l.dir
 	s.Major, err = l.createData(opts.dataFiles(map[string]string{
@@ -79,7 +63,7 @@ func unprivileged() (*syscall.Credential, error) {
 	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, errors.Join(uidErr, gidErr)
 }
 
-// command gets its own process group, so that Ctrl-C reaches us alone and the janitor lives to clean up.
+// command gets its own process group, so that Ctrl-C reaches us alone and we choose when the server ends.
 func (l *local) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(context.Background(), program, args...)
 	cmd.Dir = "/"
@@ -87,29 +71,6 @@ func (l *local) command(program string, args ...string) *exec.Cmd {
 	cmd.Env = append(cmd.Env, "LC_ALL=C")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: l.owner}
 	return cmd
-}
-
-// launch starts cmd and returns a channel that closes when it has ended.
-func launch(cmd *exec.Cmd) (<-chan struct{}, error) {
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	done := make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // the server's log says more than its exit status
-		close(done)
-	}()
-	return done, nil
-}
-
-func (l *local) startJanitor() (err error) {
-	cmd := l.command("/bin/sh", "-c", janitorScript, "pgtest-janitor", l.dir)
-	cmd.SysProcAttr.Credential = nil
-	if l.lifeline, err = cmd.StdinPipe(); err != nil {
-		return err
-	}
-	l.janitorDone, err = launch(cmd)
-	return err
 }
 
 func (l *local) data() string    { return filepath.Join(l.dir, "data") }
@@ -188,9 +149,4 @@ func (l *local) log() string {
 		return err.Error()
 	}
 	return string(text)
-}
-
-func (l *local) remove() {
-	_ = l.lifeline.Close() // fails only when Stop is repeated
-	<-l.janitorDone
 }

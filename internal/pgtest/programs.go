@@ -34,6 +34,9 @@ func BinDir() (string, error) {
 // Tool returns the path of a program that comes with the server, such as psql, pgbench or pg_dump.
 func Tool(name string) (string, error) {
 	bin, err := BinDir()
+	if useContainer(err) {
+		return containerTool(name)
+	}
 	if err != nil {
 		return "", err
 	}

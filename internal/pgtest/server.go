@@ -58,6 +58,8 @@ func Start(opts Options) (*Server, error) {
 	bin, err := BinDir()
 	if err == nil {
 		err = s.createLocal(bin, opts)
+	} else if useContainer(err) {
+		err = s.createContainer(opts)
 	}
 	if err == nil {
 		err = s.Resume()
