@@ -7,8 +7,8 @@ type Options struct {
 	// BackslashEscapes is set when standard_conforming_strings is off.
 	BackslashEscapes bool
 	Encoding         Encoding
-	// Mentions asks for the custom names read by current_setting and SHOW and, when SetsUnknown is raised, for the
-	// string literals that are shaped like one.
+	// Mentions asks for the custom names read by current_setting and SHOW. With or without it, a text that raises
+	// SetsUnknown gets its string literals that are shaped like such a name.
 	Mentions bool
 }
 

@@ -1,16 +1,100 @@
 package sqlscan
 
-// Scanner scans a text that arrives in chunks. The zero value is ready for use.
-type Scanner struct{ opts Options }
+import "sync"
+
+// Scanner scans a text that arrives in chunks. The zero value is ready for use. It belongs to one goroutine at a time.
+type Scanner struct {
+	opts    Options
+	dialect dialect
+	level   uint8 // how many strings enclose this text
+
+	lexer
+	stmt       statement
+	statements int
+	found      findings
+
+	// The rest serves the few statements that need more than their keywords. Buffers are kept for the next text.
+	unicode unicodeToken
+	head    head
+	calls   []call
+	prepare preparation
+	execute execution
+	nested  nesting
+	scratch []byte
+	key     []byte
+}
+
+// dialect says where a text comes from.
+type dialect uint8
+
+const (
+	plainSQL   dialect = iota
+	plpgsql            // the body of a DO block
+	dynamicSQL         // strings in such a body, with a hole for each part that is computed
+)
 
 // Reset starts a new text.
-func (s *Scanner) Reset(opts Options) { s.opts = opts }
+func (s *Scanner) Reset(opts Options) {
+	if s.offset != 0 {
+		s.end() // unwinds a text that was abandoned
+		s.clear()
+	}
+	s.opts = opts
+}
 
 // Feed scans the next chunk, and does not keep it.
-func (s *Scanner) Feed([]byte) {}
+func (s *Scanner) Feed(chunk []byte) {
+	if s.opts.Encoding == asciiSafe {
+		s.lex(chunk, chunk)
+		return
+	}
+	// The lexer decides on a copy in which no part of a multibyte character looks like ASCII.
+	for len(chunk) > 0 {
+		s.masked = appendUpTo(s.masked[:0], chunk, maxLiteral)
+		for i, c := range s.masked {
+			if s.trailing > 0 {
+				s.trailing--
+				s.masked[i] |= 0x80
+			} else {
+				s.trailing = s.opts.Encoding.trailing(c)
+			}
+		}
+		s.lex(s.masked, chunk[:len(s.masked)])
+		chunk = chunk[len(s.masked):]
+	}
+}
 
-// Finish ends the text.
-func (s *Scanner) Finish() Result { return Result{} }
+// Finish ends the text. The Scanner is then ready for another with the same Options.
+func (s *Scanner) Finish() Result {
+	s.end()
+	result := Result{Flags: s.found.flags, Statements: s.statements}
+	s.found.export(&result)
+	s.clear()
+	return result
+}
+
+func (s *Scanner) end() {
+	s.endInput()
+	s.endStatement()
+	if s.dialect == plpgsql {
+		s.endBlock()
+	}
+}
+
+func (s *Scanner) clear() {
+	s.state, s.offset, s.trailing, s.statements = inSpace, 0, 0, 0
+	s.found.clear()
+}
+
+// idle holds the Scanners of Scan, whose buffers make it free of allocation.
+var idle = sync.Pool{New: func() any { return new(Scanner) }}
 
 // Scan scans a whole text.
-func Scan([]byte, Options) Result { return Result{} }
+func Scan(text []byte, opts Options) Result {
+	s := idle.Get().(*Scanner)
+	s.opts = opts
+	s.Feed(text)
+	result := s.Finish()
+	idle.Put(s)
+	return result
+}

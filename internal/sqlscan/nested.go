@@ -1,0 +1,108 @@
+package sqlscan
+
+import "bytes"
+
+// maxLevel bounds the strings within strings that are scanned, and with that the work for each byte.
+const maxLevel = 6
+
+// hole stands for a computed part of dynamic SQL. It is the sign that format uses for the same.
+const hole = "%"
+
+// nesting is the scan of the strings in this text that hold code.
+type nesting struct {
+	scanner *Scanner
+	open    bool
+	// A string outside EXECUTE is only a guess at code: it counts if the block executes a variable.
+	guessing bool
+	guesses  findings
+	indirect bool
+}
+
+// hasHole looks only below the outermost block, where all text comes from dynamic SQL.
+func (s *Scanner) hasHole(text []byte) bool {
+	return s.level > 1 && bytes.Contains(text, []byte(hole))
+}
+
+// openNested is called as a string starts, and reports whether its content must go to the nested Scanner.
+func (s *Scanner) openNested() bool {
+	st, n := &s.stmt, &s.nested
+	inner := dynamicSQL
+	switch {
+	case st.phase == inDo && st.prev != kwLanguage:
+		inner = plpgsql
+	case s.dialect != plpgsql, st.inBody, st.phase != inDynamic && st.phase > inOrdinary:
+		return false
+	case n.open && st.prev == symConcat:
+		return true
+	}
+	s.closeNested()
+	if s.level == maxLevel {
+		s.found.flags |= foreignCode
+		return false
+	}
+	if n.scanner == nil {
+		n.scanner = &Scanner{level: s.level + 1}
+	}
+	n.scanner.opts, n.scanner.dialect = s.opts, inner
+	n.open, n.guessing = true, st.phase <= inOrdinary
+	return true
+}
+
+func (s *Scanner) closeNested() {
+	n := &s.nested
+	if !n.open {
+		return
+	}
+	n.open = false
+	n.scanner.end()
+	found := &n.scanner.found
+	found.flags &^= Begins // not possible in a block
+	if n.guessing {
+		n.guesses.merge(found)
+	} else {
+		for _, op := range found.ops {
+			op.Nested = true
+			s.found.addOp(op)
+		}
+		s.found.merge(found)
+	}
+	n.scanner.clear()
+}
+
+// blockToken sees each token of PL/pgSQL first, and reports whether it took it.
+func (s *Scanner) blockToken(t token) bool {
+	st, n := &s.stmt, &s.nested
+	isString := t.sym == symString || t.sym == symLongString
+	if n.open && st.prev == symConcat && !isString {
+		s.scratch = append(s.scratch[:0], hole...)
+		n.scanner.Feed(s.scratch)
+	}
+	if st.phase == inDynamic && !isString && (st.prev == kwExecute && t.sym != idFormat || st.prev2 == idFormat) {
+		n.indirect = true
+	}
+	if st.depth > 0 || st.capturing {
+		return false
+	}
+	control := st.phase <= inOrdinary || st.phase == inUpdate
+	switch {
+	case t.sym == kwExecute && (st.phase == atStart || control && st.prev == kwFor):
+		st.counted, st.firstOp = true, len(s.found.ops)
+		st.phase, st.prev = inDynamic, kwExecute
+		return true
+	case t.sym == kwLoop && st.phase == inDynamic, control && (t.sym == kwBegin || t.sym == kwBranch || t.sym == kwLoop):
+		// THEN and ELSE may belong to an expression, but what follows them there is not a command.
+		s.endStatement()
+		return true
+	}
+	return false
+}
+
+func (s *Scanner) endBlock() {
+	n := &s.nested
+	s.closeNested()
+	if n.indirect {
+		s.found.merge(&n.guesses)
+	}
+	n.indirect = false
+	n.guesses.clear()
+}
