@@ -1,0 +1,116 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"pooler/internal/pgtest"
+)
+
+// lab is the server and the files that all runs share.
+type lab struct {
+	options
+
+	server      *pgtest.Server
+	dir         string
+	pgbenchPath string
+}
+
+type measurement func(context.Context, *endpoint, workload) (result, error)
+
+// open leaves whatever it started, also after an error, for close.
+func (l *lab) open(ctx context.Context) (err error) {
+	if err := raiseFileLimit(); err != nil {
+		return err
+	}
+	if l.pgbenchPath, err = pgtest.Tool("pgbench"); err != nil {
+		return err
+	}
+	if l.dir, err = os.MkdirTemp("", "pooler-bench-"); err != nil {
+		return err
+	}
+	if err := os.Chmod(l.dir, 0o755); err != nil { // under root, PgBouncer reads its files as nobody
+		return err
+	}
+	// Nothing in the background may fall into one target's run alone.
+	l.server, err = pgtest.Start(pgtest.Options{Settings: settings{
+		"max_connections":    strconv.Itoa(maxConnections),
+		"shared_buffers":     "512MB",
+		"synchronous_commit": "off",
+		"autovacuum":         "off",
+		"checkpoint_timeout": "1d",
+		"max_wal_size":       "4GB",
+	}})
+	if err != nil {
+		return err
+	}
+	fill := exec.CommandContext(ctx, l.pgbenchPath, "--initialize", "--quiet", "--scale", strconv.Itoa(scale), l.server.URL(user, database))
+	if out, err := fill.CombinedOutput(); err != nil {
+		return fmt.Errorf("pgbench --initialize: %w\n%s", err, out)
+	}
+	// The first run would otherwise pay for filling the cache, which a sequential scan bypasses.
+	return l.server.Exec(database, `SET enable_seqscan = off; SET enable_bitmapscan = off;
+		SELECT sum(abalance) FROM pgbench_accounts WHERE aid > 0; CHECKPOINT`)
+}
+
+func (l *lab) close() {
+	if l.server != nil {
+		l.server.Stop()
+	}
+	os.RemoveAll(l.dir)
+}
+
+// raiseFileLimit is for the children: Go raises its own limit, but hands them the old one unless told otherwise.
+func raiseFileLimit() error {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return err
+	}
+	limit.Cur = limit.Max
+	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
+}
+
+// compare runs every round of w and prints its rows.
+func (l *lab) compare(ctx context.Context, w workload, measure measurement, columns []metric) error {
+	targets := slices.DeleteFunc(slices.Clone(l.targets), func(t target) bool {
+		return t.kind == direct && w.clients > maxConnections
+	})
+	all := make([]series, len(targets))
+	for round := range l.rounds {
+		for turn := range targets {
+			i := (round + turn) % len(targets)
+			r, err := l.runOnce(ctx, targets[i], w, measure)
+			if err != nil {
+				return fmt.Errorf("%s on %s: %w", w.name, targets[i].name, err)
+			}
+			if l.verbose {
+				fmt.Fprint(os.Stderr, rows(fmt.Sprint(w.name, ", round ", round+1), []series{{targets[i].name, []result{r}}}, columns))
+			}
+			all[i] = series{targets[i].name, append(all[i].rounds, r)}
+		}
+	}
+	fmt.Print(rows(w.name, all, columns))
+	return nil
+}
+
+func (l *lab) runOnce(ctx context.Context, t target, w workload, measure measurement) (result, error) {
+	limit := time.Duration(l.seconds)*time.Second + time.Minute
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("it hung"))
+	defer cancel()
+	e, err := l.start(ctx, t, w)
+	if err != nil {
+		return nil, err
+	}
+	defer e.stop()
+	r, err := measure(ctx, e, w)
+	return r, errors.Join(err, context.Cause(ctx))
+}

@@ -1,0 +1,116 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+type options struct {
+	targets   []target // the first that can run a workload is its baseline
+	workloads []workload
+	idle      bool
+	rounds    int
+	seconds   int
+	verbose   bool
+}
+
+func main() {
+	log.SetFlags(0)
+	opts, err := parseFlags(os.Args[1:])
+	if err == nil {
+		err = run(opts)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func parseFlags(args []string) (options, error) {
+	var o options
+	var names []string
+	for _, w := range workloads() {
+		names = append(names, w.name)
+	}
+	names = append(names, idleWorkload)
+	var variants []target
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	pooler := flags.String("pooler", "bin/pooler", "the pooler's executable; empty leaves it out")
+	peer := flags.String("pgbouncer", "", "a PgBouncer executable to compare with")
+	only := flags.String("only", strings.Join(names, ","), "the workloads to run")
+	flags.IntVar(&o.rounds, "rounds", 5, "runs of each workload on each target")
+	flags.IntVar(&o.seconds, "seconds", 5, "measured seconds of a run")
+	flags.BoolVar(&o.verbose, "v", false, "print every run to standard error")
+	flags.Func("variant", "another build or configuration of the pooler, as `name=binary[,setting=value...]`; repeatable", func(text string) error {
+		t, err := parseVariant(text)
+		variants = append(variants, t)
+		return err
+	})
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if flags.NArg() > 0 {
+		return o, fmt.Errorf("unexpected argument %q: choose workloads with -only", flags.Arg(0))
+	}
+	if o.rounds < 1 || o.seconds < 1 {
+		return o, errors.New("-rounds and -seconds must be at least 1")
+	}
+
+	chosen := strings.Split(*only, ",")
+	for _, name := range chosen {
+		if !slices.Contains(names, name) {
+			return o, fmt.Errorf("no workload is called %q: choose from %s", name, strings.Join(names, ", "))
+		}
+	}
+	o.workloads = slices.DeleteFunc(workloads(), func(w workload) bool { return !slices.Contains(chosen, w.name) })
+	o.idle = slices.Contains(chosen, idleWorkload)
+
+	for _, t := range slices.Concat([]target{{name: "PgBouncer", kind: pgbouncer, binary: *peer}, {name: "pooler", kind: ours, binary: *pooler}}, variants) {
+		if t.binary == "" {
+			continue
+		}
+		if _, err := exec.LookPath(t.binary); err != nil {
+			return o, fmt.Errorf("%s: %w", t.name, err)
+		}
+		o.targets = append(o.targets, t)
+	}
+	o.targets = append(o.targets, target{name: "direct", kind: direct})
+	return o, nil
+}
+
+func run(opts options) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	l := &lab{options: opts}
+	defer l.close()
+	if err := l.open(ctx); err != nil {
+		return err
+	}
+	fmt.Printf("PostgreSQL %d, %d cores, pool of %d, median of %d rounds of %d s. In brackets: the median ratio to %s.\n",
+		l.server.Major, runtime.NumCPU(), poolSize, l.rounds, l.seconds, l.targets[0].name)
+	speed, memory := []metric{tps, p50, p99, cpuPerTransaction}, []metric{memoryPerClient}
+	for i, w := range l.workloads {
+		if i == 0 {
+			fmt.Print("\n", header(speed))
+		}
+		if err := l.compare(ctx, w, l.pgbench, speed); err != nil {
+			return err
+		}
+	}
+	if !l.idle {
+		return nil
+	}
+	fmt.Print("\n", header(memory))
+	return l.compare(ctx, workload{name: idleWorkload, clients: idleClients}, idleMemory, memory)
+}

@@ -1,0 +1,111 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const samplingRate = "0.1"
+
+// tick is one of pgbench's progress lines, with the pooler's CPU time when it came.
+type tick struct {
+	at  float64 // Unix time
+	tps float64 // since the tick before
+	cpu time.Duration
+}
+
+// pgbench measures between progress lines, which leaves out the logins, a second of warm-up and the end.
+func (l *lab) pgbench(ctx context.Context, e *endpoint, w workload) (result, error) {
+	logs, err := os.MkdirTemp(l.dir, "latency-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(logs)
+	cmd := exec.CommandContext(ctx, l.pgbenchPath,
+		"--client", strconv.Itoa(w.clients), "--jobs", strconv.Itoa(min(w.clients, runtime.NumCPU())),
+		"--time", strconv.Itoa(l.seconds+2), "--progress=1", "--progress-timestamp",
+		"--log", "--sampling-rate", samplingRate, "--log-prefix", filepath.Join(logs, "log"))
+	cmd.Args = append(append(cmd.Args, w.args...), e.url)
+	stderr, err := cmd.StderrPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	var ticks []tick
+	var said strings.Builder
+	var cpuErr error
+	for lines := bufio.NewScanner(stderr); lines.Scan(); {
+		var t tick
+		if _, err := fmt.Sscanf(lines.Text(), "progress: %f s, %f tps", &t.at, &t.tps); err != nil {
+			fmt.Fprintln(&said, lines.Text())
+		} else if len(ticks) <= l.seconds && cpuErr == nil {
+			t.cpu, cpuErr = e.cpu()
+			ticks = append(ticks, t)
+		}
+	}
+	if err := errors.Join(cmd.Wait(), cpuErr); err != nil {
+		return nil, fmt.Errorf("pgbench: %w\n%s", err, &said)
+	}
+	return summarize(ticks, logs)
+}
+
+func summarize(ticks []tick, logs string) (result, error) {
+	var transactions float64
+	for i := 1; i < len(ticks); i++ {
+		transactions += ticks[i].tps * (ticks[i].at - ticks[i-1].at)
+	}
+	if transactions == 0 {
+		return nil, errors.New("pgbench reported no transactions after its warm-up")
+	}
+	first, last := ticks[0], ticks[len(ticks)-1]
+	latencies, err := readLatencies(logs, first.at, last.at)
+	if err != nil {
+		return nil, err
+	}
+	r := result{tps: transactions / (last.at - first.at)}
+	if len(latencies) > 0 {
+		r[p50], r[p99] = quantile(latencies, 0.5), quantile(latencies, 0.99)
+	}
+	if used := last.cpu - first.cpu; used > 0 {
+		r[cpuPerTransaction] = float64(used.Microseconds()) / transactions
+	}
+	return r, nil
+}
+
+// readLatencies returns, in milliseconds, the logged transactions that ended between from and to.
+func readLatencies(dir string, from, to float64) ([]float64, error) {
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var latencies []float64
+	for _, file := range files {
+		text, err := os.ReadFile(filepath.Join(dir, file.Name()))
+		if err != nil {
+			return nil, err
+		}
+		for line := range strings.Lines(string(text)) {
+			var client, number, took, script, second, microsecond float64
+			if _, err := fmt.Sscan(line, &client, &number, &took, &script, &second, &microsecond); err != nil {
+				return nil, fmt.Errorf("pgbench logged %q: %w", line, err)
+			}
+			if end := second + microsecond/1e6; from <= end && end <= to {
+				latencies = append(latencies, took/1e3)
+			}
+		}
+	}
+	return latencies, nil
+}

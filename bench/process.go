@@ -1,0 +1,111 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"pooler/internal/pgtest"
+)
+
+// endpoint is a started target.
+type endpoint struct {
+	url  string
+	pid  int // 0 for a direct connection
+	stop func()
+}
+
+// start runs a fresh process for t and returns once it listens.
+func (l *lab) start(ctx context.Context, t target, w workload) (*endpoint, error) {
+	if t.kind == direct {
+		return &endpoint{url: l.server.URL(user, database), stop: func() {}}, nil
+	}
+	port, err := pgtest.FreePort()
+	if err != nil {
+		return nil, err
+	}
+	authFile := filepath.Join(l.dir, "userlist.txt")
+	name, text, err := t.config(w, l.server, port, authFile)
+	if err != nil {
+		return nil, err
+	}
+	config := filepath.Join(l.dir, name)
+	if err := errors.Join(os.WriteFile(config, text, 0o644), os.WriteFile(authFile, []byte(`"`+user+`" ""`+"\n"), 0o644)); err != nil {
+		return nil, err
+	}
+	// A file, because reading a pipe would cost us CPU during the run.
+	log, err := os.Create(filepath.Join(l.dir, "pooler.log"))
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+
+	running, kill := context.WithCancel(ctx)
+	cmd := exec.CommandContext(running, t.binary, config)
+	if t.kind == pgbouncer && os.Geteuid() == 0 {
+		cmd.Args = []string{t.binary, "-u", "nobody", config}
+	}
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := cmd.Start(); err != nil {
+		kill()
+		return nil, err
+	}
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // its log says more than its exit status
+		close(exited)
+	}()
+	address := net.JoinHostPort(l.server.Host, strconv.Itoa(port))
+	e := &endpoint{
+		url:  fmt.Sprintf("postgres://%s@%s/%s?sslmode=disable", user, address, database),
+		pid:  cmd.Process.Pid,
+		stop: func() { kill(); <-exited },
+	}
+	for {
+		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+			conn.Close()
+			return e, nil
+		}
+		select {
+		case <-exited: // also when ctx ends
+			kill()
+			said, err := os.ReadFile(log.Name())
+			return nil, errors.Join(fmt.Errorf("%s ended before it listened:\n%s", t.binary, said), err)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// cpu is the user and system time of all the process's threads, from the scheduler's nanosecond counters.
+func (e *endpoint) cpu() (time.Duration, error) {
+	if e.pid == 0 {
+		return 0, nil
+	}
+	const schedulerClock = 2
+	var now unix.Timespec
+	err := unix.ClockGettime(int32(^e.pid<<3|schedulerClock), &now) // the id that clock_getcpuclockid gives
+	return time.Duration(now.Nano()), err
+}
+
+// resident is the process's RSS in bytes.
+func (e *endpoint) resident() (int, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", e.pid))
+	if err != nil {
+		return 0, err
+	}
+	var size, pages int
+	_, err = fmt.Sscan(string(text), &size, &pages)
+	return pages * os.Getpagesize(), err
+}
