@@ -90,6 +90,7 @@ func TestAWrongFileGetsItsNameLineAndCause(t *testing.T) {
 		"[pooler]\ndefault_pool_size = [1]":                   ":2: default_pool_size: write one",
 		"[pooler]\nadmin_users = ['a b']":                     ":2: admin_users: item 1",
 		"[pooler]\nverbose = 1\nverbose = 2":                  ":3: Key 'pooler.verbose' has already been defined",
+		"# password\r[pooler]\r":                              ":1: a line ends in a bare carriage return",
 		"listen_port = 1":                                     ":1: listen_port belongs in [pooler]",
 		"\n[database.app]\nhost = 'db'":                       `:2: unknown section "database"; the nearest known one is [databases]`,
 		"[pgbouncer]":                                         ":1: in TOML, the [pgbouncer] section is called [pooler]",

@@ -189,7 +189,10 @@ func syntaxError(file, text string, err error) error {
 	lines := strings.Split(text, "\n")
 	number := min(max(syntax.Position.Line, 1), len(lines))
 	cause := syntax.Message
-	if strings.Contains(strings.ToLower(syntax.LastKey+lines[number-1]), "password") {
+	line := strings.TrimSuffix(lines[number-1], "\r")
+	if strings.Contains(line, "\r") {
+		cause = "a line ends in a bare carriage return: save the file with LF or CRLF line endings"
+	} else if strings.Contains(strings.ToLower(syntax.LastKey+line), "password") {
 		cause = "invalid TOML at a password: set it once, in straight quotes ('single' ones keep a backslash)"
 	} else if strings.HasPrefix(cause, "expected value") || strings.Contains(cause, "leading zero") || strings.HasPrefix(cause, "Invalid") ||
 		strings.HasPrefix(cause, "expected a top-level item to end") {
