@@ -41,6 +41,11 @@ func socketColumns(kind string) func(stats.Socket) []cell {
 	return func(s stats.Socket) []cell {
 		addr, port := splitAddress(s.Remote)
 		localAddr, localPort := splitAddress(s.Local)
+		if addr == "unix" {
+			// Only one end has a name, and PgBouncer shows its port for both.
+			port = max(port, localPort)
+			localAddr, localPort = addr, port
+		}
 		return []cell{
 			text("type", kind),
 			text("user", cmp.Or(s.User, "(nouser)")),

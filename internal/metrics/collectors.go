@@ -10,7 +10,14 @@ import (
 	"pooler/internal/stats"
 )
 
-func poolCollector(source Source) prometheus.CollectorFunc {
+// collector declares no metrics ahead, so the source is read by scrapes only and never at start.
+type collector func(chan<- prometheus.Metric)
+
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }
+
+func poolCollector(source Source) collector {
 	var (
 		clients = describe("pool_client_connections", "Client connections, by state.", "database", "user", "state")
 		servers = describe("pool_server_connections", "Server connections, by state.", "database", "user", "state")
@@ -39,7 +46,7 @@ func poolCollector(source Source) prometheus.CollectorFunc {
 	}
 }
 
-func trafficCollector(source Source) prometheus.CollectorFunc {
+func trafficCollector(source Source) collector {
 	return func(out chan<- prometheus.Metric) {
 		for _, traffic := range source.Traffic() {
 			for _, counter := range counters(traffic.Totals) {

@@ -1,0 +1,124 @@
+package admin
+
+import (
+	"fmt"
+	"net"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"pooler/internal/stats"
+)
+
+// wantRow compares a result's only row with "name=value" pairs. Quotes mark text, a trailing n
+// marks numeric, and a bare number is int4.
+func (f *fixture) wantRow(query, want string) {
+	f.Helper()
+	result := f.succeeds(query)[0]
+	if len(result.Rows) != 1 || result.CommandTag.String() != "SHOW" {
+		f.Fatalf("%s: %d rows, tag %s", query, len(result.Rows), result.CommandTag)
+	}
+	formats := map[uint32]string{25: "%s='%s'", 23: "%s=%s", 1700: "%s=%sn"}
+	var got []string
+	for i, field := range result.FieldDescriptions {
+		if value := result.Rows[0][i]; value == nil {
+			got = append(got, field.Name+"=NULL")
+		} else {
+			got = append(got, fmt.Sprintf(formats[field.DataTypeOID], field.Name, value))
+		}
+	}
+	if got, want := strings.Join(got, " "), strings.Join(strings.Fields(want), " "); got != want {
+		f.Errorf("%s:\n got %s\nwant %s", query, got, want)
+	}
+}
+
+func TestPoolsHavePgBouncersColumns(t *testing.T) {
+	connect(t, &fakePooler{pools: []stats.Pool{{
+		Database: "app", User: "ann", Mode: "session",
+		ClientsActive: 1, ClientsWaiting: 2, CancelsActive: 3, CancelsWaiting: 4,
+		ServersActive: 5, ServersActiveCancel: 6, ServersBeingCanceled: 7,
+		ServersIdle: 8, ServersUsed: 9, ServersTested: 10, ServersLogin: 11, MaxWait: 12013 * time.Millisecond,
+	}}}).wantRow("show pools", `database='app' user='ann' cl_active=1 cl_waiting=2 cl_active_cancel_req=3
+		cl_waiting_cancel_req=4 sv_active=5 sv_active_cancel=6 sv_being_canceled=7 sv_idle=8 sv_used=9 sv_tested=10
+		sv_login=11 maxwait=12 maxwait_us=13000 pool_mode='session' load_balance_hosts=NULL`)
+}
+
+func TestClientsAndServersHavePgBouncersColumns(t *testing.T) {
+	connected := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	f := connect(t, &fakePooler{
+		clients: []stats.Socket{{
+			ID: 16, Link: 17, Database: "app", User: "ann", ApplicationName: "caf\xe9", State: stats.StateActive,
+			Remote: &net.TCPAddr{IP: net.IPv6loopback, Port: 5000}, Local: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 6432},
+			ConnectTime: connected, RequestTime: connected.Add(time.Hour), Wait: 2500 * time.Millisecond, PreparedStatements: 3,
+		}},
+		servers: []stats.Socket{{
+			ID: 1<<31 + 1, State: stats.StateNew, Remote: &net.UnixAddr{Name: "/tmp/.s.PGSQL.5432"},
+			ConnectTime: connected, CloseNeeded: true, RemotePID: 99, TLS: "TLSv1.3", Replication: "logical",
+		}},
+	})
+	f.wantRow("show clients", `type='C' user='ann' database='app' replication='none' state='active' addr='::1' port=5000
+		local_addr='127.0.0.1' local_port=6432 connect_time='2026-01-02 03:04:05 UTC' request_time='2026-01-02 04:04:05 UTC'
+		wait=2 wait_us=500000 close_needed=0 ptr='0x10' link='0x11' remote_pid=0 tls='' application_name='caf�'
+		prepared_statements=3 id=16`)
+	f.wantRow("show servers", `type='S' user='(nouser)' database='(nodb)' replication='logical' state='new' addr='unix' port=5432
+		local_addr='unix' local_port=5432 connect_time='2026-01-02 03:04:05 UTC' request_time='2026-01-02 03:04:05 UTC'
+		wait=0 wait_us=0 close_needed=1 ptr='0x80000001' link='' remote_pid=99 tls='TLSv1.3' application_name=''
+		prepared_statements=0 id=1`)
+}
+
+func TestStatsHavePgBouncersColumnsInMicroseconds(t *testing.T) {
+	totals := stats.Totals{
+		Assignments: 1, Transactions: 2, Queries: 3, Received: 4, Sent: 5, TransactionTime: 6000, QueryTime: 7000,
+		WaitTime: 8999, ClientParses: 9, ServerParses: 10, Binds: 11, Logins: 12,
+	}
+	connect(t, &fakePooler{
+		traffic: []stats.Traffic{{Database: "app", Totals: totals, Averages: stats.Averages{Received: 13, QueryTime: 14000}}},
+	}).wantRow("show stats", `database='app' total_server_assignment_count=1n total_xact_count=2n total_query_count=3n
+		total_received=4n total_sent=5n total_xact_time=6n total_query_time=7n total_wait_time=8n total_client_parse_count=9n
+		total_server_parse_count=10n total_bind_count=11n total_client_login_count=12n avg_server_assignment_count=0n
+		avg_xact_count=0n avg_query_count=0n avg_recv=13n avg_sent=0n avg_xact_time=0n avg_query_time=14n avg_wait_time=0n
+		avg_client_parse_count=0n avg_server_parse_count=0n avg_bind_count=0n avg_client_login_count=0n`)
+}
+
+func TestDatabasesHavePgBouncersColumns(t *testing.T) {
+	connect(t, &fakePooler{databases: []stats.Database{{
+		Name: "app", Port: 5432, ServerDatabase: "real", PoolSize: 1, MinPoolSize: 2, ReservePoolSize: 3,
+		ServerLifetime: time.Hour, MaxConnections: 4, Connections: 5, MaxClientConnections: 6, ClientConnections: 7, Paused: true,
+	}}}).wantRow("show databases", `name='app' host=NULL port=5432 database='real' force_user=NULL pool_size=1 min_pool_size=2
+		reserve_pool_size=3 server_lifetime=3600 pool_mode=NULL load_balance_hosts=NULL max_connections=4 current_connections=5
+		max_client_connections=6 current_client_connections=7 paused=1 disabled=0`)
+}
+
+func TestConfigTellsEmptyFromUnset(t *testing.T) {
+	for want, setting := range map[string]stats.Setting{
+		`key='a' value='' default='' changeable='no'`:      {Name: "a"},
+		`key='b' value=NULL default=NULL changeable='yes'`: {Name: "b", Optional: true, Changeable: true},
+		`key='c' value='x' default=NULL changeable='no'`:   {Name: "c", Optional: true, Value: "x"},
+	} {
+		connect(t, &fakePooler{settings: []stats.Setting{setting}}).wantRow("show config", want)
+	}
+}
+
+func TestVersionStartsAsPgBouncersDoes(t *testing.T) {
+	connect(t, &fakePooler{}).wantRow("show version", "version='"+Version()+"'")
+	if !regexp.MustCompile(`^PgBouncer 1\.25\.\d+ .*pooler`).MatchString(Version()) {
+		t.Errorf("got %s", Version())
+	}
+}
+
+func TestALongResultArrivesWholeAndInOrder(t *testing.T) {
+	pooler := &fakePooler{}
+	for i := range 2*rowsPerFlush + 1 {
+		pooler.pools = append(pooler.pools, stats.Pool{Database: fmt.Sprint(i)})
+	}
+	rows := connect(t, pooler).succeeds("show pools")[0].Rows
+	if len(rows) != len(pooler.pools) {
+		t.Fatalf("got %d rows", len(rows))
+	}
+	for i, row := range rows {
+		if string(row[0]) != pooler.pools[i].Database {
+			t.Fatalf("row %d is %s", i, row[0])
+		}
+	}
+}
