@@ -59,7 +59,8 @@ func (f *fold) accepts(t token) bool {
 		} else {
 			f.value = append(f.value, t.text...)
 		}
-		return !complete && !bytes.Contains(t.text, []byte(paramMark))
+		cut := t.sym == symNumber && len(t.text) > maxName
+		return !complete && !cut && !bytes.Contains(t.text, []byte(paramMark))
 	case symParam:
 		n, err := strconv.ParseUint(string(t.text), 10, 16)
 		f.value = append(strconv.AppendUint(append(f.value, paramMark...), n, 10), paramMark...)

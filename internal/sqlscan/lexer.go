@@ -262,7 +262,7 @@ func (s *Scanner) endInput() {
 	switch s.state {
 	case inWord:
 		s.endWord(s.offset)
-	case inPair, afterUAmpersand, afterDollar, inTag:
+	case inPair, afterUAmpersand, afterDollar, inTag, lost:
 		s.emit(token{sym: symOther}, s.offset)
 	case inQuotes, inEscape, inDollarQuotes:
 		s.closedAt = s.offset

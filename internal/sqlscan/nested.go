@@ -83,6 +83,9 @@ func (s *Scanner) blockToken(t token) bool {
 	if st.depth > 0 || st.capturing {
 		return false
 	}
+	if st.prev2 == symNone && st.phase == inInert && (t.sym == symArrow || t.sym == symEquals || t.sym == symDot) {
+		st.phase = inOrdinary // an assignment to a variable called comment
+	}
 	control := st.phase <= inOrdinary || st.phase == inUpdate
 	switch {
 	case t.sym == kwExecute && (st.phase == atStart || control && st.prev == kwFor):

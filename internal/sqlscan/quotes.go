@@ -151,8 +151,6 @@ func (s *Scanner) lexTag(in []byte, i int) int {
 	switch {
 	case len(s.tag) == maxHeld:
 		s.state, s.tag = lost, nil
-		s.emit(token{sym: symOther}, s.stmt.end)
-		s.found.flags |= unreadable
 	case end == len(in):
 	case in[end] == '$':
 		s.tag, s.matched = append(s.tag, '$'), 0

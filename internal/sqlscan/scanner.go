@@ -76,6 +76,9 @@ func (s *Scanner) Finish() Result {
 func (s *Scanner) end() {
 	s.endInput()
 	s.endStatement()
+	if s.state == lost {
+		s.found.flags |= unreadable
+	}
 	if s.dialect == plpgsql {
 		s.endBlock()
 	}
