@@ -114,19 +114,19 @@ func (f *fixture) succeeds(query string) []*pgconn.Result {
 	return results
 }
 
-func (f *fixture) fails(query, code string) *pgconn.PgError {
+func (f *fixture) fails(query, code string) pgconn.PgError {
 	f.Helper()
 	_, err := f.exec(query)
 	return f.wantCode(err, code)
 }
 
-func (f *fixture) wantCode(err error, code string) *pgconn.PgError {
+func (f *fixture) wantCode(err error, code string) pgconn.PgError {
 	f.Helper()
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || refusal.Code != code {
 		f.Fatalf("got %v, want SQLSTATE %s", err, code)
 	}
-	return refusal
+	return *refusal
 }
 
 // wantCalls checks the actions since the last check.
