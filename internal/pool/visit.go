@@ -57,7 +57,7 @@ func (p *Pool) sweep(now Instant) {
 // can have an earlier deadline, which is why Wait needs no timer.
 func (p *Pool) nextVisit(now Instant) Instant {
 	since := p.waitingSince(now)
-	next := since + p.limits.WaitTimeout
+	next := min(since+p.limits.WaitTimeout, now+p.limits.ReserveTimeout)
 	for _, at := range [...]Instant{since + p.limits.ReserveTimeout, p.backoff.retryAt, p.backoff.warmAt} {
 		if at > now {
 			next = min(next, at)

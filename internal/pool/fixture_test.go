@@ -1,0 +1,187 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+const ms = time.Millisecond
+
+var (
+	errTemporary = errors.New("the database system is starting up")
+	errPermanent = errors.New("password authentication failed")
+)
+
+// bubble runs a test on fake time, with a manager of its own.
+func bubble(t *testing.T, test func(*testing.T, *Manager)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		m := NewManager()
+		defer advance(time.Minute) // for connections that are slow to close
+		defer m.Close()
+		test(t, m)
+	})
+}
+
+// advance moves fake time on, and lets everything that is due happen.
+func advance(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %+v, want %+v", what, got, want)
+	}
+}
+
+// rig is a pool and its dialer.
+type rig struct {
+	*Pool
+	t *testing.T
+
+	mu                  sync.Mutex
+	err                 error
+	dialTime, closeTime time.Duration
+	dieAtStart          bool
+	dials               int
+	reasons             map[string]int
+}
+
+// newRig turns Lifetime off unless the test sets it.
+func newRig(t *testing.T, m *Manager, l Limits) *rig {
+	if l.Lifetime == 0 {
+		l.Lifetime = -1
+	}
+	r := &rig{t: t, reasons: map[string]int{}}
+	r.Pool = m.NewPool(l, r)
+	return r
+}
+
+func (r *rig) set(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+}
+
+func (r *rig) Temporary(err error) bool { return errors.Is(err, errTemporary) }
+
+func (r *rig) Dial(ctx context.Context) (Conn, error) {
+	r.mu.Lock()
+	r.dials++
+	err, wait, c := r.err, r.dialTime, &fakeConn{rig: r, closeTime: r.closeTime, die: r.dieAtStart}
+	r.mu.Unlock()
+	if wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return c, err
+}
+
+func (r *rig) dialCount() (n int) {
+	synctest.Wait()
+	r.set(func() { n = r.dials })
+	return n
+}
+
+func (r *rig) retiredFor(reason string) (n int) {
+	synctest.Wait()
+	r.set(func() { n = r.reasons[reason] })
+	return n
+}
+
+func (r *rig) expect(want Snapshot) {
+	r.t.Helper()
+	synctest.Wait()
+	got := r.Snapshot()
+	got.OldestWait = 0
+	equal(r.t, "pool", got, want)
+}
+
+type fakeConn struct {
+	rig       *rig
+	slot      *Slot
+	closeTime time.Duration
+	die       bool
+}
+
+func (c *fakeConn) Start(s *Slot) {
+	c.slot = s
+	if c.die {
+		s.Gone()
+	}
+}
+
+func (c *fakeConn) Retire(reason string) {
+	go func() {
+		c.rig.set(func() { c.rig.reasons[reason]++ })
+		time.Sleep(c.closeTime)
+		c.slot.Gone()
+	}()
+}
+
+type answer struct {
+	slot *Slot
+	err  error
+}
+
+type client struct {
+	Ticket
+	answers chan answer
+}
+
+func newClient() *client {
+	c := &client{answers: make(chan answer, 2)}
+	c.Waiter = c
+	return c
+}
+
+func (c *client) Grant(s *Slot)    { c.answers <- answer{slot: s} }
+func (c *client) Refuse(err error) { c.answers <- answer{err: err} }
+
+// answer returns what the client has been told by now, if anything.
+func (c *client) answer() answer {
+	synctest.Wait()
+	select {
+	case a := <-c.answers:
+		return a
+	default:
+		return answer{}
+	}
+}
+
+func (r *rig) ask() *client {
+	c := newClient()
+	if s := r.Wait(&c.Ticket, Now()); s != nil {
+		c.Grant(s)
+	}
+	return c
+}
+
+// hold borrows n slots.
+func (r *rig) hold(n int) []*Slot {
+	r.t.Helper()
+	slots := make([]*Slot, n)
+	for i := range slots {
+		a := <-r.ask().answers
+		equal(r.t, "refusal", a.err, nil)
+		slots[i] = a.slot
+	}
+	return slots
+}
+
+func release(slots ...*Slot) {
+	for _, s := range slots {
+		if w := s.Release(Now()); w != nil {
+			w.Grant(s)
+		}
+	}
+}
