@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/xdg-go/stringprep"
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -85,12 +86,16 @@ func normalize(password string) string {
 	if !utf8.ValidString(password) {
 		return password
 	}
-	// RFC 4013 both drops the zero-width space and makes it a space. PostgreSQL does the second.
-	prepared, err := stringprep.SASLprep.Prepare(strings.ReplaceAll(password, "\u200b", " "))
-	if err != nil || prepared == "" {
+	// Where libraries differ from PostgreSQL: it maps these two characters so, and it looks for
+	// prohibited characters and mixed directions before normalising, not after.
+	profile := stringprep.SASLprep
+	profile.Normalize = false
+	profile.Mappings = append([]stringprep.Mapping{{0x200b: {' '}, 0x1806: {}}}, profile.Mappings...)
+	mapped, err := profile.Prepare(password)
+	if err != nil || mapped == "" {
 		return password
 	}
-	return prepared
+	return norm.NFKC.String(mapped)
 }
 
 func parseSalting(salt, iterations string) (Salting, bool) {
