@@ -115,6 +115,9 @@ func (s *Scanner) lex(in, raw []byte) {
 // lexTokens runs until a token needs a state of its own.
 func (s *Scanner) lexTokens(in []byte, i int) int {
 	for ; i < len(in); i++ {
+		if s.canSkim() {
+			i = s.skim(in, i)
+		}
 		c, sym := in[i], symOther
 		switch class := classes[c]; {
 		case class == classSpace:

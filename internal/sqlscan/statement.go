@@ -44,10 +44,6 @@ type statement struct {
 
 func (s *Scanner) token(t token, end int) {
 	st := &s.stmt
-	if st.phase == inOrdinary && t.sym == symName && len(s.calls) == 0 && s.dialect != plpgsql {
-		st.end, st.mayBeTemp, st.prev2, st.prev = end, false, st.prev, symName
-		return
-	}
 	// Parentheses need not balance in the pieces of dynamic SQL.
 	if t.sym == symSemicolon && st.phase < atAtomicStart && (st.depth == 0 || s.dialect == dynamicSQL) {
 		s.endStatement()
@@ -194,7 +190,7 @@ func (s *Scanner) createToken(t token) {
 }
 
 // notice raises the flags of words that count wherever they stand. A function needs no parenthesis to be called,
-// since (x).f means f(x).
+// since (x).f means f(x). Each word that acts here must be in noticed.
 func (s *Scanner) notice(t token) {
 	st, flags := &s.stmt, &s.found.flags
 	mayBeTemp := st.mayBeTemp
