@@ -1,0 +1,105 @@
+package integration
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"testing"
+)
+
+const megabyte = 1 << 20
+
+// status returns the first word of a field in Linux's description of the process.
+func (p *pooler) status(field string) string {
+	p.t.Helper()
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	must(p.t, err)
+	return string(regexp.MustCompile(field + `:\s*(\S+)`).FindSubmatch(text)[1])
+}
+
+func (p *pooler) kilobytes(field string) int {
+	p.t.Helper()
+	n, err := strconv.Atoi(p.status(field))
+	must(p.t, err)
+	return n
+}
+
+// cheaply runs a large transfer, which calls meanwhile when it is stalled halfway.
+// These tests are not parallel, because PostgreSQL does hold the whole value.
+func cheaply(t *testing.T, transfer func(p *pooler, c *client, meanwhile func())) {
+	p := startPooler(t, config{"pooler": {"default_pool_size": 2}})
+	c, bystander := p.connect(), p.connect()
+	c.exec("SELECT 1")
+	before := p.kilobytes("VmRSS")
+	transfer(p, c, func() {
+		for range 20 {
+			equal(t, "the bystander's result", bystander.value("SELECT 42"), "42")
+		}
+	})
+	// The race detector's shadow memory would be counted.
+	if growth := p.kilobytes("VmHWM") - before; growth >= 32<<10 && !raceEnabled() {
+		t.Errorf("the pooler grew by %d kB", growth)
+	}
+}
+
+func TestA100MBParameterIsStreamed(t *testing.T) {
+	cheaply(t, func(_ *pooler, c *client, meanwhile func()) {
+		const size = 100 * megabyte
+		start := binary.BigEndian.AppendUint32([]byte("\x00s\x00\x00\x00\x00\x01"), size)
+		c.send(parse("s", "SELECT octet_length($1::text)"), frame("B", uint32(4+len(start)+size+2), string(start)))
+		piece := bytes.Repeat([]byte("x"), megabyte)
+		for i := range 100 {
+			c.send(piece)
+			if i == 50 {
+				meanwhile()
+			}
+		}
+		equal(t, "length", c.batch([]byte{0, 0}, execute("", 0)).value(), strconv.Itoa(size))
+	})
+}
+
+// drain reads a result without keeping it, and returns the bytes in its rows.
+func drain(c *client) (total int) {
+	for {
+		kind, size, err := c.header()
+		must(c.t, err)
+		_, err = c.in.Discard(size)
+		must(c.t, err)
+		switch kind {
+		case 'D':
+			total += size - 6 // the column count and the one length
+		case 'Z':
+			return total
+		}
+	}
+}
+
+func TestALargeResultWaitsForItsReader(t *testing.T) {
+	for name, shape := range map[string]struct{ rows, width int }{
+		"one row of 100 MB": {1, 100 * megabyte},
+		"500 MB of rows":    {8000, 64 << 10},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cheaply(t, func(p *pooler, c *client, meanwhile func()) {
+				c.send(query(fmt.Sprintf("SELECT repeat(repeat('x', 1024), %d) FROM generate_series(1, %d)", shape.width/1024, shape.rows)))
+				p.db.awaitBackends("wait_event = 'ClientWrite' AND query_start < now() - interval '1 s'", 1)
+				meanwhile()
+				equal(t, "bytes received", drain(c), shape.rows*shape.width)
+			})
+		})
+	}
+}
+
+func TestAnAnnouncedLengthAllocatesNothing(t *testing.T) {
+	cheaply(t, func(p *pooler, _ *client, meanwhile func()) {
+		for _, kind := range []string{"Q", "P", "B", "d", "F"} {
+			c := p.connect()
+			c.send(frame(kind, 900*megabyte, "\x00\x00"))
+			meanwhile()
+			c.vanish()
+		}
+	})
+}
