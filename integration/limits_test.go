@@ -55,7 +55,7 @@ func TestMinPoolSizeKeepsBackendsOpen(t *testing.T) {
 
 func TestTheReserveOpensOnlyAfterItsTimeout(t *testing.T) {
 	t.Parallel()
-	p := startPooler(t, config{"pooler": {"default_pool_size": 1, "reserve_pool_size": 1, "reserve_pool_timeout": limit.Seconds()}})
+	p := startPooler(t, config{"pooler": {"default_pool_size": 1, "reserve_pool_size": 1, "reserve_pool_timeout": shortTimeout.Seconds()}})
 	p.connect().hold()
 	second, third := p.connect(), p.connect()
 	notEarly(t, func() { second.hold() })

@@ -78,7 +78,7 @@ func TestTheServerIsOfferedProtocol32(t *testing.T) {
 func TestServerConnectTimeoutGivesUpOnASilentServer(t *testing.T) {
 	t.Parallel()
 	var abandoned atomic.Bool
-	p := startBehindGateway(t, table{"server_connect_timeout": limit.Seconds(), "default_pool_size": 1}, func(n int, conn net.Conn) bool {
+	p := startBehindGateway(t, table{"server_connect_timeout": shortTimeout.Seconds(), "default_pool_size": 1}, func(n int, conn net.Conn) bool {
 		if n == 1 {
 			_, _ = io.Copy(io.Discard, conn) // until the pooler hangs up
 			abandoned.Store(true)

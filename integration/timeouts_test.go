@@ -5,27 +5,27 @@ import (
 	"time"
 )
 
-// limit is the value of the timeout under test.
-const limit = 400 * time.Millisecond
+// shortTimeout is the value of the timeout under test.
+const shortTimeout = 400 * time.Millisecond
 
 // notEarly runs steps that start a timeout and wait for it.
 func notEarly(t *testing.T, steps func()) {
 	t.Helper()
 	start := time.Now()
 	steps()
-	if took := time.Since(start); took < limit {
-		t.Fatalf("the timeout of %v fired after %v", limit, took)
+	if took := time.Since(start); took < shortTimeout {
+		t.Fatalf("the timeout of %v fired after %v", shortTimeout, took)
 	}
 }
 
 func startWithTimeout(t *testing.T, setting string) *pooler {
 	t.Helper()
 	t.Parallel()
-	return startPooler(t, config{"pooler": {setting: limit.Seconds(), "default_pool_size": 1}})
+	return startPooler(t, config{"pooler": {setting: shortTimeout.Seconds(), "default_pool_size": 1}})
 }
 
-// outlastLimit is a query that takes longer than the timeout.
-const outlastLimit = "SELECT pg_sleep(0.6)"
+// outlastTimeout is a query that takes longer than the timeout.
+const outlastTimeout = "SELECT pg_sleep(0.6)"
 
 func TestQueryWaitTimeoutEndsAWaiterWhoseQueryNeverRuns(t *testing.T) {
 	p := startWithTimeout(t, "query_wait_timeout")
@@ -58,7 +58,7 @@ func TestQueryTimeoutEndsTheClientAndItsQuery(t *testing.T) {
 func TestClientIdleTimeoutSparesARunningQuery(t *testing.T) {
 	p := startWithTimeout(t, "client_idle_timeout")
 	c := p.connect()
-	c.exec(outlastLimit)
+	c.exec(outlastTimeout)
 	notEarly(t, func() {
 		c.exec("SELECT 1")
 		c.dies("57P05", "client_idle_timeout")
@@ -70,7 +70,7 @@ func TestIdleTransactionTimeoutRollsBackAndFreesTheSlot(t *testing.T) {
 	p := startWithTimeout(t, "idle_transaction_timeout")
 	idle, c := p.connect(), p.connect()
 	c.hold()
-	c.exec(outlastLimit)
+	c.exec(outlastTimeout)
 	notEarly(t, func() {
 		c.exec("INSERT INTO events VALUES (1)")
 		c.dies("25P03", "idle_transaction_timeout")
@@ -113,7 +113,7 @@ func TestServerLifetimeReplacesABackendBetweenTransactions(t *testing.T) {
 		eventually(t, "the backend was replaced", true, func() bool { return c.backendPID() != first })
 	})
 	held := c.hold()
-	c.exec(outlastLimit)
+	c.exec(outlastTimeout)
 	equal(t, "backend inside the transaction", c.backendPID(), held)
 	c.exec("COMMIT")
 	p.db.awaitBackends("pid = "+held, 0)
@@ -129,7 +129,7 @@ func TestServerCheckDelayDecidesWhetherAnIdleBackendIsTested(t *testing.T) {
 	trusting.connect().query("SELECT 1", "SELECT 2")
 	trusting.db.assertNothingRan()
 
-	p := startPooler(t, checks(limit.Seconds()))
+	p := startPooler(t, checks(shortTimeout.Seconds()))
 	c := p.connect()
 	c.exec("SELECT 1")
 	p.db.awaitBackends("(state_change < now() - interval '1 s' OR query LIKE '%nextval%')", 1)
