@@ -1,0 +1,184 @@
+package netio
+
+import (
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Next is a Receiver's answer to a read.
+type Next uint8
+
+// What Serve does next.
+const (
+	// Wait suits bytes that will be answered: if the peer closed right after them, the answer finds that out.
+	Wait Next = iota
+	// Again suits all others, because a close that arrives with the last bytes raises no event of its own.
+	Again
+	// Stop ends Serve.
+	Stop
+)
+
+// Receiver consumes a Conn's bytes.
+type Receiver interface {
+	// Receive must not keep data, nor call the Conn's Close.
+	Receive(data []byte) Next
+}
+
+// Conn is a relayed connection.
+type Conn struct {
+	net    net.Conn
+	socket socket
+
+	backlogged atomic.Bool // mirrors drained != nil, for readers without mu
+
+	// mu also keeps the descriptor from being closed, and its number reused, under a raw write.
+	mu       sync.Mutex
+	backlog  Spool
+	drained  chan struct{} // not nil while a goroutine flushes the backlog
+	finished bool          // nothing more is sent
+}
+
+// New takes over conn, which must have no deadline.
+func New(conn net.Conn) *Conn {
+	return &Conn{net: conn, socket: socketOf(conn)}
+}
+
+// Serve passes what it reads to r. It returns nil after Stop, and otherwise why reading ended.
+func (c *Conn) Serve(r Receiver) error {
+	if c.socket.usable() {
+		return c.socket.serve(r)
+	}
+	return c.servePortably(r)
+}
+
+func (c *Conn) servePortably(r Receiver) error {
+	buffer := borrow(smallSize)
+	defer func() { giveBack(buffer) }()
+	for {
+		n, err := c.net.Read(buffer[:cap(buffer)])
+		if n > 0 && r.Receive(buffer[:n]) == Stop {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		// A blocked read holds its buffer, so only a busy stream gets a large one.
+		size := smallSize
+		if n >= smallSize {
+			size = readSize
+		}
+		giveBack(buffer)
+		buffer = borrow(size)
+	}
+}
+
+// Interrupt makes Serve return an error, once it has passed on what it is reading now.
+func (c *Conn) Interrupt() {
+	c.InterruptAfter(-time.Second)
+}
+
+// InterruptAfter is Interrupt with a delay.
+func (c *Conn) InterruptAfter(delay time.Duration) {
+	_ = c.net.SetReadDeadline(time.Now().Add(delay)) // fails only when closed already
+}
+
+// CheckPeer interrupts Serve if the peer has closed and Serve may have missed it.
+func (c *Conn) CheckPeer() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.finished && c.socket.usable() && c.socket.atEOF() {
+		c.Interrupt()
+	}
+}
+
+// Send writes data, or a copy of it later. A failure shows as the end of Serve.
+func (c *Conn) Send(data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.finished {
+		return
+	}
+	if c.drained == nil {
+		if c.socket.usable() {
+			if data = data[c.socket.write(data):]; len(data) == 0 {
+				return
+			}
+		}
+		c.drained = make(chan struct{})
+		c.backlogged.Store(true)
+		go c.flushBacklog()
+	}
+	c.backlog.Append(data)
+}
+
+func (c *Conn) flushBacklog() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.backlog.Len() > 0 {
+		batch := c.backlog
+		c.backlog = Spool{}
+		c.mu.Unlock()
+		_, err := c.net.Write(batch.Bytes())
+		batch.Reset()
+		c.mu.Lock()
+		if err != nil {
+			c.backlog.Reset()
+			// The reader gets a moment for the peer's last words, which often say why.
+			if !c.finished {
+				c.InterruptAfter(100 * time.Millisecond)
+			}
+			c.finished = true
+		}
+	}
+	if c.finished {
+		c.shutWrites()
+	}
+	close(c.drained)
+	c.drained = nil
+	c.backlogged.Store(false)
+}
+
+// Drained returns nil if there is no backlog, or else a channel that closes when it is written or lost.
+func (c *Conn) Drained() <-chan struct{} {
+	if !c.backlogged.Load() {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.drained
+}
+
+// CloseWrite ends the sending half after the backlog, which it gives up on after patience. Reading goes on.
+func (c *Conn) CloseWrite(patience time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.finished = true
+	if c.drained == nil {
+		c.shutWrites()
+		return
+	}
+	_ = c.net.SetWriteDeadline(time.Now().Add(patience)) // fails only when closed already
+}
+
+func (c *Conn) shutWrites() {
+	if half, ok := c.net.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite() // the peer may be gone, which the reader finds out
+	}
+}
+
+// Close waits up to patience for the backlog, and closes the connection. Serve must not be running.
+func (c *Conn) Close(patience time.Duration) {
+	if drained := c.Drained(); drained != nil {
+		c.CloseWrite(patience)
+		<-drained
+	}
+	c.mu.Lock()
+	c.finished = true
+	c.mu.Unlock()
+	_ = c.net.Close() // nothing is left to lose
+}

@@ -1,0 +1,114 @@
+// Package settings holds sets of PostgreSQL run-time parameters.
+//
+// A set is immutable and interned: equal sets are one pointer, so comparing a client's with a backend's costs
+// nothing, and ten thousand clients with the same settings store them once.
+package settings
+
+import (
+	"hash/maphash"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"unique"
+)
+
+// Values maps names to values. The zero value is empty, and == compares contents.
+type Values struct {
+	encoded unique.Handle[string] // name NUL value NUL, sorted by name
+}
+
+// Of makes a set from a map. Neither names nor values may contain NUL, which PostgreSQL's cannot.
+func Of(values map[string]string) Values {
+	if len(values) == 0 {
+		return Values{}
+	}
+	var encoded strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		encoded.WriteString(name + "\x00" + values[name] + "\x00")
+	}
+	return Values{unique.Make(encoded.String())}
+}
+
+// Empty reports whether there are no values.
+func (v Values) Empty() bool { return v == Values{} }
+
+// All yields the names and values in the order of the names.
+func (v Values) All() iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		if v.Empty() {
+			return
+		}
+		for rest := v.encoded.Value(); rest != ""; {
+			var name, value string
+			name, rest, _ = strings.Cut(rest, "\x00")
+			value, rest, _ = strings.Cut(rest, "\x00")
+			if !yield(name, value) {
+				return
+			}
+		}
+	}
+}
+
+// Lookup returns the value of name.
+func (v Values) Lookup(name string) (string, bool) {
+	for candidate, value := range v.All() {
+		if candidate == name {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Get returns the value of name, or "".
+func (v Values) Get(name string) string {
+	value, _ := v.Lookup(name)
+	return value
+}
+
+// Map returns a copy that the caller may change.
+func (v Values) Map() map[string]string { return maps.Collect(v.All()) }
+
+// With returns the set in which name has the value.
+func (v Values) With(name, value string) Values {
+	values := v.Map()
+	values[name] = value
+	return Of(values)
+}
+
+// Without returns the set that lacks name.
+func (v Values) Without(name string) Values {
+	values := v.Map()
+	delete(values, name)
+	return Of(values)
+}
+
+// Over returns base with v's values added or put in place of its own.
+func (v Values) Over(base Values) Values {
+	if base.Empty() {
+		return v
+	}
+	values := base.Map()
+	maps.Insert(values, v.All())
+	return Of(values)
+}
+
+// Changes yields the values of v that earlier lacks or has otherwise.
+func (v Values) Changes(earlier Values) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		before := earlier.Map()
+		for name, value := range v.All() {
+			if old, ok := before[name]; (!ok || old != value) && !yield(name, value) {
+				return
+			}
+		}
+	}
+}
+
+// Hash is equal for equal sets, while either is in use.
+func (v Values) Hash(seed maphash.Seed) uint64 {
+	if v.Empty() {
+		return 0
+	}
+	return maphash.Comparable(seed, v)
+}
