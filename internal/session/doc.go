@@ -1,0 +1,15 @@
+// Package session is the protocol state machine: bytes in, a plan out. It has no sockets, locks or clock.
+//
+// Guarantees:
+//   - A client gets the replies that a direct connection would give, in the same order.
+//   - A backend is releasable only when it is idle, owes nothing and holds nothing of its client's. One in any
+//     doubt is not reusable.
+//   - No Sync or Query of ours is sent inside a client's batch that can still commit, and nothing is sent twice.
+//   - Rows, COPY data and Bind values are streamed, and an ordinary query allocates nothing.
+//
+// Every request that is sent has a place in the backend's reply queue, which says whether its reply is forwarded or
+// swallowed, and what to undo if the server skips it. Common requests are pipelined. Where the next step depends on
+// a reply, the session stalls: it consumes no more of the client's bytes until the queue is empty.
+//
+// One goroutine at a time may use a Session and the Backend attached to it.
+package session

@@ -1,0 +1,142 @@
+package session
+
+import (
+	"slices"
+
+	"pooler/internal/config"
+	"pooler/internal/prepared"
+	"pooler/internal/sqlscan"
+)
+
+// effects is what a text may do, in a form that is small for the many that do nothing.
+type effects struct {
+	flags  sqlscan.Flags
+	detail *sqlscan.Result // nil unless the text names something
+}
+
+func effectsOf(result sqlscan.Result) effects {
+	e := effects{flags: result.Flags}
+	if len(result.Ops)+len(result.Settings)+len(result.Mentions) > 0 {
+		detail := result
+		e.detail = &detail
+	}
+	return e
+}
+
+func (s *Session) scan(text []byte) effects { return effectsOf(sqlscan.Scan(text, s.parsing.scan)) }
+
+func (e effects) notable() bool { return e.flags != 0 || e.detail != nil }
+
+func (e effects) ops() []sqlscan.Op {
+	if e.detail == nil {
+		return nil
+	}
+	return e.detail.Ops
+}
+
+// script follows a Query or an Execute whose statements must be matched with their command tags.
+type script struct {
+	ops       []sqlscan.Op // not yet confirmed
+	completed int          // the client's statements
+	hidden    []int        // the client's statements that are each followed by one of ours
+	hiding    bool         // one of ours is running
+}
+
+// follow prepares for what a Query or Execute that has just been sent may do.
+func (s *Session) follow(r *reply, e effects) {
+	b := s.backend
+	if e.flags&sqlscan.Copy != 0 {
+		b.copyExpected = true
+	}
+	if e.flags&sqlscan.AltersParsing != 0 {
+		b.parsingUnsure, b.barrierAtSync = true, true
+	}
+	if e.flags&sqlscan.Begins != 0 && s.options.Mode == config.StatementMode {
+		b.barrierAtSync = true
+	}
+	if e.flags&sqlscan.Overflow != 0 && s.mapsNames {
+		b.Distrust("a query had too many statements to follow")
+	}
+	if ops := e.ops(); len(ops) > 0 {
+		r.script = &script{ops: ops}
+		for _, op := range ops {
+			s.followOp(op)
+		}
+	}
+}
+
+func (s *Session) followOp(op sqlscan.Op) {
+	b := s.backend
+	switch op.Kind {
+	case sqlscan.OpPrepare, sqlscan.OpDeallocate, sqlscan.OpDeallocateAll, sqlscan.OpDiscardAll:
+		b.barrier = true
+		b.guardCache(op.Name)
+		if op.Nested && s.mapsNames {
+			b.Distrust("a DO block may have changed its statements")
+		}
+	}
+}
+
+// completed takes the command tag of a statement that has succeeded.
+func (s *Session) completed(r *reply, tag []byte) {
+	b := s.backend
+	switch string(tag) {
+	case "DISCARD ALL\x00":
+		s.discardedAll()
+		fallthrough
+	case "DEALLOCATE ALL\x00":
+		b.cache.Clear()
+		b.aliases, b.undescribed = nil, nil
+		s.names = nil
+	case "DEALLOCATE\x00":
+		if op := r.script.confirm(sqlscan.OpDeallocate); op != nil {
+			delete(s.names, op.Name)
+			delete(b.aliases, op.Name)
+		}
+	case "PREPARE\x00":
+		if op := r.script.confirm(sqlscan.OpPrepare); op != nil {
+			s.prepared(op)
+		}
+	}
+	if sc := r.script; sc != nil {
+		sc.advance()
+	}
+}
+
+// confirm returns the next top-level op of the kind, which has now run.
+func (sc *script) confirm(kind sqlscan.OpKind) *sqlscan.Op {
+	if sc == nil {
+		return nil
+	}
+	i := slices.IndexFunc(sc.ops, func(op sqlscan.Op) bool { return op.Kind == kind && !op.Nested })
+	if i < 0 {
+		return nil
+	}
+	op := &sc.ops[i]
+	sc.ops = sc.ops[i+1:]
+	return op
+}
+
+func (sc *script) advance() {
+	if sc.hiding {
+		sc.hiding = false
+		return
+	}
+	if len(sc.hidden) > 0 && sc.hidden[0] == sc.completed {
+		sc.hidden, sc.hiding = sc.hidden[1:], true
+	}
+	sc.completed++
+}
+
+// prepared records a statement that SQL has made.
+func (s *Session) prepared(op *sqlscan.Op) {
+	st := &statement{name: op.Name, id: prepared.Statement{Context: s.parseContext()}, fromSQL: true, source: op.Text}
+	if op.Body != nil {
+		st.effects = effectsOf(*op.Body)
+	}
+	if s.setName(st.name, st); s.mapsNames {
+		b := s.backend
+		b.setAlias(st)
+		b.undescribed = append(b.undescribed, st)
+	}
+}

@@ -1,0 +1,33 @@
+package session
+
+import "pooler/internal/proto"
+
+// Plan is what the caller must do. Calls add to it, and its outputs refer to the bytes that they were given.
+type Plan struct {
+	ToServer, ToClient proto.Output
+
+	// Fatal ends the client's connection, after ToClient.
+	Fatal *proto.Error
+	// Terminated means that the client has said goodbye, and is owed nothing.
+	Terminated bool
+	// Greeted means that the login has completed on a backend, which confirmed Session.Parameters.
+	Greeted bool
+
+	Counts Counts
+}
+
+// Counts is the work that a Plan completes.
+type Counts struct {
+	Queries, Transactions             int64
+	ClientParses, ServerParses, Binds int64
+}
+
+// Reset empties the Plan, and keeps its buffers.
+func (p *Plan) Reset() {
+	p.ToServer.Reset()
+	p.ToClient.Reset()
+	*p = Plan{ToServer: p.ToServer, ToClient: p.ToClient}
+}
+
+// Ends reports whether the client's connection is over.
+func (p *Plan) Ends() bool { return p.Fatal != nil || p.Terminated }
