@@ -87,3 +87,6 @@ func (h *Handshake) Flush() error {
 	h.queued = h.queued[:0]
 	return err
 }
+
+// Unsent returns what is queued, for whoever takes the stream over.
+func (h *Handshake) Unsent() []byte { return h.queued }

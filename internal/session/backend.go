@@ -1,6 +1,8 @@
 package session
 
 import (
+	"fmt"
+
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
 	"pooler/internal/settings"
@@ -112,4 +114,15 @@ func (b *Backend) Farewell() []byte {
 
 func (b *Backend) lose(reason string) {
 	b.lost, b.doubt = true, reason
+}
+
+// AwaitsRequest reports whether the server has nothing more to say until it is sent something.
+func (b *Backend) AwaitsRequest() bool { return b.replies.empty() && !b.partial && !b.lost }
+
+// Unsolicited describes bytes from a backend that has no client.
+func Unsolicited(data []byte) string {
+	if f, ok := proto.Next(data); ok && f.Whole() && (f.Kind == proto.ErrorResponse || f.Kind == proto.NoticeResponse) {
+		return proto.DecodeError(f.Body()).Message
+	}
+	return fmt.Sprintf("a message of type %q", data[0])
 }

@@ -1,0 +1,68 @@
+package proxy
+
+import (
+	"context"
+	"crypto/subtle"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+// cancel serves a cancel request, and returns once it has landed, as PostgreSQL does.
+func (p *Proxy) cancel(pid uint32, key []byte) {
+	p.mu.Lock()
+	c := p.clients[pid]
+	p.mu.Unlock()
+	if c == nil || subtle.ConstantTimeCompare(c.key, key) != 1 {
+		p.log.Debug("ignoring a cancel request with an unknown key")
+		return
+	}
+	var s *server
+	c.act(func(*turn) {
+		if c.reason == "" && c.session.Cancel() {
+			// The backend stays with this client, so that the signal cannot hit another.
+			s = c.server
+			s.cancels++
+		} else if !c.session.NeedsBackend() {
+			c.leaveQueue()
+		}
+	})
+	if s == nil {
+		return
+	}
+	err := s.cancel(p.ctx)
+	c.act(func(*turn) {
+		if s.cancels--; err != nil && c.server == s {
+			s.state.Distrust("a cancel request may still reach it")
+		}
+	})
+}
+
+func (s *server) cancel(ctx context.Context) error {
+	g := s.group
+	g.cancels.Add(1)
+	defer g.cancels.Add(-1)
+	limited, stop := ctx, func() {}
+	if timeout := g.proxy.config().CancelWaitTimeout; timeout > 0 {
+		limited, stop = context.WithTimeout(ctx, timeout)
+	}
+	defer stop()
+	err := s.login.Cancel(limited)
+	if err != nil && ctx.Err() == nil {
+		g.proxy.log.Warn("could not cancel a query", append(s.fields(), zap.Error(err))...)
+	}
+	return err
+}
+
+// cancelUntilGone stops the work of a client that has left. One cancel is not enough: it can come before the query
+// begins, and more requests may follow. While the server takes them, the backend still exists and keeps its slot.
+func (s *server) cancelUntilGone(ctx context.Context) {
+	for delay := 50 * time.Millisecond; s.cancel(ctx) == nil; delay = min(2*delay, time.Second) {
+		s.conn.InterruptAfter(closePatience)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(delay):
+		}
+	}
+}

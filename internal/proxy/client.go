@@ -1,0 +1,200 @@
+package proxy
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+	"go.uber.org/zap"
+
+	"pooler/internal/auth"
+	"pooler/internal/netio"
+	"pooler/internal/pool"
+	"pooler/internal/proto"
+	"pooler/internal/session"
+)
+
+// closePatience is how long a peer gets to read our last words.
+const closePatience = 5 * time.Second
+
+// client is an application's connection, from its authentication on.
+type client struct {
+	proxy *Proxy
+	id    uint64
+	net   net.Conn
+	conn  *netio.Conn
+	since time.Time
+	pid   uint32
+	key   []byte
+
+	mu      sync.Mutex
+	route   *route
+	session session.Session
+	input   netio.Spool // what the session has not consumed
+	server  *server     // nil unless linked
+	queue   *group      // not nil from Wait until Grant, Refuse or Leave
+	ticket  pool.Ticket
+	prefer  *pool.Slot    // the backend that it had last
+	wake    chan struct{} // closed at the next change, for the goroutines that wait for one
+	hungUp  bool          // it has closed, and its last requests still run
+	reason  string        // why it ended; empty until then
+	clock   stopwatch
+}
+
+// becomeClient hands an authenticated connection to a client, and completes the login if that needs no backend.
+func (a *arrival) becomeClient(credential auth.Credential) error {
+	p := a.proxy
+	c := &client{proxy: p, id: p.lastID.Add(1), net: a.conn, conn: netio.New(a.conn), since: a.since}
+	c.ticket.Waiter = c
+	c.key = newCancelKey(a.startup.Minor)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := a.conn.SetDeadline(time.Time{}); err != nil {
+		return err
+	}
+	if err := p.register(c, a.startup.Database, a.startup.User); err != nil {
+		return err
+	}
+	a.handedOn = true
+	c.route.group.learnCredential(a.startup.User, credential)
+	c.session.Start(&c.route.options, a.startup.Settings,
+		proto.Append(nil, &pgproto3.BackendKeyData{ProcessID: c.pid, SecretKey: c.key}))
+	c.input.Append(a.handshake.Buffered())
+	c.clock.activeAt = pool.Now()
+	greeting := a.handshake.Unsent()
+	// A new goroutine, because the login has grown this one's stack and an idle client should be small.
+	go c.run(greeting)
+	return nil
+}
+
+func newCancelKey(minor int) []byte {
+	key := make([]byte, 32)
+	if minor < 2 {
+		key = key[:4:4]
+	}
+	rand.Read(key)
+	return key
+}
+
+// register gives the client its route and its process ID.
+func (p *Proxy) register(c *client, databaseName, user string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stopping != nil {
+		return shuttingDown()
+	}
+	if c.route = p.routeFor(databaseName, user); c.route == nil {
+		return noSuchDatabase(databaseName)
+	}
+	for c.pid == 0 || p.clients[c.pid] != nil {
+		var random [4]byte
+		rand.Read(random[:])
+		c.pid = binary.BigEndian.Uint32(random[:]) >> 1
+	}
+	p.clients[c.pid] = c
+	c.route.group.addClients(1)
+	return nil
+}
+
+// run is the client's goroutine.
+func (c *client) run(unsent []byte) {
+	c.greet(unsent)
+	c.finish(c.conn.Serve(c))
+}
+
+func (c *client) greet(unsent []byte) {
+	c.act(func(t *turn) {
+		t.plan.ToClient.Copy(unsent)
+		if parameters, ok := c.route.group.greetingFor(c.session.Defaults()); ok {
+			c.session.Greet(parameters, t.plan)
+			c.loggedIn()
+		}
+	})
+}
+
+func (c *client) loggedIn() {
+	c.route.group.counters.Logins.Add(1)
+	if c.route.config.LogConnections {
+		c.proxy.log.Info("client connected", c.fields()...)
+	}
+}
+
+func (c *client) fields() []zap.Field {
+	return []zap.Field{
+		zap.String("client", addressOf(c.net)),
+		zap.String("database", c.route.group.database.name),
+		zap.String("user", c.route.user),
+	}
+}
+
+// finish cleans up after the last read.
+func (c *client) finish(err error) {
+	c.act(func(t *turn) {
+		if c.hungUp = c.session.Terminates(c.input.Bytes()) && !c.session.LoggingIn(); c.hungUp {
+			return
+		}
+		if err == nil || errors.Is(err, io.EOF) {
+			c.end("client unexpected eof", nil, t)
+		} else {
+			c.end("client connection lost: "+err.Error(), nil, t)
+		}
+	})
+	c.mu.Lock()
+	for c.reason == "" {
+		c.awaitChange(nil)
+	}
+	route, reason, fields := c.route, c.reason, c.fields()
+	c.mu.Unlock()
+
+	p := c.proxy
+	p.mu.Lock()
+	delete(p.clients, c.pid)
+	p.admitted--
+	route.group.addClients(-1)
+	p.mu.Unlock()
+	if route.config.LogDisconnections {
+		age := time.Since(c.since).Round(time.Millisecond)
+		p.log.Info("client disconnected", append(fields, zap.String("reason", reason), zap.Duration("age", age))...)
+	}
+	c.conn.Close(closePatience)
+}
+
+// fail ends the client with an error. The caller holds c.mu.
+func (c *client) fail(err *proto.Error, t *turn) { c.end(err.Message, err, t) }
+
+// end stops the client, and tells it of err if that is not nil. The caller holds c.mu and then calls advance.
+func (c *client) end(reason string, err *proto.Error, t *turn) {
+	if c.reason != "" {
+		return
+	}
+	if c.reason = reason; reason == "" {
+		c.reason = "an error with no message"
+	}
+	if err != nil && !c.session.MidResponse() {
+		t.plan.ToClient.Error(err)
+	}
+	c.conn.Send(t.plan.ToClient.Bytes())
+	t.plan.ToClient.Reset()
+	c.leaveQueue()
+	c.session.Leave(t.plan)
+	c.conn.Interrupt()
+}
+
+// awaitChange gives up c.mu until the client's state changes or other closes.
+func (c *client) awaitChange(other <-chan struct{}) {
+	if c.wake == nil {
+		c.wake = make(chan struct{})
+	}
+	wake := c.wake
+	c.mu.Unlock()
+	select {
+	case <-wake:
+	case <-other:
+	}
+	c.mu.Lock()
+}

@@ -1,0 +1,15 @@
+// Package proxy runs the pooler: listeners, logins, and the goroutines that link clients to backends.
+//
+// Guarantees:
+//   - A backend has at most one client, and returns to its pool only when package session says that it is clean and
+//     no cancel request is on its way to it.
+//   - A backend counts against its pool until the server has closed it.
+//   - A peer that does not read holds up only its own link, at the cost of a few buffers.
+//   - A panic ends one connection.
+//
+// Each client and each backend has one goroutine that reads it. Either one takes the client's lock, feeds the
+// session and writes what that plans; no write blocks. The goroutine that frees a backend sends the next waiter's
+// request itself.
+//
+// Lock order: client.mu, then one of Proxy.mu, server.mu and group.mu, then package pool's locks.
+package proxy

@@ -1,0 +1,69 @@
+package proxy
+
+import (
+	"errors"
+	"io"
+
+	"pooler/internal/pool"
+	"pooler/internal/proto"
+)
+
+func loginTimeout() *proto.Error {
+	return proto.Fatalf(proto.QueryCanceled, "client_login_timeout").
+		WithHint("The login took too long. Raise client_login_timeout to allow more time.")
+}
+
+func queryTimeout() *proto.Error {
+	return proto.Fatalf(proto.QueryCanceled, "query_timeout").
+		WithHint("The query ran too long. Raise query_timeout to allow more time.")
+}
+
+func idleTransactionTimeout() *proto.Error {
+	return proto.Fatalf(proto.IdleInTransactionTimeout, "idle transaction timeout (idle_transaction_timeout)").
+		WithHint("The transaction was rolled back. End transactions sooner, or raise idle_transaction_timeout.")
+}
+
+func idleTimeout() *proto.Error {
+	return proto.Fatalf(proto.IdleSessionTimeout, "client_idle_timeout").
+		WithHint("The connection was idle too long. Raise client_idle_timeout to allow more time.")
+}
+
+func noSuchDatabase(name string) *proto.Error {
+	return proto.Fatalf(proto.InvalidCatalogName, "no such database: %s", name).
+		WithHint("Add it to the databases in the pooler's configuration.")
+}
+
+func shuttingDown() *proto.Error {
+	return proto.Fatalf(proto.AdminShutdown, "the pooler is shutting down")
+}
+
+func internalError() *proto.Error {
+	return proto.Fatalf(proto.InternalError, "internal error in the pooler; see its log")
+}
+
+func serverLost(err error) *proto.Error {
+	if errors.Is(err, io.EOF) {
+		return proto.Fatalf(proto.ConnectionFailure, "the server closed the connection unexpectedly")
+	}
+	return proto.Fatalf(proto.ConnectionFailure, "the connection to the server was lost: %v", err)
+}
+
+// refusal words the reason why a waiter got no backend.
+func refusal(err error) *proto.Error {
+	var timeout *pool.WaitTimeout
+	var fromServer *proto.Error
+	switch {
+	case errors.As(err, &timeout):
+		reply := proto.Fatalf(proto.QueryCanceled, "query_wait_timeout")
+		if timeout.LastDialError == nil {
+			return reply.WithHint("No server connection came free. Shorten transactions, or raise pool_size or query_wait_timeout.")
+		}
+		reply.Detail = "The server cannot be reached: " + timeout.LastDialError.Error()
+		return reply
+	case errors.As(err, &fromServer):
+		return fromServer.AsFatal()
+	case errors.Is(err, pool.ErrClosed):
+		return shuttingDown()
+	}
+	return proto.Fatalf(proto.ConnectionFailure, "cannot connect to the server: %v", err)
+}

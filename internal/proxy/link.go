@@ -1,0 +1,122 @@
+package proxy
+
+import (
+	"errors"
+
+	"pooler/internal/pool"
+)
+
+// acquire links a backend, answers without one, or queues the client. It returns the bytes of data that it
+// consumed, and whether the session can go on. The caller holds c.mu, as in the rest of this file.
+func (c *client) acquire(data []byte, t *turn) (consumed int, progress bool) {
+	g := c.route.group
+	slot := g.pool.Take(c.prefer, c.session.Tag())
+	if slot == nil {
+		if consumed = c.session.Improvise(data, t.plan); consumed > 0 || c.greetUnchecked(t) {
+			return consumed, true
+		}
+		if c.clock.waitingAt == 0 {
+			c.clock.waitingAt = t.now
+		}
+		if slot = g.pool.Wait(&c.ticket, t.now); slot == nil {
+			c.queue = g
+			return 0, false
+		}
+	}
+	c.attach(slot, t)
+	return 0, true
+}
+
+// greetUnchecked completes a login that would otherwise wait for another client. A fault in its startup parameters
+// then shows at its first request.
+func (c *client) greetUnchecked(t *turn) bool {
+	if !c.session.LoggingIn() || !c.route.group.pool.Exhausted() {
+		return false
+	}
+	parameters, ok := c.route.group.guessGreeting(c.session.Defaults())
+	if ok {
+		c.session.Greet(parameters, t.plan)
+		c.loggedIn()
+	}
+	return ok
+}
+
+// attach links the slot's backend, unless that is closing.
+func (c *client) attach(slot *pool.Slot, t *turn) {
+	s := slot.Conn.(*server)
+	if !s.link(c) {
+		return
+	}
+	counters := &c.route.group.counters
+	counters.Assignments.Add(1)
+	if c.clock.waitingAt != 0 {
+		add(&counters.WaitTime, int64(t.now-c.clock.waitingAt))
+	}
+	c.server, c.clock.waitingAt, c.clock.linkedAt = s, 0, t.now
+	c.session.Attach(s.state, t.now-slot.IdleSince() >= c.route.config.ServerCheckDelay, t.plan)
+}
+
+// release ends the link if nothing holds it. It reports whether the client may need another backend at once.
+func (c *client) release(t *turn) (retry bool) {
+	s := c.server
+	if !c.session.Releasable() || s.cancels > 0 && !s.state.Lost() {
+		return false
+	}
+	c.server, c.prefer = nil, s.slot
+	if !c.session.Detach() {
+		s.abandon(s.state.Doubt())
+		return true
+	}
+	s.slot.Tag = s.state.Tag()
+	s.unlink(t.now)
+	t.handOn(s.slot)
+	return false
+}
+
+// handOn returns a slot to its pool.
+func (t *turn) handOn(slot *pool.Slot) {
+	if waiter := slot.Release(t.now); waiter != nil {
+		t.next, t.slot = waiter.(*client), slot
+	}
+}
+
+func (c *client) leaveQueue() {
+	if c.queue != nil && c.queue.pool.Leave(&c.ticket) {
+		c.queue, c.clock.waitingAt = nil, 0
+	}
+}
+
+// Grant gives the waiting client a backend.
+func (c *client) Grant(slot *pool.Slot) {
+	t := c.proxy.newTurn()
+	t.next, t.slot = c, slot
+	c.proxy.endTurn(&t)
+}
+
+func (c *client) granted(slot *pool.Slot, t *turn) {
+	c.mu.Lock()
+	defer c.unlock(t)
+	rerouted := c.queue != c.route.group
+	if c.queue = nil; rerouted || !c.session.NeedsBackend() {
+		c.clock.waitingAt = 0
+		t.handOn(slot)
+		if !rerouted {
+			return
+		}
+		// The pool changed under a reload. Asking again is left to another turn, since this one has a slot to pass on.
+		go c.act(func(*turn) {})
+		return
+	}
+	c.attach(slot, t)
+	c.advance(nil, t)
+}
+
+// Refuse ends the client's wait.
+func (c *client) Refuse(err error) {
+	c.act(func(t *turn) {
+		rerouted := c.queue != c.route.group && errors.Is(err, pool.ErrClosed)
+		if c.queue = nil; !rerouted && c.session.NeedsBackend() {
+			c.fail(refusal(err), t)
+		}
+	})
+}
