@@ -38,6 +38,7 @@ type Conn struct {
 	backlog  Spool
 	drained  chan struct{} // not nil while a goroutine flushes the backlog
 	finished bool          // nothing more is sent
+	closed   bool          // the descriptor is no longer ours
 }
 
 // New takes over conn, which must have no deadline.
@@ -88,7 +89,7 @@ func (c *Conn) InterruptAfter(delay time.Duration) {
 func (c *Conn) CheckPeer() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.finished && c.socket.usable() && c.socket.atEOF() {
+	if !c.closed && c.socket.usable() && c.socket.atEOF() {
 		c.Interrupt()
 	}
 }
@@ -178,7 +179,7 @@ func (c *Conn) Close(patience time.Duration) {
 		<-drained
 	}
 	c.mu.Lock()
-	c.finished = true
+	c.finished, c.closed = true, true
 	c.mu.Unlock()
 	_ = c.net.Close() // nothing is left to lose
 }

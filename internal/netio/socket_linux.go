@@ -28,33 +28,34 @@ func socketOf(conn net.Conn) socket {
 
 func (s socket) usable() bool { return s.raw != nil }
 
-// serve stays inside one RawConn.Read, because entering it again would clear the readiness that the poller
-// has noted, and so force a read that is known to fail.
+// serve waits inside RawConn.Read, because entering it again would clear the readiness that the poller has
+// noted, and so force a read that is known to fail. It does enter again when a read is due anyway: that checks
+// the deadline, which a peer that never pauses would otherwise outrun.
 func (s socket) serve(r Receiver) error {
 	var failure error
-	err := s.raw.Read(func(uintptr) bool {
+	var next Next
+	read := func(uintptr) bool {
 		buffer := readBuffers.Get().(*[readSize]byte)
 		defer readBuffers.Put(buffer)
-		for {
-			n, errno := s.call(syscall.SYS_RECVFROM, buffer[:], 0)
-			switch {
-			case errno == syscall.EAGAIN:
-				return false
-			case errno != 0:
-				failure = os.NewSyscallError("recvfrom", errno)
-				return true
-			case n == 0:
-				failure = io.EOF
-				return true
-			}
-			// A short read has emptied the socket, so more bytes will raise an event.
-			if next := r.Receive(buffer[:n]); next == Stop || next == Wait && n < readSize {
-				return next == Stop
-			}
+		n, errno := s.call(syscall.SYS_RECVFROM, buffer[:], 0)
+		switch {
+		case errno == syscall.EAGAIN:
+			return false
+		case errno != 0:
+			failure = os.NewSyscallError("recvfrom", errno)
+			return true
+		case n == 0:
+			failure = io.EOF
+			return true
 		}
-	})
-	if err != nil {
-		return err
+		next = r.Receive(buffer[:n])
+		// A short read has emptied the socket, so more bytes will raise an event.
+		return next != Wait || n == readSize
+	}
+	for failure == nil && next != Stop {
+		if err := s.raw.Read(read); err != nil {
+			return err
+		}
 	}
 	return failure
 }

@@ -64,7 +64,7 @@ const HeaderSize = 5
 // PostgreSQL's own limits on a client's messages.
 const (
 	smallMessage = 10000
-	largeMessage = 1<<30 - 1
+	largeMessage = 1<<30 - 2
 )
 
 // Frame is one message, of which only the beginning may have arrived.

@@ -48,11 +48,11 @@ func Parameter(tail []byte, n int) (value []byte, isBinary, ok bool) {
 		return nil, false, false
 	}
 	formats := tail[2:end]
-	if len(formats) > 2 {
-		formats = formats[min(2*(n-1), len(formats)):]
-	}
 	for i, value := range Values(tail[end:]) {
 		if i == n-1 {
+			if len(formats) > 2 {
+				formats = formats[min(2*i, len(formats)):]
+			}
 			return value, len(formats) >= 2 && formats[1] == 1, true
 		}
 	}
