@@ -134,6 +134,7 @@ func TestPipelinesBehaveAsDirect(t *testing.T) {
 			a.send(query("SELECT 1"), oneShot("SELECT 2"), syncMessage(), oneShot("SELECT 3"), query("SELECT 4"), syncMessage())
 			b.send(query("SELECT 'b1'"), query("SELECT 'b2'"))
 			a.ready(4)
+			a.query("SELECT 5") // PostgreSQL 18 fails this, and the error must not reach b
 			b.ready(2)
 		},
 		"an error skips to Sync and spares the next batch": func(s *scene) {
@@ -158,6 +159,7 @@ func TestPipelinesBehaveAsDirect(t *testing.T) {
 			a := s.client()
 			a.send(oneShot("INSERT INTO events VALUES (1)"), query("SELECT 1"))
 			a.ready(1)
+			a.query("COMMIT") // PostgreSQL 18 keeps the transaction open
 			s.client().query(countEvents)
 		},
 		"thousands of small batches": func(s *scene) {

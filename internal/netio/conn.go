@@ -12,12 +12,12 @@ type Next uint8
 
 // What Serve does next.
 const (
+	// Stop ends Serve. It is the zero value, and so the answer of a Receiver that has recovered from a panic.
+	Stop Next = iota
 	// Wait suits bytes that will be answered: if the peer closed right after them, the answer finds that out.
-	Wait Next = iota
+	Wait
 	// Again suits all others, because a close that arrives with the last bytes raises no event of its own.
 	Again
-	// Stop ends Serve.
-	Stop
 )
 
 // Receiver consumes a Conn's bytes.

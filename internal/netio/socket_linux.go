@@ -33,7 +33,7 @@ func (s socket) usable() bool { return s.raw != nil }
 // the deadline, which a peer that never pauses would otherwise outrun.
 func (s socket) serve(r Receiver) error {
 	var failure error
-	var next Next
+	next := Again
 	read := func(uintptr) bool {
 		buffer := readBuffers.Get().(*[readSize]byte)
 		defer readBuffers.Put(buffer)

@@ -97,7 +97,7 @@ func TestColumnsDifferByNameTypeAndModifierAlone(t *testing.T) {
 	if len(AppendColumns(nil, encodedBody(&pgproto3.RowDescription{}))) == 0 {
 		t.Error("a result without columns looks like no result")
 	}
-	for n := range len(base) {
+	for n := range base {
 		got, kept := bytes.CutPrefix(AppendColumns([]byte("dst"), base[:n:n]), []byte("dst"))
 		if !kept || !bytes.HasPrefix(want, got) || len(got) == len(want) {
 			t.Errorf("%d bytes: got %q", n, got)

@@ -59,8 +59,7 @@ func (p *Proxy) patrol(thorough bool) {
 func (c *client) inspect(now pool.Instant) {
 	c.mu.Lock()
 	overdue := c.overdue(now) != nil
-	// A close that came with a request raises no event, and the answer that would find it out is slow in coming.
-	unheard := !c.hungUp && now-c.clock.requestAt >= patrolInterval && c.session.WillAnswer()
+	unheard := c.mayHaveClosed(now)
 	c.mu.Unlock()
 	if unheard {
 		c.conn.CheckPeer()
@@ -68,6 +67,18 @@ func (c *client) inspect(now pool.Instant) {
 	if overdue {
 		c.act(c.expire)
 	}
+}
+
+// mayHaveClosed allows for a close that came with a request, which raises no event. The answer finds that out, unless
+// it is slow in coming, or the client has closed only its sending half.
+func (c *client) mayHaveClosed(now pool.Instant) bool {
+	const lull = 3 * time.Second
+	quiet := now - c.clock.requestAt
+	if quiet >= lull && c.clock.peerCheckedAt < c.clock.requestAt {
+		c.clock.peerCheckedAt = now
+		return !c.hungUp
+	}
+	return !c.hungUp && quiet >= patrolInterval && c.session.WillAnswer()
 }
 
 func (c *client) expire(t *turn) {

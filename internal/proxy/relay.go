@@ -78,7 +78,6 @@ func (c *client) Receive(data []byte) netio.Next {
 }
 
 func (c *client) receive(data []byte, t *turn) (next netio.Next, congested bool) {
-	next = netio.Stop
 	c.mu.Lock()
 	defer c.unlock(t)
 	c.route.group.counters.Received.Add(int64(len(data)))
@@ -87,6 +86,8 @@ func (c *client) receive(data []byte, t *turn) (next netio.Next, congested bool)
 	switch {
 	case c.reason != "":
 		return netio.Stop, false
+	case c.input.Len() > 0 && !c.session.Stalled():
+		next = netio.Again
 	case answered || c.session.WillAnswer():
 		next = netio.Wait
 	default:

@@ -137,7 +137,6 @@ func (s *server) Receive(data []byte) netio.Next {
 }
 
 func (s *server) receive(data []byte, t *turn) (consumed int, next netio.Next, slowClient *client) {
-	next = netio.Stop
 	c := s.lockClient()
 	if c == nil {
 		reason := "the server spoke while idle: " + session.Unsolicited(data)

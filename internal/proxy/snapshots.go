@@ -19,7 +19,9 @@ func (p *Proxy) Pools() []stats.Pool {
 	for _, g := range p.groupsOf("") {
 		rows = append(rows, g.row())
 	}
-	slices.SortFunc(rows, func(a, b stats.Pool) int { return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.User, b.User)) })
+	slices.SortFunc(rows, func(a, b stats.Pool) int {
+		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.User, b.User))
+	})
 	return rows
 }
 

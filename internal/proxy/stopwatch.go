@@ -16,6 +16,7 @@ type stopwatch struct {
 	linkedAt      pool.Instant
 	queryAt       pool.Instant
 	transactionAt pool.Instant
+	peerCheckedAt pool.Instant
 }
 
 func (w *stopwatch) count(counters *stats.Counters, counts session.Counts, activity session.Activity, now pool.Instant) {

@@ -44,6 +44,7 @@ type link struct {
 	wasReset   bool
 
 	unsynced  bool // extended-protocol requests have been sent since the last Sync
+	commanded bool // and not only Close
 	unflushed bool // the server may be holding replies back
 	copyIn    bool
 

@@ -71,8 +71,10 @@ func (s *Session) skipToSync(plan *Plan) {
 	for range skipped {
 		b.replies.pop()
 	}
+	b.commanded = b.commanded || b.replies.empty()
 	switch {
 	case !b.replies.empty():
+		b.replies.at(0).lone = false // the error has changed the status
 	case b.prelude:
 		// The batch has failed, so this commits nothing, and the Query must still be answered.
 		b.send(plan, proto.Sync)

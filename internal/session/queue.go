@@ -16,6 +16,8 @@ type reply struct {
 	// describes is set when the client's Describe is waiting on this: PostgreSQL sends the parameters before it
 	// finds the fault.
 	describes bool
+	// lone is set when no request since the last ReadyForQuery has begun a command on the server.
+	lone bool
 
 	statement *statement
 	previous  *statement // what the name meant before

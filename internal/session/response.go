@@ -149,9 +149,12 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 		return s.unexpected(f, plan)
 	}
 	own := r.own
+	// After a Query inside a batch, PostgreSQL 18 answers a lone Sync with "idle" and leaves the transaction open.
+	if r.request != proto.Sync || !r.lone {
+		b.status = f.Body()[0]
+	}
 	s.succeeded(r, f, plan)
 	b.replies.pop()
-	b.status = f.Body()[0]
 	if own {
 		if s.phase != serving && b.replies.empty() {
 			s.endPhase(plan)

@@ -11,7 +11,9 @@ const (
 // expect queues the reply to a request that is being sent.
 func (b *Backend) expect(request byte) *reply {
 	r := b.replies.push(request)
+	r.lone = !b.commanded
 	b.unsynced = !r.endsInReady()
+	b.commanded = b.unsynced && (b.commanded || request != proto.Close)
 	b.unflushed = b.unsynced
 	return r
 }
