@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -28,6 +30,9 @@ func serve(cfg *config.Config, logs io.Writer) error {
 	defer signal.Stop(signals)
 	// A log collector that dies must not take the clients with it.
 	signal.Ignore(syscall.SIGPIPE)
+
+	// A thread with nothing to do spins and is woken again, which costs more than it gains on a shared core.
+	runtime.GOMAXPROCS(cmp.Or(cfg.WorkerThreads, max(runtime.GOMAXPROCS(0)/2, 1)))
 
 	level := zap.NewAtomicLevel()
 	log := logging.New(logs, cfg.LogFormat, level)

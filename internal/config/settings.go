@@ -16,6 +16,7 @@ type Settings struct {
 	UnixSocketDir  string
 	UnixSocketMode fs.FileMode
 	HTTPAddr       string
+	WorkerThreads  int
 
 	AuthType   AuthType
 	AuthFile   string
@@ -85,6 +86,8 @@ func globalScope() scope[Settings] {
 			"Permissions of the Unix socket.").restart(),
 		declare("http_addr", hostPort(), "", func(s *Settings) *string { return &s.HTTPAddr },
 			"`host:port` that serves `/metrics`, with no authentication. Empty is off.").restart(),
+		declare("worker_threads", integer(0, 1024), "0", func(s *Settings) *int { return &s.WorkerThreads },
+			"Most cores to use at once. 0 is half of the machine's, and at least one.").restart(),
 
 		declare("auth_type", oneOf(AuthTrust, AuthMD5, AuthSCRAM), "scram-sha-256", func(s *Settings) *AuthType { return &s.AuthType },
 			"How clients log in. With `md5`, a user who has a SCRAM secret uses SCRAM."),
