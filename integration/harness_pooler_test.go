@@ -96,6 +96,7 @@ func (p *pooler) baseTable(header string) table {
 		return table{
 			"listen_addr": loopback, "listen_port": p.port, "unix_socket_dir": "",
 			"auth_type": "trust", "auth_file": p.path(authFile), "admin_users": "postgres",
+			"worker_threads": 4, // a small machine's default is one thread, which hides races
 		}
 	case header == `databases."*"`:
 		return table{"host": p.db.server.Host, "port": p.db.server.Port}
