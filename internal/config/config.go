@@ -2,12 +2,16 @@ package config
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 )
 
 // fallbackName is the entry that serves every database without one of its own.
 const fallbackName = "*"
+
+// halfOfPool is the max_pinned_connections that follows the pool's size.
+const halfOfPool = -1
 
 // Config is everything the pooler was told. It is immutable.
 type Config struct {
@@ -29,6 +33,7 @@ type Pool struct {
 
 	Size, MinSize, ReserveSize           int
 	MaxDBConnections, MaxUserConnections int
+	MaxPinned                            int // here 0 allows no pin, and math.MaxInt is no limit
 
 	ReserveTimeout   time.Duration
 	QueryWaitTimeout time.Duration // follows the client's user, even where the server user is forced
@@ -70,19 +75,31 @@ func (c *Config) Database(name string) (*Database, bool) {
 func (c *Config) Pool(db *Database, clientUser string) Pool {
 	name := cmp.Or(db.User, clientUser)
 	user := c.user(name)
+	size := *cmp.Or(user.PoolSize, db.PoolSize, &c.DefaultPoolSize)
 	return Pool{
 		Database:           db,
 		User:               name,
 		Mode:               *cmp.Or(user.PoolMode, db.PoolMode, &c.PoolMode),
-		Size:               *cmp.Or(user.PoolSize, db.PoolSize, &c.DefaultPoolSize),
+		Size:               size,
 		MinSize:            *cmp.Or(db.MinPoolSize, &c.MinPoolSize),
 		ReserveSize:        *cmp.Or(user.ReservePoolSize, db.ReservePoolSize, &c.ReservePoolSize),
 		MaxDBConnections:   cmp.Or(db.MaxDBConnections, c.MaxDBConnections),
 		MaxUserConnections: cmp.Or(user.MaxUserConnections, c.MaxUserConnections),
+		MaxPinned:          maxPinned(*cmp.Or(db.MaxPinnedConnections, &c.MaxPinnedConnections), size),
 		ReserveTimeout:     c.ReservePoolTimeout,
 		QueryWaitTimeout:   *cmp.Or(c.user(clientUser).QueryWaitTimeout, db.QueryWaitTimeout, &c.QueryWaitTimeout),
 		ServerLifetime:     cmp.Or(db.ServerLifetime, c.ServerLifetime),
 	}
+}
+
+func maxPinned(setting, poolSize int) int {
+	switch {
+	case setting != halfOfPool:
+		return setting
+	case poolSize == 0:
+		return math.MaxInt
+	}
+	return max(poolSize/2, 1)
 }
 
 // Client resolves a user's timeouts: the user's own, then the global ones.

@@ -24,6 +24,8 @@ type Database struct {
 	QueryWaitTimeout *time.Duration
 	MaxDBConnections int
 	ServerLifetime   time.Duration
+
+	MaxPinnedConnections *int
 }
 
 func databaseScope() scope[Database] {
@@ -49,6 +51,8 @@ func databaseScope() scope[Database] {
 			"Overrides the global setting."),
 		declare("query_wait_timeout", optional(duration()), "", func(d *Database) **time.Duration { return &d.QueryWaitTimeout },
 			"Overrides the global setting."),
+		declare("max_pinned_connections", optional(count()), "", func(d *Database) **int { return &d.MaxPinnedConnections },
+			"Overrides the global setting, unless -1."),
 		declare("max_db_connections", count(), "", func(d *Database) *int { return &d.MaxDBConnections },
 			"Overrides the global setting, unless 0."),
 		declare("server_lifetime", duration(), "", func(d *Database) *time.Duration { return &d.ServerLifetime },

@@ -27,3 +27,16 @@ const (
 func (a AuthType) String() string {
 	return [...]string{"trust", "md5", "scram-sha-256"}[a]
 }
+
+// StateCheck says after which transactions the server is asked for a client's state.
+type StateCheck int
+
+// The levels of checking.
+const (
+	CheckSuspect StateCheck = iota // those whose SQL may have changed it
+	CheckAlways
+)
+
+func (c StateCheck) String() string {
+	return [...]string{"suspect", "always"}[c]
+}

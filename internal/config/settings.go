@@ -34,6 +34,11 @@ type Settings struct {
 	MaxPreparedStatements int
 	MaxPacketSize         int
 
+	TrackSessionState     bool
+	SessionStateCheck     StateCheck
+	MaxPinnedConnections  int
+	NotificationQueueSize int
+
 	ServerResetQuery     string
 	ServerCheckQuery     string
 	ServerCheckDelay     time.Duration
@@ -118,6 +123,16 @@ func globalScope() scope[Settings] {
 			"Prepared statements kept on each server connection in transaction and statement mode. 0 turns their tracking off."),
 		declare("max_packet_size", integer(1, math.MaxInt32), "2147483647", func(s *Settings) *int { return &s.MaxPacketSize },
 			"Largest protocol message, in bytes."),
+
+		declare("track_session_state", boolean(), "1", func(s *Settings) *bool { return &s.TrackSessionState },
+			"In transaction and statement mode, keep each client's settings, role, SQL PREPARE, LISTEN, advisory locks and temporary objects."),
+		declare("session_state_check", oneOf(CheckSuspect, CheckAlways), "suspect", func(s *Settings) *StateCheck { return &s.SessionStateCheck },
+			"Ask the server for a client's state after a transaction whose SQL may have changed it, or after every one, which costs a round trip each."),
+		declare("max_pinned_connections", integer(halfOfPool, math.MaxInt32), "-1", func(s *Settings) *int { return &s.MaxPinnedConnections },
+			"Most server connections in each pool that clients may keep for advisory locks, temporary objects and held cursors. "+
+				"-1 is half of the pool's size and at least 1, or no limit if the size has none. 0 allows none."),
+		declare("notification_queue_size", integer(1, math.MaxInt32), "4194304", func(s *Settings) *int { return &s.NotificationQueueSize },
+			"Most bytes of notifications that may wait for one client. Past it, the client is disconnected."),
 
 		declare("server_reset_query", anyText(), "DISCARD ALL", func(s *Settings) *string { return &s.ServerResetQuery },
 			"Runs when a session-mode client releases its server connection. Empty runs nothing."),
