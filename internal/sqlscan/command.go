@@ -59,7 +59,7 @@ func (s *Scanner) command(w words) {
 	case kwDiscard:
 		switch w.at(0) {
 		case kwAll:
-			s.found.flags |= Sets | AltersParsing
+			s.found.flags |= listedSetting
 			s.addOp(OpDiscardAll, nil, false)
 		case kwSequences:
 			s.addOp(OpDiscardSequences, nil, false)

@@ -17,8 +17,10 @@ const (
 const (
 	// unknownSetting is raised by a change to a setting that has no visible name.
 	unknownSetting = Sets | SetsUnknown | AltersParsing
+	// listedSetting is raised by a change to whichever settings pg_settings lists.
+	listedSetting = Sets | SetsListed | AltersParsing
 	// foreignCode is raised by code that cannot be scanned.
-	foreignCode = unknownSetting | Locks | Temporary | HoldsCursor | Listens | Notifies | Prepares | Creates |
+	foreignCode = unknownSetting | SetsListed | Locks | Temporary | HoldsCursor | Listens | Notifies | Prepares | Creates |
 		ReadsSequence | AdvancesSequence
 	// unreadable is raised by a text that passes a limit of the lexer.
 	unreadable = foreignCode | Copy | Begins | Loads | Runs | Overflow

@@ -11,6 +11,7 @@ const (
 	Begins                             // BEGIN, START TRANSACTION
 	Sets                               // changes a setting or the role for the session
 	SetsUnknown                        // and Result.Settings does not name them all
+	SetsListed                         // and may change built-in settings that Result.Settings does not name, but pg_settings lists
 	AltersParsing                      // changes, if only locally, a setting that parsing depends on
 	Locks                              // takes or releases a session advisory lock
 	Temporary                          // creates a temporary object, or mentions pg_temp

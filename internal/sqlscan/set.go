@@ -80,7 +80,7 @@ func (s *Scanner) reset(w words) {
 	name, n := specialName(w)
 	switch {
 	case w.at(0) == kwAll:
-		s.found.flags |= Sets | AltersParsing
+		s.found.flags |= listedSetting
 		s.addOp(OpResetAll, nil, false)
 	case len(w) > 0 && w.dotted() == len(w):
 		s.change(s.settingName(w), false, true)

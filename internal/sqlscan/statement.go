@@ -138,7 +138,7 @@ func (s *Scanner) advance(t token) {
 		}
 	case inUpdate:
 		if t.sym == idSettings {
-			s.found.flags |= Sets | AltersParsing
+			s.found.flags |= listedSetting
 		}
 		if t.sym != kwOnly && t.sym != symOpen && t.sym != symDot && t.sym != idCatalog {
 			st.phase = inOrdinary
@@ -250,7 +250,9 @@ func (s *Scanner) endStatement() {
 		s.closeCall()
 	}
 	// The names in pg_settings are ones that the server can be asked for.
-	if st.setsColumn && !st.fromCatalog {
+	if st.setsColumn && st.fromCatalog {
+		s.found.flags |= SetsListed
+	} else if st.setsColumn {
 		s.found.flags |= SetsUnknown
 	}
 	switch st.phase {
