@@ -73,6 +73,23 @@ func socketColumns(kind string) func(stats.Socket) []cell {
 	}
 }
 
+func pinColumns(p stats.Pin) []cell {
+	addr, port := splitAddress(p.Remote)
+	return []cell{
+		integer("id", p.ClientID&math.MaxInt32), // as in SHOW CLIENTS
+		text("database", p.Database),
+		text("user", p.User),
+		text("application_name", p.ApplicationName),
+		text("addr", addr),
+		integer("port", port),
+		integer("server_pid", p.ServerPID),
+		text("reason", p.Reason),
+		integer("age", p.Age/time.Second),
+		integer("age_us", p.Age%time.Second/time.Microsecond),
+		text("statement", p.Statement),
+	}
+}
+
 // splitAddress gives a Unix socket the port in its file's name, ".s.PGSQL.5432".
 func splitAddress(address net.Addr) (host string, port int) {
 	switch address := address.(type) {

@@ -67,6 +67,15 @@ func TestClientsAndServersHavePgBouncersColumns(t *testing.T) {
 		prepared_statements=0 id=1`)
 }
 
+func TestPinsShowWhoHoldsAServerAndWhy(t *testing.T) {
+	connect(t, &fakePooler{pins: []stats.Pin{{
+		ClientID: 1<<31 + 16, Database: "app", User: "ann", ApplicationName: "psql", ServerPID: 99,
+		Remote: &net.TCPAddr{IP: net.IPv6loopback, Port: 5000},
+		Reason: "advisory lock", Age: 2500 * time.Millisecond, Statement: "SELECT caf\xe9",
+	}}}).wantRow("show pins", `id=16 database='app' user='ann' application_name='psql' addr='::1' port=5000 server_pid=99
+		reason='advisory lock' age=2 age_us=500000 statement='SELECT caf�'`)
+}
+
 func TestStatsHavePgBouncersColumnsInMicroseconds(t *testing.T) {
 	totals := stats.Totals{
 		Assignments: 1, Transactions: 2, Queries: 3, Received: 4, Sent: 5, TransactionTime: 6000, QueryTime: 7000,

@@ -29,6 +29,7 @@ func commands() []command {
 		{"SHOW POOLS", "", StatsAccess, "connections of each user and database", show(Pooler.Pools, poolColumns)},
 		{"SHOW CLIENTS", "", StatsAccess, "client connections", show(Pooler.Clients, socketColumns("C"))},
 		{"SHOW SERVERS", "", StatsAccess, "server connections", show(Pooler.Servers, socketColumns("S"))},
+		{"SHOW PINS", "", StatsAccess, "clients that keep a server connection, and why", show(Pooler.Pins, pinColumns)},
 		{"SHOW STATS", "", StatsAccess, "totals and averages of each database", show(Pooler.Traffic, trafficColumns)},
 		{"SHOW DATABASES", "", StatsAccess, "databases and their limits", show(Pooler.Databases, databaseColumns)},
 		{"SHOW CONFIG", "", StatsAccess, "settings in force", show(Pooler.Settings, settingColumns)},

@@ -19,6 +19,7 @@ import (
 type fakePooler struct {
 	pools            []stats.Pool
 	clients, servers []stats.Socket
+	pins             []stats.Pin
 	databases        []stats.Database
 	traffic          []stats.Traffic
 	settings         []stats.Setting
@@ -31,6 +32,7 @@ type fakePooler struct {
 func (f *fakePooler) Pools() []stats.Pool         { return f.pools }
 func (f *fakePooler) Clients() []stats.Socket     { return f.clients }
 func (f *fakePooler) Servers() []stats.Socket     { return f.servers }
+func (f *fakePooler) Pins() []stats.Pin           { return f.pins }
 func (f *fakePooler) Databases() []stats.Database { return f.databases }
 func (f *fakePooler) Traffic() []stats.Traffic    { return f.traffic }
 func (f *fakePooler) Settings() []stats.Setting   { return f.settings }

@@ -14,6 +14,7 @@ type Pooler interface {
 	Pools() []stats.Pool
 	Clients() []stats.Socket
 	Servers() []stats.Socket
+	Pins() []stats.Pin
 	Databases() []stats.Database
 	Traffic() []stats.Traffic
 	Settings() []stats.Setting

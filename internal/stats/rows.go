@@ -95,3 +95,15 @@ type Setting struct {
 	Optional             bool // an empty Value or Default means "not set" and shows as NULL
 	Changeable           bool // by a reload
 }
+
+// Pin is a snapshot of a client that keeps its server connection between transactions.
+type Pin struct {
+	ClientID        uint64 // the client's Socket.ID
+	Database, User  string
+	ApplicationName string
+	Remote          net.Addr
+	ServerPID       int
+	Reason          string
+	Age             time.Duration
+	Statement       string // the first words of the one that caused the pin
+}
