@@ -1,0 +1,112 @@
+package notify
+
+import (
+	"fmt"
+	"strings"
+
+	"pooler/internal/proto"
+)
+
+const (
+	maxChannel  = 63
+	invalidName = "42602"
+)
+
+type verb uint8
+
+const (
+	barrier verb = iota // the server sends what is pending before it is ready again
+	tune
+	listen
+	unlisten
+)
+
+// step is one query. Each is a transaction of its own, so that an error in one leaves the others alone.
+type step struct {
+	verb verb
+	text string // the channel, or the SQL of a tune
+	err  *proto.Error
+}
+
+func (s step) query() string {
+	switch s.verb {
+	case listen:
+		return "LISTEN " + quote(s.text)
+	case unlisten:
+		return "UNLISTEN " + quote(s.text)
+	}
+	return s.text
+}
+
+func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// tuning turns off the timeouts that a role or database may have by default.
+func tuning(parameters []proto.Setting) string {
+	var major int
+	for _, p := range parameters {
+		if p.Name == "server_version" {
+			_, _ = fmt.Sscanf(p.Value, "%d", &major) // an unreadable version counts as old
+		}
+	}
+	sql := "SET statement_timeout = 0; SET lock_timeout = 0"
+	if major >= 14 {
+		sql += "; SET idle_session_timeout = 0"
+	}
+	if major >= 17 {
+		sql += "; SET transaction_timeout = 0"
+	}
+	return sql
+}
+
+// round is one pipelined round trip, and the requests that it answers.
+type round struct {
+	steps    []step
+	done     int
+	requests []request
+	refused  map[string]*proto.Error // by channel
+}
+
+// plan listens to what the requests add, and closes the routes that nobody has or asks for.
+func plan(requests []request, routes *routes) *round {
+	r := &round{requests: requests, refused: map[string]*proto.Error{}}
+	asked := map[string]bool{}
+	for _, req := range requests {
+		if req.member.gone() {
+			continue
+		}
+		for _, channel := range req.channels {
+			if !asked[channel] && !routes.isOpen(channel) {
+				r.listen(channel)
+			}
+			asked[channel] = true
+		}
+	}
+	for channel := range routes.unwanted {
+		if !asked[channel] {
+			routes.close(channel)
+			r.steps = append(r.steps, step{verb: unlisten, text: channel})
+		}
+	}
+	if len(r.steps) == 0 {
+		r.steps = []step{{verb: barrier}}
+	}
+	return r
+}
+
+func (r *round) listen(channel string) {
+	// The server would cut a longer name, and its notifications would then match no route.
+	if len(channel) > maxChannel || strings.Contains(channel, "\x00") {
+		r.refused[channel] = proto.Errorf(invalidName, "a channel name must have at most %d bytes, and no NUL", maxChannel)
+		return
+	}
+	r.steps = append(r.steps, step{verb: listen, text: channel})
+}
+
+func (r *round) refusal(req request) error {
+	for _, channel := range req.channels {
+		if err := r.refused[channel]; err != nil {
+			return err
+		}
+	}
+	return nil
+}
