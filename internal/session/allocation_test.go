@@ -1,0 +1,113 @@
+package session
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"pooler/internal/config"
+	"pooler/internal/proto"
+)
+
+func wire(messages ...pgproto3.Message) []byte { return proto.Append(nil, messages...) }
+
+// exchange is a request, what the server says to it, and what the client must hear.
+type exchange struct{ request, response, heard []byte }
+
+// relayRig plays the proxy's part for sessions that take turns on one backend.
+type relayRig struct {
+	t       *testing.T
+	options *Options
+	backend *Backend
+	plan    Plan
+}
+
+func newRelayRig(t *testing.T) *relayRig {
+	return &relayRig{
+		t:       t,
+		options: &Options{Mode: config.TransactionMode, MaxPrepared: 200, Shared: NewShared()},
+		backend: NewBackend([]proto.Setting{{Name: "client_encoding", Value: "UTF8"}, {Name: "TimeZone", Value: "UTC"}}),
+	}
+}
+
+func (r *relayRig) logIn() *Session {
+	s := new(Session)
+	s.Start(r.options, nil, wire(&pgproto3.BackendKeyData{ProcessID: 1, SecretKey: make([]byte, 4)}))
+	s.Greet(r.backend.Parameters(), &r.plan)
+	r.plan.Reset()
+	return s
+}
+
+// relay takes one exchange from Attach to Detach.
+func (r *relayRig) relay(s *Session, e exchange) {
+	defer r.plan.Reset()
+	if s.FromClient(e.request, &r.plan) != 0 || !s.NeedsBackend() {
+		r.t.Fatal("the request did not wait for a backend")
+	}
+	s.Attach(r.backend, false, &r.plan)
+	if s.FromClient(e.request, &r.plan) != len(e.request) || len(r.plan.ToServer.Bytes()) < len(e.request) {
+		r.t.Fatalf("the server was sent only %q", r.plan.ToServer.Bytes())
+	}
+	if s.FromServer(e.response, &r.plan) != len(e.response) || !bytes.Equal(r.plan.ToClient.Bytes(), e.heard) {
+		r.t.Fatalf("the client heard %q, want %q (fatal: %v)", r.plan.ToClient.Bytes(), e.heard, r.plan.Fatal)
+	}
+	if !s.Releasable() || !s.Detach() {
+		r.t.Fatal("the backend is not free for the next client")
+	}
+}
+
+func TestRelayingAQueryAllocatesNothing(t *testing.T) {
+	const sql = "SELECT balance FROM accounts WHERE id = $1"
+	var (
+		columns = &pgproto3.RowDescription{Fields: []pgproto3.FieldDescription{{Name: []byte("balance"), DataTypeOID: 23}}}
+		values  = [][]byte{[]byte("7")}
+		row     = &pgproto3.DataRow{Values: values}
+		done    = &pgproto3.CommandComplete{CommandTag: []byte("SELECT 1")}
+		ready   = &pgproto3.ReadyForQuery{TxStatus: proto.Idle}
+		parsed  = &pgproto3.ParseComplete{}
+		bound   = &pgproto3.BindComplete{}
+		portal  = &pgproto3.Describe{ObjectType: proto.Portal}
+		execute = &pgproto3.Execute{}
+		sync    = &pgproto3.Sync{}
+	)
+	prepare := exchange{
+		request:  wire(&pgproto3.Parse{Name: "lookup", Query: sql}, sync),
+		response: wire(parsed, &pgproto3.ParameterDescription{ParameterOIDs: []uint32{23}}, columns, ready),
+		heard:    wire(parsed, ready),
+	}
+	// A second client's Parse of the same text closes the first one's entry.
+	replace := exchange{prepare.request, append(wire(&pgproto3.CloseComplete{}), prepare.response...), prepare.heard}
+	for name, test := range map[string]struct{ request, response []byte }{
+		"simple": {
+			wire(&pgproto3.Query{String: "SELECT balance FROM accounts WHERE id = 7"}),
+			wire(columns, row, done, ready),
+		},
+		"unnamed": {
+			wire(&pgproto3.Parse{Query: sql}, &pgproto3.Bind{Parameters: values}, portal, execute, sync),
+			wire(parsed, bound, columns, row, done, ready),
+		},
+		"named": {
+			wire(&pgproto3.Bind{PreparedStatement: "lookup", Parameters: values}, execute, sync),
+			wire(bound, row, done, ready),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig := newRelayRig(t)
+			first, second := rig.logIn(), rig.logIn()
+			rig.relay(first, prepare)
+			rig.relay(second, replace)
+			e := exchange{test.request, test.response, test.response}
+			// AllocsPerRun warms up with one run of its own. It rounds an average down, so only one run is counted.
+			allocations := testing.AllocsPerRun(1, func() {
+				for range 100 {
+					rig.relay(first, e)
+					rig.relay(second, e)
+				}
+			})
+			if allocations != 0 {
+				t.Errorf("200 queries made %v allocations", allocations)
+			}
+		})
+	}
+}
