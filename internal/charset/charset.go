@@ -1,4 +1,7 @@
 // Package charset converts text between PostgreSQL's encodings.
+//
+// Its tables are those of golang.org/x/text. Where they disagree with PostgreSQL's about a character, it is corrected
+// or refused. C1 controls and private-use characters may be refused too.
 package charset
 
 import (
@@ -15,43 +18,38 @@ func Convert(text []byte, from, to string) ([]byte, error) {
 	if from == to || from == "SQL_ASCII" || to == "SQL_ASCII" || !slices.ContainsFunc(text, isHigh) {
 		return text, nil
 	}
-	source, target := lookup(from), lookup(to)
-	if source == nil || target == nil {
+	if lookup(from) == nil || lookup(to) == nil {
 		return nil, fmt.Errorf("conversion between %s and %s is not supported", from, to)
 	}
-	decoded, err := source.NewDecoder().Bytes(text)
-	if err != nil || replaced(decoded, text, from) {
+	decoded, ok := decode(text, from)
+	if !ok {
 		return nil, fmt.Errorf("invalid byte sequence for encoding %q", from)
 	}
-	encoded, err := target.NewEncoder().Bytes(decoded)
-	if err != nil || extended(encoded, to) {
+	encoded, ok := encode(decoded, to)
+	if !ok {
 		return nil, fmt.Errorf("a character in encoding %q has no equivalent in encoding %q", from, to)
 	}
 	return encoded, nil
 }
 
-// replaced reports whether a decoder put U+FFFD for bytes that it could not read, rather than for U+FFFD itself.
-func replaced(decoded, text []byte, from string) bool {
-	if !bytes.Contains(decoded, []byte(string(utf8.RuneError))) {
-		return false
+func decode(text []byte, name string) ([]byte, bool) {
+	decoded, err := lookup(name).NewDecoder().Bytes(text)
+	if err != nil || disputed(text, decoded, name) {
+		return nil, false
 	}
-	back, err := lookup(from).NewEncoder().Bytes(decoded)
-	return err != nil || !bytes.Equal(back, text)
-}
-
-// extended reports whether text uses what UHC adds to EUC_KR, or GBK to EUC_CN: x/text has only the supersets.
-func extended(text []byte, name string) bool {
-	if name != "EUC_KR" && name != "EUC_CN" {
-		return false
-	}
-	const lowest = 0xa1
-	for i := 0; i < len(text); i++ {
-		if text[i] >= utf8.RuneSelf {
-			if text[i] < lowest || i+1 == len(text) || text[i+1] < lowest {
-				return true
-			}
-			i++
+	// U+FFFD stands for bytes that the decoder could not read, unless the text really holds it.
+	if bytes.Contains(decoded, []byte(string(utf8.RuneError))) {
+		if back, ok := encode(decoded, name); !ok || !bytes.Equal(back, text) {
+			return nil, false
 		}
 	}
-	return false
+	return exchange(decoded, name), true
+}
+
+func encode(text []byte, name string) ([]byte, bool) {
+	if name == "BIG5" {
+		return encodeBig5(text)
+	}
+	encoded, err := lookup(name).NewEncoder().Bytes(exchange(text, name))
+	return encoded, err == nil && !disputed(encoded, text, name)
 }
