@@ -36,6 +36,7 @@ type Conn struct {
 	// mu also keeps the descriptor from being closed, and its number reused, under a raw write.
 	mu       sync.Mutex
 	backlog  Spool
+	flushing int           // bytes taken from backlog, and being written
 	drained  chan struct{} // not nil while a goroutine flushes the backlog
 	finished bool          // nothing more is sent
 	closed   bool          // the descriptor is no longer ours
@@ -122,12 +123,12 @@ func (c *Conn) flushBacklog() {
 	defer c.mu.Unlock()
 	for c.backlog.Len() > 0 {
 		batch := c.backlog
-		c.backlog = Spool{}
+		c.backlog, c.flushing = Spool{}, batch.Len()
 		c.mu.Unlock()
 		_, err := c.net.Write(batch.Bytes())
 		batch.Reset()
 		c.mu.Lock()
-		if err != nil {
+		if c.flushing = 0; err != nil {
 			c.backlog.Reset()
 			// The reader gets a moment for the peer's last words, which often say why.
 			if !c.finished {
@@ -152,6 +153,13 @@ func (c *Conn) Drained() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.drained
+}
+
+// Backlog counts the bytes that the socket has not yet taken.
+func (c *Conn) Backlog() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.backlog.Len() + c.flushing
 }
 
 // CloseWrite ends the sending half after the backlog, which it gives up on after patience. Reading goes on.

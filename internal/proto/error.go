@@ -11,6 +11,7 @@ const (
 	ConnectionFailure        = "08006"
 	ProtocolViolation        = "08P01"
 	FeatureNotSupported      = "0A000"
+	UntranslatableCharacter  = "22P05"
 	InvalidParameterValue    = "22023"
 	IdleInTransactionTimeout = "25P03"
 	InvalidStatementName     = "26000"

@@ -44,6 +44,9 @@ type client struct {
 	hungUp  bool          // it has closed, and its last requests still run
 	reason  string        // why it ended; empty until then
 	clock   stopwatch
+
+	subscribed bool        // it has used its database's hub
+	linger     *time.Timer // nil until its session first lingers
 }
 
 // becomeClient hands an authenticated connection to a client, and completes the login if that needs no backend.
@@ -181,6 +184,9 @@ func (c *client) end(reason string, err *proto.Error, t *turn) {
 	c.conn.Send(t.plan.ToClient.Bytes())
 	t.plan.ToClient.Reset()
 	c.leaveQueue()
+	if c.subscribed {
+		c.route.group.database.hub.Leave(c)
+	}
 	c.session.Leave(t.plan)
 	c.conn.Interrupt()
 }

@@ -110,6 +110,7 @@ func (p *Proxy) Reconnect(name string) error {
 	p.log.Info("reconnecting", scope(name))
 	for _, g := range p.groupsOf(name) {
 		g.reconnect("RECONNECT")
+		g.database.dropListeners("RECONNECT")
 	}
 	return nil
 }

@@ -48,6 +48,15 @@ func serverLost(err error) *proto.Error {
 	return proto.Fatalf(proto.ConnectionFailure, "the connection to the server was lost: %v", err)
 }
 
+func listenerLost(err error) *proto.Error {
+	code := proto.ConnectionFailure
+	if cause, ok := errors.AsType[*proto.Error](err); ok {
+		code = cause.Code
+	}
+	return proto.Fatalf(code, "the server connection for LISTEN was lost: %v", err).
+		WithHint("Notifications may have been missed. Connect and LISTEN again.")
+}
+
 // refusal words the reason why a waiter got no backend.
 func refusal(err error) *proto.Error {
 	var timeout *pool.WaitTimeout

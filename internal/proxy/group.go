@@ -116,13 +116,17 @@ func (g *group) learnCredential(user string, credential auth.Credential) {
 	}
 }
 
-// Dial opens a backend for the pool.
-func (g *group) Dial(ctx context.Context) (pool.Conn, error) {
+func (g *group) currentTarget() backend.Target {
 	g.mu.Lock()
+	defer g.mu.Unlock()
 	target := g.target
 	target.Credential = target.Credential.Or(g.proven)
-	g.mu.Unlock()
-	login, err := backend.Dial(ctx, target)
+	return target
+}
+
+// Dial opens a backend for the pool.
+func (g *group) Dial(ctx context.Context) (pool.Conn, error) {
+	login, err := backend.Dial(ctx, g.currentTarget())
 	g.noteDial(err)
 	if err != nil {
 		return nil, err
@@ -131,6 +135,7 @@ func (g *group) Dial(ctx context.Context) (pool.Conn, error) {
 		group: g, id: g.proxy.lastID.Add(1), login: login, conn: netio.New(login.Net),
 		since: time.Now(), state: session.NewBackend(login.Parameters),
 	}
+	s.state.PID = login.PID
 	if g.proxy.config().LogConnections {
 		g.proxy.log.Info("server connected", s.fields()...)
 	}

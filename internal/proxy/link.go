@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"errors"
+	"time"
 
 	"pooler/internal/pool"
+	"pooler/internal/session"
 )
 
 // acquire links a backend, answers without one, or queues the client. It returns the bytes of data that it
@@ -60,6 +62,9 @@ func (c *client) attach(slot *pool.Slot, t *turn) {
 func (c *client) release(t *turn) (retry bool) {
 	s := c.server
 	if !c.session.Releasable() || s.cancels > 0 && !s.state.Lost() {
+		if c.session.Lingering() && c.session.Activity() == session.Idle {
+			c.limitLinger()
+		}
 		return false
 	}
 	c.server, c.prefer = nil, s.slot
@@ -71,6 +76,16 @@ func (c *client) release(t *turn) (retry bool) {
 	s.unlink(t.now)
 	t.handOn(s.slot)
 	return false
+}
+
+// limitLinger bounds the wait for a client's lastval.
+func (c *client) limitLinger() {
+	const patience = 50 * time.Millisecond
+	if c.linger != nil {
+		c.linger.Reset(patience)
+		return
+	}
+	c.linger = time.AfterFunc(patience, func() { c.act(func(*turn) { c.session.StopLingering() }) })
 }
 
 // handOn returns a slot to its pool.

@@ -59,6 +59,7 @@ func (c *client) unlock(t *turn) {
 func (c *client) abort(t *turn) {
 	if s := c.server; s != nil {
 		c.server = nil
+		s.state.Unpin()
 		s.abandon("internal error")
 	}
 	t.plan.Reset()
@@ -161,6 +162,15 @@ func (c *client) conclude(t *turn) {
 		plan.Greeted = false
 		c.route.group.learnGreeting(c.session.Defaults(), c.session.Parameters())
 		c.loggedIn()
+	}
+	if plan.Subscribe {
+		plan.Subscribe = false
+		c.subscribe()
+	}
+	if !c.session.Pinned() {
+		c.clock.pinnedAt = 0
+	} else if c.clock.pinnedAt == 0 {
+		c.clock.pinnedAt = t.now
 	}
 	c.clock.count(&c.route.group.counters, plan.Counts, c.session.Activity(), t.now)
 	plan.Counts = session.Counts{}

@@ -7,15 +7,17 @@ import (
 
 	"pooler/internal/auth"
 	"pooler/internal/config"
+	"pooler/internal/notify"
 	"pooler/internal/pool"
 	"pooler/internal/proto"
 	"pooler/internal/session"
 	"pooler/internal/stats"
 )
 
-// database is a name that clients may ask for. Proxy.mu guards all but name.
+// database is a name that clients may ask for. Proxy.mu guards all but name and hub.
 type database struct {
 	name    string
+	hub     *notify.Hub
 	entry   *config.Database
 	groups  map[string]*group // by server user
 	routes  map[string]*route // by client user
@@ -45,7 +47,7 @@ func (p *Proxy) databaseFor(name string) *database {
 		return nil
 	}
 	db := &database{
-		name: name, entry: entry, groups: map[string]*group{}, routes: map[string]*route{},
+		name: name, hub: notify.NewHub(), entry: entry, groups: map[string]*group{}, routes: map[string]*route{},
 		usedAt: pool.Now(), window: stats.NewWindow(time.Now()),
 	}
 	p.databases[name] = db
@@ -68,12 +70,16 @@ func (p *Proxy) routeFor(databaseName, user string) *route {
 		db.groups[g.user] = g
 	}
 	r := &route{config: cfg, group: g, user: user, timeouts: cfg.Client(user), options: session.Options{
-		Mode:          resolved.Mode,
-		MaxPrepared:   cfg.MaxPreparedStatements,
-		MaxPacketSize: cfg.MaxPacketSize,
-		ResetQuery:    cfg.ServerResetQuery,
-		CheckQuery:    cfg.ServerCheckQuery,
-		Shared:        g.shared,
+		Mode:              resolved.Mode,
+		MaxPrepared:       cfg.MaxPreparedStatements,
+		MaxPacketSize:     cfg.MaxPacketSize,
+		ResetQuery:        cfg.ServerResetQuery,
+		CheckQuery:        cfg.ServerCheckQuery,
+		Track:             cfg.TrackSessionState,
+		CheckAlways:       cfg.SessionStateCheck == config.CheckAlways,
+		MaxPinned:         resolved.MaxPinned,
+		NotificationQueue: cfg.NotificationQueueSize,
+		Shared:            g.shared,
 	}}
 	db.routes[user] = r
 	return r
@@ -123,6 +129,9 @@ func (p *Proxy) adopt(cfg *config.Config) {
 func (p *Proxy) reconfigure(db *database) (obsolete []*group) {
 	entry, exists := p.config().Database(db.name)
 	if exists {
+		if old := db.entry; old.Host != entry.Host || old.Port != entry.Port || old.DBName != entry.DBName {
+			db.dropListeners("the database's configuration changed")
+		}
 		db.entry = entry
 	} else {
 		delete(p.databases, db.name)

@@ -14,6 +14,7 @@ type stopwatch struct {
 	activeAt      pool.Instant // the latest bytes from it or for it
 	waitingAt     pool.Instant
 	linkedAt      pool.Instant
+	pinnedAt      pool.Instant
 	queryAt       pool.Instant
 	transactionAt pool.Instant
 	peerCheckedAt pool.Instant

@@ -11,6 +11,7 @@ import (
 // Backend is what is known about one server connection. It belongs to the session that it is attached to.
 type Backend struct {
 	link
+	PID uint32 // the server's process
 
 	replies  queue
 	response stream
@@ -29,6 +30,9 @@ type Backend struct {
 	parameters []byte            // the ParameterDescription that is being learned
 	columns    []byte
 
+	foreignSequences bool // lastval may give another client's value
+
+	hidden    bool            // it may have settings that applied lacks, or that only RESET ALL can take back
 	applied   settings.Values // what has been set since login
 	uncertain bool            // some of applied may have been reset
 	initial   settings.Values // the parameters reported at login
@@ -68,6 +72,21 @@ type link struct {
 
 	prelude bool         // our own requests are running ahead of a stalled Query
 	failure *proto.Error // of our own requests
+
+	suspect suspicion
+	review
+	wipe       bool // the replay must begin with RESET ALL
+	rolesFirst bool // the replay needs the rights of the client's role
+	shown      bool // the client's statements have been made visible for the present batch
+
+	holds    hold
+	pinnedIn *Shared // nil unless pinned
+	cause    string  // the first words of the statement that pinned it
+
+	listening    bool // it really listens to something
+	channelsHere bool // it has been given all of the client's channels
+
+	advanced, lingering bool // see followSequences
 }
 
 // NewBackend describes a connection that has just logged in and reported these parameters.

@@ -2,6 +2,7 @@ package session
 
 import (
 	"pooler/internal/proto"
+	"pooler/internal/sqlscan"
 )
 
 // lookup is where a client's statement is on the backend.
@@ -21,6 +22,11 @@ func (s *Session) find(request byte, name []byte, plan *Plan) lookup {
 		return lookup{}
 	}
 	st := s.named(name)
+	if st != nil && request == proto.Bind {
+		if ready, refused := s.prepareFor(request, st.effects, plan); !ready {
+			return lookup{consumed: refused}
+		}
+	}
 	if st == nil || !s.mapsNames {
 		s.backend.guardCache(string(name))
 		return lookup{statement: st, ready: true}
@@ -28,7 +34,7 @@ func (s *Session) find(request byte, name []byte, plan *Plan) lookup {
 	if ready, refused := s.provideFor(request, st.effects, plan); !ready {
 		return lookup{consumed: refused}
 	}
-	if st.fromSQL {
+	if st.fromSQL || s.tracks && st.effects.flags&sqlscan.ListsStatements != 0 {
 		ready, refused := s.conclude(request, s.provideAlias(st, plan), plan)
 		return lookup{statement: st, ready: ready, consumed: refused}
 	}
@@ -45,10 +51,12 @@ func (s *Session) takeBind(f proto.Frame, plan *Plan) bool {
 		return found.consumed
 	}
 	var e effects
-	if found.statement != nil {
-		e = found.statement.effects
-	}
 	b := s.backend
+	if st := found.statement; st != nil {
+		if e = st.effects; s.suspect(e, arguments{bound: tail}) {
+			b.suspect.blame([]byte(st.text()))
+		}
+	}
 	b.setPortal(portal, e)
 	if found.rename == "" {
 		s.forward(f, plan)
@@ -102,7 +110,7 @@ func (s *Session) takeExecute(f proto.Frame, plan *Plan) bool {
 	}
 	if r := s.forward(f, plan); e.notable() {
 		s.follow(r, e)
-		s.restoreDefaultsAfter(e, plan)
+		s.executeSequels(e, plan)
 	}
 	return true
 }

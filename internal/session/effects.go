@@ -40,6 +40,7 @@ type script struct {
 	completed int          // the client's statements
 	hidden    []int        // the client's statements that are each followed by one of ours
 	hiding    bool         // one of ours is running
+	unknown   bool         // it may set something under a name that is not known
 }
 
 // follow prepares for what a Query or Execute that has just been sent may do.
@@ -57,8 +58,11 @@ func (s *Session) follow(r *reply, e effects) {
 	if e.flags&sqlscan.Overflow != 0 && s.mapsNames {
 		b.Distrust("a query had too many statements to follow")
 	}
-	if ops := e.ops(); len(ops) > 0 {
-		r.script = &script{ops: ops}
+	if e.flags&(sqlscan.Prepares|sqlscan.Runs) == sqlscan.Prepares|sqlscan.Runs {
+		b.suspect.asksForNames, b.barrier = true, true
+	}
+	if ops, unknown := e.ops(), b.suspect.flags&sqlscan.SetsUnknown != 0; len(ops) > 0 || unknown {
+		r.script = &script{ops: ops, unknown: unknown}
 		for _, op := range ops {
 			s.followOp(op)
 		}
@@ -71,8 +75,12 @@ func (s *Session) followOp(op sqlscan.Op) {
 	case sqlscan.OpPrepare, sqlscan.OpDeallocate, sqlscan.OpDeallocateAll, sqlscan.OpDiscardAll:
 		b.barrier = true
 		b.guardCache(op.Name)
-		if op.Nested && s.mapsNames {
+		switch {
+		case !op.Nested || !s.mapsNames:
+		case !s.tracks || op.Kind == sqlscan.OpDeallocateAll:
 			b.Distrust("a DO block may have changed its statements")
+		case op.Kind == sqlscan.OpPrepare:
+			b.suspect.statements = append(b.suspect.statements, op)
 		}
 	}
 }
@@ -88,6 +96,10 @@ func (s *Session) completed(r *reply, tag []byte) {
 		b.cache.Clear()
 		b.aliases, b.undescribed = nil, nil
 		s.names = nil
+	case "LOAD\x00":
+		if s.tracks {
+			b.holds |= holdsLibrary
+		}
 	case "DEALLOCATE\x00":
 		if op := r.script.confirm(sqlscan.OpDeallocate); op != nil {
 			delete(s.names, op.Name)

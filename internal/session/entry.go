@@ -91,6 +91,14 @@ func (st *statement) parseBody() string {
 	return st.id.Body()
 }
 
+func (st *statement) text() string {
+	if st.fromSQL {
+		return st.source
+	}
+	text, _, _ := strings.Cut(st.parseBody(), nul)
+	return text
+}
+
 // learn asks for the shape of the server's statement. It becomes st's too, if that has none yet.
 func (b *Backend) learn(name string, st *statement, shape *prepared.Shape, plan *Plan) *reply {
 	r := b.describeStatement(name, plan)

@@ -27,7 +27,12 @@ func (s *Session) takeError(r *reply, f proto.Frame, plan *Plan) bool {
 		return true
 	case r.own && (s.phase != serving || b.prelude):
 		b.failure = err
+	case r.own && r.request == proto.Query:
+		// The client's request is already on its way, and must not be answered as if this had worked.
+		s.BackendFailed(err, plan)
+		return true
 	default:
+		b.suspect.failed = true
 		s.deliverError(r, f, err, plan)
 	}
 	b.copyIn = false
@@ -103,6 +108,8 @@ func (s *Session) undo(r *reply, failed bool) {
 		if r.entry != nil && failed {
 			b.cache.Evict(r.entry)
 		}
+	case sequenceStep:
+		b.foreignSequences = true
 	case aliasStep:
 		b.disownAlias(r.statement.name)
 	case unnamedStep:

@@ -5,6 +5,7 @@ import (
 
 	"pooler/internal/proto"
 	"pooler/internal/settings"
+	"pooler/internal/sqlscan"
 )
 
 // report takes a ParameterStatus. The client hears of it from announce, if it is still news by then.
@@ -58,4 +59,12 @@ func (s *Session) discardedAll() {
 	b := s.backend
 	s.settings = s.defaults
 	b.applied, b.settled, b.uncertain = settings.Values{}, b.initial, false
+	b.hidden, b.foreignSequences, b.holds = false, false, b.holds&holdsLibrary
+	if b.suspect = (suspicion{}); s.tracks {
+		// The review unpins the backend, and finds that it listens to nothing.
+		b.suspect.flags, b.channelsHere = sqlscan.Prepares, s.Listens()
+		if b.channelsHere {
+			b.suspect.flags |= sqlscan.Listens
+		}
+	}
 }

@@ -71,10 +71,7 @@ func (s *Session) switchContext(st *statement, to settings.Values, plan *Plan) {
 	if then == now || then.Get(privateMark)+now.Get(privateMark) != "" || then.Get("search_path") != now.Get("search_path") {
 		return
 	}
-	text := st.source
-	if !st.fromSQL {
-		text, _, _ = strings.Cut(st.parseBody(), nul)
-	}
+	text := st.text()
 	if !strings.Contains(text, "$$") && !strings.ContainsFunc(text, func(r rune) bool { return r == '\'' || r > '~' }) {
 		return
 	}

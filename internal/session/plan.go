@@ -12,6 +12,8 @@ type Plan struct {
 	Terminated bool
 	// Greeted means that the login has completed on a backend, which confirmed Session.Parameters.
 	Greeted bool
+	// Subscribe asks that the shared connection listen to Session.Channels. The session waits for Subscribed.
+	Subscribe bool
 
 	Counts Counts
 }

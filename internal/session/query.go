@@ -21,8 +21,14 @@ func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 			return refused
 		}
 	}
+	if ready, refused := s.prepareFor(f.Kind, e, plan); !ready {
+		return refused
+	}
+	if s.suspect(e, arguments{}) {
+		b.suspect.blame(text)
+	}
 	var r *reply
-	spliced, hidden := s.spliceDefaults(text, e)
+	spliced, hidden := s.spliceSequels(text, e)
 	if spliced == "" {
 		r = s.forward(f, plan)
 	} else {
@@ -66,6 +72,12 @@ func (s *Session) streamQuery(f proto.Frame, plan *Plan) bool {
 	if !s.drained(plan) {
 		return false
 	}
+	if s.tracks {
+		// By the time that the scan finds a lastval, it is too late.
+		if ready, refused := s.claimSequences(f.Kind, sqlscan.ReadsSequence, plan); !ready {
+			return refused
+		}
+	}
 	s.dropsUnnamed(s.forward(f, plan))
 	s.scanner = new(sqlscan.Scanner)
 	s.scanner.Reset(s.parsing.scan)
@@ -83,7 +95,8 @@ func (s *Session) scanStreamed(part []byte) {
 	s.scanner = nil
 	// The server cannot have answered yet, unless it has failed.
 	if b := s.backend; b != nil && !b.replies.empty() {
-		s.follow(b.replies.at(0), e)
+		s.suspect(e, arguments{})
+		s.follow(b.replies.at(b.replies.len()-1), e)
 		b.endBatch()
 	}
 }

@@ -39,6 +39,7 @@ const (
 	unnamedStep         // the client replaced or closed its unnamed statement
 	unnamedOwnStep      // the server's unnamed statement was made the client's
 	learnStep           // a statement was described
+	sequenceStep        // other clients' sequence values were discarded
 	recallStep          // a Close stands in for a Describe that is answered from memory
 )
 

@@ -2,13 +2,11 @@ package session
 
 import (
 	"encoding/hex"
-	"slices"
 	"strconv"
 	"strings"
 
 	"pooler/internal/proto"
 	"pooler/internal/settings"
-	"pooler/internal/sqlscan"
 )
 
 const (
@@ -51,25 +49,39 @@ func literal(text string) string {
 		"','hex'),pg_catalog.getdatabaseencoding())"
 }
 
+func isIdentity(name string) bool { return name == role || name == sessionAuthorization }
+
 // replay returns SQL that gives the backend the session's settings, all or none.
 func (s *Session) replay() string {
 	b := s.backend
 	var a assignments
+	var prefix string
 	want, have := s.settings.Map(), b.applied.Map()
+	if _, ok := have["default_transaction_isolation"]; ok || b.wipe {
+		prefix = readCommitted
+	}
 	// Whoever logged in may set the most, so the roles are dropped first and taken last.
-	identity := []string{sessionAuthorization, role}
-	for _, name := range identity {
-		if _, ok := have[name]; ok {
-			a.reset(name)
+	if _, ok := have[sessionAuthorization]; ok || b.wipe {
+		a.reset(sessionAuthorization)
+		a.reset(role)
+	} else if _, ok := have[role]; ok {
+		a.reset(role)
+	}
+	if b.wipe {
+		if prefix, have = prefix+"RESET ALL;", nil; s.options.CheckAlways && !b.touched {
+			prefix += discardSequences + ";"
 		}
 	}
-	for name := range b.applied.All() {
-		if _, ok := want[name]; !ok && !slices.Contains(identity, name) {
+	if b.rolesFirst {
+		a.setIdentity(want)
+	}
+	for name := range have {
+		if _, ok := want[name]; !ok && !isIdentity(name) {
 			a.reset(name)
 		}
 	}
 	for name, value := range s.settings.All() {
-		if old, ok := have[name]; ok && old == value && !b.uncertain || slices.Contains(identity, name) {
+		if old, ok := have[name]; ok && old == value && !b.uncertain || isIdentity(name) {
 			continue
 		}
 		if name == "datestyle" {
@@ -77,18 +89,39 @@ func (s *Session) replay() string {
 		}
 		a.set(name, value)
 	}
-	for _, name := range identity {
-		if value, ok := want[name]; ok {
+	if !b.rolesFirst {
+		a.setIdentity(want)
+	}
+	return prefix + a.String()
+}
+
+func (a *assignments) setIdentity(values map[string]string) {
+	for _, name := range [...]string{sessionAuthorization, role} {
+		if value, ok := values[name]; ok {
 			a.set(name, value)
 		}
 	}
-	return a.String()
+}
+
+func (s *Session) replayed() {
+	b := s.backend
+	if b.wipe && s.options.CheckAlways && !b.touched {
+		b.foreignSequences = false
+	}
+	b.hidden = b.hidden && !b.wipe || b.rolesFirst
+	b.applied, b.settled, b.uncertain, b.wipe, b.rolesFirst = s.settings, b.reported, false, false, false
 }
 
 // replayFailed keeps the client's request from running with the wrong settings.
 func (s *Session) replayFailed(err *proto.Error, plan *Plan) {
 	const maxRetries = 2
 	b := s.backend
+	if err.Code == proto.InsufficientPrivilege && s.keyData == nil && !b.rolesFirst {
+		// A role may have allowed a setting that whoever logged in can neither set nor reset.
+		b.rolesFirst, b.wipe = true, true
+		s.settle(plan)
+		return
+	}
 	// What an earlier client left can be the cause: a short statement_timeout, or temp_buffers that are in use.
 	blameBackend := b.used && !b.touched && (s.keyData == nil || err.Code == proto.QueryCanceled)
 	if blameBackend && s.retries < maxRetries {
@@ -97,45 +130,6 @@ func (s *Session) replayFailed(err *proto.Error, plan *Plan) {
 	}
 	s.phase = serving
 	plan.Fatal = err.AsFatal()
-}
-
-// restoredDefaults returns SQL that completes a RESET, since the server does not know the client's startup
-// parameters. It is empty if the op resets none of them.
-func (s *Session) restoredDefaults(op sqlscan.Op) string {
-	a := assignments{local: op.Local}
-	if !op.Nested && (op.Kind == sqlscan.OpReset || op.Kind == sqlscan.OpResetAll) {
-		for name, value := range s.defaults.All() {
-			if name == op.Name || op.Kind == sqlscan.OpResetAll && name != role && name != sessionAuthorization {
-				a.set(name, value)
-			}
-		}
-	}
-	return a.String()
-}
-
-func (s *Session) restoreDefaultsAfter(e effects, plan *Plan) {
-	for _, op := range e.ops() {
-		if sql := s.restoredDefaults(op); sql != "" {
-			s.backend.execute(sql, plan)
-		}
-	}
-}
-
-// spliceDefaults returns a Query's text with our statement after each that needs one, and the indexes of those.
-// Both are empty if none does.
-func (s *Session) spliceDefaults(text []byte, e effects) (spliced string, after []int) {
-	var out []byte
-	copied := 0
-	for _, op := range e.ops() {
-		if sql := s.restoredDefaults(op); sql != "" && op.End > copied {
-			out = append(append(append(out, text[copied:op.End]...), ';'), sql...)
-			copied, after = op.End, append(after, op.Statement)
-		}
-	}
-	if after == nil {
-		return "", nil
-	}
-	return string(append(out, text[copied:]...)), after
 }
 
 // Defaults returns the client's startup parameters, under lower-case names.

@@ -2,6 +2,7 @@ package session
 
 import (
 	"pooler/internal/proto"
+	"pooler/internal/sqlscan"
 )
 
 // maxBuffered is the size over which a Query or an error is streamed where it can be.
@@ -73,16 +74,19 @@ func (s *Session) blocked(request byte, plan *Plan) bool {
 // hasEnoughOf reports whether as much of a request has arrived as it takes to decide about it.
 func (s *Session) hasEnoughOf(f proto.Frame) bool {
 	switch {
-	case f.Whole(), f.Kind == proto.FunctionCall:
+	case f.Whole():
 		return true
 	case f.Size <= maxBuffered:
 		return false
+	case f.Kind == proto.FunctionCall:
+		return len(f.Body()) >= oidSize
 	case f.Kind == proto.Bind:
 		_, _, _, ok := cutBind(f.Body())
 		return ok
 	}
-	// A Query may name a statement, which has to be on the backend first.
-	return f.Kind == proto.Query && (!s.mapsNames || len(s.names) == 0)
+	// What a Query names has to be on the backend first, and a failed transaction takes no DISCARD SEQUENCES.
+	b := s.backend
+	return f.Kind == proto.Query && (!s.mapsNames || len(s.names) == 0) && !s.Listens() && (b == nil || b.status != proto.Failed)
 }
 
 func (s *Session) relay(f proto.Frame, plan *Plan) bool {
@@ -108,15 +112,16 @@ func (s *Session) relay(f proto.Frame, plan *Plan) bool {
 		s.skipping = false
 		b.endBatch()
 	case proto.FunctionCall:
-		s.forward(f, plan)
+		return s.takeFunctionCall(f, plan)
 	}
 	return true
 }
 
 func (b *Backend) endBatch() {
 	b.namesFence, b.batchUnnamed, b.verifying = b.namesChanged, nil, nil
-	b.barrier = b.barrier || b.barrierAtSync
-	b.barrierAtSync, b.parsingUnsure = false, false
+	// A refused pin and a subscription both belong before the ReadyForQuery of their own transaction.
+	b.barrier = b.barrier || b.barrierAtSync || b.suspect.flags&(mayPin|sqlscan.Listens) != 0
+	b.barrierAtSync, b.parsingUnsure, b.shown = false, false, false
 }
 
 // takeCopy takes a request while the server reads COPY data.

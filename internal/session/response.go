@@ -38,7 +38,7 @@ func (s *Session) takeResponse(f proto.Frame, plan *Plan) bool {
 	switch {
 	case f.Size < proto.HeaderSize:
 		return s.unexpected(f, plan)
-	case r != nil && (f.Kind == proto.DataRow || f.Kind == proto.CopyData || f.Kind == proto.FunctionCallResponse),
+	case r != nil && (f.Kind == proto.DataRow && s.phase != probing || f.Kind == proto.CopyData || f.Kind == proto.FunctionCallResponse),
 		f.Kind == proto.NoticeResponse:
 		s.deliver(r, f, plan)
 		return true
@@ -52,13 +52,13 @@ func (s *Session) takeResponse(f proto.Frame, plan *Plan) bool {
 		b.report(f.Body())
 		return true
 	case f.Kind == proto.NotificationResponse:
-		// Without a link for life, it may be for whoever had the backend before.
-		if s.options.Mode == config.SessionMode {
-			s.deliver(nil, f, plan)
-		}
+		s.takeNotification(f, plan)
 		return true
 	case r == nil:
 		return s.unexpected(f, plan)
+	case f.Kind == proto.DataRow:
+		b.takeProbeRow(f.Body())
+		return true
 	}
 	return s.takeReply(r, f, plan)
 }
@@ -93,7 +93,8 @@ func (s *Session) takeReply(r *reply, f proto.Frame, plan *Plan) bool {
 	case proto.ParameterDescription:
 		b.parameters = append(b.parameters[:0], f.Body()...)
 		return true
-	case proto.CommandComplete:
+	case proto.CommandComplete, proto.PortalSuspended:
+		b.suspect.unknownRan = b.suspect.unknownRan || r.script != nil && r.script.unknown
 		s.completed(r, f.Body())
 	}
 	if r.request != proto.Query {
@@ -164,14 +165,26 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 	if plan.Counts.Queries++; b.status == proto.Idle {
 		plan.Counts.Transactions++
 	}
+	ended := s.betweenTransactions()
+	if ended && (b.advanced || b.lingering) {
+		s.considerLingering()
+	}
 	switch {
 	case b.status != proto.Idle && s.options.Mode == config.StatementMode:
 		plan.Fatal = proto.Fatalf(proto.ProtocolViolation, "transaction blocks not allowed in statement pooling mode").
 			WithHint("The transaction was rolled back. Set pool_mode to transaction to allow it.")
-	case s.unsettled() && s.betweenTransactions():
-		s.owesReady = true
+	case ended && s.unsettled():
+		if s.owesReady = true; s.tracks {
+			s.beginReview()
+		}
 		s.settle(plan)
 	default:
+		if ended {
+			b.suspect.flags, b.suspect.failed = 0, false
+		}
+		if b.status == proto.Idle {
+			s.deliverNotifications(plan)
+		}
 		s.announce(b.reported, plan)
 		plan.ToClient.Forward(f.Bytes)
 	}

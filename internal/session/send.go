@@ -53,14 +53,14 @@ func (b *Backend) query(sql string, plan *Plan) {
 }
 
 // execute runs SQL of our own inside the client's batch, and leaves its unnamed statement and portal alone.
-func (b *Backend) execute(sql string, plan *Plan) {
+func (b *Backend) execute(sql string, plan *Plan) *reply {
 	name := b.cache.Prefix() + "own"
 	b.closeStatement(name, plan) // an error may have left it
 	b.send(plan, proto.Parse, name, nul, sql, nul, noItems)
 	b.send(plan, proto.Bind, name, nul, name, nul, noItems, noItems, noItems)
 	b.closeStatement(name, plan)
 	b.send(plan, proto.Execute, name, nul, "\x00\x00\x00\x00")
-	b.send(plan, proto.Close, string(proto.Portal), name, nul)
+	return b.send(plan, proto.Close, string(proto.Portal), name, nul)
 }
 
 // absentName names no statement on the server.

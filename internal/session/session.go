@@ -28,6 +28,9 @@ type Session struct {
 	left         bool
 	keyData      []byte // the BackendKeyData message, until the login is complete
 
+	tracks   bool      // connection state follows the client
+	listener *listener // nil unless it listens
+
 	mapsNames bool // named statements get internal names
 	names     map[string]*statement
 	unnamed   *statement
@@ -61,6 +64,8 @@ func (s *Session) Configure(options *Options) {
 		return
 	}
 	s.options = options
+	s.tracks = options.Track && options.Mode != config.SessionMode || s.Listens()
+	s.parsing.scan.Mentions = s.tracks && options.CheckAlways
 	if len(s.names) == 0 {
 		s.mapsNames = options.Mode != config.SessionMode && options.MaxPrepared > 0
 	}
@@ -79,6 +84,9 @@ func (s *Session) Attach(b *Backend, check bool, plan *Plan) {
 	continuous := s.last == b && s.lastVisit == b.visit
 	b.visit++
 	b.link = link{unnamedHere: continuous && b.unnamedHere, needsCheck: check && s.options.CheckQuery != ""}
+	if !continuous && b.used {
+		b.foreignSequences, b.wipe = true, b.hidden || s.tracks && s.options.CheckAlways
+	}
 	s.backend, s.wantsBackend = b, false
 	s.closeForeignAliases(plan)
 	s.settle(plan)
@@ -87,8 +95,10 @@ func (s *Session) Attach(b *Backend, check bool, plan *Plan) {
 // Releasable reports whether the link can end.
 func (s *Session) Releasable() bool {
 	b := s.backend
-	return b.lost || s.atRest() && (s.options.Mode != config.SessionMode || s.left || !b.touched)
+	return b.lost || s.atRest() && (s.left || !b.touched || !s.linkedForLife() && b.pinnedIn == nil && !b.lingering)
 }
+
+func (s *Session) linkedForLife() bool { return s.options.Mode == config.SessionMode }
 
 // atRest reports whether the backend is idle, with nothing under way in either direction.
 func (s *Session) atRest() bool {
@@ -106,6 +116,7 @@ func (s *Session) Detach() (reusable bool) {
 	b := s.backend
 	s.backend, s.last, s.lastVisit, s.phase = nil, b, b.visit, serving
 	b.used = b.used || b.touched
+	b.Unpin()
 	b.tag = b.applied.Hash(s.options.Shared.seed)
 	b.midRequest = s.request.midMessage()
 	if s.nextOptions != s.options {
@@ -118,8 +129,8 @@ func (s *Session) Detach() (reusable bool) {
 func (s *Session) Leave(plan *Plan) {
 	s.left = true
 	switch b := s.backend; {
-	case b == nil || b.lost || s.phase != serving:
-	case s.atRest():
+	case b == nil || b.lost || s.phase != serving && s.phase != subscribing:
+	case s.atRest(), s.phase == subscribing:
 		s.settle(plan)
 	case b.replies.empty():
 		b.lose("its client left in a transaction")
@@ -137,7 +148,7 @@ func (s *Session) BackendFailed(err *proto.Error, plan *Plan) {
 		return
 	case !b.touched && s.retries < maxRetries:
 		s.retries++
-	case !s.betweenTransactions() || s.phase != serving || s.options.Mode == config.SessionMode:
+	case !s.betweenTransactions() || s.phase != serving || s.linkedForLife() || b.pinnedIn != nil:
 		plan.Fatal = err.AsFatal()
 	}
 	b.lose(err.Message)

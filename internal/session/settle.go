@@ -1,7 +1,6 @@
 package session
 
 import (
-	"pooler/internal/config"
 	"pooler/internal/proto"
 )
 
@@ -11,7 +10,11 @@ type phase uint8
 const (
 	serving phase = iota
 	checking
+	probing
 	describing
+	undoing
+	subscribing // no request is under way: the shared connection is being asked
+	unlistening
 	replaying
 	resetting
 )
@@ -19,14 +22,14 @@ const (
 // unsettled reports whether the transaction that has just ended leaves anything for settle to do.
 func (s *Session) unsettled() bool {
 	b := s.backend
-	return b.reported != b.settled || b.applied != s.settings || len(b.undescribed) > 0
+	return b.reported != b.settled || b.applied != s.settings || len(b.undescribed) > 0 || s.needsReview()
 }
 
 // settle brings backend and session into agreement, one round trip at a time. It runs between transactions: before
 // the client's first request, and before the ReadyForQuery after its last.
 func (s *Session) settle(plan *Plan) {
 	b := s.backend
-	if b.touched && !b.wasReset && b.reported != b.settled {
+	if !s.tracks && b.touched && !b.wasReset && b.reported != b.settled {
 		s.adoptReported()
 	}
 	switch {
@@ -35,10 +38,19 @@ func (s *Session) settle(plan *Plan) {
 		b.query(s.options.CheckQuery, plan)
 	case s.left:
 		s.settleLeft(plan)
+	case b.probeDue:
+		s.phase = probing
+		b.query(b.probe(), plan)
 	case len(b.undescribed) > 0:
 		s.phase = describing
 		s.describePrepared(plan)
-	case b.applied != s.settings || b.uncertain:
+	case b.pinsDue && !s.repin(plan):
+	case b.subscribeDue:
+		s.phase, b.subscribeDue, plan.Subscribe = subscribing, false, true
+	case b.listening:
+		s.phase, b.listening = unlistening, false
+		b.query("UNLISTEN *", plan)
+	case b.applied != s.settings || b.uncertain || b.wipe:
 		s.phase = replaying
 		b.query(s.replay(), plan)
 	case !b.replies.empty():
@@ -51,7 +63,11 @@ func (s *Session) settle(plan *Plan) {
 func (s *Session) settleLeft(plan *Plan) {
 	b := s.backend
 	s.phase = serving
-	if b.touched && !b.wasReset && s.options.Mode == config.SessionMode && s.options.ResetQuery != "" {
+	switch {
+	case b.holds != 0 || b.probeDue || b.listening || b.pinsDue && !s.mapsNames && len(s.names) > 0:
+		// Closing is the one way that is sure to take everything with it.
+		b.lose("its client left state on it")
+	case b.touched && !b.wasReset && s.linkedForLife() && s.options.ResetQuery != "":
 		s.phase, b.wasReset, b.uncertain = resetting, true, true
 		b.query(s.options.ResetQuery, plan)
 	}
@@ -68,6 +84,7 @@ func (s *Session) resume(plan *Plan) {
 	case s.owesReady:
 		s.owesReady = false
 		s.announce(b.reported, plan)
+		s.deliverNotifications(plan)
 		plan.ToClient.Ready(proto.Idle)
 	}
 	s.parsing.update(b.reported, s.settings)
@@ -85,10 +102,12 @@ func (s *Session) endPhase(plan *Plan) {
 		s.replayFailed(err, plan)
 		return
 	case s.phase == replaying:
-		b.applied, b.settled, b.uncertain = s.settings, b.reported, false
+		s.replayed()
+	case s.phase == probing:
+		s.probed(err)
 	case s.phase == describing: // a statement that is stale already keeps no shape
 	case err != nil:
-		s.BackendFailed(proto.Fatalf(proto.ConnectionFailure, "the server failed its check or reset query: %s", err.Message), plan)
+		s.BackendFailed(proto.Fatalf(proto.ConnectionFailure, "the server failed a query that checks or resets the connection: %s", err.Message), plan)
 		return
 	case s.phase == resetting:
 		s.adoptReported()

@@ -6,6 +6,7 @@ import (
 
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
+	"pooler/internal/sqlscan"
 )
 
 // statement is a prepared statement as one client knows it.
@@ -84,6 +85,11 @@ func (s *Session) takeParse(f proto.Frame, plan *Plan) bool {
 		return s.invalidFormat(plan)
 	}
 	e := s.scan(text)
+	if len(name) == 0 {
+		if ready, refused := s.prepareFor(f.Kind, e, plan); !ready {
+			return refused
+		}
+	}
 	if ready, refused := s.provideFor(f.Kind, e, plan); !ready {
 		return refused
 	}
@@ -98,7 +104,10 @@ func (s *Session) takeParse(f proto.Frame, plan *Plan) bool {
 	plan.Counts.ClientParses++
 	switch {
 	case !s.mapsNames:
-		s.rename(s.forward(f, plan), &statement{name: string(nameKey(name)), effects: e}, previous)
+		if s.suspect(effects{flags: sqlscan.Prepares}, arguments{}) {
+			b.suspect.blame(text)
+		}
+		s.rename(s.forward(f, plan), s.newStatement(name, body, e), previous)
 	case previous != nil:
 		// The server decides between the duplicate and any other fault, and words the error.
 		s.provideName(previous, plan)

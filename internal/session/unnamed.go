@@ -52,6 +52,11 @@ func (s *Session) findUnnamed(request byte, plan *Plan) lookup {
 		}
 		st = s.unnamed
 	}
+	if st != nil && request == proto.Bind {
+		if ready, refused := s.prepareFor(request, st.effects, plan); !ready {
+			return lookup{consumed: refused}
+		}
+	}
 	if st != nil {
 		if ready, refused := s.provideFor(request, st.effects, plan); !ready {
 			return lookup{consumed: refused}

@@ -1,0 +1,71 @@
+package proxy
+
+import (
+	"context"
+	"time"
+
+	"pooler/internal/backend"
+	"pooler/internal/notify"
+	"pooler/internal/proto"
+	"pooler/internal/session"
+)
+
+// subscribe hands the session's channels to the database's shared connection. The caller holds c.mu.
+func (c *client) subscribe() {
+	if g := c.route.group; c.reason == "" {
+		c.subscribed = true
+		g.database.hub.Subscribe(c, c.session.Channels(), g.dialListener)
+	}
+}
+
+// Subscribed lets the client's LISTEN be acknowledged.
+func (c *client) Subscribed() { c.act(func(t *turn) { c.session.Subscribed(t.plan) }) }
+
+// Notify takes notifications from the shared connection.
+func (c *client) Notify(batch []notify.Notification) {
+	c.act(func(t *turn) {
+		unsent := c.conn.Backlog()
+		for _, n := range batch {
+			c.session.Notify(session.Notification(n), unsent, t.plan)
+		}
+	})
+}
+
+// Lost ends a client that can no longer be sure of its notifications.
+func (c *client) Lost(err error) {
+	c.act(func(t *turn) {
+		if c.session.Listens() {
+			c.fail(listenerLost(err), t)
+		} else {
+			c.session.Subscribed(t.plan)
+		}
+	})
+}
+
+// dropListeners is for when the database's name may lead to another server, whose notifications they would miss.
+func (db *database) dropListeners(reason string) {
+	db.hub.Break(proto.Fatalf(proto.AdminShutdown, "%s", reason))
+}
+
+// dialListener opens the shared connection, which passes text on unconverted.
+func (g *group) dialListener(ctx context.Context) (*backend.Conn, error) {
+	const pause = 100 * time.Millisecond
+	if timeout := g.proxy.config().ServerConnectTimeout; timeout > 0 {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(ctx, timeout)
+		defer stop()
+	}
+	for {
+		target := g.currentTarget()
+		target.Settings = []proto.Setting{{Name: "client_encoding", Value: "SQL_ASCII"}, {Name: applicationName, Value: "pooler listener"}}
+		conn, err := backend.Dial(ctx, target)
+		if !backend.Temporary(err) {
+			return conn, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(pause):
+		}
+	}
+}
