@@ -2,6 +2,7 @@ package sqlscan
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"reflect"
@@ -69,8 +70,11 @@ func TestNeitherChunksNorReuseChangeTheResult(t *testing.T) {
 }
 
 func FuzzScan(f *testing.F) {
-	for _, text := range corpus() {
-		f.Add([]byte(text), uint64(0))
+	for i, text := range corpus() {
+		f.Add([]byte(text), uint64(i))
+	}
+	for _, h := range hostile {
+		f.Add([]byte(h.start+strings.Repeat(h.piece, 8)), uint64(0))
 	}
 	f.Fuzz(func(t *testing.T, text []byte, seed uint64) { checkChunking(t, new(Scanner), text, seed) })
 }
@@ -119,19 +123,20 @@ func feedHostile(s *Scanner, start string, chunk []byte, size int) {
 
 func hostileChunk(piece string) []byte { return bytes.Repeat([]byte(piece), 16<<10/len(piece)) }
 
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
 func TestMemoryStopsGrowingWithTheText(t *testing.T) {
-	live := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	for _, h := range hostile {
 		s, chunk := new(Scanner), hostileChunk(h.piece)
 		feedHostile(s, h.start, chunk, MaxText)
-		before := live()
+		before := liveBytes()
 		feedHostile(s, "", chunk, 512<<10)
-		if grown := live() - before; grown > 128<<10 {
+		if grown := liveBytes() - before; grown > 128<<10 {
 			t.Errorf("%s: grew by %d bytes", h.name, grown)
 		}
 		s.Finish()
@@ -146,17 +151,25 @@ func BenchmarkShortSelect(b *testing.B) {
 	}
 }
 
-func Benchmark100MB(b *testing.B) {
+// Time is linear if both sizes have the same MB/s. held-B is what the Scanner holds at the end of the text.
+func BenchmarkHugeText(b *testing.B) {
 	for _, h := range hostile {
-		b.Run(h.name, func(b *testing.B) {
-			chunk := hostileChunk(h.piece)
-			b.SetBytes(100e6)
-			b.ReportAllocs()
-			for b.Loop() {
-				s := new(Scanner)
-				feedHostile(s, h.start, chunk, 100e6)
-				s.Finish()
-			}
-		})
+		for _, megabytes := range []int{10, 100} {
+			b.Run(fmt.Sprintf("%s/%dMB", h.name, megabytes), func(b *testing.B) {
+				chunk, before := hostileChunk(h.piece), liveBytes()
+				b.SetBytes(int64(megabytes) * 1e6)
+				b.ReportAllocs()
+				var held int64
+				for b.Loop() {
+					s := new(Scanner)
+					feedHostile(s, h.start, chunk, megabytes*1e6)
+					b.StopTimer()
+					held = max(liveBytes()-before, 0)
+					b.StartTimer()
+					s.Finish()
+				}
+				b.ReportMetric(float64(held), "held-B")
+			})
+		}
 	}
 }
