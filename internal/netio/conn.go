@@ -157,6 +157,9 @@ func (c *Conn) Drained() <-chan struct{} {
 
 // Backlog counts the bytes that the socket has not yet taken.
 func (c *Conn) Backlog() int {
+	if !c.backlogged.Load() {
+		return 0
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.backlog.Len() + c.flushing

@@ -67,8 +67,8 @@ func (c *client) release(t *turn) (retry bool) {
 		}
 		return false
 	}
-	c.server, c.prefer = nil, s.slot
-	if !c.session.Detach() {
+	reusable := c.session.Detach()
+	if c.server, c.prefer = nil, s.slot; !reusable {
 		s.abandon(s.state.Doubt())
 		return true
 	}

@@ -9,6 +9,9 @@ import (
 // maxStalledInput is how far a client may write ahead of a request that cannot be sent yet.
 const maxStalledInput = 256 << 10
 
+// maxUnread is how much of its earlier replies a client may leave unread and still be read from.
+const maxUnread = 1 << 20
+
 // turn is one goroutine's work on one client, under its lock.
 type turn struct {
 	plan *session.Plan
@@ -100,11 +103,14 @@ func (c *client) receive(data []byte, t *turn) (next netio.Next, congested bool)
 
 // congestion reports whether reading more would pile bytes up, and perhaps a channel that closes when that passes.
 func (c *client) congestion() (<-chan struct{}, bool) {
-	outlet := c.conn
+	var drained <-chan struct{}
 	if c.server != nil {
-		outlet = c.server.conn
+		drained = c.server.conn.Drained()
 	}
-	drained := outlet.Drained()
+	// While linked, the backend holds back its replies instead, so a client may write as far ahead as on a direct connection.
+	if drained == nil && (c.server == nil || c.conn.Backlog() > maxUnread) {
+		drained = c.conn.Drained()
+	}
 	return drained, drained != nil || c.session.Stalled() && c.input.Len() >= maxStalledInput
 }
 

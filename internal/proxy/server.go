@@ -104,9 +104,7 @@ func (s *server) lockClient() *client {
 func (s *server) run() {
 	err := s.conn.Serve(s)
 	failure := serverLost(err)
-	if err != nil {
-		s.reason.CompareAndSwap(nil, &failure.Message)
-	}
+	s.reason.CompareAndSwap(nil, &failure.Message)
 	p := s.group.proxy
 	t := p.newTurn()
 	s.fail(failure, &t)

@@ -75,6 +75,7 @@ type link struct {
 
 	suspect suspicion
 	review
+	unreviewed bool // a transaction has ended while more was under way
 	wipe       bool // the replay must begin with RESET ALL
 	rolesFirst bool // the replay needs the rights of the client's role
 	shown      bool // the client's statements have been made visible for the present batch

@@ -58,7 +58,7 @@ func (s *Session) follow(r *reply, e effects) {
 	if e.flags&sqlscan.Overflow != 0 && s.mapsNames {
 		b.Distrust("a query had too many statements to follow")
 	}
-	if e.flags&(sqlscan.Prepares|sqlscan.Runs) == sqlscan.Prepares|sqlscan.Runs {
+	if s.tracks && e.flags&(sqlscan.Prepares|sqlscan.Runs) == sqlscan.Prepares|sqlscan.Runs {
 		b.suspect.asksForNames, b.barrier = true, true
 	}
 	if ops, unknown := e.ops(), b.suspect.flags&sqlscan.SetsUnknown != 0; len(ops) > 0 || unknown {

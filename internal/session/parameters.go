@@ -27,7 +27,7 @@ func (s *Session) announce(reported settings.Values, plan *Plan) {
 	s.parsing.update(reported, s.settings)
 }
 
-// adoptReported makes the changes that the server has reported follow the client.
+// adoptReported notes the changes that the server has reported to a client that keeps it for life.
 func (s *Session) adoptReported() {
 	b := s.backend
 	for reportedName, value := range b.reported.Changes(b.settled) {

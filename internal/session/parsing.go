@@ -2,6 +2,7 @@ package session
 
 import (
 	"crypto/rand"
+	"slices"
 	"strings"
 
 	"pooler/internal/settings"
@@ -75,11 +76,22 @@ func (s *Session) switchContext(st *statement, to settings.Values, plan *Plan) {
 	if !strings.Contains(text, "$$") && !strings.ContainsFunc(text, func(r rune) bool { return r == '\'' || r > '~' }) {
 		return
 	}
-	a := assignments{local: true}
+	a, lexicalOnly := assignments{local: true}, mayNeedOwnTransaction(text)
 	for _, name := range literalSettings() {
-		if then.Get(name) != now.Get(name) {
+		if then.Get(name) != now.Get(name) && (!lexicalOnly || name == "client_encoding" || name == "standard_conforming_strings") {
 			a.set(name, to.Get(name))
 		}
 	}
-	s.backend.execute(a.String(), plan)
+	if sql := a.String(); sql != "" {
+		s.backend.execute(sql, plan)
+	}
+}
+
+// mayNeedOwnTransaction knows the utility commands that can fail after a statement of ours. They read their constants
+// only when they run.
+func mayNeedOwnTransaction(text string) bool {
+	for word := range strings.FieldsSeq(text) {
+		return slices.Contains([]string{"vacuum", "reindex", "cluster", "create", "alter", "drop", "do"}, strings.ToLower(word))
+	}
+	return false
 }

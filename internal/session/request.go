@@ -28,6 +28,12 @@ func (s *Session) FromClient(data []byte, plan *Plan) int {
 		rest = rest[len(f.Bytes):]
 		s.request.remaining = f.Size - len(f.Bytes)
 	}
+	// A COPY that fails is answered while its last message is still on its way.
+	if b := s.backend; b != nil && b.unreviewed && !s.left && !b.lost && s.atRest() {
+		if b.unreviewed = false; s.unsettled() {
+			s.beginReview(plan)
+		}
+	}
 	return len(data) - len(rest)
 }
 

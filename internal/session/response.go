@@ -166,7 +166,7 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 		plan.Counts.Transactions++
 	}
 	ended := s.betweenTransactions()
-	if ended && (b.advanced || b.lingering) {
+	if b.unreviewed = !ended; ended && (b.advanced || b.lingering) {
 		s.considerLingering()
 	}
 	switch {
@@ -174,10 +174,8 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 		plan.Fatal = proto.Fatalf(proto.ProtocolViolation, "transaction blocks not allowed in statement pooling mode").
 			WithHint("The transaction was rolled back. Set pool_mode to transaction to allow it.")
 	case ended && s.unsettled():
-		if s.owesReady = true; s.tracks {
-			s.beginReview()
-		}
-		s.settle(plan)
+		s.owesReady = true
+		s.beginReview(plan)
 	default:
 		if ended {
 			b.suspect.flags, b.suspect.failed = 0, false

@@ -25,13 +25,20 @@ func (s *Session) needsReview() bool {
 		s.listener != nil && b.suspect.flags&sqlscan.Notifies != 0)
 }
 
-// beginReview decides what to ask the server.
-func (s *Session) beginReview() {
-	b := s.backend
-	if b.reported != b.settled {
-		s.suspectReported()
+// beginReview settles after a transaction, beginning with what must be asked of the server.
+func (s *Session) beginReview(plan *Plan) {
+	if b := s.backend; s.tracks || !s.linkedForLife() {
+		if b.reported != b.settled {
+			s.suspectReported()
+		}
+		s.planReview()
 	}
-	u, always := &b.suspect, s.options.CheckAlways
+	s.settle(plan)
+}
+
+func (s *Session) planReview() {
+	b := s.backend
+	u, always := &b.suspect, s.tracks && s.options.CheckAlways
 	q := question{
 		values:     slices.Concat(u.names, u.candidates),
 		listed:     always || u.flags&(sqlscan.SetsListed|sqlscan.SetsUnknown) != 0,
@@ -63,7 +70,7 @@ func (s *Session) beginReview() {
 		q.values, q.harvests = append(q.values, names...), true
 	}
 	b.review = review{
-		probeDue: !q.empty(), pinsDue: true, question: q,
+		probeDue: !q.empty(), pinsDue: s.tracks, question: q,
 		subscribeDue: s.listener != nil && u.flags&sqlscan.Notifies != 0,
 	}
 	if !b.probeDue {
@@ -78,7 +85,10 @@ func (s *Session) probed(err *proto.Error) {
 	rows := b.rows
 	if b.rows = nil; err != nil {
 		// A cancel or the client's statement_timeout can hit it. If it cannot run, the state stays where it is.
-		if b.failures++; b.failures == maxFailures {
+		if b.failures++; b.failures == maxFailures && !s.tracks {
+			b.probeDue = false
+			b.Distrust("its settings could not be read")
+		} else if b.failures == maxFailures {
 			b.probeDue, b.holds = false, b.holds|holdsUnreadable
 		}
 		return
@@ -115,6 +125,7 @@ func (s *Session) adoptSettings(rows []probeRow) {
 	for _, row := range rows {
 		_, wasSet := values[row.name]
 		switch {
+		case !s.tracks && !slices.Contains(u.names, row.name): // it may be any client's
 		case row.kind == rowValue && !row.null && !isIdentity(row.name):
 			// A name that was ever set on a backend reads as empty there, which says nothing about this client.
 			if row.value != "" || wasSet || slices.Contains(u.names, row.name) {
@@ -132,7 +143,7 @@ func (s *Session) adoptSettings(rows []probeRow) {
 			delete(values, row.name)
 		}
 	}
-	if b.question.identity {
+	if b.question.identity && (s.tracks || slices.Contains(u.names, sessionAuthorization)) {
 		s.adoptIdentity(rows, values)
 	}
 	probed := settings.Of(values)

@@ -29,7 +29,7 @@ func (s *Session) unsettled() bool {
 // the client's first request, and before the ReadyForQuery after its last.
 func (s *Session) settle(plan *Plan) {
 	b := s.backend
-	if !s.tracks && b.touched && !b.wasReset && b.reported != b.settled {
+	if s.linkedForLife() && b.touched && !b.wasReset && b.reported != b.settled {
 		s.adoptReported()
 	}
 	switch {
@@ -64,7 +64,7 @@ func (s *Session) settleLeft(plan *Plan) {
 	b := s.backend
 	s.phase = serving
 	switch {
-	case b.holds != 0 || b.probeDue || b.listening || b.pinsDue && !s.mapsNames && len(s.names) > 0:
+	case b.holds != 0 || b.unreviewed || b.probeDue || b.listening || b.pinsDue && !s.mapsNames && len(s.names) > 0:
 		// Closing is the one way that is sure to take everything with it.
 		b.lose("its client left state on it")
 	case b.touched && !b.wasReset && s.linkedForLife() && s.options.ResetQuery != "":
