@@ -36,6 +36,9 @@ func (l *lab) pgbench(ctx context.Context, e *endpoint, w workload) (result, err
 		"--client", strconv.Itoa(w.clients), "--jobs", strconv.Itoa(min(w.clients, runtime.NumCPU())),
 		"--time", strconv.Itoa(l.seconds+2), "--progress=1", "--progress-timestamp",
 		"--log", "--sampling-rate", samplingRate, "--log-prefix", filepath.Join(logs, "log"))
+	if w.script != "" {
+		cmd.Args, cmd.Stdin = append(cmd.Args, "--file=-"), strings.NewReader(w.script)
+	}
 	cmd.Args = append(append(cmd.Args, w.args...), e.url)
 	stderr, err := cmd.StderrPipe()
 	if err != nil {

@@ -2,6 +2,8 @@
 
 package main
 
+import "strconv"
+
 const (
 	poolSize       = 16
 	maxConnections = 200 // a workload with more clients has no direct run
@@ -13,6 +15,15 @@ const (
 	database = "postgres"
 )
 
+// tenantScript is "pgbench -S" after each client has set a value of its own.
+const tenantScript = `\if :first
+SET app.tenant = :client_id;
+\set first 0
+\endif
+\set aid random(1, 100000 * :scale)
+SELECT abalance FROM pgbench_accounts WHERE aid = :aid;
+`
+
 type settings = map[string]string
 
 // workload is one pgbench command line.
@@ -20,6 +31,7 @@ type workload struct {
 	name    string
 	clients int
 	args    []string
+	script  string   // in place of a built-in one
 	shared  settings // for every pooler, PgBouncer too
 	ours    settings // for our builds alone
 }
@@ -31,6 +43,7 @@ func workloads() []workload {
 		{name: "select-64", clients: 64, args: []string{"-S"}},
 		{name: "select-1000", clients: 1000, args: []string{"-S"}},
 		{name: "prepared-1000", clients: 1000, args: []string{"-S", "-M", "prepared"}},
+		{name: "tenants-64", clients: 64, args: []string{"-n", "-s", strconv.Itoa(scale), "-D", "first=1"}, script: tenantScript},
 		{name: "tpcb-64", clients: 64, args: []string{"-b", "tpcb-like"}},
 	}
 }
