@@ -262,7 +262,7 @@ func TestMigrationsNeedNoReconnect(t *testing.T) {
 
 func TestABackendKeepsTheMostRecentlyUsedStatements(t *testing.T) {
 	t.Parallel()
-	c := startPooler(t, config{"pooler": {"default_pool_size": 1, "max_prepared_statements": 4}}).connect()
+	c := startPooler(t, config{"pooler": {"default_pool_size": 1, "max_prepared_statements": 4, "track_session_state": false}}).connect()
 	parses, runs := numbered(10)
 	for i := range parses {
 		c.send(parses[i], runs[i], runs[0], syncMessage())
