@@ -30,6 +30,7 @@ type Conn struct {
 	Net        net.Conn
 	Parameters []proto.Setting // as reported at login, in the server's order
 	PID        uint32
+	User       string
 
 	network, address string // where a cancel goes
 	cancelKey        []byte
@@ -41,7 +42,7 @@ func Dial(ctx context.Context, target Target) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{network: "tcp", address: net.JoinHostPort(target.Host, strconv.Itoa(target.Port))}
+	c := &Conn{User: target.User, network: "tcp", address: net.JoinHostPort(target.Host, strconv.Itoa(target.Port))}
 	if strings.HasPrefix(target.Host, "/") || strings.HasPrefix(target.Host, "@") {
 		c.network, c.address = "unix", fmt.Sprintf("%s/.s.PGSQL.%d", target.Host, target.Port)
 	}

@@ -10,6 +10,8 @@ import (
 	"pooler/internal/session"
 )
 
+const listenerName = "pooler listener"
+
 // subscribe hands the session's channels to the database's shared connection. The caller holds c.mu.
 func (c *client) subscribe() {
 	if g := c.route.group; c.reason == "" {
@@ -57,7 +59,7 @@ func (g *group) dialListener(ctx context.Context) (*backend.Conn, error) {
 	}
 	for {
 		target := g.currentTarget()
-		target.Settings = []proto.Setting{{Name: "client_encoding", Value: "SQL_ASCII"}, {Name: applicationName, Value: "pooler listener"}}
+		target.Settings = []proto.Setting{{Name: "client_encoding", Value: "SQL_ASCII"}, {Name: applicationName, Value: listenerName}}
 		conn, err := backend.Dial(ctx, target)
 		if !backend.Temporary(err) {
 			return conn, err

@@ -18,6 +18,7 @@ import (
 type database struct {
 	name    string
 	hub     *notify.Hub
+	hubID   uint64 // of its row in SHOW SERVERS
 	entry   *config.Database
 	groups  map[string]*group // by server user
 	routes  map[string]*route // by client user
@@ -47,8 +48,8 @@ func (p *Proxy) databaseFor(name string) *database {
 		return nil
 	}
 	db := &database{
-		name: name, hub: notify.NewHub(), entry: entry, groups: map[string]*group{}, routes: map[string]*route{},
-		usedAt: pool.Now(), window: stats.NewWindow(time.Now()),
+		name: name, hub: notify.NewHub(), hubID: p.lastID.Add(1), entry: entry,
+		groups: map[string]*group{}, routes: map[string]*route{}, usedAt: pool.Now(), window: stats.NewWindow(time.Now()),
 	}
 	p.databases[name] = db
 	return db

@@ -95,15 +95,29 @@ func (c *client) applicationName() string {
 	return c.session.Parameters().Get(applicationName)
 }
 
-// Servers returns a row for each backend.
+// Servers returns a row for each backend, and for each connection that listeners share.
 func (p *Proxy) Servers() []stats.Socket {
-	var rows []stats.Socket
+	rows := p.listenerRows()
 	for _, g := range p.groupsOf("") {
 		for _, s := range g.allServers() {
 			rows = append(rows, s.row())
 		}
 	}
 	return byID(rows)
+}
+
+func (p *Proxy) listenerRows() (rows []stats.Socket) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, db := range p.databases {
+		if conn, since := db.hub.Connection(); conn != nil {
+			rows = append(rows, stats.Socket{
+				ID: db.hubID, Database: db.name, User: conn.User, ApplicationName: listenerName, State: stats.StateActive,
+				RemotePID: int(conn.PID), Remote: conn.Net.RemoteAddr(), Local: conn.Net.LocalAddr(), ConnectTime: since,
+			})
+		}
+	}
+	return rows
 }
 
 func (s *server) row() stats.Socket {
