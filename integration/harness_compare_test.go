@@ -23,18 +23,41 @@ type scene struct {
 
 // compareAll plays each script on a pool that leaves its clients one backend to share.
 func compareAll(t *testing.T, settings table, scripts map[string]script) {
+	compareAllAs(t, "app", settings, scripts)
+}
+
+func compareAllAs(t *testing.T, user string, settings table, scripts map[string]script) {
 	each(t, scripts, func(t *testing.T, play script) {
 		keys := table{"default_pool_size": 2}
 		maps.Copy(keys, settings)
-		compare(startPooler(t, config{"pooler": keys}), play)
+		p := startPooler(t, config{"pooler": keys})
+		p.user = user
+		compare(p, play)
 	})
+}
+
+// inBothProtocols makes two scripts of each list of statements. play gets a function that runs the list.
+func inBothProtocols(lists map[string][]string, play func(s *scene, steps func(*client))) map[string]script {
+	scripts := map[string]script{}
+	for name, statements := range lists {
+		for protocol, send := range protocols() {
+			scripts[name+", "+protocol] = func(s *scene) {
+				play(s, func(c *client) {
+					for _, sql := range statements {
+						send(c, sql)
+					}
+				})
+			}
+		}
+	}
+	return scripts
 }
 
 // compare fails unless the script's clients read the same from p as from PostgreSQL itself.
 func compare(p *pooler, play script) {
 	t := p.t
 	t.Helper()
-	direct := &scene{target: p.db.direct(), db: p.db}
+	direct := &scene{target: p.db.direct().as(p.user), db: p.db}
 	play(direct)
 	if len(direct.transcript) == 0 {
 		t.Fatal("the script read nothing")
@@ -96,6 +119,18 @@ func (s *scene) swapBackend() {
 		s.spare.hold()
 		s.parked.exec("COMMIT")
 		s.parked, s.spare = s.spare, s.parked
+	}
+}
+
+// everywhere has the clients take turns to run sql on both backends, in both protocols.
+func (s *scene) everywhere(sql string, clients ...*client) {
+	s.t.Helper()
+	for range 2 {
+		for _, c := range clients {
+			c.query(sql)
+			c.batch(oneShot(sql))
+		}
+		s.swapBackend()
 	}
 }
 

@@ -50,6 +50,14 @@ func oneShot(sql string, values ...string) message {
 	return slices.Concat(parse("", sql), run("", values...))
 }
 
+// protocols has each way to run one statement, errors or not.
+func protocols() map[string]func(c *client, sql string) replies {
+	return map[string]func(*client, string) replies{
+		"simple":   func(c *client, sql string) replies { return c.query(sql) },
+		"extended": func(c *client, sql string) replies { return c.batch(oneShot(sql)) },
+	}
+}
+
 func call(function uint32, arguments ...string) message {
 	return encode(&pgproto3.FunctionCall{Function: function, Arguments: asBytes(arguments)})
 }
@@ -102,6 +110,9 @@ func (r reply) String() string {
 			text += fmt.Sprintf(" %s:%d", field.Name, field.DataTypeOID)
 		}
 		return text
+	case r.kind == 'A':
+		n := decode[pgproto3.NotificationResponse](r)
+		return fmt.Sprintf("A %q %q", n.Channel, n.Payload)
 	case len(r.body) > 200:
 		return fmt.Sprintf("%c %d bytes, SHA-256 %x", r.kind, len(r.body), sha256.Sum256(r.body))
 	}

@@ -180,9 +180,11 @@ func (p *pooler) log() string {
 	return string(text)
 }
 
+func (p *pooler) hasLogged(part string) bool { return strings.Contains(p.log(), part) }
+
 func (p *pooler) awaitLog(part string) {
 	p.t.Helper()
-	eventually(p.t, "the log says "+part, true, func() bool { return strings.Contains(p.log(), part) })
+	eventually(p.t, "the log says "+part, true, func() bool { return p.hasLogged(part) })
 }
 
 // console returns the test's standing connection to the console.

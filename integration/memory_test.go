@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
+	"time"
 )
 
 const megabyte = 1 << 20
@@ -91,6 +92,32 @@ func TestALargeResultWaitsForItsReader(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Each request is sent once the last has run, so that the client has no backend whose replies could be held back instead.
+func TestAClientThatNeverReadsIsHeldBack(t *testing.T) {
+	cheaply(t, func(p *pooler, c *client, meanwhile func()) {
+		const width, most = 7000, 64 * megabyte / 7000
+		hasRun := func(n int) bool {
+			for start := time.Now(); time.Since(start) < time.Second; {
+				if p.db.admin.value("SELECT last_value FROM runs WHERE is_called") == strconv.Itoa(n) {
+					return true
+				}
+			}
+			return false
+		}
+		sent := 0
+		for running := true; running; running = hasRun(sent) {
+			if sent++; sent > most {
+				t.Fatal("the pooler still takes requests")
+			}
+			c.send(query(fmt.Sprintf("SELECT repeat('x', %d) WHERE nextval('runs') > 0", width)))
+		}
+		meanwhile()
+		for range sent {
+			equal(t, "bytes received", drain(c), width)
+		}
+	})
 }
 
 func TestAnAnnouncedLengthAllocatesNothing(t *testing.T) {

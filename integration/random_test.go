@@ -31,16 +31,25 @@ type choice struct {
 }
 
 // dice draws the arguments of a word from sets so small that they collide.
-type dice struct{ *rand.Rand }
+type dice struct {
+	*rand.Rand
+	texts    []string // SQL for either protocol
+	requests []choice
+}
+
+func newDice(seed uint64, texts []string, requests []choice) dice {
+	return dice{rand.New(rand.NewPCG(seed, 0)), texts, requests}
+}
 
 func (d dice) oneOf(values ...string) string { return values[d.IntN(len(values))] }
 func (d dice) statement() string             { return d.oneOf("", "a", "b", "c", "d") }
 func (d dice) portal() string                { return d.oneOf("", "p") }
+func (d dice) sql() string                   { return d.oneOf(d.texts...) }
 
-func (d dice) sql() string {
-	return d.oneOf("SELECT 1", "SELECT 'two', 2", "SELECT 3.0", "SELECT generate_series(1, 3)", "TABLE fruit", countEvents,
+func plainTexts() []string {
+	return []string{"SELECT 1", "SELECT 'two', 2", "SELECT 3.0", "SELECT generate_series(1, 3)", "TABLE fruit", countEvents,
 		"INSERT INTO events VALUES (1)", "SELECT current_setting('application_name')", raiseNotice, copyOut, "",
-		"SELEC", divideByZero, "BEGIN", "COMMIT", "ROLLBACK")
+		"SELEC", divideByZero, "BEGIN", "COMMIT", "ROLLBACK"}
 }
 
 func (d dice) draw(vocabulary []choice) word {
@@ -127,28 +136,30 @@ func (w word) then(next word) word {
 	return say(strings.TrimPrefix(w.text+", "+next.text, ", "), w.bytes, next.bytes)
 }
 
-// randomScript has one client at a time pipeline a few requests, while the others' transactions stay open.
+// play has one client at a time pipeline a few requests, while the others' transactions stay open.
+func (d dice) play(s *scene, steps int) {
+	for range steps {
+		if d.IntN(4) == 0 {
+			s.swapBackend()
+		}
+		who, count := d.IntN(len(s.clients)), 1+d.IntN(3)
+		var step word
+		for range count {
+			step = step.then(d.draw(d.requests))
+		}
+		s.note("-- %c sends %s", 'A'+who, step.text)
+		s.clients[who].send(step.bytes)
+		s.clients[who].ready(count)
+	}
+}
+
 func randomScript(seed uint64) script {
 	return func(s *scene) {
-		d := dice{rand.New(rand.NewPCG(seed, 0))}
-		var clients []*client
 		for range randomClients {
-			clients = append(clients, s.client())
+			s.client()
 		}
-		for range randomSteps {
-			if d.IntN(4) == 0 {
-				s.swapBackend()
-			}
-			who, count := d.IntN(randomClients), 1+d.IntN(3)
-			var step word
-			for range count {
-				step = step.then(d.draw(requests()))
-			}
-			s.note("-- %c sends %s", 'A'+who, step.text)
-			clients[who].send(step.bytes)
-			clients[who].ready(count)
-		}
-		for _, c := range clients {
+		newDice(seed, plainTexts(), requests()).play(s, randomSteps)
+		for _, c := range s.clients {
 			c.query("ROLLBACK", countEvents)
 		}
 	}
@@ -171,11 +182,16 @@ func seeds(t *testing.T) map[string]uint64 {
 	return chosen
 }
 
-func TestRandomScriptsBehaveAsDirect(t *testing.T) {
+func compareSeeds(t *testing.T, user string, scriptOf func(seed uint64) script) {
 	each(t, seeds(t), func(t *testing.T, seed uint64) {
 		// Every client can hold a backend, and a swap still finds one.
-		p := startPooler(t, config{"pooler": {"default_pool_size": randomClients + 2, "max_prepared_statements": 2 + seed%3*3}})
+		p := startPooler(t, config{"pooler": {
+			"default_pool_size": randomClients + 2, "max_pinned_connections": randomClients, "max_prepared_statements": 2 + seed%3*3,
+		}})
+		p.user = user
 		t.Logf("repeat with TEST_SEED=%d", seed)
-		compare(p, randomScript(seed))
+		compare(p, scriptOf(seed))
 	})
 }
+
+func TestRandomScriptsBehaveAsDirect(t *testing.T) { compareSeeds(t, "app", randomScript) }

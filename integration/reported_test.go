@@ -5,39 +5,28 @@ import "testing"
 const showReported = `SELECT current_setting('application_name'), timestamptz '2024-03-04 05:06+00', interval '26 hours',
 	chr(233), current_setting('standard_conforming_strings'), current_setting('default_transaction_read_only')`
 
-// takeTurns has the clients look at their settings on both backends.
-func takeTurns(s *scene, clients ...*client) {
-	for range 2 {
-		for _, c := range clients {
-			c.query(showReported)
-			c.batch(oneShot(showReported))
-		}
-		s.swapBackend()
-	}
-}
-
 func TestReportedSettingsFollowTheirClient(t *testing.T) {
 	compareAll(t, nil, map[string]script{
 		"from the startup packet": func(s *scene) {
-			takeTurns(s, s.client("application_name", "billing", "TimeZone", "America/Lima"),
+			s.everywhere(showReported, s.client("application_name", "billing", "TimeZone", "America/Lima"),
 				s.client("client_encoding", "LATIN1", "DateStyle", "German, DMY"), s.client())
 		},
 		"in any spelling": func(s *scene) {
-			takeTurns(s, s.client("timezone", "america/lima", "datestyle", "sql", "client_encoding", "utf-8"), s.client())
+			s.everywhere(showReported, s.client("timezone", "america/lima", "datestyle", "sql", "client_encoding", "utf-8"), s.client())
 		},
 		"from SET": func(s *scene) {
 			a, b := s.client(), s.client()
 			a.query("SET TimeZone = 'Asia/Kolkata'", "SET IntervalStyle = iso_8601", "SET client_encoding = LATIN1")
 			b.batch(oneShot("SET default_transaction_read_only = on"), oneShot("SET standard_conforming_strings = off"))
-			takeTurns(s, a, b, s.client())
+			s.everywhere(showReported, a, b, s.client())
 		},
 		"not from a rolled back or local SET": func(s *scene) {
 			a := s.client()
 			a.query("BEGIN", "SET TimeZone = 'Asia/Kolkata'", "ROLLBACK", "BEGIN", "SET LOCAL application_name = brief", "COMMIT")
-			takeTurns(s, a, s.client())
+			s.everywhere(showReported, a, s.client())
 		},
 		"with quotes and backslashes as text": func(s *scene) {
-			takeTurns(s, s.client("application_name", `it's \'; SELECT 1/0; -- "$$`), s.client())
+			s.everywhere(showReported, s.client("application_name", `it's \'; SELECT 1/0; -- "$$`), s.client())
 		},
 		"without leaving a trace in the unnamed statement": func(s *scene) {
 			a, b := s.client("application_name", "first"), s.client("application_name", "second")
