@@ -38,7 +38,7 @@ func (e effects) ops() []sqlscan.Op {
 type script struct {
 	ops       []sqlscan.Op // not yet confirmed
 	completed int          // the client's statements
-	hidden    []int        // the client's statements that are each followed by one of ours
+	hidden    []int        // for each statement of ours, the client's that it follows
 	hiding    bool         // one of ours is running
 	unknown   bool         // it may set something under a name that is not known
 }
@@ -130,14 +130,12 @@ func (sc *script) confirm(kind sqlscan.OpKind) *sqlscan.Op {
 }
 
 func (sc *script) advance() {
-	if sc.hiding {
-		sc.hiding = false
-		return
+	if !sc.hiding {
+		sc.completed++
 	}
-	if len(sc.hidden) > 0 && sc.hidden[0] == sc.completed {
-		sc.hidden, sc.hiding = sc.hidden[1:], true
+	if sc.hiding = len(sc.hidden) > 0 && sc.hidden[0] == sc.completed-1; sc.hiding {
+		sc.hidden = sc.hidden[1:]
 	}
-	sc.completed++
 }
 
 // prepared records a statement that SQL has made.

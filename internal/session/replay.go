@@ -42,11 +42,15 @@ func (a *assignments) String() string {
 
 // literal is an expression for text, which is in the server's encoding, that means the same under any settings.
 func literal(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '\'' || r == '\\' }) {
+	if isPlain(text) {
 		return "'" + text + "'"
 	}
 	return "pg_catalog.convert_from(pg_catalog.decode('" + hex.EncodeToString([]byte(text)) +
 		"','hex'),pg_catalog.getdatabaseencoding())"
+}
+
+func isPlain(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '\'' || r == '\\' })
 }
 
 func isIdentity(name string) bool { return name == role || name == sessionAuthorization }

@@ -22,6 +22,7 @@ type call struct {
 	arg     int  // the one being read
 	named   int  // the one that its first token would name, if an arrow follows
 	column  bool // the name argument is a column called name
+	null    bool // the value begins with NULL, which resets the setting
 }
 
 func (s *Scanner) openCall() {
@@ -32,7 +33,7 @@ func (s *Scanner) openCall() {
 	}
 	s.calls = slices.Grow(s.calls, 1)[:n+1]
 	c := &s.calls[n]
-	c.arg, c.column = nameArg, false
+	c.arg, c.column, c.null = nameArg, false, false
 	c.current.clear()
 	for i := range c.args {
 		c.args[i].clear()
@@ -72,6 +73,7 @@ func (c *call) add(t token) bool {
 	if c.arg == nameArg {
 		c.column = t.sym == idName && (f.tokens == 0 || f.tokens == 2 && f.prev == symDot)
 	}
+	c.null = c.null || c.arg == valueArg && f.tokens == 0 && spelled(t.text, "null")
 	f.add(t)
 	return false
 }
@@ -89,6 +91,9 @@ func (s *Scanner) closeCall() {
 	if s.dialect != plainSQL {
 		_, known = name.constant()
 		known, localParam = known && !s.hasHole(name.value), nil
+	}
+	if c.null && !local {
+		s.found.flags |= SetsListed
 	}
 	switch {
 	case known && len(name.value) > 0:
