@@ -39,9 +39,11 @@ func TestStartupParametersAreTheirClientsDefaults(t *testing.T) {
 
 func TestAResetReachesTheStartupValueAtOnce(t *testing.T) {
 	compareAll(t, nil, inBothProtocols(map[string][]string{
-		"in a transaction": {"BEGIN", "RESET work_mem", showSettings, "RESET ALL", showSettings, "COMMIT"},
-		"rolled back":      {"BEGIN", "RESET ALL", "ROLLBACK"},
-		"within one text":  {"RESET ALL; " + showSettings},
+		"in a transaction":       {"BEGIN", "RESET work_mem", showSettings, "RESET ALL", showSettings, "COMMIT"},
+		"rolled back":            {"BEGIN", "RESET ALL", "ROLLBACK"},
+		"within one text":        {"RESET ALL; " + showSettings},
+		"before SET TRANSACTION": {"BEGIN", "RESET ALL", "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", showSettings, "COMMIT"},
+		"by set_config":          {"SELECT set_config('work_mem', NULL, false) IS NULL"},
 	}, func(s *scene, steps func(*client)) {
 		a := s.client("work_mem", "3MB", "app.tenant", "home")
 		a.query("SET work_mem = '5MB'; SET app.tenant = 'away'")
