@@ -87,11 +87,11 @@ func (s *Session) switchContext(st *statement, to settings.Values, plan *Plan) {
 	}
 }
 
-// mayNeedOwnTransaction knows the utility commands that can fail after a statement of ours. They read their constants
+// mayNeedOwnTransaction knows the utility commands that act differently after a statement of ours. They read their constants
 // only when they run.
 func mayNeedOwnTransaction(text string) bool {
 	for word := range strings.FieldsSeq(text) {
-		return slices.Contains([]string{"vacuum", "reindex", "cluster", "create", "alter", "drop", "do"}, strings.ToLower(word))
+		return slices.Contains([]string{"vacuum", "reindex", "cluster", "create", "alter", "drop", "do", "set"}, strings.ToLower(word))
 	}
 	return false
 }
