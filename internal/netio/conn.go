@@ -1,6 +1,7 @@
 package netio
 
 import (
+	"crypto/tls"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -30,6 +31,7 @@ type Receiver interface {
 type Conn struct {
 	net    net.Conn
 	socket socket
+	cipher *cipher // nil without TLS
 
 	backlogged atomic.Bool // mirrors drained != nil, for readers without mu
 
@@ -42,13 +44,35 @@ type Conn struct {
 	closed   bool          // the descriptor is no longer ours
 }
 
-// New takes over conn, which must have no deadline.
+// New takes over conn, which must have no deadline. A tls.Conn must run over a Wire.
 func New(conn net.Conn) *Conn {
-	return &Conn{net: conn, socket: socketOf(conn)}
+	c := &Conn{net: conn}
+	if secured, ok := conn.(*tls.Conn); ok {
+		wire := secured.NetConn().(*Wire)
+		c.net, c.cipher, wire.relay = wire.Conn, &cipher{tls: secured, wire: wire}, c
+	}
+	c.socket = socketOf(c.net)
+	return c
 }
 
 // Serve passes what it reads to r. It returns nil after Stop, and otherwise why reading ended.
 func (c *Conn) Serve(r Receiver) error {
+	if c.cipher != nil {
+		return c.cipher.serve(r, c.serveRaw)
+	}
+	return c.serveRaw(r)
+}
+
+// AwaitClose drops what arrives until the peer has closed its socket, or until an interrupt.
+func (c *Conn) AwaitClose() {
+	_ = c.serveRaw(discard{}) // however it ends, no more can be done
+}
+
+type discard struct{}
+
+func (discard) Receive([]byte) Next { return Again }
+
+func (c *Conn) serveRaw(r Receiver) error {
 	if c.socket.usable() {
 		return c.socket.serve(r)
 	}
@@ -97,6 +121,14 @@ func (c *Conn) CheckPeer() {
 
 // Send writes data, or a copy of it later. A failure shows as the end of Serve.
 func (c *Conn) Send(data []byte) {
+	if c.cipher != nil && len(data) > 0 {
+		c.cipher.send(data)
+	} else {
+		c.sendRaw(data)
+	}
+}
+
+func (c *Conn) sendRaw(data []byte) {
 	if len(data) == 0 {
 		return
 	}
@@ -167,6 +199,7 @@ func (c *Conn) Backlog() int {
 
 // CloseWrite ends the sending half after the backlog, which it gives up on after patience. Reading goes on.
 func (c *Conn) CloseWrite(patience time.Duration) {
+	c.endTLS()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.finished = true
@@ -177,6 +210,13 @@ func (c *Conn) CloseWrite(patience time.Duration) {
 	_ = c.net.SetWriteDeadline(time.Now().Add(patience)) // fails only when closed already
 }
 
+// endTLS sends close_notify, once. Without it the peer takes the close for an attack.
+func (c *Conn) endTLS() {
+	if c.cipher != nil {
+		_ = c.cipher.tls.CloseWrite() // the Wire takes everything
+	}
+}
+
 func (c *Conn) shutWrites() {
 	if half, ok := c.net.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite() // the peer may be gone, which the reader finds out
@@ -185,6 +225,7 @@ func (c *Conn) shutWrites() {
 
 // Close waits up to patience for the backlog, and closes the connection. Serve must not be running.
 func (c *Conn) Close(patience time.Duration) {
+	c.endTLS()
 	if drained := c.Drained(); drained != nil {
 		c.CloseWrite(patience)
 		<-drained

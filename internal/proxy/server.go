@@ -180,7 +180,7 @@ func (s *server) close(gone bool) {
 		if s.state.Running() {
 			go s.cancelUntilGone(ctx)
 		}
-		_ = s.conn.Serve(discard{}) // however it ends, no more can be done
+		s.conn.AwaitClose()
 		stop()
 	}
 	s.conn.Close(0)
@@ -195,7 +195,3 @@ func (s *server) close(gone bool) {
 func (s *server) fields() []zap.Field {
 	return append(s.group.fields(), zap.String("server", addressOf(s.login.Net)), zap.Uint32("pid", s.login.PID))
 }
-
-type discard struct{}
-
-func (discard) Receive([]byte) netio.Next { return netio.Again }
