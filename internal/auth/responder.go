@@ -12,12 +12,20 @@ import (
 	"pooler/internal/scram"
 )
 
+// Channel describes the connection to a server.
+type Channel struct {
+	Binding []byte // the tls-server-end-point hash of its certificate; nil not to bind
+	TLS     bool
+	Require bool // answer and accept nothing but SCRAM with channel binding
+}
+
 // Responder answers one server's authentication requests. One goroutine owns it.
 type Responder struct {
-	user   string
-	secret *secret
-	keys   *scram.Keys
-	client *scram.Client
+	user    string
+	secret  *secret
+	keys    *scram.Keys
+	client  *scram.Client
+	channel Channel
 	// The only request that may come next, once one was answered. So a server can neither skip
 	// its SCRAM signature nor ask for the password again in a weaker way.
 	next     uint32
@@ -26,8 +34,8 @@ type Responder struct {
 }
 
 // Responder begins a login to a server.
-func (c Credential) Responder(user string) *Responder {
-	r := &Responder{user: user, secret: c.secret, keys: c.keys}
+func (c Credential) Responder(user string, channel Channel) *Responder {
+	r := &Responder{user: user, secret: c.secret, keys: c.keys, channel: channel}
 	if r.secret == nil {
 		r.secret = &secret{}
 	}
@@ -47,6 +55,9 @@ func (r *Responder) Respond(ctx context.Context, body []byte) (pgproto3.Message,
 	continues := request == pgproto3.AuthTypeSASLContinue || request == pgproto3.AuthTypeSASLFinal
 	if r.answered && request != r.next || !r.answered && continues {
 		return nil, unexpectedRequest()
+	}
+	if r.channel.Require && !r.answered && request != pgproto3.AuthTypeSASL {
+		return nil, r.unbound("the server did not ask for SCRAM")
 	}
 	r.answered, r.next = true, pgproto3.AuthTypeOk
 	switch request {
@@ -92,7 +103,13 @@ func (r *Responder) openSASL(body []byte) (pgproto3.Message, error) {
 	if offer.Decode(body) != nil {
 		return nil, unexpectedRequest()
 	}
-	if !slices.Contains(offer.AuthMechanisms, scram.Mechanism) {
+	mechanism, binding := scram.Mechanism, scram.Binding{EndPoint: r.channel.Binding}
+	if binding.EndPoint != nil && slices.Contains(offer.AuthMechanisms, scram.MechanismPlus) {
+		mechanism, binding.Chosen = scram.MechanismPlus, true
+	} else if r.channel.Require {
+		return nil, r.unbound("the server did not offer " + scram.MechanismPlus)
+	}
+	if !slices.Contains(offer.AuthMechanisms, mechanism) {
 		return nil, proto.Fatalf(proto.InvalidAuthorization, "the server offers %q, and the pooler needs %s",
 			strings.Join(offer.AuthMechanisms, ", "), scram.Mechanism)
 	}
@@ -104,8 +121,8 @@ func (r *Responder) openSASL(body []byte) (pgproto3.Message, error) {
 		}
 		return nil, refusal
 	}
-	r.client = scram.NewClient()
-	return &pgproto3.SASLInitialResponse{AuthMechanism: scram.Mechanism, Data: r.client.First()}, nil
+	r.client = scram.NewClient(binding)
+	return &pgproto3.SASLInitialResponse{AuthMechanism: mechanism, Data: r.client.First()}, nil
 }
 
 func (r *Responder) prove(ctx context.Context, challenge []byte) (pgproto3.Message, error) {
@@ -136,6 +153,16 @@ func (r *Responder) lacks(wanted string) *proto.Error {
 	}
 	return proto.Fatalf(proto.InvalidPassword, `the server asks for %s for user "%s", and the pooler has %s`, wanted, r.user, have).
 		WithHint("Put the plain password in auth_file, or in the database's password setting.")
+}
+
+func (r *Responder) unbound(cause string) error {
+	if !r.channel.TLS {
+		cause = "the connection does not use TLS"
+	} else if r.channel.Binding == nil {
+		cause = "the server's certificate has a signature algorithm that does not allow it"
+	}
+	return proto.Fatalf(proto.InvalidAuthorization, "channel binding is required, but %s", cause).
+		WithHint("Use TLS and scram-sha-256 on the server, or change server_tls_channel_binding.")
 }
 
 func unexpectedRequest() error {

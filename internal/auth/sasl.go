@@ -25,7 +25,7 @@ func (a attempt) scram() (Credential, error) {
 	if a.secret.verifier != nil {
 		verifier = *a.secret.verifier
 	}
-	server := scram.NewServer()
+	server := scram.NewServer(scram.Binding{})
 	challenge, err := server.Challenge(clientFirst, verifier.Salting)
 	if err != nil {
 		return Credential{}, malformedSCRAM(err)

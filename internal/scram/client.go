@@ -6,24 +6,22 @@ import (
 	"strings"
 )
 
-// clientHeader says that we do no channel binding.
-const clientHeader = "n,,"
-
 // Client makes one login: First, ReadChallenge, Prove, then Verify.
 type Client struct {
+	binding    Binding
 	nonce      string
 	transcript string
 	signature  *key // that the server owes; nil before Prove
 }
 
 // NewClient begins an exchange. It names no user: PostgreSQL takes the startup packet's.
-func NewClient() *Client {
+func NewClient(binding Binding) *Client {
 	nonce := rand.Text()
-	return &Client{nonce: nonce, transcript: "n=,r=" + nonce}
+	return &Client{binding: binding, nonce: nonce, transcript: "n=,r=" + nonce}
 }
 
 // First returns the client's first message.
-func (c *Client) First() []byte { return []byte(clientHeader + c.transcript) }
+func (c *Client) First() []byte { return []byte(c.binding.header() + c.transcript) }
 
 // ReadChallenge reads the server's first message, which says what keys Prove needs.
 func (c *Client) ReadChallenge(serverFirst []byte) (Salting, error) {
@@ -45,7 +43,7 @@ func (c *Client) ReadChallenge(serverFirst []byte) (Salting, error) {
 
 // Prove returns the client's final message.
 func (c *Client) Prove(keys Keys) []byte {
-	signed := "c=" + encode([]byte(clientHeader)) + ",r=" + c.nonce
+	signed := "c=" + c.binding.attribute(c.binding.header()) + ",r=" + c.nonce
 	transcript := c.transcript + "," + signed
 	proof := xor(keys.clientKey, sign(keys.storedKey, transcript))
 	c.signature = new(sign(keys.serverKey, transcript))

@@ -2,5 +2,5 @@
 //
 // Proofs and signatures are compared in constant time, and no error quotes a message or a key.
 // A Server that accepts a proof recovers the client's key, with which a Client can log in to any
-// server that stores the same verifier. The package does no I/O and offers no channel binding.
+// server that stores the same verifier. Channel binding is tls-server-end-point. The package does no I/O.
 package scram

@@ -8,7 +8,6 @@ import (
 )
 
 // ErrMismatch means that the peer's well-formed proof or signature is for another password.
-// Every other error of an exchange is about a message's form.
 var ErrMismatch = errors.New("the SCRAM proof does not match")
 
 // attributes returns the values of the attributes that must begin a message, named by one letter

@@ -4,27 +4,29 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
-	"fmt"
+	"strconv"
 	"strings"
 )
 
 // Server checks one client's login: Challenge, then Verify.
 type Server struct {
+	binding    Binding
 	header     string // the client's stand on channel binding, which it must repeat under its proof
 	nonce      string
 	transcript string
 }
 
-// NewServer begins an exchange.
-func NewServer() *Server { return &Server{nonce: rand.Text()} }
+// NewServer begins an exchange. The binding has an EndPoint only if MechanismPlus was offered.
+func NewServer(binding Binding) *Server { return &Server{binding: binding, nonce: rand.Text()} }
 
 // Challenge answers the client's first message. The user name in it is ignored, as in PostgreSQL.
 func (s *Server) Challenge(clientFirst []byte, salting Salting) ([]byte, error) {
 	message := string(clientFirst)
-	if !strings.HasPrefix(message, "n,,") && !strings.HasPrefix(message, "y,,") {
-		return nil, errors.New("expected a header with neither channel binding nor an authorization identity")
+	header, err := s.binding.readHeader(message)
+	if err != nil {
+		return nil, err
 	}
-	header, bare := message[:3], message[3:]
+	bare := message[len(header):]
 	values, err := attributes(bare, "nr")
 	if err != nil {
 		return nil, err
@@ -33,7 +35,7 @@ func (s *Server) Challenge(clientFirst []byte, salting Salting) ([]byte, error) 
 		return nil, errors.New("the nonce is not printable")
 	}
 	s.header, s.nonce = header, values[1]+s.nonce
-	challenge := fmt.Sprintf("r=%s,s=%s,i=%d", s.nonce, encode([]byte(salting.Salt)), salting.Iterations)
+	challenge := "r=" + s.nonce + ",s=" + encode([]byte(salting.Salt)) + ",i=" + strconv.Itoa(salting.Iterations)
 	s.transcript = bare + "," + challenge
 	return []byte(challenge), nil
 }
@@ -47,8 +49,10 @@ func (s *Server) Verify(clientFinal []byte, v Verifier) ([]byte, Keys, error) {
 		return nil, Keys{}, err
 	}
 	proof, proofOK := parseKey(encodedProof)
-	switch {
-	case values[0] != encode([]byte(s.header)):
+	switch bound := values[0] == s.binding.attribute(s.header); {
+	case !bound && s.binding.Chosen:
+		return nil, Keys{}, ErrBinding
+	case !bound:
 		return nil, Keys{}, errors.New("the channel binding differs from the first message's")
 	case values[1] != s.nonce:
 		return nil, Keys{}, errors.New("the nonce does not match")
