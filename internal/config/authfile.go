@@ -11,7 +11,7 @@ func (c *Config) readAuthFile() error {
 	if c.AuthFile == "" {
 		return nil
 	}
-	text, err := readText(c.AuthFile)
+	text, err := ReadText(c.AuthFile)
 	if err != nil {
 		return fmt.Errorf("auth_file: %w", err)
 	}

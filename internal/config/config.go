@@ -123,7 +123,7 @@ func (c *Config) user(name string) User {
 func (c *Config) Rows() []Row {
 	var rows []Row
 	for _, s := range globalScope().settings {
-		rows = append(rows, Row{Key: s.name, Value: s.get(&c.Settings), Default: s.def, Changeable: !s.needsRestart})
+		rows = append(rows, Row{Key: s.name, Value: s.shown(&c.Settings), Default: s.def, Changeable: !s.needsRestart})
 	}
 	slices.SortFunc(rows, func(a, b Row) int { return cmp.Compare(a.Key, b.Key) })
 	return rows

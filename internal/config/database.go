@@ -16,6 +16,9 @@ type Database struct {
 	DBName   string
 	User     string
 	Password string
+	Secret   SecretSource
+
+	AuthUser, AuthQuery, AuthDBName string
 
 	PoolMode         *PoolMode
 	PoolSize         *int
@@ -29,7 +32,7 @@ type Database struct {
 }
 
 func databaseScope() scope[Database] {
-	return scope[Database]{section: "[databases.NAME]", settings: []setting[Database]{
+	return scope[Database]{section: "[databases.NAME]", settings: append([]setting[Database]{
 		declare("host", serverHost(), "", func(d *Database) *string { return &d.Host },
 			"Host name or IP address, or a Unix socket's directory (`/path`, `@name`). Unset: the socket in `unix_socket_dir`."),
 		declare("port", port(), "5432", func(d *Database) *int { return &d.Port },
@@ -57,7 +60,14 @@ func databaseScope() scope[Database] {
 			"Overrides the global setting, unless 0."),
 		declare("server_lifetime", duration(), "", func(d *Database) *time.Duration { return &d.ServerLifetime },
 			"Overrides the global setting, unless 0."),
-	}}
+
+		declare("auth_user", anyText(), "", func(d *Database) *string { return &d.AuthUser },
+			"Overrides the global setting."),
+		declare("auth_query", anyText(), "", func(d *Database) *string { return &d.AuthQuery },
+			"Overrides the global setting."),
+		declare("auth_dbname", lookupDatabase(), "", func(d *Database) *string { return &d.AuthDBName },
+			"Overrides the global setting."),
+	}, secretSettings(func(d *Database) *SecretSource { return &d.Secret }, "`user`")...)}
 }
 
 // addDatabase checks an entry whose settings have all been read, and completes it.
@@ -69,6 +79,11 @@ func (c *Config) addDatabase(name string, db *Database) error {
 		return fmt.Errorf("the database name %q is the console's: choose another, and set dbname = %[1]q", name)
 	case db.Password != "" && db.User == "":
 		return fmt.Errorf("database %q has a password but no user: set user, or put the password in auth_file", name)
+	case db.Secret.IsSet() && db.User == "":
+		return fmt.Errorf("database %q has a password_file or password_command but no user: set user, or move it to [users.NAME]", name)
+	}
+	if err := db.Secret.complete(db.Password != ""); err != nil {
+		return fmt.Errorf("database %q %w", name, err)
 	}
 	db.Name = name
 	if db.DBName == "" && name != fallbackName {

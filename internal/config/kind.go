@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,9 +17,10 @@ import (
 // A kind is a type of value, with its spelling as text.
 type kind[V any] struct {
 	name   string
-	isList bool
 	parse  func(text string) (V, error)
 	format func(V) string
+
+	fromArray func(items []any) (string, error) // spells a TOML array as text; nil if the kind takes none
 }
 
 // scalar makes a kind whose parser only has to say whether the trimmed text is what was wanted.
@@ -62,7 +64,7 @@ func checkQuery() kind[string] {
 
 func list() kind[[]string] {
 	return kind[[]string]{
-		name: "list", isList: true,
+		name: "list", fromArray: listText,
 		parse: func(text string) ([]string, error) {
 			return strings.FieldsFunc(text, separatesItems), nil
 		},
@@ -124,6 +126,33 @@ func hostPort() kind[string] {
 	}, verbatim)
 }
 
+// networks takes a bare address as a network of one.
+func networks() kind[[]netip.Prefix] {
+	return kind[[]netip.Prefix]{
+		name: "list", fromArray: listText,
+		parse: func(text string) (all []netip.Prefix, err error) {
+			for _, item := range strings.FieldsFunc(text, separatesItems) {
+				network, err := netip.ParsePrefix(item)
+				if addr, addrErr := netip.ParseAddr(item); addrErr == nil {
+					network, err = addr.Prefix(addr.BitLen())
+				}
+				if err != nil || network.Addr().Is4In6() {
+					return nil, fmt.Errorf(`%q is not an address or a network, like "10.1.2.3" or "10.0.0.0/8"`, item)
+				}
+				all = append(all, network.Masked())
+			}
+			return all, nil
+		},
+		format: func(all []netip.Prefix) string {
+			items := make([]string, len(all))
+			for i, network := range all {
+				items[i] = network.String()
+			}
+			return strings.Join(items, ",")
+		},
+	}
+}
+
 // serverHost does not quote a wrong value: it is often a pasted URL, password and all.
 func serverHost() kind[string] {
 	return kind[string]{name: "text", format: verbatim, parse: func(text string) (string, error) {
@@ -172,4 +201,16 @@ func optional[V any](k kind[V]) kind[*V] {
 			return k.format(*value)
 		},
 	}
+}
+
+// refusing explains why a value that PgBouncer takes cannot work here.
+func (k kind[V]) refusing(value, reason string) kind[V] {
+	parse := k.parse
+	k.parse = func(text string) (none V, _ error) {
+		if strings.EqualFold(strings.TrimSpace(text), value) {
+			return none, errors.New(reason)
+		}
+		return parse(text)
+	}
+	return k
 }

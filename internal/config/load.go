@@ -91,7 +91,22 @@ func (c *Config) anchorPaths(file string) error {
 			*path = filepath.Join(dir, *path)
 		}
 	}
-	anchor(&c.AuthFile)
+	for _, path := range []*string{&c.AuthFile, &c.AuthHBAFile, &c.AuthIdentFile} {
+		anchor(path)
+	}
+	for _, side := range []*TLS{&c.ClientTLS, &c.ServerTLS} {
+		anchor(&side.KeyFile)
+		anchor(&side.CertFile)
+		if side.CAFile != SystemRoots {
+			anchor(&side.CAFile)
+		}
+	}
+	for _, db := range c.Databases {
+		db.Secret.anchor(anchor)
+	}
+	for _, user := range c.Users {
+		user.Secret.anchor(anchor)
+	}
 	if !strings.HasPrefix(c.UnixSocketDir, "@") {
 		anchor(&c.UnixSocketDir)
 	}
@@ -121,14 +136,12 @@ func (c *Config) validate() error {
 			return fmt.Errorf("database %q needs a host, because unix_socket_dir is empty", name)
 		}
 	}
-	if len(c.Passwords) == 0 {
-		c.warnings = append(c.warnings, "no users are known: list them in auth_file")
-	}
-	return nil
+	c.warnAboutAuth()
+	return cmp.Or(c.validateAuth(), c.validateTLS())
 }
 
-// readText reads a file as UTF-8, or as what its byte order mark says.
-func readText(file string) (string, error) {
+// ReadText reads a file as UTF-8, or as what its byte order mark says.
+func ReadText(file string) (string, error) {
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return "", err

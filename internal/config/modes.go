@@ -22,10 +22,15 @@ const (
 	AuthTrust AuthType = iota
 	AuthMD5
 	AuthSCRAM
+	AuthAny
+	AuthPlain
+	AuthCert
+	AuthLDAP
+	AuthHBA
 )
 
 func (a AuthType) String() string {
-	return [...]string{"trust", "md5", "scram-sha-256"}[a]
+	return [...]string{"trust", "md5", "scram-sha-256", "any", "plain", "cert", "ldap", "hba"}[a]
 }
 
 // StateCheck says after which transactions the server is asked for a client's state.

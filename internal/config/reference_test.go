@@ -16,7 +16,7 @@ func TestReferenceMatchesTheDeclarations(t *testing.T) {
 		page   = "../../docs/configuration.md"
 		marker = "<!-- Generated from here on: go test ./internal/config -run Reference -update -->\n"
 	)
-	current, err := readText(page)
+	current, err := ReadText(page)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,8 +12,9 @@ import (
 type setting[T any] struct {
 	name, def, help string
 	typeName        string
-	takesList       bool
+	fromArray       func(items []any) (string, error)
 	needsRestart    bool
+	isSecret        bool
 
 	set  func(target *T, text string) error
 	get  func(source *T) string
@@ -22,7 +23,7 @@ type setting[T any] struct {
 
 func declare[T, V any](name string, k kind[V], def string, field func(*T) *V, help string) setting[T] {
 	return setting[T]{
-		name: name, def: def, help: help, typeName: k.name, takesList: k.isList,
+		name: name, def: def, help: help, typeName: k.name, fromArray: k.fromArray,
 		set: func(target *T, text string) error {
 			value, err := k.parse(text)
 			if err != nil {
@@ -40,6 +41,21 @@ func declare[T, V any](name string, k kind[V], def string, field func(*T) *V, he
 func (s setting[T]) restart() setting[T] {
 	s.needsRestart = true
 	return s
+}
+
+// secret marks a setting whose value may hold a password.
+func (s setting[T]) secret() setting[T] {
+	s.isSecret = true
+	return s
+}
+
+// shown is the value as anyone may see it.
+func (s setting[T]) shown(source *T) string {
+	value := s.get(source)
+	if s.isSecret && value != "" {
+		return "********"
+	}
+	return value
 }
 
 // A scope is the settings that one kind of section accepts.

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"math"
 	"net"
+	"net/netip"
+	"slices"
 	"time"
 )
 
@@ -18,10 +20,23 @@ type Settings struct {
 	HTTPAddr       string
 	WorkerThreads  int
 
-	AuthType   AuthType
-	AuthFile   string
-	AdminUsers []string
-	StatsUsers []string
+	ProxyProtocolNetworks []netip.Prefix
+	MaxPendingLogins      int
+
+	AuthType        AuthType
+	AuthFile        string
+	AuthHBAFile     string
+	AuthIdentFile   string
+	AuthUser        string
+	AuthQuery       string
+	AuthDBName      string
+	AuthLDAPOptions string
+	ScramIterations int
+	AdminUsers      []string
+	StatsUsers      []string
+
+	ClientTLS TLS
+	ServerTLS TLS
 
 	PoolMode              PoolMode
 	DefaultPoolSize       int
@@ -78,7 +93,13 @@ func (s *Settings) KeepAlive() net.KeepAliveConfig {
 }
 
 func globalScope() scope[Settings] {
-	return scope[Settings]{section: "[pooler]", settings: []setting[Settings]{
+	return scope[Settings]{section: "[pooler]", settings: slices.Concat(
+		listenSettings(), authSettings(), clientTLSSettings(), serverTLSSettings(), poolingSettings(),
+	)}
+}
+
+func listenSettings() []setting[Settings] {
+	return []setting[Settings]{
 		declare("listen_addr", list(), "127.0.0.1", func(s *Settings) *[]string { return &s.ListenAddr },
 			"Addresses or host names to listen on. `*` is all of them; empty is no TCP.").restart(),
 		declare("listen_port", port(), "6432", func(s *Settings) *int { return &s.ListenPort },
@@ -93,16 +114,15 @@ func globalScope() scope[Settings] {
 			"`host:port` that serves `/metrics`, with no authentication. Empty is off.").restart(),
 		declare("worker_threads", integer(0, 1024), "0", func(s *Settings) *int { return &s.WorkerThreads },
 			"Most cores to use at once. 0 is half of the machine's, and at least one.").restart(),
+		declare("proxy_protocol_networks", networks(), "", func(s *Settings) *[]netip.Prefix { return &s.ProxyProtocolNetworks },
+			"Addresses or networks (`10.0.0.0/8`) of load balancers that send a PROXY protocol header, which then gives the client's address."),
+		declare("max_pending_logins", integer(1, math.MaxInt32), "1000", func(s *Settings) *int { return &s.MaxPendingLogins },
+			"Most connections that have not finished logging in. At the limit new ones wait, and the oldest is dropped once it has had 5 seconds."),
+	}
+}
 
-		declare("auth_type", oneOf(AuthTrust, AuthMD5, AuthSCRAM), "scram-sha-256", func(s *Settings) *AuthType { return &s.AuthType },
-			"How clients log in. With `md5`, a user who has a SCRAM secret uses SCRAM."),
-		declare("auth_file", anyText(), "", func(s *Settings) *string { return &s.AuthFile },
-			"The file of users and passwords."),
-		declare("admin_users", list(), "", func(s *Settings) *[]string { return &s.AdminUsers },
-			"Users who may run every console command."),
-		declare("stats_users", list(), "", func(s *Settings) *[]string { return &s.StatsUsers },
-			"Users who may run the console's SHOW commands."),
-
+func poolingSettings() []setting[Settings] {
+	return []setting[Settings]{
 		declare("pool_mode", poolMode(), "transaction", func(s *Settings) *PoolMode { return &s.PoolMode },
 			"A server connection is released when the client leaves, its transaction ends or its statement ends."),
 		declare("default_pool_size", count(), "20", func(s *Settings) *int { return &s.DefaultPoolSize },
@@ -181,5 +201,5 @@ func globalScope() scope[Settings] {
 			"How log lines are written to standard error.").restart(),
 		declare("verbose", count(), "0", func(s *Settings) *int { return &s.Verbose },
 			"1 or more adds debug lines to the log."),
-	}}
+	}
 }

@@ -21,7 +21,7 @@ type node struct {
 }
 
 func (c *Config) readTOML(file string) error {
-	text, err := readText(file)
+	text, err := ReadText(file)
 	if err != nil {
 		return err
 	}
@@ -49,10 +49,7 @@ func (c *Config) readSection(section node) error {
 	case "databases":
 		return readEntries(section, databaseScope(), c.addDatabase)
 	case "users":
-		return readEntries(section, userScope(), func(name string, user *User) error {
-			user.Name, c.Users[name] = name, user
-			return nil
-		})
+		return readEntries(section, userScope(), c.addUser)
 	case "pgbouncer":
 		return section.fail(errors.New("in TOML, the [pgbouncer] section is called [pooler]"))
 	}
@@ -91,7 +88,7 @@ func readSettings[T any](section node, sc scope[T], target *T) error {
 		if err != nil {
 			return n.fail(err)
 		}
-		text, err := valueText(n.value, s.typeName == anyText().name, s.takesList)
+		text, err := valueText(n.value, s.typeName == anyText().name, s.fromArray)
 		if err != nil {
 			return n.fail(fmt.Errorf("%s: %w", n.key, err))
 		}
@@ -103,15 +100,15 @@ func readSettings[T any](section node, sc scope[T], target *T) error {
 }
 
 // valueText spells a TOML value as the text that settings are set from.
-func valueText(value any, wantsText, takesList bool) (string, error) {
+func valueText(value any, wantsText bool, fromArray func([]any) (string, error)) (string, error) {
 	if text, ok := value.(string); ok {
 		return text, nil
 	}
-	if items, ok := value.([]any); ok && takesList {
-		return listText(items)
+	if items, ok := value.([]any); ok && fromArray != nil {
+		return fromArray(items)
 	}
 	// A number has lost its spelling by now: the password 1_000 would become 1000.
-	if wantsText || takesList {
+	if wantsText || fromArray != nil {
 		return "", errors.New("write the value as a string, in quotes")
 	}
 	switch value := value.(type) {
@@ -192,7 +189,7 @@ func syntaxError(file, text string, err error) error {
 	line := strings.TrimSuffix(lines[number-1], "\r")
 	if strings.Contains(line, "\r") {
 		cause = "a line ends in a bare carriage return: save the file with LF or CRLF line endings"
-	} else if strings.Contains(strings.ToLower(syntax.LastKey+line), "password") {
+	} else if near := strings.ToLower(syntax.LastKey + line); strings.Contains(near, "passw") || strings.Contains(near, "ldap") {
 		cause = "invalid TOML at a password: set it once, in straight quotes ('single' ones keep a backslash)"
 	} else if strings.HasPrefix(cause, "expected value") || strings.Contains(cause, "leading zero") || strings.HasPrefix(cause, "Invalid") ||
 		strings.HasPrefix(cause, "expected a top-level item to end") {

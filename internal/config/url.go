@@ -18,9 +18,20 @@ func (c *Config) readURL(text string) error {
 	}
 	db, settings := databaseScope().defaults(), databaseScope()
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
-		if parts[name] != "" && settings.set(db, name, parts[name]) != nil {
+		if parts[name] == "" {
+			continue
+		}
+		if global, ok := urlTLSSettings()[name]; ok {
+			err = globalScope().set(&c.Settings, global, parts[name])
+		} else {
+			err = settings.set(db, name, parts[name])
+		}
+		if err != nil {
 			return errors.New("its " + name + " is not valid")
 		}
+	}
+	if parts["sslrootcert"] == SystemRoots && parts["sslmode"] == "" { // as in libpq
+		c.ServerTLS.Mode = SSLVerifyFull
 	}
 	if db.User == "" {
 		return errors.New("it names no user: write " + urlShape)
@@ -37,7 +48,16 @@ func (c *Config) readURL(text string) error {
 
 const urlShape = "postgres://user:password@host:port/database"
 
-// urlParts splits a URL into database settings. As in libpq, a query parameter overrides the same part.
+// urlTLSSettings gives the global setting that each of libpq's TLS parameters stands for.
+func urlTLSSettings() map[string]string {
+	return map[string]string{
+		"sslmode": "server_tls_sslmode", "sslrootcert": "server_tls_ca_file",
+		"sslcert": "server_tls_cert_file", "sslkey": "server_tls_key_file",
+		"sslnegotiation": "server_tls_sslnegotiation", "channel_binding": "server_tls_channel_binding",
+	}
+}
+
+// urlParts splits a URL into libpq's parameters. As in libpq, a query parameter overrides the same part.
 func urlParts(text string) (map[string]string, error) {
 	malformed := errors.New("write " + urlShape + ", with any of @ / ? # % or a space in the password percent-encoded")
 	u, err := url.Parse(text)
@@ -55,17 +75,14 @@ func urlParts(text string) (map[string]string, error) {
 		"host": u.Hostname(), "port": u.Port(), "dbname": strings.TrimPrefix(u.Path, "/"),
 		"user": u.User.Username(), "password": password,
 	}
+	for name := range urlTLSSettings() {
+		parts[name] = ""
+	}
 	for name, values := range query {
-		value := values[len(values)-1]
-		_, isPart := parts[name]
-		switch {
-		case isPart:
-			parts[name] = value
-		case name != "sslmode":
-			return nil, errors.New("it may only have the parameters host, port, dbname, user, password and sslmode")
-		case !slices.Contains([]string{"disable", "allow", "prefer"}, value):
-			return nil, errors.New("sslmode must be disable, allow or prefer: TLS to the server is not supported")
+		if _, known := parts[name]; !known {
+			return nil, errors.New("it may only have the parameters " + strings.Join(slices.Sorted(maps.Keys(parts)), ", "))
 		}
+		parts[name] = values[len(values)-1]
 	}
 	return parts, nil
 }

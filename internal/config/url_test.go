@@ -19,17 +19,17 @@ func TestAURLWithoutPasswordOrDatabaseTrustsAndPassesEveryName(t *testing.T) {
 
 func TestAWrongURLIsExplainedWithoutItsPassword(t *testing.T) {
 	for url, want := range map[string]string{
-		"mysql://u:s3cret@db/app":                    "write postgres://",
-		"host=db password=s3cret":                    "write postgres://",
-		"postgres://u:s3cret/x@db/app":               "percent-encoded",
-		"postgres://u:x@s3cret/y@db/app":             "percent-encoded",
-		"postgres://u:1#s3cret@db/app":               "percent-encoded",
-		"postgres://u:%s3cret@db/app":                "percent-encoded",
-		"postgres://u:1?s3cret@db/app":               "may only have the parameters",
-		"postgres://u:s3cret@db:99999/app":           "its port is not valid",
-		"postgres://u:s3cret%00@db/app":              "its password is not valid",
-		"postgres://db/app":                          "names no user",
-		"postgres://u:s3cret@db/app?sslmode=require": "TLS to the server is not supported",
+		"mysql://u:s3cret@db/app":                   "write postgres://",
+		"host=db password=s3cret":                   "write postgres://",
+		"postgres://u:s3cret/x@db/app":              "percent-encoded",
+		"postgres://u:x@s3cret/y@db/app":            "percent-encoded",
+		"postgres://u:1#s3cret@db/app":              "percent-encoded",
+		"postgres://u:%s3cret@db/app":               "percent-encoded",
+		"postgres://u:1?s3cret@db/app":              "may only have the parameters",
+		"postgres://u:s3cret@db:99999/app":          "its port is not valid",
+		"postgres://u:s3cret%00@db/app":             "its password is not valid",
+		"postgres://db/app":                         "names no user",
+		"postgres://u:s3cret@db/app?sslmode=s3cret": "its sslmode is not valid",
 	} {
 		_, err := Load(Source{URL: url})
 		failsWith(t, err, want)

@@ -1,10 +1,14 @@
 package config
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // User holds one user's overrides. Config.Pool and Config.Client resolve them.
 type User struct {
-	Name string
+	Name   string
+	Secret SecretSource
 
 	PoolMode               *PoolMode
 	PoolSize               *int
@@ -17,7 +21,7 @@ type User struct {
 }
 
 func userScope() scope[User] {
-	return scope[User]{section: "[users.NAME]", settings: []setting[User]{
+	return scope[User]{section: "[users.NAME]", settings: append([]setting[User]{
 		declare("pool_mode", optional(poolMode()), "", func(u *User) **PoolMode { return &u.PoolMode },
 			"Overrides the database's setting and the global one."),
 		declare("pool_size", optional(count()), "", func(u *User) **int { return &u.PoolSize },
@@ -34,5 +38,14 @@ func userScope() scope[User] {
 			"Overrides the global setting, unless 0."),
 		declare("query_timeout", duration(), "", func(u *User) *time.Duration { return &u.QueryTimeout },
 			"Overrides the global setting, unless 0."),
-	}}
+	}, secretSettings(func(u *User) *SecretSource { return &u.Secret }, "this user")...)}
+}
+
+// addUser checks an entry whose settings have all been read, and completes it.
+func (c *Config) addUser(name string, user *User) error {
+	if err := user.Secret.complete(false); err != nil {
+		return fmt.Errorf("user %q %w", name, err)
+	}
+	user.Name, c.Users[name] = name, user
+	return nil
 }

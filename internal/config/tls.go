@@ -1,0 +1,138 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+)
+
+// SystemRoots, in place of a CA file's name, stands for the operating system's certificate authorities.
+const SystemRoots = "system"
+
+// SSLMode says whether TLS is used, and how far the peer is verified.
+type SSLMode int
+
+// libpq's modes, from the weakest to the strongest.
+const (
+	SSLDisable SSLMode = iota
+	SSLAllow
+	SSLPrefer
+	SSLRequire
+	SSLVerifyCA
+	SSLVerifyFull
+)
+
+func (m SSLMode) String() string {
+	return [...]string{"disable", "allow", "prefer", "require", "verify-ca", "verify-full"}[m]
+}
+
+// Negotiation says how TLS to a server begins.
+type Negotiation int
+
+// libpq's values of sslnegotiation.
+const (
+	NegotiatePostgres Negotiation = iota // with an SSLRequest
+	NegotiateDirect
+)
+
+func (n Negotiation) String() string { return [...]string{"postgres", "direct"}[n] }
+
+// ChannelBinding says whether a SCRAM login to a server is tied to its certificate.
+type ChannelBinding int
+
+// libpq's values of channel_binding.
+const (
+	BindingPrefer ChannelBinding = iota
+	BindingDisable
+	BindingRequire
+)
+
+func (b ChannelBinding) String() string { return [...]string{"prefer", "disable", "require"}[b] }
+
+// TLS holds the client_tls or the server_tls settings. Package tlsconfig reads the files, and interprets the
+// lists of protocols, ciphers and curves, where empty means the default.
+type TLS struct {
+	Mode                          SSLMode
+	KeyFile, CertFile, CAFile     string
+	Protocols, Ciphers, Ciphers13 string
+
+	ECDHCurve, DHEParams string // for clients only
+
+	Negotiation    Negotiation // for servers only
+	ChannelBinding ChannelBinding
+}
+
+func sslMode() kind[SSLMode] {
+	return oneOf(SSLDisable, SSLAllow, SSLPrefer, SSLRequire, SSLVerifyCA, SSLVerifyFull)
+}
+
+func clientTLSSettings() []setting[Settings] {
+	of := func(s *Settings) *TLS { return &s.ClientTLS }
+	dheParams := oneOf("auto", "none").refusing("legacy", "DHE key exchange is not supported: clients use ECDHE")
+	return append([]setting[Settings]{
+		declare("client_tls_sslmode", sslMode(), "disable", func(s *Settings) *SSLMode { return &of(s).Mode },
+			"`allow` and `prefer` offer TLS to TCP clients, `require` demands it, and both `verify` modes also demand a valid client certificate."),
+		declare("client_tls_cert_file", anyText(), "", func(s *Settings) *string { return &of(s).CertFile },
+			"The certificate shown to clients, followed by its intermediates, in PEM."),
+		declare("client_tls_ca_file", anyText(), "", func(s *Settings) *string { return &of(s).CAFile },
+			"The authorities that sign client certificates. When set, any certificate that a client shows must be valid."),
+		declare("client_tls_ecdhcurve", anyText(), "auto", func(s *Settings) *string { return &of(s).ECDHCurve },
+			"Key exchange groups, separated by colons: `X25519MLKEM768`, `X25519`, `prime256v1`, `secp384r1`, `secp521r1`."),
+		declare("client_tls_dheparams", dheParams, "auto", func(s *Settings) *string { return &of(s).DHEParams },
+			"DHE key exchange is never offered, with either value."),
+	}, sharedTLSSettings("client", of)...)
+}
+
+func serverTLSSettings() []setting[Settings] {
+	of := func(s *Settings) *TLS { return &s.ServerTLS }
+	return append([]setting[Settings]{
+		declare("server_tls_sslmode", sslMode(), "prefer", func(s *Settings) *SSLMode { return &of(s).Mode },
+			"TLS to servers over TCP, as libpq's `sslmode`. Only `verify-full` checks the host's name."),
+		declare("server_tls_sslnegotiation", oneOf(NegotiatePostgres, NegotiateDirect), "postgres",
+			func(s *Settings) *Negotiation { return &of(s).Negotiation },
+			"`direct` saves a round trip. It needs PostgreSQL 17 or later, and an sslmode of `require` or stronger."),
+		declare("server_tls_channel_binding", oneOf(BindingDisable, BindingPrefer, BindingRequire), "prefer",
+			func(s *Settings) *ChannelBinding { return &of(s).ChannelBinding },
+			"Use SCRAM-SHA-256-PLUS with servers. `require` refuses every other way to log in."),
+		declare("server_tls_ca_file", anyText(), "", func(s *Settings) *string { return &of(s).CAFile },
+			"The authorities that sign server certificates, for the `verify` modes and, when set, `require`. "+
+				"`system` or empty is the operating system's, for `verify-full` only."),
+		declare("server_tls_cert_file", anyText(), "", func(s *Settings) *string { return &of(s).CertFile },
+			"The certificate shown to servers that ask for one, followed by its intermediates, in PEM."),
+	}, sharedTLSSettings("server", of)...)
+}
+
+func sharedTLSSettings(side string, of func(*Settings) *TLS) []setting[Settings] {
+	return []setting[Settings]{
+		declare(side+"_tls_key_file", anyText(), "", func(s *Settings) *string { return &of(s).KeyFile },
+			"The private key of `"+side+"_tls_cert_file`, in PEM, with no passphrase."),
+		declare(side+"_tls_protocols", anyText(), "secure", func(s *Settings) *string { return &of(s).Protocols },
+			"Any of `tlsv1.0` to `tlsv1.3`, separated by commas. `secure` is 1.2 and 1.3; `all` is all four."),
+		declare(side+"_tls_ciphers", anyText(), "default", func(s *Settings) *string { return &of(s).Ciphers },
+			"Ciphers for TLS 1.2 and older, as an OpenSSL cipher list. Its order has no effect."),
+		declare(side+"_tls13_ciphers", anyText(), "", func(s *Settings) *string { return &of(s).Ciphers13 },
+			"Ciphers for TLS 1.3, separated by colons. Empty is all. A connection that settles on another is refused."),
+	}
+}
+
+func (c *Config) validateTLS() error {
+	client, server := c.ClientTLS, c.ServerTLS
+	switch {
+	case client.Mode != SSLDisable && (client.KeyFile == "" || client.CertFile == ""):
+		return fmt.Errorf("client_tls_sslmode %v needs client_tls_key_file and client_tls_cert_file", client.Mode)
+	case client.Mode >= SSLVerifyCA && client.CAFile == "":
+		return fmt.Errorf("client_tls_sslmode %v needs client_tls_ca_file", client.Mode)
+	case client.CAFile == SystemRoots:
+		return errors.New("client_tls_ca_file cannot be system: anyone can get a certificate from a public authority")
+	case (server.KeyFile == "") != (server.CertFile == ""):
+		return errors.New("set both server_tls_key_file and server_tls_cert_file, or neither")
+	case server.Mode == SSLVerifyCA && server.CAFile == "":
+		return errors.New("server_tls_sslmode verify-ca needs server_tls_ca_file")
+	case server.CAFile == SystemRoots && server.Mode != SSLVerifyFull:
+		return errors.New("server_tls_ca_file system needs server_tls_sslmode verify-full: anyone can get a certificate from a public authority")
+	case server.Negotiation == NegotiateDirect && server.Mode < SSLRequire:
+		return errors.New("server_tls_sslnegotiation direct needs server_tls_sslmode require, verify-ca or verify-full")
+	case server.ChannelBinding == BindingRequire && server.Mode == SSLDisable:
+		return errors.New("server_tls_channel_binding require needs TLS, but server_tls_sslmode is disable")
+	}
+	return nil
+}
