@@ -54,7 +54,7 @@ func Dial(ctx context.Context, target Target) (*Conn, error) {
 	if c.network == "tcp" {
 		c.address = c.Net.RemoteAddr().String() // a name may lead to another server next time
 	}
-	err = within(ctx, c.Net, func() error { return c.login(ctx, packet, target.Credential.Responder(target.User)) })
+	err = within(ctx, c.Net, func() error { return c.login(ctx, packet, target.Credential.Responder(target.User, auth.Channel{})) })
 	if err != nil {
 		_ = c.Net.Close()
 		if refusal, ok := errors.AsType[*proto.Error](err); ok {
