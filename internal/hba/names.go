@@ -1,0 +1,118 @@
+package hba
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// verdict says whether a line applies. min is "and", max is "or".
+type verdict int
+
+const (
+	no    verdict = iota
+	maybe         // only PostgreSQL could tell
+	yes
+)
+
+func verdictOf(b bool) verdict {
+	if b {
+		return yes
+	}
+	return no
+}
+
+// names is a database or user field.
+type names struct {
+	exact       map[string]bool
+	patterns    []*regexp.Regexp
+	all         bool
+	sameUser    bool
+	replication bool
+	membership  string // a word that depends on role membership, if there is one
+}
+
+func (n *names) addDatabase(word token) error {
+	switch {
+	case word.is("sameuser"):
+		n.sameUser = true
+	case word.is("samerole"), word.is("samegroup"):
+		n.sameUser, n.membership = true, word.text // a role is a member of itself
+	case word.is("replication"):
+		n.replication = true
+	default:
+		return n.add(word)
+	}
+	return nil
+}
+
+func (n *names) addUser(word token) error {
+	if word.marked("+") {
+		n.membership = word.text
+		n.addExact(word.text[1:])
+		return nil
+	}
+	return n.add(word)
+}
+
+func (n *names) add(word token) error {
+	switch {
+	case word.is("all"):
+		n.all = true
+	case strings.HasPrefix(word.text, "/"): // even in quotes, which a pattern with a comma needs
+		pattern, err := compile(word.text[1:])
+		if err != nil {
+			return err
+		}
+		n.patterns = append(n.patterns, pattern)
+	default:
+		n.addExact(word.text)
+	}
+	return nil
+}
+
+func (n *names) addExact(name string) {
+	if n.exact == nil {
+		n.exact = map[string]bool{}
+	}
+	n.exact[name] = true
+}
+
+func (n *names) match(name, user string) verdict {
+	if n.all || n.exact[name] || n.sameUser && name == user {
+		return yes
+	}
+	for _, pattern := range n.patterns {
+		if pattern.MatchString(name) {
+			return yes
+		}
+	}
+	if n.membership != "" {
+		return maybe
+	}
+	return no
+}
+
+// compile follows PostgreSQL's dialect, where a dot matches a newline and, unless a quantifier is lazy, the
+// longest match wins. It refuses the escapes that mean something else to Go.
+func compile(pattern string) (*regexp.Regexp, error) {
+	lazy := false
+	for i := 0; i+1 < len(pattern); i++ {
+		switch this, next := pattern[i], pattern[i+1]; {
+		case this == '\\' && (next == 'b' || next == 'B'):
+			return nil, fmt.Errorf(`regular expression %q: \%c is not supported`, pattern, next)
+		case this == '\\':
+			i++
+		case next == '?' && strings.IndexByte("*+?}", this) >= 0:
+			lazy = true
+		}
+	}
+	compiled, err := regexp.Compile("(?s)" + pattern)
+	if err != nil {
+		return nil, fmt.Errorf("regular expression %q: %w", pattern, err)
+	}
+	if !lazy {
+		compiled.Longest()
+	}
+	return compiled, nil
+}
