@@ -1,41 +1,40 @@
 package auth
 
 import (
-	"crypto/rand"
-	"crypto/subtle"
-	"strings"
-
-	"github.com/jackc/pgx/v5/pgproto3"
+	"cmp"
+	"fmt"
+	"slices"
 
 	"pooler/internal/config"
-	"pooler/internal/proto"
+	"pooler/internal/directory"
+	"pooler/internal/hba"
 	"pooler/internal/scram"
 )
 
-// maxResponse is PostgreSQL's limit on an authentication token.
-const maxResponse = 65535
-
 // Authenticator checks logins under one configuration. Any goroutine may use it.
 type Authenticator struct {
-	method  config.AuthType
-	secrets map[string]*secret
+	keyring    *Keyring
+	iterations int
+	secrets    map[string]secret
 	// Under md5 the kind of challenge depends on the stored secret, so unknown users get the commoner one.
 	mostlyVerifiers bool
+
+	admitsAll   bool
+	rule        *hba.Rule  // for everyone, unless there are rules
+	rules       *hba.Rules // nil unless auth_type is hba
+	directories map[*hba.Rule]*directory.Directory
+	warnings    []string
 }
 
-// Refusal is a login that failed. It unwraps to Reply, which the caller sends.
-type Refusal struct {
-	Reply  *proto.Error // for the client
-	Reason string       // for the log alone: the true cause
-}
-
-func (r *Refusal) Error() string { return r.Reply.Message + ": " + r.Reason }
-
-func (r *Refusal) Unwrap() error { return r.Reply }
-
-// New stretches no password: that waits for each user's first login.
-func New(cfg *config.Config) *Authenticator {
-	a := &Authenticator{method: cfg.AuthType, secrets: make(map[string]*secret, len(cfg.Passwords))}
+// New reads the HBA and ident files. It stretches no password: that waits for each user's first login.
+func New(cfg *config.Config, keyring *Keyring) (*Authenticator, error) {
+	keyring.seedOnce.Do(func() { keyring.seed = saltSeed(cfg) })
+	a := &Authenticator{
+		keyring:     keyring,
+		iterations:  cmp.Or(cfg.ScramIterations, scram.DefaultIterations),
+		secrets:     make(map[string]secret, len(cfg.Passwords)),
+		directories: map[*hba.Rule]*directory.Directory{},
+	}
 	verifiers := 0
 	for user, text := range cfg.Passwords {
 		a.secrets[user] = parseSecret(user, text)
@@ -44,84 +43,69 @@ func New(cfg *config.Config) *Authenticator {
 		}
 	}
 	a.mostlyVerifiers = 2*verifiers > len(a.secrets)
-	return a
-}
-
-// Stored returns the auth file's credential for user, or none.
-func (a *Authenticator) Stored(user string) Credential { return Credential{secret: a.secrets[user]} }
-
-// Login authenticates a client, up to but excluding AuthenticationOk. Its last message may be left
-// queued. An error is a *Refusal, a *proto.Error for a malformed message, or the connection's:
-// io.EOF from a client that leaves to ask its user for the password.
-func (a *Authenticator) Login(h *proto.Handshake, user string) (Credential, error) {
-	stored, listed := a.secrets[user]
-	if !listed {
-		stored = &secret{}
-	}
-	attempt := attempt{h: h, user: user, secret: stored, listed: listed}
-	switch a.method {
-	case config.AuthTrust:
-		if !listed {
-			reply := proto.Fatalf(proto.InvalidAuthorization, `"trust" authentication failed for user "%s"`, user)
-			return Credential{}, &Refusal{reply.WithHint("List the user in auth_file."), reasonUnlisted}
-		}
-		return Credential{secret: stored}, nil
-	case config.AuthMD5:
-		if stored.md5 != "" || stored.verifier == nil && !a.mostlyVerifiers {
-			return attempt.md5()
-		}
-	}
-	return attempt.scram()
-}
-
-const reasonUnlisted = "the user is not in auth_file"
-
-// attempt is one client's password login.
-type attempt struct {
-	h      *proto.Handshake
-	user   string
-	secret *secret
-	listed bool
-}
-
-func (a attempt) md5() (Credential, error) {
-	var challenge pgproto3.AuthenticationMD5Password
-	rand.Read(challenge.Salt[:])
-	response, err := a.ask(&challenge)
-	if err != nil {
-		return Credential{}, err
-	}
-	expected := a.secret.md5Response(challenge.Salt) + "\x00"
-	if subtle.ConstantTimeCompare(response, []byte(expected)) != 1 || a.secret.md5 == "" {
-		return Credential{}, a.refuse()
-	}
-	return Credential{secret: a.secret}, nil
-}
-
-// ask sends an authentication request and returns the body of the client's response.
-func (a attempt) ask(request pgproto3.Message) ([]byte, error) {
-	a.h.Queue(request)
-	if err := a.h.Flush(); err != nil {
+	if err := a.setRules(cfg); err != nil {
 		return nil, err
 	}
-	kind, body, err := a.h.Read(maxResponse)
-	if err == nil && kind != 'p' {
-		return nil, proto.Fatalf(proto.ProtocolViolation, "expected password response, got message type %d", kind)
-	}
-	return body, err
+	return a, nil
 }
 
-func (a attempt) refuse() error {
-	reason := "the password is wrong"
-	switch s := a.secret; {
-	case !a.listed:
-		reason = reasonUnlisted
-	case s.md5 == "" && s.verifier == nil:
-		reason = "the user's password in auth_file is empty"
-	case s.password == "" && s.verifier == nil:
-		reason = "auth_file has an md5 hash, which needs auth_type md5 and the password that it was made from"
-	case strings.HasPrefix(s.password, scram.Mechanism+"$"):
-		reason = "the SCRAM verifier in auth_file is malformed, so it counts as a plain password"
+func (a *Authenticator) setRules(cfg *config.Config) error {
+	switch cfg.AuthType {
+	case config.AuthAny:
+		a.admitsAll = true
+	case config.AuthTrust:
+		a.rule = &hba.Rule{Method: hba.Trust}
+	case config.AuthPlain:
+		a.rule = &hba.Rule{Method: hba.Plain}
+	case config.AuthMD5:
+		a.rule = &hba.Rule{Method: hba.MD5}
+	case config.AuthSCRAM:
+		a.rule = &hba.Rule{Method: hba.SCRAM}
+	case config.AuthCert:
+		a.rule = &hba.Rule{Method: hba.Cert}
+	case config.AuthLDAP:
+		a.rule = &hba.Rule{Method: hba.LDAP}
+		options, err := hba.ParseOptions(cfg.AuthLDAPOptions)
+		if err == nil {
+			a.directories[a.rule], err = directory.New(options)
+		}
+		if err != nil {
+			return fmt.Errorf("auth_ldap_options: %w", err)
+		}
+	case config.AuthHBA:
+		return a.loadRules(cfg)
 	}
-	return &Refusal{proto.Fatalf(proto.InvalidPassword, `password authentication failed for user "%s"`, a.user), reason}
+	return nil
 }
+
+func (a *Authenticator) loadRules(cfg *config.Config) (err error) {
+	if a.rules, err = hba.Load(cfg.AuthHBAFile, cfg.AuthIdentFile); err != nil {
+		return err
+	}
+	a.warnings = slices.Clone(a.rules.Warnings())
+	verifiesClients := cfg.ClientTLS.Mode != config.SSLDisable && cfg.ClientTLS.CAFile != ""
+	for _, rule := range a.rules.All() {
+		if rule.Method == hba.LDAP {
+			if a.directories[rule], err = directory.New(rule.Options); err != nil {
+				return fmt.Errorf("%s:%d: %w", rule.File, rule.Line, err)
+			}
+		}
+		if needsCertificate(rule) && !verifiesClients {
+			a.warnings = append(a.warnings, fmt.Sprintf(
+				"%s:%d: this rule admits nobody: client certificates need client_tls_sslmode and client_tls_ca_file",
+				rule.File, rule.Line))
+		}
+	}
+	return nil
+}
+
+// Warnings describes rules that are valid but probably not meant.
+func (a *Authenticator) Warnings() []string { return a.warnings }
+
+// Stored returns the auth file's credential for user, or none.
+func (a *Authenticator) Stored(user string) Credential {
+	return Credential{stored: a.secrets[user], keyring: a.keyring}
+}
+
+// Format hides the secrets under every verb.
+func (*Authenticator) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "[authenticator]") }

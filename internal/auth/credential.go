@@ -6,28 +6,48 @@ import (
 	"pooler/internal/scram"
 )
 
-// Credential is what we can show a server for one user. The zero value is none.
-// It is immutable, and its copies share one cache of stretched passwords.
+// Credential is what we can show a server for one user. It is immutable. The zero value is none.
 type Credential struct {
-	_      [0]func() // forbids ==, which would compare addresses
-	secret *secret
-	keys   *scram.Keys // from a client's SCRAM login against secret.verifier; else nil
+	_       [0]func() // forbids ==, which would compare addresses
+	stored  secret
+	given   secret      // the plain password that a client gave for a stored hash or verifier
+	keys    *scram.Keys // that a client proved for stored.verifier
+	keyring *Keyring    // keeps stretched passwords; nil only in the zero value
 }
 
 // Password makes a credential from a plain password, an md5 hash or a SCRAM verifier.
-// Keep the result: a new one stretches the password again.
+// Keep the result, or pass it through Keyring.Complete: a new one stretches the password again.
 func Password(user, text string) Credential {
-	return Credential{secret: parseSecret(user, text)}
+	return Credential{stored: parseSecret(user, text), keyring: NewKeyring()}
 }
 
-// Or returns c, with earlier's client key if c has none and that key is for c's verifier.
+// Empty reports whether c holds no secret at all.
+func (c Credential) Empty() bool { return c.stored.empty() }
+
+// Or returns earlier if c is empty, and else c with what earlier proved about the same secret.
 func (c Credential) Or(earlier Credential) Credential {
-	if c.keys == nil && earlier.keys != nil && c.secret != nil && c.secret.verifier != nil &&
-		c.secret.verifier.Equal(earlier.keys.Verifier) {
+	if c.Empty() {
+		return earlier
+	}
+	if !c.stored.same(earlier.stored) {
+		return c
+	}
+	if c.keys == nil {
 		c.keys = earlier.keys
+	}
+	if c.given.empty() {
+		c.given = earlier.given
 	}
 	return c
 }
 
 // Format hides the secret under every verb.
 func (Credential) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "[credential]") }
+
+// plainest returns the form that answers the most kinds of request.
+func (c Credential) plainest() secret {
+	if c.given.empty() {
+		return c.stored
+	}
+	return c.given
+}

@@ -22,7 +22,8 @@ type Channel struct {
 // Responder answers one server's authentication requests. One goroutine owns it.
 type Responder struct {
 	user    string
-	secret  *secret
+	secret  secret
+	keyring *Keyring
 	keys    *scram.Keys
 	client  *scram.Client
 	channel Channel
@@ -35,11 +36,7 @@ type Responder struct {
 
 // Responder begins a login to a server.
 func (c Credential) Responder(user string, channel Channel) *Responder {
-	r := &Responder{user: user, secret: c.secret, keys: c.keys, channel: channel}
-	if r.secret == nil {
-		r.secret = &secret{}
-	}
-	return r
+	return &Responder{user: user, secret: c.plainest(), keyring: c.keyring, keys: c.keys, channel: channel}
 }
 
 // Accepted reports whether the server has sent AuthenticationOk.
@@ -116,8 +113,8 @@ func (r *Responder) openSASL(body []byte) (pgproto3.Message, error) {
 	if r.secret.password == "" && r.keys == nil {
 		refusal := r.lacks("a SCRAM login")
 		if r.secret.verifier != nil {
-			refusal = refusal.WithHint("A verifier works only once a client has logged in as this user with SCRAM. " +
-				"Set auth_type to scram-sha-256, or store the plain password.")
+			refusal = refusal.WithHint("A verifier works only once a client has logged in to the pooler with this user's password. " +
+				"Use a password method for this user, or store the plain password.")
 		}
 		return nil, refusal
 	}
@@ -130,8 +127,8 @@ func (r *Responder) prove(ctx context.Context, challenge []byte) (pgproto3.Messa
 	if err != nil {
 		return nil, proto.Fatalf(proto.ProtocolViolation, "the server sent a malformed SCRAM message: %v", err)
 	}
-	if r.keys == nil {
-		keys, _, err := r.secret.keys(ctx, salting)
+	if r.secret.password != "" && (r.keys == nil || r.keys.Salting != salting) {
+		keys, err := r.keyring.keys(ctx, r.secret, salting)
 		if err != nil {
 			return nil, err
 		}
@@ -139,7 +136,8 @@ func (r *Responder) prove(ctx context.Context, challenge []byte) (pgproto3.Messa
 	}
 	if r.keys.Salting != salting {
 		return nil, proto.Fatalf(proto.InvalidPassword, `the stored SCRAM verifier of user "%s" is not the server's`, r.user).
-			WithHint("Copy rolpassword from the server's pg_authid to auth_file. It changes whenever the password is set.")
+			WithHint("A verifier changes whenever the password is set. Copy rolpassword from the server's pg_authid " +
+				"to auth_file, or with auth_query, log in again.")
 	}
 	return &pgproto3.SASLResponse{Data: r.client.Prove(*r.keys)}, nil
 }
@@ -152,7 +150,7 @@ func (r *Responder) lacks(wanted string) *proto.Error {
 		have = "only an md5 hash"
 	}
 	return proto.Fatalf(proto.InvalidPassword, `the server asks for %s for user "%s", and the pooler has %s`, wanted, r.user, have).
-		WithHint("Put the plain password in auth_file, or in the database's password setting.")
+		WithHint("Put the plain password in auth_file, or set password, password_file or password_command.")
 }
 
 func (r *Responder) unbound(cause string) error {

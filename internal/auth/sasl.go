@@ -2,10 +2,8 @@ package auth
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -13,78 +11,78 @@ import (
 	"pooler/internal/scram"
 )
 
-// saltSeed never changes, so that a made-up salt outlives a reload as a stored one does.
-var saltSeed = rand.Text()
-
-func (a attempt) scram() (Credential, error) {
-	clientFirst, err := a.openSASL()
+func (a *attempt) scram(ctx context.Context) (Credential, error) {
+	binding, clientFirst, err := a.openSASL()
 	if err != nil {
 		return Credential{}, err
 	}
-	verifier := scram.Verifier{Salting: madeUpSalting(a.user)}
-	if a.secret.verifier != nil {
-		verifier = *a.secret.verifier
+	verifier := scram.Verifier{Salting: a.madeUpSalting(a.User)}
+	if a.stored.verifier != nil {
+		verifier = *a.stored.verifier
 	}
-	server := scram.NewServer(scram.Binding{})
+	server := scram.NewServer(binding)
 	challenge, err := server.Challenge(clientFirst, verifier.Salting)
 	if err != nil {
-		return Credential{}, malformedSCRAM(err)
+		return Credential{}, a.failedSCRAM(err)
 	}
 	clientFinal, err := a.ask(&pgproto3.AuthenticationSASLContinue{Data: challenge})
 	if err != nil {
 		return Credential{}, err
 	}
 
-	stretched := false
-	if a.secret.password != "" {
-		keys, cached, err := a.secret.keys(context.Background(), verifier.Salting)
+	if a.stored.password != "" {
+		keys, err := a.stretch(ctx, a.stored, verifier.Salting)
 		if err != nil {
 			return Credential{}, err
 		}
-		verifier, stretched = keys.Verifier, !cached
+		a.keyring.keep(a.stored, keys)
+		verifier = keys.Verifier
 	}
 	serverFinal, keys, err := server.Verify(clientFinal, verifier)
 	if err != nil {
-		// Every failure stretches once, or a slow first attempt would show that the user exists.
-		if !stretched {
-			_, _ = scram.Derive(context.Background(), "", madeUpSalting(a.user))
-		}
-		if errors.Is(err, scram.ErrMismatch) {
-			return Credential{}, a.refuse()
-		}
-		return Credential{}, malformedSCRAM(err)
+		a.evenOut(ctx, "")
+		return Credential{}, a.failedSCRAM(err)
 	}
-	a.h.Queue(&pgproto3.AuthenticationSASLFinal{Data: serverFinal})
-	credential := Credential{secret: a.secret}
-	if a.secret.verifier != nil {
+	a.Handshake.Queue(&pgproto3.AuthenticationSASLFinal{Data: serverFinal})
+	credential := a.credential()
+	if a.stored.verifier != nil {
 		credential.keys = &keys
+		a.keyring.proved.put(verifier, keys)
 	}
 	return credential, nil
 }
 
 // openSASL agrees on the mechanism and returns the client's first message.
-func (a attempt) openSASL() ([]byte, error) {
-	body, err := a.ask(&pgproto3.AuthenticationSASL{AuthMechanisms: []string{scram.Mechanism}})
+func (a *attempt) openSASL() (binding scram.Binding, clientFirst []byte, err error) {
+	offer := []string{scram.MechanismPlus, scram.Mechanism}
+	if a.TLS != nil && len(a.Binding) > 0 {
+		binding.EndPoint = a.Binding
+	} else {
+		offer = offer[1:]
+	}
+	body, err := a.ask(&pgproto3.AuthenticationSASL{AuthMechanisms: offer})
 	if err != nil {
-		return nil, err
+		return binding, nil, err
 	}
 	var initial pgproto3.SASLInitialResponse
-	if initial.Decode(body) != nil || initial.AuthMechanism != scram.Mechanism {
-		return nil, proto.Fatalf(proto.ProtocolViolation, "client selected an invalid SASL authentication mechanism")
+	if initial.Decode(body) != nil || !slices.Contains(offer, initial.AuthMechanism) {
+		return binding, nil, proto.Fatalf(proto.ProtocolViolation, "client selected an invalid SASL authentication mechanism")
 	}
-	if len(initial.Data) == 0 { // SASL lets a client wait for an empty challenge
-		return a.ask(&pgproto3.AuthenticationSASLContinue{})
+	binding.Chosen = initial.AuthMechanism == scram.MechanismPlus
+	if clientFirst = initial.Data; len(clientFirst) == 0 { // SASL lets a client wait for an empty challenge
+		clientFirst, err = a.ask(&pgproto3.AuthenticationSASLContinue{})
 	}
-	return initial.Data, nil
+	return binding, clientFirst, err
 }
 
-// madeUpSalting serves users who have no stored verifier, listed or not.
-func madeUpSalting(user string) scram.Salting {
-	mac := hmac.New(sha256.New, []byte(saltSeed))
-	mac.Write([]byte(user))
-	return scram.Salting{Salt: string(mac.Sum(nil)[:scram.SaltSize]), Iterations: scram.DefaultIterations}
-}
-
-func malformedSCRAM(cause error) error {
+func (a *attempt) failedSCRAM(cause error) error {
+	switch {
+	case errors.Is(cause, scram.ErrMismatch):
+		return a.wrongPassword()
+	case errors.Is(cause, scram.ErrDowngrade):
+		return &Refusal{proto.Fatalf(proto.InvalidAuthorization, "SCRAM channel binding negotiation error"), cause.Error()}
+	case errors.Is(cause, scram.ErrBinding):
+		return &Refusal{proto.Fatalf(proto.InvalidAuthorization, "SCRAM channel binding check failed"), cause.Error()}
+	}
 	return proto.Fatalf(proto.ProtocolViolation, "malformed SCRAM message: %v", cause)
 }

@@ -1,0 +1,118 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"pooler/internal/config"
+)
+
+// rereadInterval spares a source that fails, or whose password the server keeps refusing.
+const rereadInterval = time.Second
+
+// Source reads a password from a file or a command. Any goroutine may use it.
+type Source struct {
+	user    string
+	from    config.SecretSource
+	keyring *Keyring
+	turn    chan struct{} // full while someone is in Credential
+
+	mu       sync.Mutex
+	current  Credential
+	err      error
+	expires  time.Time
+	rejected bool      // current was refused
+	rereadAt time.Time // when a refusal last caused a read
+}
+
+// NewSource reads nothing yet.
+func NewSource(user string, from config.SecretSource) *Source {
+	return &Source{user: user, from: from, keyring: NewKeyring(), turn: make(chan struct{}, 1)}
+}
+
+// Credential returns the password, reading it if it has expired. Callers share one read.
+func (s *Source) Credential(ctx context.Context) (Credential, error) {
+	asked := time.Now()
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return Credential{}, ctx.Err()
+	}
+	s.mu.Lock()
+	current, fresh, err := s.current, asked.Before(s.expires), s.err
+	s.mu.Unlock()
+	if fresh {
+		return current, err
+	}
+
+	text, err := s.read(ctx)
+	if err != nil && ctx.Err() != nil {
+		return Credential{}, err // this caller's haste is no verdict for the next
+	}
+	now := time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.rejected {
+		s.rejected, s.rereadAt = false, now
+	}
+	if s.err = err; err != nil {
+		s.current, s.expires = Credential{}, now.Add(rereadInterval)
+	} else {
+		s.current, s.expires = Credential{stored: parseSecret(s.user, text), keyring: s.keyring}, now.Add(s.from.TTL)
+	}
+	return s.current, s.err
+}
+
+// Rejected tells that a server refused c. If that is still the password, it is read again.
+func (s *Source) Rejected(c Credential) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current.Empty() || !s.current.stored.same(c.stored) {
+		return
+	}
+	s.rejected = true
+	if allowed := s.rereadAt.Add(rereadInterval); allowed.Before(s.expires) {
+		s.expires = allowed
+	}
+}
+
+// Format hides the password and the command's arguments under every verb.
+func (*Source) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "[password source]") }
+
+func (s *Source) read(ctx context.Context) (text string, err error) {
+	var name string
+	if len(s.from.Command) > 0 {
+		name = "password_command " + s.from.Command[0]
+		text, err = runCommand(ctx, s.from.Command)
+	} else {
+		name = "password_file " + s.from.File
+		text, err = config.ReadText(s.from.File)
+	}
+	if err == nil {
+		text, err = onlyLine(text)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", name, err)
+	}
+	return text, nil
+}
+
+// onlyLine keeps spaces, which may belong to a password.
+func onlyLine(text string) (string, error) {
+	switch text = strings.TrimRight(text, "\r\n"); {
+	case text == "":
+		return "", errors.New("the password is empty")
+	case len(text) > maxToken:
+		return "", tooLong()
+	case strings.ContainsAny(text, "\r\n\x00"):
+		return "", errors.New("expected the password alone, on one line of UTF-8")
+	}
+	return text, nil
+}
+
+func tooLong() error { return fmt.Errorf("the password is longer than %d bytes", maxToken) }
