@@ -1,0 +1,55 @@
+package tlsconfig
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+
+	"pooler/internal/config"
+)
+
+// ALPN is the protocol's registered name. With direct TLS, both sides must have agreed on it.
+const ALPN = "postgresql"
+
+// Listener is the pooler's side of TLS with clients.
+type Listener struct {
+	Config  *tls.Config // a copy that sets GetConfigForClient must also call this one's, if any
+	Binding []byte      // our certificate's tls-server-end-point, nil if it has none
+}
+
+// ForClients reads the files that settings names. It returns nil if TLS is disabled.
+func ForClients(settings config.TLS) (*Listener, error) {
+	if settings.Mode == config.SSLDisable {
+		return nil, nil
+	}
+	cfg, suites13, err := build("client", settings)
+	if err != nil {
+		return nil, err
+	}
+	if len(cfg.Certificates) == 0 {
+		return nil, errors.New("TLS for clients needs client_tls_key_file and client_tls_cert_file")
+	}
+	if cfg.CurvePreferences, err = parseCurves(settings.ECDHCurve); err != nil {
+		return nil, fmt.Errorf("client_tls_ecdhcurve: %w", err)
+	}
+	if suites13 != nil && cfg.MaxVersion == tls.VersionTLS13 {
+		if cfg.CurvePreferences != nil && !slices.Contains(cfg.CurvePreferences, tls.X25519) {
+			return nil, errors.New("client_tls13_ciphers needs X25519 in client_tls_ecdhcurve: " +
+				"the cipher cannot be chosen for a client that is asked for another key")
+		}
+		cfg.GetConfigForClient = suites13.steer
+	}
+	cfg.VerifyConnection = suites13.check
+	// Without a CA file, crypto/tls would trust the system's authorities to name our users.
+	if settings.CAFile != "" || settings.Mode >= config.SSLVerifyCA {
+		if cfg.ClientCAs, err = readAuthorities(settings.CAFile); err != nil {
+			return nil, fmt.Errorf("client_tls_ca_file: %w", err)
+		}
+		cfg.ClientAuth = tls.VerifyClientCertIfGiven
+	}
+	if settings.Mode >= config.SSLVerifyCA {
+		cfg.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	return &Listener{Config: cfg, Binding: EndPoint(cfg.Certificates[0].Leaf)}, nil
+}
