@@ -2,6 +2,7 @@ package backend
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +13,9 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"pooler/internal/auth"
+	"pooler/internal/config"
 	"pooler/internal/proto"
+	"pooler/internal/tlsconfig"
 )
 
 // Target says where to connect, and as whom.
@@ -23,6 +26,8 @@ type Target struct {
 	Credential     auth.Credential
 	Settings       []proto.Setting // sent in the startup packet, so RESET returns to them
 	KeepAlive      net.KeepAliveConfig
+	TLS            *tlsconfig.Dialer // nil is plain text
+	Pace           func()            // if not nil, called before each TLS handshake
 }
 
 // Conn is a connection that has logged in. Its fields never change, and the caller closes Net.
@@ -31,38 +36,88 @@ type Conn struct {
 	Parameters []proto.Setting // as reported at login, in the server's order
 	PID        uint32
 	User       string
+	TLS        string // as tlsconfig.Describe gives it; empty for plain text
 
-	network, address string // where a cancel goes
+	socket           net.Conn   // under Net; closing it never blocks
+	encryption       encryption // what a cancel repeats, if TLS is set
+	network, address string     // where a cancel goes
 	cancelKey        []byte
 }
 
-// Dial connects and logs in. A refusal, by the server or for want of a password, is a *proto.Error.
+// Dial connects and logs in. A refusal, by the server, by our TLS settings or for want of a password, is a *proto.Error.
 func Dial(ctx context.Context, target Target) (*Conn, error) {
 	packet, err := startupPacket(target)
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{User: target.User, network: "tcp", address: net.JoinHostPort(target.Host, strconv.Itoa(target.Port))}
-	if strings.HasPrefix(target.Host, "/") || strings.HasPrefix(target.Host, "@") {
-		c.network, c.address = "unix", fmt.Sprintf("%s/.s.PGSQL.%d", target.Host, target.Port)
+	first, second := target.plan()
+	c := newConn(target)
+	err = c.open(ctx, target, packet, first)
+	if err != nil && second != first && c.worthRetrying(err, first) {
+		c = newConn(target)
+		// If that way is barred too, the first error is the one that tells what to fix.
+		if retry := c.open(ctx, target, packet, second); !barred(retry) {
+			err = retry
+		}
 	}
-	// The negative KeepAlive keeps Go's own default away when the configuration says off.
-	dialer := net.Dialer{KeepAlive: -1, KeepAliveConfig: target.KeepAlive}
-	if c.Net, err = dialer.DialContext(ctx, c.network, c.address); err != nil {
+	if refusal, ok := errors.AsType[*proto.Error](err); ok {
+		return nil, refusal
+	} else if err != nil {
 		return nil, err
 	}
-	if c.network == "tcp" {
-		c.address = c.Net.RemoteAddr().String() // a name may lead to another server next time
-	}
-	err = within(ctx, c.Net, func() error { return c.login(ctx, packet, target.Credential.Responder(target.User, auth.Channel{})) })
-	if err != nil {
-		_ = c.Net.Close()
-		if refusal, ok := errors.AsType[*proto.Error](err); ok {
-			return nil, refusal
-		}
-		return nil, fmt.Errorf("log in to %s: %w", c.address, err)
-	}
 	return c, nil
+}
+
+func (t Target) isLocal() bool {
+	return strings.HasPrefix(t.Host, "/") || strings.HasPrefix(t.Host, "@")
+}
+
+func newConn(target Target) *Conn {
+	c := &Conn{User: target.User, network: "tcp", address: net.JoinHostPort(target.Host, strconv.Itoa(target.Port))}
+	if target.isLocal() {
+		c.network, c.address = "unix", fmt.Sprintf("%s/.s.PGSQL.%d", target.Host, target.Port)
+	}
+	c.encryption = encryption{dialer: target.TLS, host: target.Host, pace: target.Pace}
+	return c
+}
+
+// open makes one attempt.
+func (c *Conn) open(ctx context.Context, target Target, packet []byte, use tlsUse) (err error) {
+	// The negative KeepAlive keeps Go's own default away when the configuration says off.
+	dialer := net.Dialer{KeepAlive: -1, KeepAliveConfig: target.KeepAlive}
+	if c.socket, err = dialer.DialContext(ctx, c.network, c.address); err != nil {
+		return err
+	}
+	if c.network == "tcp" {
+		c.address = c.socket.RemoteAddr().String() // a name may lead to another server next time
+	}
+	err = within(ctx, c.socket, func() (err error) {
+		if c.Net, err = c.encryption.start(c.socket, use); err != nil {
+			return err
+		}
+		binding := target.TLS.Settings().ChannelBinding
+		channel := auth.Channel{Require: binding == config.BindingRequire}
+		if encrypted, ok := c.Net.(*tls.Conn); ok {
+			state := encrypted.ConnectionState()
+			c.TLS = tlsconfig.Describe(state)
+			if binding != config.BindingDisable {
+				channel.TLS, channel.Binding = true, tlsconfig.EndPoint(state.PeerCertificates[0])
+			}
+		}
+		return c.login(ctx, packet, target.Credential.Responder(target.User, channel))
+	})
+	if err != nil {
+		_ = c.socket.Close()
+		return fmt.Errorf("log in to %s: %w", c.address, err)
+	}
+	return nil
+}
+
+// Close ends a connection that the relay does not own. It waits for the server to close its side, which is when the
+// connection stops counting against the server's limits.
+func (c *Conn) Close(ctx context.Context) {
+	defer c.socket.Close()
+	_ = within(ctx, c.socket, func() error { return sendLast(c.Net, &pgproto3.Terminate{}) })
 }
 
 // Cancel asks the server to cancel the connection's query. It returns nil only when the server has
@@ -79,13 +134,25 @@ func (c *Conn) Cancel(ctx context.Context) error {
 	}
 	defer socket.Close()
 	return within(ctx, socket, func() error {
-		request := proto.Append(nil, &pgproto3.CancelRequest{ProcessID: c.PID, SecretKey: c.cancelKey})
-		if _, err := socket.Write(request); err != nil {
+		use := never
+		if c.TLS != "" { // the key is a secret
+			use = always
+		}
+		stream, err := c.encryption.start(socket, use)
+		if err != nil {
 			return err
 		}
-		_, err := io.Copy(io.Discard, socket)
-		return err
+		return sendLast(stream, &pgproto3.CancelRequest{ProcessID: c.PID, SecretKey: c.cancelKey})
 	})
+}
+
+// sendLast sends a message and waits for the server to close the stream.
+func sendLast(stream io.ReadWriter, message pgproto3.Message) error {
+	if _, err := stream.Write(proto.Append(nil, message)); err != nil {
+		return err
+	}
+	_, err := io.Copy(io.Discard, stream)
+	return err
 }
 
 // within runs talk, and closes the socket under it if ctx ends first.

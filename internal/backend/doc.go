@@ -1,4 +1,4 @@
-// Package backend opens connections to a PostgreSQL server and cancels their queries.
+// Package backend opens connections to a PostgreSQL server, runs the pooler's own queries and cancels clients'.
 //
 // A connection is handed over logged in and idle, with nothing read beyond ReadyForQuery, no
 // deadline and no goroutine. The context bounds every step, and a failure leaves no socket open.

@@ -55,7 +55,11 @@ func (c *Conn) login(ctx context.Context, packet []byte, responder *auth.Respond
 		}
 		switch accepted := responder.Accepted(); {
 		case kind == 'E':
-			return proto.DecodeError(body)
+			refusal := proto.DecodeError(body)
+			if !accepted && refusal.Code == proto.InvalidAuthorization {
+				return barrier{refusal}
+			}
+			return refusal
 		case kind == 'R':
 			response, err := responder.Respond(ctx, body)
 			if err != nil {
@@ -78,12 +82,23 @@ func (c *Conn) login(ctx context.Context, packet []byte, responder *auth.Respond
 
 // readFailure explains bytes that are no message.
 func readFailure(kind byte, err error) error {
+	if isAlert(err) { // in TLS 1.3 the server judges our certificate after our handshake has returned
+		return handshakeFailure(err)
+	}
 	if _, badLength := errors.AsType[*proto.Error](err); !badLength {
 		return err
 	}
 	if kind == 'E' { // a postmaster that cannot fork says so in protocol 2, which has no lengths
-		return proto.Fatalf(insufficientResources, "the server could not start a process for the connection")
+		return cannotFork()
 	}
+	return notPostgreSQL()
+}
+
+func cannotFork() error {
+	return proto.Fatalf(insufficientResources, "the server could not start a process for the connection")
+}
+
+func notPostgreSQL() error {
 	return proto.Fatalf(proto.ProtocolViolation, "the server does not speak PostgreSQL's protocol").
 		WithHint("Check the database's host and port.")
 }
