@@ -26,7 +26,7 @@ type stream interface {
 	CloseWrite() error
 }
 
-// opaque hides SyscallConn, as TLS does.
+// opaque hides SyscallConn.
 type opaque struct{ stream }
 
 func must(t *testing.T, err error) {

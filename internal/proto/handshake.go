@@ -68,6 +68,15 @@ func (h *Handshake) Buffered() []byte {
 	return buffered
 }
 
+// Reader gives the stream of a NewHandshake, for what may precede the startup packet.
+func (h *Handshake) Reader() *bufio.Reader { return h.in.(*bufio.Reader) }
+
+// Encrypted moves a NewHandshake onto its encrypted stream, and drops what was read ahead.
+func (h *Handshake) Encrypted(rw io.ReadWriter) {
+	h.Reader().Reset(rw)
+	h.out = rw
+}
+
 // Queue adds messages to the next Flush.
 func (h *Handshake) Queue(messages ...pgproto3.Message) {
 	h.queued = Append(h.queued, messages...)

@@ -42,10 +42,7 @@ func (s *server) cancel(ctx context.Context) error {
 	g := s.group
 	g.cancels.Add(1)
 	defer g.cancels.Add(-1)
-	limited, stop := ctx, func() {}
-	if timeout := g.proxy.config().CancelWaitTimeout; timeout > 0 {
-		limited, stop = context.WithTimeout(ctx, timeout)
-	}
+	limited, stop := withTimeout(ctx, g.proxy.config().CancelWaitTimeout)
 	defer stop()
 	err := s.login.Cancel(limited)
 	if err != nil && ctx.Err() == nil {

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"net"
 	"sync"
 	"time"
 
@@ -26,7 +25,7 @@ const closePatience = 5 * time.Second
 type client struct {
 	proxy *Proxy
 	id    uint64
-	net   net.Conn
+	origin
 	conn  *netio.Conn
 	since time.Time
 	pid   uint32
@@ -52,7 +51,7 @@ type client struct {
 // becomeClient hands an authenticated connection to a client, and completes the login if that needs no backend.
 func (a *arrival) becomeClient(credential auth.Credential) error {
 	p := a.proxy
-	c := &client{proxy: p, id: p.lastID.Add(1), net: a.conn, conn: netio.New(a.conn), since: a.since}
+	c := &client{proxy: p, id: p.lastID.Add(1), origin: a.origin, conn: netio.New(a.conn), since: a.since}
 	c.ticket.Waiter = c
 	c.key = newCancelKey(a.startup.Minor)
 	c.mu.Lock()
@@ -64,7 +63,7 @@ func (a *arrival) becomeClient(credential auth.Credential) error {
 		return err
 	}
 	a.handedOn = true
-	c.route.group.learnCredential(a.startup.User, credential)
+	c.route.group.learn(a.startup.User, credential)
 	c.session.Start(&c.route.options, a.startup.Settings,
 		proto.Append(nil, &pgproto3.BackendKeyData{ProcessID: c.pid, SecretKey: c.key}))
 	c.input.Append(a.handshake.Buffered())
@@ -129,7 +128,7 @@ func (c *client) loggedIn() {
 
 func (c *client) fields() []zap.Field {
 	return []zap.Field{
-		zap.String("client", addressOf(c.net)),
+		zap.String("client", addressOf(c.remote)),
 		zap.String("database", c.route.group.database.name),
 		zap.String("user", c.route.user),
 	}

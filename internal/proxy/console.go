@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"net"
 	"slices"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/admin"
+	"pooler/internal/config"
 	"pooler/internal/proto"
 )
 
@@ -17,8 +17,8 @@ const consoleName = "pgbouncer"
 
 // console is an operator's connection. It is immutable.
 type console struct {
-	id              uint64
-	net             net.Conn
+	id uint64
+	origin
 	user            string
 	applicationName string
 	since           time.Time
@@ -26,7 +26,7 @@ type console struct {
 
 func (p *Proxy) accessOf(user string) admin.Access {
 	switch cfg := p.config(); {
-	case slices.Contains(cfg.AdminUsers, user):
+	case cfg.AuthType == config.AuthAny, slices.Contains(cfg.AdminUsers, user):
 		return admin.AdminAccess
 	case slices.Contains(cfg.StatsUsers, user):
 		return admin.StatsAccess
@@ -37,7 +37,7 @@ func (p *Proxy) accessOf(user string) admin.Access {
 // serveConsole completes an operator's login, and serves the console until it ends.
 func (a *arrival) serveConsole() error {
 	p, h := a.proxy, a.handshake
-	c := &console{id: p.lastID.Add(1), net: a.conn, user: a.startup.User, since: a.since}
+	c := &console{id: p.lastID.Add(1), origin: a.origin, user: a.startup.User, since: a.since}
 	if p.accessOf(c.user) == admin.NoAccess {
 		return proto.Fatalf(proto.InsufficientPrivilege, "not allowed").
 			WithHint("The console is for admin_users and stats_users.")
@@ -61,7 +61,7 @@ func (a *arrival) serveConsole() error {
 	if err := a.conn.SetDeadline(time.Time{}); err != nil {
 		return err
 	}
-	log := p.log.With(zap.String("client", addressOf(a.conn)), zap.String("database", consoleName), zap.String("user", c.user))
+	log := p.log.With(zap.String("client", addressOf(c.remote)), zap.String("database", consoleName), zap.String("user", c.user))
 	if a.config.LogConnections {
 		log.Info("client connected")
 	}

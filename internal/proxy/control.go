@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/admin"
+	"pooler/internal/pool"
 	"pooler/internal/proto"
 )
 
@@ -28,16 +29,28 @@ func (p *Proxy) pauseOf(name string) (**pause, error) {
 	return &db.pause, nil
 }
 
-// applyPauses makes every pool follow the pauses in force. The caller holds p.mu.
+// paused needs p.mu, as applyPauses does.
+func (p *Proxy) paused(name string) bool {
+	db := p.databases[name]
+	return p.pause != nil || db != nil && db.pause != nil
+}
+
+// applyPauses makes every pool follow the pauses in force.
 func (p *Proxy) applyPauses() {
+	apply := func(name string, to *pool.Pool) {
+		if p.paused(name) {
+			to.Pause()
+		} else {
+			to.Resume()
+		}
+	}
 	for _, db := range p.databases {
 		for _, g := range db.groups {
-			if p.pause != nil || db.pause != nil {
-				g.pool.Pause()
-			} else {
-				g.pool.Resume()
-			}
+			apply(db.name, g.pool)
 		}
+	}
+	for key, l := range p.lookups {
+		apply(key.database, l.pool)
 	}
 }
 
@@ -52,8 +65,8 @@ func (p *Proxy) Pause(ctx context.Context, name string) error {
 	defer context.AfterFunc(paused.ctx, func() {
 		stop(proto.Errorf(proto.NotInPrerequisiteState, "resumed before the pause was complete"))
 	})()
-	for _, g := range p.groupsOf(name) {
-		if g.pool.Drained(ctx) != nil {
+	for _, draining := range p.poolsOf(name) {
+		if draining.Drained(ctx) != nil {
 			return context.Cause(ctx)
 		}
 	}
@@ -108,8 +121,11 @@ func (p *Proxy) Reconnect(name string) error {
 		return err
 	}
 	p.log.Info("reconnecting", scope(name))
+	for _, stale := range p.poolsOf(name) {
+		stale.Reconnect("RECONNECT")
+	}
 	for _, g := range p.groupsOf(name) {
-		g.reconnect("RECONNECT")
+		g.forgetGreetings()
 		g.database.dropListeners("RECONNECT")
 	}
 	return nil
@@ -160,12 +176,13 @@ func (p *Proxy) closeEverything() {
 	for _, c := range p.allClients() {
 		c.act(func(t *turn) { c.fail(shuttingDown(), t) })
 	}
-	groups := p.groupsOf("")
+	pools := p.poolsOf("")
 	p.manager.Close()
+	_ = p.pacer.Close() // it has nothing to flush
 	ctx, stop := context.WithTimeout(context.Background(), patience)
 	defer stop()
-	for _, g := range groups {
-		_ = g.pool.Drained(ctx) // the exit closes what is left
+	for _, draining := range pools {
+		_ = draining.Drained(ctx) // the exit closes what is left
 	}
 	go func() {
 		p.serving.Wait()

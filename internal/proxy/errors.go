@@ -13,6 +13,11 @@ func loginTimeout() *proto.Error {
 		WithHint("The login took too long. Raise client_login_timeout to allow more time.")
 }
 
+func tooManyLogins() *proto.Error {
+	return proto.Fatalf(proto.TooManyConnections, "too many logins are under way (max_pending_logins)").
+		WithHint("This one was the slowest. Try again, or raise max_pending_logins.")
+}
+
 func queryTimeout() *proto.Error {
 	return proto.Fatalf(proto.QueryCanceled, "query_timeout").
 		WithHint("The query ran too long. Raise query_timeout to allow more time.")

@@ -50,6 +50,12 @@ func (g *group) learnGreeting(defaults, parameters settings.Values) {
 	g.greetings[rest] = parameters
 }
 
+func (g *group) forgetGreetings() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.greetings = nil
+}
+
 // guessGreeting assumes that the server will report the startup parameters as the client spelled them.
 func (g *group) guessGreeting(defaults settings.Values) (settings.Values, bool) {
 	g.mu.Lock()

@@ -8,9 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.uber.org/zap"
-
-	"pooler/internal/auth"
 	"pooler/internal/backend"
 	"pooler/internal/config"
 	"pooler/internal/netio"
@@ -20,11 +17,12 @@ import (
 	"pooler/internal/stats"
 )
 
+const reasonReconfigured = "database configuration changed"
+
 // group is one pool: the backends of one server user in one database, and what their clients share.
 type group struct {
-	proxy    *Proxy
+	account
 	database *database
-	user     string
 	pool     *pool.Pool
 	shared   *session.Shared
 	counters stats.Counters
@@ -34,18 +32,18 @@ type group struct {
 
 	mu         sync.Mutex
 	settings   config.Pool
-	target     backend.Target
-	proven     auth.Credential // by the latest client that logged in as user
 	servers    map[*server]struct{}
 	parameters settings.Values                     // as the newest backend reported them
 	greetings  map[settings.Values]settings.Values // what a backend reported under these startup parameters
-	lastFault  string                              // of a dial, so that retries do not fill the log
 }
 
 func (p *Proxy) newGroup(db *database, user string) *group {
-	g := &group{proxy: p, database: db, user: user, shared: session.NewShared(), servers: map[*server]struct{}{}}
+	g := &group{
+		account: account{proxy: p, databaseName: db.name, user: user}, database: db,
+		shared: session.NewShared(), servers: map[*server]struct{}{},
+	}
 	g.pool = p.manager.NewPool(pool.Limits{}, g)
-	if p.pause != nil || db.pause != nil {
+	if p.paused(db.name) {
 		g.pool.Pause()
 	}
 	g.configure(p.config())
@@ -56,22 +54,12 @@ func (p *Proxy) newGroup(db *database, user string) *group {
 func (g *group) configure(cfg *generation) {
 	entry := g.database.entry
 	resolved := cfg.Pool(entry, g.user)
-	target := backend.Target{
-		Host: entry.Host, Port: entry.Port, Database: entry.DBName, User: g.user,
-		Credential: cfg.auth.Stored(g.user), KeepAlive: cfg.KeepAlive(),
-	}
-	if target.Host == "" {
-		target.Host = cfg.UnixSocketDir
-	}
-	if entry.Password != "" {
-		target.Credential = auth.Password(g.user, entry.Password)
-	}
 	g.mu.Lock()
-	old := g.target
-	g.settings, g.target = resolved, target
+	g.settings = resolved
 	g.mu.Unlock()
-	if old.User != "" && (old.Host != target.Host || old.Port != target.Port || old.Database != target.Database) {
-		g.reconnect("database configuration changed")
+	if g.account.configure(cfg, entry) {
+		g.forgetGreetings()
+		g.pool.Reconnect(reasonReconfigured)
 	}
 	g.pool.SetLimits(pool.Limits{
 		Size:           resolved.Size,
@@ -100,34 +88,9 @@ func (g *group) addClients(n int) {
 // keepWarm follows PgBouncer, where min_pool_size needs a client or a forced user.
 func (g *group) keepWarm() { g.pool.KeepWarm(g.clients > 0 || g.database.entry.User != "") }
 
-func (g *group) reconnect(reason string) {
-	g.mu.Lock()
-	g.greetings = nil
-	g.mu.Unlock()
-	g.pool.Reconnect(reason)
-}
-
-// learnCredential keeps what a client's login has revealed, since a stored SCRAM verifier alone opens no server.
-func (g *group) learnCredential(user string, credential auth.Credential) {
-	if user == g.user {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.proven = credential.Or(g.proven)
-	}
-}
-
-func (g *group) currentTarget() backend.Target {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	target := g.target
-	target.Credential = target.Credential.Or(g.proven)
-	return target
-}
-
 // Dial opens a backend for the pool.
 func (g *group) Dial(ctx context.Context) (pool.Conn, error) {
-	login, err := backend.Dial(ctx, g.currentTarget())
-	g.noteDial(err)
+	login, err := g.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -144,20 +107,6 @@ func (g *group) Dial(ctx context.Context) (pool.Conn, error) {
 
 // Temporary reports whether a failed dial is worth repeating.
 func (g *group) Temporary(err error) bool { return backend.Temporary(err) }
-
-func (g *group) noteDial(err error) {
-	fault := ""
-	if err != nil {
-		fault = err.Error()
-	}
-	g.mu.Lock()
-	news := fault != g.lastFault
-	g.lastFault = fault
-	g.mu.Unlock()
-	if news && err != nil {
-		g.proxy.log.Warn("server login failed", append(g.fields(), zap.String("reason", fault))...)
-	}
-}
 
 func (g *group) addServer(s *server) {
 	g.mu.Lock()
@@ -178,8 +127,4 @@ func (g *group) allServers() []*server {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return slices.Collect(maps.Keys(g.servers))
-}
-
-func (g *group) fields() []zap.Field {
-	return []zap.Field{zap.String("database", g.database.name), zap.String("user", g.user)}
 }

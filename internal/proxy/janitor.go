@@ -119,6 +119,9 @@ func (p *Proxy) forgetIdleDatabases(now pool.Instant) {
 	timeout := p.config().AutodbIdleTimeout
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for _, l := range p.lookups {
+		l.forgetIfEmpty()
+	}
 	for name, db := range p.databases {
 		if db.entry.Auto && db.clients == 0 && db.pause == nil && timeout > 0 && now-db.usedAt >= timeout {
 			delete(p.databases, name)

@@ -111,7 +111,7 @@ func (p *Proxy) accept(listener net.Listener) {
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
-			go p.welcome(conn)
+			p.receive(conn)
 		case errors.Is(err, net.ErrClosed):
 			return
 		default:

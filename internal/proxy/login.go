@@ -1,6 +1,9 @@
 package proxy
 
 import (
+	"container/list"
+	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -10,30 +13,57 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"go.uber.org/zap"
 
+	"pooler/internal/auth"
 	"pooler/internal/config"
+	"pooler/internal/netio"
 	"pooler/internal/proto"
 )
 
-// arrival is a connection that has not yet logged in. Its goroutine owns it.
+// arrival is a connection that has not yet logged in. Its goroutine owns it, but the lobby may turn it away.
 type arrival struct {
-	proxy     *Proxy
-	config    *generation
-	conn      net.Conn
+	proxy  *Proxy
+	config *generation
+	socket net.Conn
+	since  time.Time
+	place  *list.Element // in the lobby
+	ctx    context.Context
+	stop   context.CancelCauseFunc
+
+	conn      net.Conn // socket, or TLS over it
+	tls       *tls.ConnectionState
+	origin    origin
 	handshake *proto.Handshake
 	startup   *proto.Startup
-	since     time.Time
 	admitted  bool // it counts against max_client_conn
 	handedOn  bool // a client owns the connection now
 }
 
-// welcome runs a new connection up to its login.
-func (p *Proxy) welcome(conn net.Conn) {
-	a := &arrival{proxy: p, config: p.config(), conn: conn, handshake: proto.NewHandshake(conn), since: time.Now()}
+// receive takes a connection from a listener.
+func (p *Proxy) receive(socket net.Conn) {
+	a := &arrival{proxy: p, config: p.config(), socket: socket, conn: socket}
+	a.origin = origin{remote: socket.RemoteAddr(), local: socket.LocalAddr()}
+	a.ctx, a.stop = context.WithCancelCause(context.Background())
+	limit := a.config.MaxPendingLogins
+	if a.origin.isUnix() {
+		limit = 0 // an operator's way in during a storm
+	}
+	p.lobby.enter(a, limit)
+	go a.run()
+}
+
+// turnAway ends the login. Any goroutine may call it.
+func (a *arrival) turnAway(err *proto.Error) {
+	a.stop(err)
+	_ = a.socket.SetDeadline(time.Now()) // fails only when closed already
+}
+
+// run is a new connection's goroutine, up to its login.
+func (a *arrival) run() {
 	defer func() {
 		if value := recover(); value != nil {
-			p.logPanic(value)
+			a.proxy.logPanic(value)
 		}
-		if !a.handedOn {
+		if a.stop(nil); !a.handedOn {
 			a.close()
 		}
 	}()
@@ -43,20 +73,14 @@ func (p *Proxy) welcome(conn net.Conn) {
 }
 
 func (a *arrival) logIn() (err error) {
-	if tcp, ok := a.conn.(*net.TCPConn); ok && a.config.TCPKeepalive {
-		if err := tcp.SetKeepAliveConfig(a.config.KeepAlive()); err != nil {
-			return err
-		}
-	}
-	if timeout := a.config.ClientLoginTimeout; timeout > 0 {
-		if err := a.conn.SetDeadline(a.since.Add(timeout)); err != nil {
-			return err
-		}
+	if err := a.prepareSocket(); err != nil {
+		return err
 	}
 	if a.startup, err = a.readStartup(); err != nil {
 		return err
 	}
 	if a.startup.Kind == proto.StartupCancel {
+		a.proxy.lobby.leave(a)
 		a.proxy.cancel(a.startup.CancelPID, a.startup.CancelKey)
 		return nil
 	}
@@ -68,10 +92,11 @@ func (a *arrival) logIn() (err error) {
 			return err
 		}
 	}
-	credential, err := a.config.auth.Login(a.handshake, a.startup.User)
+	credential, err := a.authenticate()
 	if err != nil {
 		return err
 	}
+	a.proxy.lobby.leave(a)
 	a.handshake.Queue(&pgproto3.AuthenticationOk{})
 	switch {
 	case a.startup.Replication != "":
@@ -83,17 +108,47 @@ func (a *arrival) logIn() (err error) {
 	return a.becomeClient(credential)
 }
 
-func (a *arrival) readStartup() (*proto.Startup, error) {
-	for {
-		startup, err := a.handshake.ReadStartup()
-		if err != nil || startup.Kind == proto.StartupLogin || startup.Kind == proto.StartupCancel {
-			return startup, err
-		}
-		a.handshake.QueueBytes([]byte{'N'})
-		if err := a.handshake.Flush(); err != nil {
-			return nil, err
+func (a *arrival) prepareSocket() error {
+	a.handshake = proto.NewHandshake(a.socket)
+	if a.origin.isUnix() {
+		peer, _ := netio.PeerOf(a.socket) // only for display
+		a.origin.process = peer.PID
+	} else if a.config.TCPKeepalive {
+		if err := a.socket.(*net.TCPConn).SetKeepAliveConfig(a.config.KeepAlive()); err != nil {
+			return err
 		}
 	}
+	if timeout := a.config.ClientLoginTimeout; timeout > 0 {
+		return a.socket.SetDeadline(a.since.Add(timeout))
+	}
+	return nil
+}
+
+func (a *arrival) authenticate() (auth.Credential, error) {
+	p, cfg, startup := a.proxy, a.config, a.startup
+	if entry, ok := cfg.Database(startup.Database); ok && cfg.AuthType == config.AuthAny && entry.User == "" {
+		return auth.Credential{}, proto.Fatalf(proto.InvalidAuthorization, "auth_type any needs a database with a forced user").
+			WithHint("Set user for this database in the pooler's configuration.")
+	}
+	request := auth.Request{
+		Handshake: a.handshake, User: startup.User, Database: startup.Database, PhysicalReplication: startup.Replication == "true",
+		Addr: a.origin.ip(), PeerUID: a.peerUID, TLS: a.tls, Lookup: p.lookupFor(cfg, startup.Database), Pace: p.pacer.Wait,
+	}
+	if a.tls != nil {
+		request.Binding = cfg.clientTLS.Binding
+	}
+	ctx := a.ctx
+	if cfg.ClientLoginTimeout > 0 {
+		var stop context.CancelFunc
+		ctx, stop = context.WithDeadline(ctx, a.since.Add(cfg.ClientLoginTimeout))
+		defer stop()
+	}
+	return cfg.auth.Login(ctx, request)
+}
+
+func (a *arrival) peerUID() (uint32, error) {
+	peer, err := netio.PeerOf(a.socket)
+	return peer.UID, err
 }
 
 func (a *arrival) admit() error {
@@ -111,11 +166,12 @@ func (a *arrival) admit() error {
 
 // refuse tells the peer what it may know, and the log why.
 func (a *arrival) refuse(err error) {
-	if errors.Is(err, os.ErrDeadlineExceeded) {
+	if a.proxy.lobby.leave(a); a.ctx.Err() != nil {
+		err = context.Cause(a.ctx)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
 		err = loginTimeout()
 	}
-	var reply *proto.Error
-	if errors.As(err, &reply) {
+	if reply, ok := errors.AsType[*proto.Error](err); ok && !a.midHandshake() {
 		a.handshake.QueueBytes(reply.AsFatal().Append(nil))
 		if a.conn.SetDeadline(time.Now().Add(closePatience)) == nil {
 			_ = a.handshake.Flush() // the refusal is logged either way
@@ -126,25 +182,21 @@ func (a *arrival) refuse(err error) {
 		// Health checks leave at once, and psql does so to ask for a password.
 		level, err = zap.DebugLevel, errors.New("the client left before logging in")
 	}
-	fields := []zap.Field{zap.String("client", addressOf(a.conn)), zap.String("reason", err.Error())}
+	fields := []zap.Field{zap.String("client", addressOf(a.origin.remote)), zap.String("reason", err.Error())}
 	if a.startup != nil {
 		fields = append(fields, zap.String("database", a.startup.Database), zap.String("user", a.startup.User))
 	}
 	a.proxy.log.Log(level, "login failed", fields...)
 }
 
+func (a *arrival) midHandshake() bool { return a.conn != a.socket && a.tls == nil }
+
 func (a *arrival) close() {
-	if p := a.proxy; a.admitted {
+	p := a.proxy
+	if p.lobby.leave(a); a.admitted {
 		p.mu.Lock()
 		p.admitted--
 		p.mu.Unlock()
 	}
 	_ = a.conn.Close() // nothing is left to lose
-}
-
-func addressOf(conn net.Conn) string {
-	if _, ok := conn.RemoteAddr().(*net.UnixAddr); ok {
-		return "unix"
-	}
-	return conn.RemoteAddr().String()
 }

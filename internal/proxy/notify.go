@@ -52,15 +52,10 @@ func (db *database) dropListeners(reason string) {
 // dialListener opens the shared connection, which passes text on unconverted.
 func (g *group) dialListener(ctx context.Context) (*backend.Conn, error) {
 	const pause = 100 * time.Millisecond
-	if timeout := g.proxy.config().ServerConnectTimeout; timeout > 0 {
-		var stop context.CancelFunc
-		ctx, stop = context.WithTimeout(ctx, timeout)
-		defer stop()
-	}
+	ctx, stop := withTimeout(ctx, g.proxy.config().ServerConnectTimeout)
+	defer stop()
 	for {
-		target := g.currentTarget()
-		target.Settings = []proto.Setting{{Name: "client_encoding", Value: "SQL_ASCII"}, {Name: applicationName, Value: listenerName}}
-		conn, err := backend.Dial(ctx, target)
+		conn, err := g.dial(ctx, proto.Setting{Name: "client_encoding", Value: "SQL_ASCII"}, proto.Setting{Name: applicationName, Value: listenerName})
 		if !backend.Temporary(err) {
 			return conn, err
 		}

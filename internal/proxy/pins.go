@@ -31,7 +31,7 @@ func (c *client) appendPin(rows []stats.Pin, s *server) []stats.Pin {
 	reason, statement := c.session.Pin()
 	return append(rows, stats.Pin{
 		ClientID: c.id, Database: s.group.database.name, User: c.route.user, ApplicationName: c.applicationName(),
-		Remote: c.net.RemoteAddr(), ServerPID: int(s.login.PID), Reason: reason, Age: pool.Now() - c.clock.pinnedAt,
+		Remote: c.remote, ServerPID: int(s.login.PID), Reason: reason, Age: pool.Now() - c.clock.pinnedAt,
 		Statement: statement,
 	})
 }

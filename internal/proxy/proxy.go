@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,6 +15,7 @@ import (
 	"pooler/internal/admin"
 	"pooler/internal/auth"
 	"pooler/internal/config"
+	"pooler/internal/netio"
 	"pooler/internal/pool"
 	"pooler/internal/session"
 )
@@ -24,6 +27,9 @@ type Proxy struct {
 	manager   *pool.Manager
 	listeners []net.Listener
 	plans     sync.Pool
+	keyring   *auth.Keyring
+	pacer     *netio.Pacer // for the expensive steps of logins
+	lobby     lobby
 
 	current  atomic.Pointer[generation] // written under mu
 	lastID   atomic.Uint64
@@ -40,27 +46,34 @@ type Proxy struct {
 	clients   map[uint32]*client // by the process ID in their cancel key
 	consoles  map[*console]struct{}
 	databases map[string]*database
+	lookups   map[lookupKey]*lookups
 	pause     *pause // of all databases
 	stopping  *admin.ShutdownMode
 }
 
-// generation is one configuration and what is derived from it. It is immutable.
-type generation struct {
-	*config.Config
-	auth *auth.Authenticator
-}
-
 // Start listens and serves until Shutdown. onReload sees each configuration that a reload puts in force.
 func Start(cfg *config.Config, log *zap.Logger, onReload func(*config.Config)) (*Proxy, error) {
-	listeners, err := listen(cfg)
+	keyring := auth.NewKeyring()
+	first, err := newGeneration(cfg, keyring)
 	if err != nil {
 		return nil, err
+	}
+	pacer, err := netio.NewPacer(runtime.GOMAXPROCS(0))
+	if err != nil {
+		return nil, err
+	}
+	listeners, err := listen(cfg)
+	if err != nil {
+		return nil, errors.Join(err, pacer.Close())
 	}
 	p := &Proxy{
 		log:       log,
 		onReload:  onReload,
 		manager:   pool.NewManager(),
 		listeners: listeners,
+		keyring:   keyring,
+		pacer:     pacer,
+		lookups:   map[lookupKey]*lookups{},
 		plans:     sync.Pool{New: func() any { return new(session.Plan) }},
 		done:      make(chan struct{}),
 		clients:   map[uint32]*client{},
@@ -68,7 +81,7 @@ func Start(cfg *config.Config, log *zap.Logger, onReload func(*config.Config)) (
 		databases: map[string]*database{},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
-	p.adopt(cfg)
+	p.adopt(first)
 	for _, listener := range listeners {
 		log.Info("listening", zap.Stringer("addr", listener.Addr()))
 		go p.accept(listener)
@@ -100,6 +113,21 @@ func (p *Proxy) groupsOf(name string) []*group {
 		}
 	}
 	return groups
+}
+
+// poolsOf lists the pools of clients and of lookups, of one database or of all for "".
+func (p *Proxy) poolsOf(name string) (pools []*pool.Pool) {
+	for _, g := range p.groupsOf(name) {
+		pools = append(pools, g.pool)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key, l := range p.lookups {
+		if name == "" || name == key.database {
+			pools = append(pools, l.pool)
+		}
+	}
+	return pools
 }
 
 func (p *Proxy) logPanic(value any) {

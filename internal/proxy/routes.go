@@ -5,7 +5,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"pooler/internal/auth"
 	"pooler/internal/config"
 	"pooler/internal/notify"
 	"pooler/internal/pool"
@@ -94,17 +93,33 @@ func (p *Proxy) Reload() error {
 	if err != nil {
 		return err
 	}
-	p.adopt(cfg)
+	next, err := newGeneration(cfg, p.keyring)
+	if err != nil {
+		return err
+	}
+	p.adopt(next)
 	p.onReload(cfg)
 	p.log.Info("configuration reloaded", zap.Int("databases", len(cfg.Databases)))
 	return nil
 }
 
 // adopt puts a configuration in force.
-func (p *Proxy) adopt(cfg *config.Config) {
+func (p *Proxy) adopt(cfg *generation) {
+	cfg.paceHandshakes(p.pacer.Wait)
+	for _, warning := range cfg.auth.Warnings() {
+		p.log.Warn(warning)
+	}
 	var obsolete []*group
 	p.mu.Lock()
-	p.current.Store(&generation{Config: cfg, auth: auth.New(cfg)})
+	p.current.Store(cfg)
+	for key, l := range p.lookups {
+		if entry, ok := cfg.Database(key.database); ok {
+			l.configure(cfg, entry)
+		} else {
+			l.pool.Close()
+			delete(p.lookups, key)
+		}
+	}
 	for _, db := range p.databases {
 		obsolete = append(obsolete, p.reconfigure(db)...)
 	}

@@ -193,5 +193,5 @@ func (s *server) close(gone bool) {
 }
 
 func (s *server) fields() []zap.Field {
-	return append(s.group.fields(), zap.String("server", addressOf(s.login.Net)), zap.Uint32("pid", s.login.PID))
+	return append(s.group.fields(), zap.String("server", addressOf(s.login.Net.RemoteAddr())), zap.Uint32("pid", s.login.PID))
 }

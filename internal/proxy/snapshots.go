@@ -64,7 +64,7 @@ func (p *Proxy) Clients() []stats.Socket {
 	for c := range p.consoles {
 		rows = append(rows, stats.Socket{
 			ID: c.id, Database: consoleName, User: c.user, ApplicationName: c.applicationName, State: stats.StateIdle,
-			Remote: c.net.RemoteAddr(), Local: c.net.LocalAddr(), ConnectTime: c.since,
+			Remote: c.remote, Local: c.local, TLS: c.tls, RemotePID: c.process, ConnectTime: c.since,
 		})
 	}
 	p.mu.Unlock()
@@ -76,7 +76,7 @@ func (c *client) row() stats.Socket {
 	defer c.mu.Unlock()
 	row := stats.Socket{
 		ID: c.id, Database: c.route.group.database.name, User: c.route.user, State: stats.StateIdle,
-		ApplicationName: c.applicationName(), Remote: c.net.RemoteAddr(), Local: c.net.LocalAddr(),
+		ApplicationName: c.applicationName(), Remote: c.remote, Local: c.local, TLS: c.tls, RemotePID: c.process,
 		ConnectTime: c.since, RequestTime: wallTime(c.clock.requestAt), PreparedStatements: c.session.Statements(),
 	}
 	switch {
@@ -113,7 +113,7 @@ func (p *Proxy) listenerRows() (rows []stats.Socket) {
 		if conn, since := db.hub.Connection(); conn != nil {
 			rows = append(rows, stats.Socket{
 				ID: db.hubID, Database: db.name, User: conn.User, ApplicationName: listenerName, State: stats.StateActive,
-				RemotePID: int(conn.PID), Remote: conn.Net.RemoteAddr(), Local: conn.Net.LocalAddr(), ConnectTime: since,
+				RemotePID: int(conn.PID), Remote: conn.Net.RemoteAddr(), Local: conn.Net.LocalAddr(), TLS: conn.TLS, ConnectTime: since,
 			})
 		}
 	}
@@ -123,7 +123,7 @@ func (p *Proxy) listenerRows() (rows []stats.Socket) {
 func (s *server) row() stats.Socket {
 	row := stats.Socket{
 		ID: s.id, Database: s.group.database.name, User: s.group.user, State: stats.StateIdle, RemotePID: int(s.login.PID),
-		Remote: s.login.Net.RemoteAddr(), Local: s.login.Net.LocalAddr(), ConnectTime: s.since, CloseNeeded: s.slot.Stale(),
+		Remote: s.login.Net.RemoteAddr(), Local: s.login.Net.LocalAddr(), TLS: s.login.TLS, ConnectTime: s.since, CloseNeeded: s.slot.Stale(),
 	}
 	s.mu.Lock()
 	c, closing, releasedAt := s.client, s.closing, s.releasedAt

@@ -1,0 +1,50 @@
+package netio
+
+import (
+	"errors"
+	"os"
+)
+
+// Pacer keeps a queue of expensive steps from starving the sockets. Go looks for ready sockets only when no goroutine
+// can run, or every 10 ms. So each step's turn comes through a pipe, which is seen only together with them.
+type Pacer struct {
+	turns       chan struct{}
+	read, write *os.File
+}
+
+// NewPacer lets so many steps begin for each look at the sockets. It runs until Close.
+func NewPacer(steps int) (*Pacer, error) {
+	read, write, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	p := &Pacer{turns: make(chan struct{}, steps), read: read, write: write}
+	for range steps {
+		p.turns <- struct{}{}
+	}
+	go p.renew()
+	return p, nil
+}
+
+// Wait returns when the caller may take one expensive step.
+func (p *Pacer) Wait() {
+	<-p.turns
+	_, _ = p.write.Write([]byte{0}) // fails only after Close, when nobody waits any more
+}
+
+func (p *Pacer) renew() {
+	defer close(p.turns)
+	used := make([]byte, cap(p.turns))
+	for {
+		n, err := p.read.Read(used)
+		if err != nil {
+			return
+		}
+		for range n {
+			p.turns <- struct{}{}
+		}
+	}
+}
+
+// Close ends the pacing.
+func (p *Pacer) Close() error { return errors.Join(p.read.Close(), p.write.Close()) }

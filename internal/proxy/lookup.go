@@ -1,0 +1,158 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"pooler/internal/config"
+	"pooler/internal/pool"
+	"pooler/internal/proto"
+)
+
+const (
+	lookupPoolSize    = 2
+	lookupIdleTimeout = time.Minute
+)
+
+type lookupKey struct{ database, user string }
+
+// lookups runs auth_query in one database as one user, on connections that no client ever touches.
+type lookups struct {
+	account
+	pool  *pool.Pool
+	users int // logins that hold it; Proxy.mu
+}
+
+// lookupFor returns nil if the clients of a database have no auth_user.
+func (p *Proxy) lookupFor(cfg *generation, databaseName string) func(context.Context, string) (string, bool, error) {
+	entry, exists := cfg.Database(databaseName)
+	how, ok := cfg.Lookup(entry)
+	if !ok || !exists && (!config.IsConsole(databaseName) || how.DBName == "") {
+		return nil
+	}
+	return func(ctx context.Context, user string) (string, bool, error) {
+		l, err := p.holdLookups(lookupKey{cmp.Or(how.DBName, databaseName), how.User})
+		if err != nil {
+			return "", false, err
+		}
+		defer l.letGo()
+		rows, err := l.query(ctx, how.Query, user)
+		if err != nil {
+			return "", false, err
+		}
+		return secretIn(rows, user)
+	}
+}
+
+func secretIn(rows [][]*string, user string) (secret string, found bool, err error) {
+	switch {
+	case len(rows) == 0:
+		return "", false, nil
+	case len(rows) > 1 || len(rows[0]) != 2:
+		return "", false, fmt.Errorf("auth_query must return one row of 2 columns, not %d of %d", len(rows), len(rows[0]))
+	case rows[0][0] == nil: // a function with OUT parameters that found nobody
+		return "", false, nil
+	case *rows[0][0] != user:
+		return "", false, errors.New("auth_query returned another user than it was asked for")
+	case rows[0][1] == nil:
+		return "", true, nil
+	}
+	return *rows[0][1], true, nil
+}
+
+func (p *Proxy) holdLookups(key lookupKey) (*lookups, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l := p.lookups[key]
+	if l == nil {
+		entry, ok := p.config().Database(key.database)
+		if !ok {
+			return nil, fmt.Errorf("authentication database %q is not configured", key.database)
+		}
+		l = &lookups{account: account{proxy: p, databaseName: key.database, user: key.user}}
+		l.pool = p.manager.NewPool(pool.Limits{}, l)
+		if l.configure(p.config(), entry); p.paused(key.database) {
+			l.pool.Pause()
+		}
+		p.lookups[key] = l
+	}
+	l.users++
+	return l, nil
+}
+
+// letGo drops an empty pool, since under "*" anybody can have one made by naming a database.
+func (l *lookups) letGo() {
+	p := l.proxy
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l.users--
+	l.forgetIfEmpty()
+}
+
+// forgetIfEmpty needs Proxy.mu, as configure does.
+func (l *lookups) forgetIfEmpty() {
+	if key := (lookupKey{l.databaseName, l.user}); l.users == 0 && l.pool.Snapshot() == (pool.Snapshot{}) && l.proxy.lookups[key] == l {
+		l.pool.Close()
+		delete(l.proxy.lookups, key)
+	}
+}
+
+func (l *lookups) configure(cfg *generation, entry *config.Database) {
+	if l.account.configure(cfg, entry) {
+		l.pool.Reconnect(reasonReconfigured)
+	}
+	resolved := cfg.Pool(entry, l.user)
+	l.pool.SetLimits(pool.Limits{
+		Size:        lookupPoolSize,
+		WaitTimeout: resolved.QueryWaitTimeout,
+		Lifetime:    resolved.ServerLifetime,
+		IdleTimeout: min(cmp.Or(cfg.ServerIdleTimeout, lookupIdleTimeout), lookupIdleTimeout),
+		Database:    pool.Quota{Name: l.databaseName, Max: resolved.MaxDBConnections},
+		User:        pool.Quota{Name: l.user, Max: cfg.Pool(new(config.Database), l.user).MaxUserConnections},
+	})
+}
+
+// Dial has its own deadline, because the pool would retry after one of the pool's.
+func (l *lookups) Dial(ctx context.Context) (pool.Conn, error) {
+	ctx, stop := withTimeout(ctx, l.proxy.config().ServerConnectTimeout)
+	defer stop()
+	conn, err := l.dial(ctx, proto.Setting{Name: applicationName, Value: "pooler auth_query"})
+	if err != nil {
+		return nil, err
+	}
+	return &helper{Conn: conn}, nil
+}
+
+// Temporary is never true: a lookup that cannot run fails the login at once.
+func (l *lookups) Temporary(error) bool { return false }
+
+func (l *lookups) query(ctx context.Context, sql, user string) ([][]*string, error) {
+	for {
+		h, err := borrow(ctx, l.pool)
+		if err != nil {
+			return nil, err
+		}
+		rows, err := h.Query(ctx, sql, user)
+		if refusal, ok := errors.AsType[*proto.Error](err); err == nil || ok && !refusal.IsFatal() {
+			h.release()
+			return rows, err
+		}
+		// Nothing reads an idle helper, so only now does it show that the server has closed it.
+		wasIdle := h.used
+		go h.close()
+		if !wasIdle || ctx.Err() != nil {
+			return nil, err
+		}
+	}
+}
+
+// withTimeout takes 0 for no limit.
+func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout > 0 {
+		return context.WithTimeout(ctx, timeout)
+	}
+	return context.WithCancel(ctx)
+}

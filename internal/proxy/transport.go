@@ -1,0 +1,135 @@
+package proxy
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/pires/go-proxyproto"
+
+	"pooler/internal/config"
+	"pooler/internal/netio"
+	"pooler/internal/proto"
+	"pooler/internal/tlsconfig"
+)
+
+// origin is where a client or an operator has connected from. It does not change after the login.
+type origin struct {
+	remote, local net.Addr // remote is the address behind a load balancer that tells it
+	tls           string   // a description, or empty
+	process       int      // its ID, known on a Unix socket
+}
+
+// ip returns the zero Addr for a Unix socket.
+func (o *origin) ip() netip.Addr {
+	if tcp, ok := o.remote.(*net.TCPAddr); ok {
+		return tcp.AddrPort().Addr().Unmap()
+	}
+	return netip.Addr{}
+}
+
+func (o *origin) isUnix() bool { return !o.ip().IsValid() }
+
+func addressOf(addr net.Addr) string {
+	if _, ok := addr.(*net.UnixAddr); ok {
+		return "unix"
+	}
+	return addr.String()
+}
+
+// readStartup takes what may precede the startup packet: a PROXY header, and requests for encryption.
+func (a *arrival) readStartup() (*proto.Startup, error) {
+	const tlsHandshakeRecord = 0x16
+	if err := a.readProxyHeader(); err != nil {
+		return nil, err
+	}
+	first, err := a.handshake.Reader().Peek(1)
+	if err == nil && first[0] == tlsHandshakeRecord {
+		err = a.acceptDirectTLS()
+	}
+	for err == nil {
+		var startup *proto.Startup
+		if startup, err = a.handshake.ReadStartup(); err != nil {
+			break
+		}
+		switch {
+		case startup.Kind == proto.StartupCancel:
+			return startup, nil
+		case startup.Kind == proto.StartupLogin:
+			return startup, a.checkEncryption()
+		case startup.Kind == proto.StartupSSL && a.offersTLS():
+			if err = a.answer('S'); err == nil {
+				err = a.acceptTLS()
+			}
+		default:
+			err = a.answer('N')
+		}
+	}
+	return nil, err
+}
+
+func (a *arrival) answer(choice byte) error {
+	a.handshake.QueueBytes([]byte{choice})
+	return a.handshake.Flush()
+}
+
+// readProxyHeader never guesses: a listed network must send a header, and no other can.
+func (a *arrival) readProxyHeader() error {
+	ip := a.origin.ip().WithZone("")
+	if !slices.ContainsFunc(a.config.ProxyProtocolNetworks, func(network netip.Prefix) bool { return network.Contains(ip) }) {
+		return nil
+	}
+	if _, err := a.handshake.Reader().Peek(1); err != nil {
+		return err
+	}
+	header, err := proxyproto.Read(a.handshake.Reader())
+	if err != nil {
+		return proto.Fatalf(proto.ProtocolViolation, "expected a PROXY protocol header: %v", err).
+			WithHint("This address is in proxy_protocol_networks.")
+	}
+	if source, _, ok := header.TCPAddrs(); ok && header.Command.IsProxy() {
+		a.origin.remote = source
+	}
+	return nil
+}
+
+func (a *arrival) offersTLS() bool {
+	return a.config.clientTLS != nil && a.tls == nil && !a.origin.isUnix()
+}
+
+func (a *arrival) acceptDirectTLS() error {
+	if !a.offersTLS() {
+		return errors.New("the client began TLS, which client_tls_sslmode does not allow here")
+	}
+	if err := a.acceptTLS(); err != nil {
+		return err
+	}
+	// Without it, this could be another protocol's connection that somebody has redirected.
+	if a.tls.NegotiatedProtocol == "" {
+		return proto.Fatalf(proto.ProtocolViolation, "received direct SSL connection request without ALPN protocol negotiation extension")
+	}
+	return nil
+}
+
+func (a *arrival) acceptTLS() error {
+	conn := tls.Server(netio.NewWire(a.socket, bytes.Clone(a.handshake.Buffered())), a.config.clientTLS.Config)
+	a.conn = conn
+	a.handshake.Encrypted(conn)
+	if err := conn.Handshake(); err != nil {
+		return fmt.Errorf("TLS handshake failed: %w", err)
+	}
+	a.tls = new(conn.ConnectionState())
+	a.origin.tls = tlsconfig.Describe(*a.tls)
+	return nil
+}
+
+func (a *arrival) checkEncryption() error {
+	if a.config.ClientTLS.Mode >= config.SSLRequire && a.tls == nil && !a.origin.isUnix() {
+		return proto.Fatalf(proto.InvalidAuthorization, "SSL required").WithHint("Connect with sslmode=require or stricter.")
+	}
+	return nil
+}
