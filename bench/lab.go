@@ -41,6 +41,9 @@ func (l *lab) open(ctx context.Context) (err error) {
 	if err := os.Chmod(l.dir, 0o755); err != nil { // under root, PgBouncer reads its files as nobody
 		return err
 	}
+	if err := l.writeCertificate(); err != nil {
+		return err
+	}
 	// Nothing in the background may fall into one target's run alone.
 	l.server, err = pgtest.Start(pgtest.Options{Settings: settings{
 		"max_connections":    strconv.Itoa(maxConnections),
@@ -82,7 +85,7 @@ func raiseFileLimit() error {
 // compare runs every round of w and prints its rows.
 func (l *lab) compare(ctx context.Context, w workload, measure measurement, columns []metric) error {
 	targets := slices.DeleteFunc(slices.Clone(l.targets), func(t target) bool {
-		return t.kind == direct && w.clients > maxConnections
+		return t.kind == direct && (w.clients > maxConnections || w.shared != nil)
 	})
 	all := make([]series, len(targets))
 	for round := range l.rounds {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -80,7 +81,11 @@ func parseFlags(args []string) (options, error) {
 		if t.binary == "" {
 			continue
 		}
-		if _, err := exec.LookPath(t.binary); err != nil {
+		found, err := exec.LookPath(t.binary)
+		if err == nil {
+			t.binary, err = filepath.Abs(found)
+		}
+		if err != nil {
 			return o, fmt.Errorf("%s: %w", t.name, err)
 		}
 		o.targets = append(o.targets, t)

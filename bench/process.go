@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ func (l *lab) start(ctx context.Context, t target, w workload) (*endpoint, error
 		return nil, err
 	}
 	config := filepath.Join(l.dir, name)
-	if err := errors.Join(os.WriteFile(config, text, 0o644), os.WriteFile(authFile, []byte(`"`+user+`" ""`+"\n"), 0o644)); err != nil {
+	if err := errors.Join(os.WriteFile(config, text, 0o644), os.WriteFile(authFile, []byte(`"`+user+`" "`+password+`"`+"\n"), 0o644)); err != nil {
 		return nil, err
 	}
 	// A file, because reading a pipe would cost us CPU during the run.
@@ -56,7 +57,7 @@ func (l *lab) start(ctx context.Context, t target, w workload) (*endpoint, error
 	if t.kind == pgbouncer && os.Geteuid() == 0 {
 		cmd.Args = []string{t.binary, "-u", "nobody", config}
 	}
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Dir, cmd.Stdout, cmd.Stderr = l.dir, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		kill()
@@ -69,7 +70,7 @@ func (l *lab) start(ctx context.Context, t target, w workload) (*endpoint, error
 	}()
 	address := net.JoinHostPort(l.server.Host, strconv.Itoa(port))
 	e := &endpoint{
-		url:  fmt.Sprintf("postgres://%s@%s/%s?sslmode=disable", user, address, database),
+		url:  fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=%s", user, password, address, database, cmp.Or(w.shared["client_tls_sslmode"], "disable")),
 		pid:  cmd.Process.Pid,
 		stop: func() { kill(); <-exited },
 	}

@@ -32,7 +32,7 @@ type workload struct {
 	clients int
 	args    []string
 	script  string   // in place of a built-in one
-	shared  settings // for every pooler, PgBouncer too
+	shared  settings // for every pooler, PgBouncer too; such a workload has no direct run
 	ours    settings // for our builds alone
 }
 
@@ -44,6 +44,8 @@ func workloads() []workload {
 		{name: "select-1000", clients: 1000, args: []string{"-S"}},
 		{name: "prepared-1000", clients: 1000, args: []string{"-S", "-M", "prepared"}},
 		{name: "tenants-64", clients: 64, args: []string{"-n", "-s", strconv.Itoa(scale), "-D", "first=1"}, script: tenantScript},
+		{name: "tls-64", clients: 64, args: []string{"-S"}, shared: tlsSettings()},
+		{name: "scram-login", clients: 8, args: []string{"-S", "-C"}, shared: settings{"auth_type": "scram-sha-256"}},
 		{name: "tpcb-64", clients: 64, args: []string{"-b", "tpcb-like"}},
 	}
 }
