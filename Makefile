@@ -1,7 +1,7 @@
 PORT ?= 6432
 export RACE
 
-.PHONY: build run test lint bench postgres need-postgres
+.PHONY: build run test lint bench postgres need-postgres slapd need-slapd
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/pooler ./cmd/pooler
@@ -12,7 +12,7 @@ run: build need-postgres
 	@exec .tools/run -port $(PORT)
 
 # RACE=1 turns the race detector on, also in the pooler that the integration tests build.
-test: need-postgres
+test: need-postgres need-slapd
 	go test -count=1 $(if $(filter 1,$(RACE)),-race) ./...
 
 lint: .tools/lint/bin/golangci-lint
@@ -29,6 +29,15 @@ postgres: .tools/postgres/bin/postgres
 
 need-postgres:
 	@go run ./scripts/havepg || { test -z "$$PG_BINDIR" && $(MAKE) --no-print-directory postgres; }
+
+# The LDAP server that the tests log in against.
+slapd: .tools/slapd/slapd
+
+need-slapd:
+	@go run ./scripts/haveslapd || $(MAKE) --no-print-directory slapd
+
+.tools/slapd/slapd:
+	scripts/install-slapd
 
 .tools/postgres/bin/postgres:
 	scripts/install-tool postgres postgresql=18

@@ -124,9 +124,13 @@ func (r *reader) interpret(at line, parts []string, visit func(line) error) erro
 			return r.readDir(target, visit)
 		}
 	}
-	for i := range fields {
-		if fields[i], err = r.expand(at.file, fields[i]); err != nil {
+	for i, words := range fields {
+		if fields[i], err = r.expand(at.file, words); err != nil {
 			return err
+		}
+		// What follows may be the rest of an unquoted password, which an error would show as a file's name.
+		if slices.ContainsFunc(words, token.isPassword) {
+			break
 		}
 	}
 	at.fields = fields
@@ -153,7 +157,10 @@ func (r *reader) readDir(dir string, visit func(line) error) error {
 // expand replaces each @file by the words in it. The result may be empty.
 func (r *reader) expand(file string, words field) (field, error) {
 	var result field
-	for _, word := range words {
+	for i, word := range words {
+		if word.isPassword() {
+			return append(result, words[i:]...), nil
+		}
 		if !word.marked("@") {
 			result = append(result, word)
 			continue

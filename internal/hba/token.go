@@ -24,6 +24,8 @@ func (t token) marked(sign string) bool {
 	return !t.quoted && len(t.text) > 1 && strings.HasPrefix(t.text, sign)
 }
 
+func (t token) isPassword() bool { return strings.HasPrefix(t.text, "ldapbindpasswd=") }
+
 // String is for messages. It leaves out an option's value, which may be a password on a broken line.
 func (t token) String() string {
 	if name, _, ok := strings.Cut(t.text, "="); ok {
