@@ -1,6 +1,7 @@
 package scram
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strings"
@@ -110,6 +111,60 @@ func TestDeriveEndsWithItsContext(t *testing.T) {
 	if _, err := Derive(ctx, "pencil", Salting{"salt", 1<<31 - 1}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
+}
+
+// boundExchange lets change edit the client's messages, and returns the first error of either side.
+func boundExchange(keys Keys, client, server Binding, change func([]byte) []byte) error {
+	c := &Client{binding: client, nonce: clientNonce, transcript: clientFirst[3:]}
+	s := &Server{binding: server, nonce: serverNonce}
+	challenge, err := s.Challenge(change(c.First()), keys.Salting)
+	if err != nil {
+		return err
+	}
+	if _, err := c.ReadChallenge(challenge); err != nil {
+		return err
+	}
+	signature, _, err := s.Verify(change(c.Prove(keys)), keys.Verifier)
+	if err != nil {
+		return err
+	}
+	return c.Verify(signature)
+}
+
+func TestBindingShowsAnotherCertificateOrAStrippedOffer(t *testing.T) {
+	keys, ours := exampleKeys(t, "pencil"), []byte("ours")
+	for _, c := range []struct {
+		client, server Binding
+		want           error
+	}{
+		{Binding{ours, true}, Binding{ours, true}, nil},
+		{Binding{}, Binding{ours, false}, nil},
+		{Binding{ours, false}, Binding{}, nil},
+		{Binding{ours, false}, Binding{ours, false}, ErrDowngrade},
+		{Binding{[]byte("theirs"), true}, Binding{ours, true}, ErrBinding},
+	} {
+		if err := boundExchange(keys, c.client, c.server, bytes.Clone); !errors.Is(err, c.want) {
+			t.Errorf("%v: got %v", c, err)
+		}
+	}
+	for _, chosen := range []bool{false, true} {
+		if boundExchange(keys, Binding{ours, chosen}, Binding{ours, !chosen}, bytes.Clone) == nil {
+			t.Errorf("accepted a header that does not fit the mechanism")
+		}
+	}
+}
+
+// No edit of its messages lets a client in that saw another certificate.
+func FuzzBoundServer(f *testing.F) {
+	keys, client := exampleKeys(f, "pencil"), Binding{[]byte("theirs"), true}
+	f.Add([]byte(headerBound), []byte(headerUnable), false)
+	f.Add([]byte(client.attribute(headerBound)), []byte(encode([]byte(headerBound+"ours"))), true)
+	f.Fuzz(func(t *testing.T, from, to []byte, chosen bool) {
+		change := func(message []byte) []byte { return bytes.Replace(message, from, to, 1) }
+		if boundExchange(keys, client, Binding{[]byte("ours"), chosen}, change) == nil {
+			t.Errorf("accepted %q for %q", to, from)
+		}
+	})
 }
 
 func FuzzServer(f *testing.F) {
