@@ -3,7 +3,6 @@ package auth
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"pooler/internal/config"
 	"pooler/internal/directory"
@@ -82,25 +81,16 @@ func (a *Authenticator) loadRules(cfg *config.Config) (err error) {
 	if a.rules, err = hba.Load(cfg.AuthHBAFile, cfg.AuthIdentFile); err != nil {
 		return err
 	}
-	a.warnings = slices.Clone(a.rules.Warnings())
-	verifiesClients := cfg.ClientTLS.Mode != config.SSLDisable && cfg.ClientTLS.CAFile != ""
+	a.warnings = warningsAbout(a.rules, cfg.ClientTLS)
 	for _, rule := range a.rules.All() {
 		if rule.Method == hba.LDAP {
 			if a.directories[rule], err = directory.New(rule.Options); err != nil {
 				return fmt.Errorf("%s:%d: %w", rule.File, rule.Line, err)
 			}
 		}
-		if needsCertificate(rule) && !verifiesClients {
-			a.warnings = append(a.warnings, fmt.Sprintf(
-				"%s:%d: this rule admits nobody: client certificates need client_tls_sslmode and client_tls_ca_file",
-				rule.File, rule.Line))
-		}
 	}
 	return nil
 }
-
-// Warnings describes rules that are valid but probably not meant.
-func (a *Authenticator) Warnings() []string { return a.warnings }
 
 // Stored returns the auth file's credential for user, or none.
 func (a *Authenticator) Stored(user string) Credential {

@@ -122,9 +122,17 @@ func TestBadRulesRefuseTheConfiguration(t *testing.T) {
 
 func TestDoubtfulRulesAreWarnedOf(t *testing.T) {
 	for rule, want := range map[string]string{
-		"hostssl all all all cert":        "client_tls_ca_file",
-		"host all all 127.0.0.1/32 trust": "",
-		"local all all trust":             "",
+		"hostssl all all all cert":               "client_tls_ca_file",
+		"host all all 127.0.0.1/32 trust":        "",
+		"host all all ::1/128 trust # here":      "",
+		"host all all 127.0.0.1 255.0.0.0 trust": "",
+		"host all all localhost trust":           "",
+		"host all all all md5":                   "",
+		"host all all all trust":                 "beyond loopback",
+		"host all all 10.0.0.0/8 trust":          "beyond loopback",
+		"host all all 127.0.0.1/0 trust":         "beyond loopback",
+		"host all all 10.0.0.0 255.0.0.0 trust":  "beyond loopback",
+		"local all all trust":                    "",
 	} {
 		got := strings.Join(ruledDoor(t, rule, "").Warnings(), "\n")
 		if (got == "") != (want == "") || !strings.Contains(got, want) {
