@@ -40,6 +40,10 @@ func outcome(ctx context.Context, target Target) string {
 		_ = c.Net.Close()
 		return "ok"
 	}
+	return verdict(err)
+}
+
+func verdict(err error) string {
 	code := "network"
 	if refusal, ok := errors.AsType[*proto.Error](err); ok {
 		code = refusal.Code
@@ -103,6 +107,10 @@ host all scram all scram-sha-256
 	t.Run("passwords are normalised as the server does it", s.testNormalisation)
 	t.Run("settings reach the server and never change the login", s.testSettings)
 	t.Run("a cancel ends the running query", s.testCancel)
+	t.Run("a query returns text, and survives its own errors", s.testQuery)
+	t.Run("a query that cannot finish closes the connection", s.testQueryFailures)
+	t.Run("close returns once the server has let go", s.testClose)
+	t.Run("a server without TLS serves only the modes that allow it", s.testWithoutTLS)
 	t.Run("only passing failures are temporary", s.testTemporary)
 }
 
@@ -123,9 +131,11 @@ func (s realServer) testSecrets(t *testing.T) {
 
 func (s realServer) testClientKey(t *testing.T) {
 	cfg := &config.Config{Settings: config.Settings{AuthType: config.AuthSCRAM}, Passwords: map[string]string{"scram": s.stored(t, "scram")}}
+	authenticator, err := auth.New(cfg, auth.NewKeyring())
+	must(t, err)
 	credentials := make(chan auth.Credential, 1)
 	front := fakeServer(t, func(h *proto.Handshake) {
-		credential, err := auth.New(cfg).Login(h, "scram")
+		credential, err := authenticator.Login(t.Context(), auth.Request{Handshake: h, User: "scram"})
 		if credentials <- credential; err == nil {
 			h.Queue(&pgproto3.AuthenticationOk{}, &pgproto3.ReadyForQuery{TxStatus: 'I'})
 		}
@@ -134,7 +144,7 @@ func (s realServer) testClientKey(t *testing.T) {
 	must(t, err)
 	defer client.Close(t.Context())
 
-	target := s.target("scram", auth.New(cfg).Stored("scram").Or(<-credentials))
+	target := s.target("scram", authenticator.Stored("scram").Or(<-credentials))
 	dial(t, target)
 	must(t, s.Exec("postgres", "alter user scram password 'pencil'"))
 	if _, err := Dial(t.Context(), target); err == nil || !strings.Contains(err.Error(), "is not the server's") {
@@ -183,11 +193,16 @@ func (s realServer) testCancel(t *testing.T) {
 		if s.Major >= 18 && len(c.cancelKey) <= 4 {
 			t.Errorf("the cancel key has %d bytes", len(c.cancelKey))
 		}
-		query(t, c, "do $$ begin raise notice 'running'; perform pg_sleep(60); end $$", 'N')
-		must(t, c.Cancel(t.Context()))
-		if got := proto.DecodeError(query(t, c, "", 'E')); got.Code != proto.QueryCanceled {
-			t.Errorf("got %v", got)
-		}
+		cancelAQuery(t, c)
+	}
+}
+
+func cancelAQuery(t *testing.T, c *Conn) {
+	t.Helper()
+	query(t, c, "do $$ begin raise notice 'running'; perform pg_sleep(60); end $$", 'N')
+	must(t, c.Cancel(t.Context()))
+	if got := proto.DecodeError(query(t, c, "", 'E')); got.Code != proto.QueryCanceled {
+		t.Errorf("got %v", got)
 	}
 }
 

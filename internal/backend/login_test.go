@@ -17,6 +17,19 @@ import (
 // fakeServer runs script after each opening packet, flushes, and waits for the peer to close.
 func fakeServer(t *testing.T, script func(*proto.Handshake)) Target {
 	t.Helper()
+	return serve(t, func(conn net.Conn) {
+		h := proto.NewHandshake(conn)
+		if _, err := h.ReadStartup(); err == nil {
+			script(h)
+			_ = h.Flush()
+			_, _ = io.Copy(io.Discard, conn)
+		}
+	})
+}
+
+// serve runs script on each connection, and closes it.
+func serve(t *testing.T, script func(net.Conn)) Target {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	var running sync.WaitGroup
@@ -29,12 +42,7 @@ func fakeServer(t *testing.T, script func(*proto.Handshake)) Target {
 			}
 			running.Go(func() {
 				defer conn.Close()
-				h := proto.NewHandshake(conn)
-				if _, err := h.ReadStartup(); err == nil {
-					script(h)
-					_ = h.Flush()
-					_, _ = io.Copy(io.Discard, conn)
-				}
+				script(conn)
 			})
 		}
 	})

@@ -99,7 +99,8 @@ func TestTheFallbackServesEveryOtherNameButTheConsoles(t *testing.T) {
 
 func TestRowsShowEachSettingInItsDefaultsSpelling(t *testing.T) {
 	rows := mustLoad(t, Source{File: fileWith(t, oneDatabase)}).Rows()
-	equal(t, len(rows), reflect.TypeFor[Settings]().NumField())
+	const tlsSettings = 9 + 9 // in two fields
+	equal(t, len(rows), reflect.TypeFor[Settings]().NumField()-2+tlsSettings)
 	for _, row := range rows {
 		equal(t, row.Value, row.Default)
 	}

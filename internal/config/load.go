@@ -137,6 +137,9 @@ func (c *Config) validate() error {
 		}
 	}
 	c.warnAboutAuth()
+	if server := c.ServerTLS; server.CAFile != "" && server.Mode < SSLRequire {
+		c.warnings = append(c.warnings, fmt.Sprintf("server_tls_ca_file is not used, because server_tls_sslmode is %v: choose verify-full", server.Mode))
+	}
 	return cmp.Or(c.validateAuth(), c.validateTLS())
 }
 

@@ -108,6 +108,9 @@ func parseCiphers(list string) ([]uint16, error) {
 func selectSuites(words string) ([]suite, error) {
 	selected := suites()
 	for word := range strings.SplitSeq(words, "+") {
+		if slices.Contains(strings.Fields(noSuite), word) { // by case, because kECDHe is not kECDHE
+			return nil, nil
+		}
 		in := func(list string) bool {
 			return slices.ContainsFunc(strings.Fields(list), func(w string) bool { return strings.EqualFold(w, word) })
 		}
@@ -116,7 +119,7 @@ func selectSuites(words string) ([]suite, error) {
 		}
 		// A full name that we lack selects nothing. A keyword that we lack might have excluded something.
 		isName := strings.ContainsAny(word, "-_")
-		if !isName && !in(noSuite) && !slices.ContainsFunc(suites(), has) {
+		if !isName && !slices.ContainsFunc(suites(), has) {
 			return nil, fmt.Errorf("%q is not a supported keyword: name ciphers, or use keywords such as ECDHE+AESGCM", word)
 		}
 		selected = slices.DeleteFunc(selected, func(s suite) bool { return !has(s) })
