@@ -125,7 +125,7 @@ func TestDoubtfulRulesAreWarnedOf(t *testing.T) {
 		"hostssl all all all cert":               "client_tls_ca_file",
 		"host all all 127.0.0.1/32 trust":        "",
 		"host all all ::1/128 trust # here":      "",
-		"host all all 127.0.0.1 255.0.0.0 trust": "",
+		"host all all 127.0.0.0 255.0.0.0 trust": "",
 		"host all all localhost trust":           "",
 		"host all all all md5":                   "",
 		"host all all all trust":                 "beyond loopback",
