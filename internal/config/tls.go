@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// SystemRoots, in place of a CA file's name, stands for the operating system's certificate authorities.
+// SystemRoots is the CA file name that stands for the operating system's certificate authorities.
 const SystemRoots = "system"
 
 // SSLMode says whether TLS is used, and how far the peer is verified.
