@@ -3,7 +3,9 @@ package integration
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -29,12 +31,19 @@ type target struct {
 	database string
 	minor    uint32            // protocol 3.minor
 	startup  map[string]string // further startup parameters
+
+	options  string      // libpq's, for drivers and tools; empty is no TLS
+	preamble []byte      // what the wire client sends first
+	tls      *tls.Config // if set, the wire client asks for TLS
 }
 
-func (g target) as(user string) target        { g.user = user; return g }
-func (g target) in(database string) target    { g.database = database; return g }
-func (g target) speaking(minor uint32) target { g.minor = minor; return g }
-func (g target) address() string              { return net.JoinHostPort(g.host, strconv.Itoa(g.port)) }
+func (g target) as(user string) target          { g.user = user; return g }
+func (g target) in(database string) target      { g.database = database; return g }
+func (g target) speaking(minor uint32) target   { g.minor = minor; return g }
+func (g target) using(options string) target    { g.options = options; return g }
+func (g target) after(preamble []byte) target   { g.preamble = preamble; return g }
+func (g target) over(secure *tls.Config) target { g.tls = secure; return g }
+func (g target) address() string                { return net.JoinHostPort(g.host, strconv.Itoa(g.port)) }
 
 func (g target) with(parameter, value string) target {
 	startup := map[string]string{}
@@ -47,10 +56,10 @@ func (g target) with(parameter, value string) target {
 // url is the target for drivers and tools, which also know how to answer for a password.
 func (g target) url(password string) string {
 	u := url.URL{Scheme: "postgres", User: url.UserPassword(g.user, password), Host: g.address(), Path: "/" + g.database}
-	return u.String() + "?sslmode=disable"
+	return u.String() + "?" + cmp.Or(g.options, "sslmode=disable")
 }
 
-// dial opens a socket and sends nothing.
+// dial opens a connection, up to where the startup packet is due.
 func (g target) dial() *client {
 	g.t.Helper()
 	network, address := "tcp", g.address()
@@ -61,6 +70,13 @@ func (g target) dial() *client {
 	must(g.t, err)
 	c := &client{t: g.t, target: g, conn: conn, in: bufio.NewReader(conn), reported: map[string]string{}}
 	g.t.Cleanup(c.vanish)
+	if g.preamble != nil {
+		c.send(g.preamble)
+	}
+	if g.tls != nil {
+		equal(g.t, "the answer to SSLRequest", c.ask(&pgproto3.SSLRequest{}), "S")
+		must(g.t, c.encrypt(g.tls))
+	}
 	return c
 }
 

@@ -9,7 +9,7 @@ import (
 	"pooler/internal/pgtest"
 )
 
-// The server trusts every role but scram_user and md5_user, which have these passwords.
+// The server trusts every role but those of newRole, and scram_user and md5_user, which have these passwords.
 const (
 	scramPassword = "scram-s3cret"
 	md5Password   = "md5-s3cret"
@@ -33,6 +33,9 @@ func startServer() (*pgtest.Server, error) {
 		Settings: map[string]string{"autovacuum": "off"},
 		HBA: `host all scram_user all scram-sha-256
 			host all md5_user all md5
+			host all +by_password all password
+			host all +by_md5 all md5
+			host all +by_scram all scram-sha-256
 			host all all all trust
 			local all all trust`,
 	})
@@ -41,6 +44,7 @@ func startServer() (*pgtest.Server, error) {
 	}
 	err = server.Exec("postgres", `
 		CREATE ROLE app LOGIN;
+		CREATE ROLE by_trust; CREATE ROLE by_password; CREATE ROLE by_md5; CREATE ROLE by_scram;
 		CREATE ROLE other LOGIN IN ROLE app;
 		CREATE ROLE scram_user LOGIN IN ROLE app PASSWORD '`+scramPassword+`';
 		SET password_encryption = md5;
@@ -106,4 +110,9 @@ const countedRun = "SELECT nextval('runs')"
 func (db *database) assertNothingRan() {
 	db.t.Helper()
 	equal(db.t, "the query ran", db.admin.value("SELECT is_called FROM runs"), "f")
+}
+
+// lentTo is the database for a subtest that needs none of its own. It has no superuser's connection.
+func (db *database) lentTo(t *testing.T) *database {
+	return &database{t: t, server: db.server, name: db.name}
 }

@@ -75,6 +75,8 @@ func syncMessage() message               { return encode(&pgproto3.Sync{}) }
 func flush() message                     { return encode(&pgproto3.Flush{}) }
 func terminate() message                 { return encode(&pgproto3.Terminate{}) }
 
+func passwordMessage(text string) message { return encode(&pgproto3.PasswordMessage{Password: text}) }
+
 func asBytes(values []string) (out [][]byte) {
 	for _, value := range values {
 		out = append(out, []byte(value))

@@ -1,29 +1,6 @@
 package integration
 
-import (
-	"context"
-	"errors"
-	"testing"
-
-	"github.com/jackc/pgx/v5/pgconn"
-)
-
-// login logs in with a password and runs a query. It returns the server's name for the user, or a SQLSTATE.
-func login(g target, password string) string {
-	ctx, cancel := context.WithTimeout(g.t.Context(), patience)
-	defer cancel()
-	conn, err := pgconn.Connect(ctx, g.url(password))
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return refusal.Code
-	}
-	must(g.t, err)
-	defer conn.Close(ctx)
-	results, err := conn.Exec(ctx, "SELECT session_user").ReadAll()
-	must(g.t, err)
-	return string(results[0].Rows[0][0])
-}
-
-func userLine(user, secret string) string { return `"` + user + `" "` + secret + `"` + "\n" }
+import "testing"
 
 func TestPasswordsWorkTowardsClientAndServer(t *testing.T) {
 	const askMD5, askSASL = "\x00\x00\x00\x05", "\x00\x00\x00\x0a"
@@ -44,7 +21,7 @@ func TestPasswordsWorkTowardsClientAndServer(t *testing.T) {
 		p := newPooler(newDatabase(t, sharedServer))
 		secret := m.password
 		if m.stored {
-			secret = p.db.admin.value("SELECT rolpassword FROM pg_authid WHERE rolname = '" + m.user + "'")
+			secret = p.db.secretOf(m.user)
 		}
 		p.write(authFile, userLine(m.user, secret))
 		g := p.start(config{"pooler": {"auth_type": m.authType}}).as(m.user)

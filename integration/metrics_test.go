@@ -7,22 +7,25 @@ import (
 	"testing"
 )
 
+func metricsPage(t *testing.T, address string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+"/metrics", nil)
+	must(t, err)
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	must(t, err)
+	return string(page)
+}
+
 func TestMetricsShowPoolGaugesAndCounters(t *testing.T) {
 	t.Parallel()
 	address := target{host: loopback, port: freePort(t)}.address()
 	p := startPooler(t, config{"pooler": {"http_addr": address, "default_pool_size": 1}})
 	await := func(sample string) {
 		t.Helper()
-		eventually(t, sample, true, func() bool {
-			request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+"/metrics", nil)
-			must(t, err)
-			response, err := http.DefaultClient.Do(request)
-			must(t, err)
-			defer response.Body.Close()
-			page, err := io.ReadAll(response.Body)
-			must(t, err)
-			return strings.Contains(string(page), "\n"+sample+"\n")
-		})
+		eventually(t, sample, true, func() bool { return strings.Contains(metricsPage(t, address), "\n"+sample+"\n") })
 	}
 	holder, waiter := p.connect(), p.connect()
 	holder.hold()
