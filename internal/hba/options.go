@@ -17,7 +17,13 @@ func ParseOptions(text string) (map[string]string, error) {
 	if comment != "" {
 		return nil, errors.New("a value that holds # must be in double quotes")
 	}
-	return parseOptions(slices.Concat(fields...))
+	options, err := parseOptions(slices.Concat(fields...))
+	for name := range options {
+		if !strings.HasPrefix(name, "ldap") {
+			return nil, fmt.Errorf("%s works only in auth_hba_file", name)
+		}
+	}
+	return options, err
 }
 
 func parseOptions(words field) (map[string]string, error) {

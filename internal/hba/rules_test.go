@@ -155,7 +155,12 @@ host all all all ldap ` + options}.mustLoad(t).All()
 	if parsed, err := ParseOptions(options); err != nil || !maps.Equal(parsed, want) || !maps.Equal(all[3].Options, want) {
 		t.Errorf("got %q, %v and %q, want %q", parsed, err, all[3].Options, want)
 	}
-	if _, err := ParseOptions("ldapbindpasswd=a#b ldaptls=1"); err == nil {
-		t.Error("a # cut the options short unnoticed")
+}
+
+func TestNoPartOfTheLDAPOptionsIsIgnored(t *testing.T) {
+	for _, text := range []string{"ldapbindpasswd=a#b ldaptls=1", "ldapserver=a clientcert=verify-full", "ldapserver=a b"} {
+		if options, err := ParseOptions(text); err == nil {
+			t.Errorf("%s: accepted as %q", text, options)
+		}
 	}
 }
