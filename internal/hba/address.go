@@ -11,35 +11,37 @@ import (
 // addresses is an address field. It is given no IPv4-mapped address.
 type addresses func(net.IP) verdict
 
-func (r *reader) parseAddress(l *line) (addresses, error) {
+func (r *reader) parseAddress(l *line) (match addresses, remote bool, err error) {
 	word, err := l.word("address")
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	switch {
 	case word.is("all"):
-		return func(net.IP) verdict { return yes }, nil
+		return func(net.IP) verdict { return yes }, true, nil
 	case word.is("samehost"):
-		return onInterface(func(own *net.IPNet, ip net.IP) bool { return own.IP.Equal(ip) }), nil
+		return onInterface(func(own *net.IPNet, ip net.IP) bool { return own.IP.Equal(ip) }), false, nil
 	case word.is("samenet"):
-		return onInterface((*net.IPNet).Contains), nil
+		return onInterface((*net.IPNet).Contains), true, nil
 	case strings.EqualFold(word.text, "localhost"):
 		return func(ip net.IP) verdict {
 			return verdictOf(ip.Equal(net.IPv4(127, 0, 0, 1)) || ip.Equal(net.IPv6loopback))
-		}, nil
+		}, false, nil
 	case !strings.ContainsAny(word.text, "/:=") && strings.Trim(word.text, "0123456789.") != "":
 		r.warn(*l, "host name %s is not looked up: %s", word, failsClosed)
-		return func(net.IP) verdict { return maybe }, nil
+		return func(net.IP) verdict { return maybe }, true, nil
 	}
 	network, err := parseNetwork(word, l)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if base := network.IP.Mask(network.Mask); !base.Equal(network.IP) {
 		network.IP = base
 		r.warn(*l, "address %s has bits set beyond its mask: it stands for all of %s", word, network)
 	}
-	return func(ip net.IP) verdict { return verdictOf(network.Contains(ip)) }, nil
+	ones, _ := network.Mask.Size() // 0 for a mask with gaps
+	remote = !network.IP.IsLoopback() || ones < 8
+	return func(ip net.IP) verdict { return verdictOf(network.Contains(ip)) }, remote, nil
 }
 
 // parseNetwork returns a net.IPNet because that allows masks with gaps, and reads ::ffff:10.0.0.0/104 as IPv4.

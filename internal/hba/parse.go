@@ -25,7 +25,7 @@ func (r *reader) parseRule(l line, identities map[string][]identity) (*Rule, err
 		}
 	}
 	if rule.transport != overSocket {
-		if rule.addresses, err = r.parseAddress(&l); err != nil {
+		if rule.addresses, rule.Remote, err = r.parseAddress(&l); err != nil {
 			return nil, err
 		}
 	}

@@ -45,6 +45,7 @@ type Rule struct {
 	Options    map[string]string // may hold an LDAP bind password
 	ClientCert ClientCert
 	UsesDN     bool // the certificate's name is its whole subject, not the common name
+	Remote     bool // the address reaches beyond this machine
 
 	transport  transport
 	databases  names

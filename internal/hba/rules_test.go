@@ -164,3 +164,14 @@ func TestNoPartOfTheLDAPOptionsIsIgnored(t *testing.T) {
 		}
 	}
 }
+
+func TestARuleSaysWhetherItReachesOtherMachines(t *testing.T) {
+	for address, want := range map[string]bool{
+		"127.0.0.1/32": false, "127.0.0.0 255.0.0.0": false, "::1/128": false, "localhost": false, "samehost": false,
+		"all": true, "samenet": true, "10.0.0.1/32": true, "127.0.0.1/0": true, "::1/64": true, "127.0.0.1 127.0.0.255": true,
+	} {
+		if got := (files{"hba": "host all all " + address + " trust"}).mustLoad(t).All()[0].Remote; got != want {
+			t.Errorf("%s: got %v", address, got)
+		}
+	}
+}
