@@ -23,7 +23,8 @@ func (a *attempt) plain(ctx context.Context) (Credential, error) {
 	if err != nil {
 		return Credential{}, err
 	}
-	credential, matches := a.credential(), false
+	var matches bool
+	credential := a.credential()
 	credential.given = given
 	switch {
 	case a.stored.verifier != nil:
