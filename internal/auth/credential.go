@@ -24,6 +24,9 @@ func Password(user, text string) Credential {
 // Empty reports whether c holds no secret at all.
 func (c Credential) Empty() bool { return c.stored.empty() }
 
+// Same reports whether both were made from the same secret.
+func (c Credential) Same(other Credential) bool { return c.stored.same(other.stored) }
+
 // Or returns earlier if c is empty, and else c with what earlier proved about the same secret.
 func (c Credential) Or(earlier Credential) Credential {
 	if c.Empty() {

@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-const defaultAuthQuery = "SELECT rolname, CASE WHEN rolvaliduntil < now() THEN NULL ELSE rolpassword END " +
+// DefaultAuthQuery is PgBouncer's.
+const DefaultAuthQuery = "SELECT rolname, CASE WHEN rolvaliduntil < now() THEN NULL ELSE rolpassword END " +
 	"FROM pg_authid WHERE rolname=$1 AND rolcanlogin"
 
 // Lookup says how to ask a server for the password of a user whom auth_file lacks.
@@ -47,7 +48,7 @@ func authSettings() []setting[Settings] {
 			"The user name maps that those rules name with `map=`, written like `pg_ident.conf`."),
 		declare("auth_user", anyText(), "", func(s *Settings) *string { return &s.AuthUser },
 			"The server user who runs `auth_query` for users that are not in `auth_file`. Empty is no lookup."),
-		declare("auth_query", anyText(), defaultAuthQuery, func(s *Settings) *string { return &s.AuthQuery },
+		declare("auth_query", anyText(), DefaultAuthQuery, func(s *Settings) *string { return &s.AuthQuery },
 			"Returns the name and password of the user `$1`."),
 		declare("auth_dbname", lookupDatabase(), "", func(s *Settings) *string { return &s.AuthDBName },
 			"The entry of `[databases]` in which `auth_query` runs. Empty is the client's database, and no lookup for the console."),

@@ -79,17 +79,26 @@ func (a *account) dial(ctx context.Context, settings ...proto.Setting) (conn *ba
 	return conn, err
 }
 
-// dialWithSource tries once more after a refusal, since the secret may have been rotated.
+// dialWithSource tries once more after a refusal, if the secret has been rotated.
 func dialWithSource(ctx context.Context, target backend.Target, source *auth.Source) (conn *backend.Conn, err error) {
 	for range 2 {
-		if target.Credential, err = source.Credential(ctx); err != nil {
-			return nil, err
+		credential, readErr := source.Credential(ctx)
+		if readErr != nil && ctx.Err() == nil {
+			return nil, &auth.Refusal{
+				Reply: proto.Fatalf(proto.InvalidPassword, "the pooler could not get the server's password; see its log"), Reason: readErr.Error(),
+			}
+		} else if readErr != nil {
+			return nil, readErr
 		}
+		if err != nil && credential.Same(target.Credential) {
+			break
+		}
+		target.Credential = credential
 		conn, err = backend.Dial(ctx, target)
 		if refusal, ok := errors.AsType[*proto.Error](err); !ok || !strings.HasPrefix(refusal.Code, "28") {
 			break
 		}
-		source.Rejected(target.Credential)
+		source.Rejected(credential)
 	}
 	return conn, err
 }

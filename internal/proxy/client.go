@@ -59,11 +59,10 @@ func (a *arrival) becomeClient(credential auth.Credential) error {
 	if err := a.conn.SetDeadline(time.Time{}); err != nil {
 		return err
 	}
-	if err := p.register(c, a.startup.Database, a.startup.User); err != nil {
+	if err := p.register(c, a.startup.Database, a.startup.User, credential); err != nil {
 		return err
 	}
 	a.handedOn = true
-	c.route.group.learn(a.startup.User, credential)
 	c.session.Start(&c.route.options, a.startup.Settings,
 		proto.Append(nil, &pgproto3.BackendKeyData{ProcessID: c.pid, SecretKey: c.key}))
 	c.input.Append(a.handshake.Buffered())
@@ -84,7 +83,7 @@ func newCancelKey(minor int) []byte {
 }
 
 // register gives the client its route and its process ID.
-func (p *Proxy) register(c *client, databaseName, user string) error {
+func (p *Proxy) register(c *client, databaseName, user string, credential auth.Credential) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.stopping != nil {
@@ -99,6 +98,7 @@ func (p *Proxy) register(c *client, databaseName, user string) error {
 		c.pid = binary.BigEndian.Uint32(random[:]) >> 1
 	}
 	p.clients[c.pid] = c
+	c.route.group.learn(user, credential) // before addClients, which may start dials
 	c.route.group.addClients(1)
 	return nil
 }

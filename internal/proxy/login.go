@@ -85,6 +85,7 @@ func (a *arrival) logIn() (err error) {
 		return nil
 	}
 	a.handshake.QueueBytes(a.startup.Negotiation())
+	a.cutNames()
 	// An operator must be able to reach the console of a full pooler.
 	forConsole := config.IsConsole(a.startup.Database)
 	if !forConsole {
@@ -122,6 +123,18 @@ func (a *arrival) prepareSocket() error {
 		return a.socket.SetDeadline(a.since.Add(timeout))
 	}
 	return nil
+}
+
+// cutNames shortens the names that go to the server as it will, or a suffix would get a name past its HBA rule.
+func (a *arrival) cutNames() {
+	const maxName = 63
+	s := a.startup
+	if a.config.Databases[s.Database] == nil {
+		s.Database = s.Database[:min(len(s.Database), maxName)]
+	}
+	if entry, ok := a.config.Database(s.Database); ok && entry.User == "" {
+		s.User = s.User[:min(len(s.User), maxName)]
+	}
 }
 
 func (a *arrival) authenticate() (auth.Credential, error) {

@@ -17,11 +17,16 @@ const (
 	lookupIdleTimeout = time.Minute
 )
 
-type lookupKey struct{ database, user string }
+type lookupKey struct {
+	database, user string
+	// catalogOnly keeps a database's owner, who can set its search_path, from answering in pg_authid's place.
+	catalogOnly bool
+}
 
 // lookups runs auth_query in one database as one user, on connections that no client ever touches.
 type lookups struct {
 	account
+	key   lookupKey
 	pool  *pool.Pool
 	users int // logins that hold it; Proxy.mu
 }
@@ -34,7 +39,7 @@ func (p *Proxy) lookupFor(cfg *generation, databaseName string) func(context.Con
 		return nil
 	}
 	return func(ctx context.Context, user string) (string, bool, error) {
-		l, err := p.holdLookups(lookupKey{cmp.Or(how.DBName, databaseName), how.User})
+		l, err := p.holdLookups(lookupKey{cmp.Or(how.DBName, databaseName), how.User, how.Query == config.DefaultAuthQuery})
 		if err != nil {
 			return "", false, err
 		}
@@ -72,7 +77,7 @@ func (p *Proxy) holdLookups(key lookupKey) (*lookups, error) {
 		if !ok {
 			return nil, fmt.Errorf("authentication database %q is not configured", key.database)
 		}
-		l = &lookups{account: account{proxy: p, databaseName: key.database, user: key.user}}
+		l = &lookups{account: account{proxy: p, databaseName: key.database, user: key.user}, key: key}
 		l.pool = p.manager.NewPool(pool.Limits{}, l)
 		if l.configure(p.config(), entry); p.paused(key.database) {
 			l.pool.Pause()
@@ -94,9 +99,9 @@ func (l *lookups) letGo() {
 
 // forgetIfEmpty needs Proxy.mu, as configure does.
 func (l *lookups) forgetIfEmpty() {
-	if key := (lookupKey{l.databaseName, l.user}); l.users == 0 && l.pool.Snapshot() == (pool.Snapshot{}) && l.proxy.lookups[key] == l {
+	if l.users == 0 && l.pool.Snapshot() == (pool.Snapshot{}) && l.proxy.lookups[l.key] == l {
 		l.pool.Close()
-		delete(l.proxy.lookups, key)
+		delete(l.proxy.lookups, l.key)
 	}
 }
 
@@ -119,7 +124,11 @@ func (l *lookups) configure(cfg *generation, entry *config.Database) {
 func (l *lookups) Dial(ctx context.Context) (pool.Conn, error) {
 	ctx, stop := withTimeout(ctx, l.proxy.config().ServerConnectTimeout)
 	defer stop()
-	conn, err := l.dial(ctx, proto.Setting{Name: applicationName, Value: "pooler auth_query"})
+	settings := []proto.Setting{{Name: applicationName, Value: "pooler auth_query"}}
+	if l.key.catalogOnly {
+		settings = append(settings, proto.Setting{Name: "search_path", Value: "pg_catalog,pg_temp"})
+	}
+	conn, err := l.dial(ctx, settings...)
 	if err != nil {
 		return nil, err
 	}
