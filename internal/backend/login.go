@@ -45,7 +45,7 @@ func startupPacket(target Target) ([]byte, error) {
 func (c *Conn) login(ctx context.Context, packet []byte, responder *auth.Responder) error {
 	h := proto.NewExactHandshake(c.Net)
 	h.QueueBytes(packet)
-	for {
+	for asked := false; ; {
 		if err := h.Flush(); err != nil {
 			return err
 		}
@@ -56,11 +56,12 @@ func (c *Conn) login(ctx context.Context, packet []byte, responder *auth.Respond
 		switch accepted := responder.Accepted(); {
 		case kind == 'E':
 			refusal := proto.DecodeError(body)
-			if !accepted && refusal.Code == proto.InvalidAuthorization {
+			if !asked && refusal.Code == proto.InvalidAuthorization {
 				return barrier{refusal}
 			}
 			return refusal
 		case kind == 'R':
+			asked = true // a refusal is now of us or our password, whatever its code
 			response, err := responder.Respond(ctx, body)
 			if err != nil {
 				return err

@@ -5,12 +5,16 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"pooler/internal/auth"
 	"pooler/internal/certtest"
 	"pooler/internal/config"
 	"pooler/internal/pgtest"
+	"pooler/internal/proto"
 	"pooler/internal/tlsconfig"
 )
 
@@ -169,5 +173,28 @@ func TestAServerThatBreaksTheRulesOfTLSIsRefused(t *testing.T) {
 		if verdict(err) != c.want || strings.Contains(err.Error(), "unproven") {
 			t.Errorf("%s: got %v, want %s", name, err, c.want)
 		}
+	}
+}
+
+// PostgreSQL's ldap, pam and radius methods refuse a password with the code that pg_hba.conf's refusals have.
+func TestAPasswordThatADirectoryRefusedIsNotSentAgainInPlainText(t *testing.T) {
+	secure := &tls.Config{Certificates: certtest.NewCA(t, "ca").Localhost(t).Pair()}
+	var connections atomic.Int32
+	target := serve(t, func(conn net.Conn) {
+		if connections.Add(1) > 1 {
+			return
+		}
+		_, _ = io.ReadFull(conn, make([]byte, 8))
+		_, _ = io.WriteString(conn, "S")
+		h := proto.NewHandshake(tls.Server(conn, secure))
+		_, _ = h.ReadStartup()
+		h.Queue(&pgproto3.AuthenticationCleartextPassword{})
+		_ = h.Flush()
+		_, _, _ = h.Read(maxLoginMessage)
+		h.QueueBytes(proto.Fatalf(proto.InvalidAuthorization, "LDAP authentication failed").Append(nil))
+		_ = h.Flush()
+	})
+	if got := outcome(t.Context(), with(t, target, config.TLS{Mode: config.SSLPrefer})); got != "28000" || connections.Load() != 1 {
+		t.Errorf("got %s after %d connections", got, connections.Load())
 	}
 }
