@@ -2,6 +2,7 @@ package integration
 
 import (
 	"os/user"
+	"strings"
 	"testing"
 )
 
@@ -91,4 +92,14 @@ func TestAReloadAppliesAnHBAFileWholeOrNotAtAll(t *testing.T) {
 	p.console().exec("RELOAD")
 	p.knock().dies("28000", "rejects connection")
 	c.exec("SELECT 1")
+}
+
+func TestASuffixThatTheServerCutsOffGetsNoNamePastItsHBARule(t *testing.T) {
+	t.Parallel()
+	longest := strings.Repeat("n", 63)
+	p := newPooler(newDatabase(t, sharedServer))
+	rules := "host " + longest + " all all reject\nhost all " + longest + " all reject\nhost all all all trust"
+	p.start(config{"pooler": p.hbaSettings(rules, ""), `databases."*"`: nil})
+	p.in(longest+"x").knock().dies("28000", "rejects connection")
+	p.as(longest+"x").knock().dies("28000", "rejects connection")
 }
