@@ -17,6 +17,11 @@ require (
 )
 
 require (
+	github.com/miekg/dns v1.1.73 // indirect
+	golang.org/x/net v0.60.0 // indirect
+)
+
+require (
 	dario.cat/mergo v1.0.2 // indirect
 	github.com/Azure/go-ansiterm v0.0.0-20261006220739-8c912ac31dd4 // indirect
 	github.com/Azure/go-ntlmssp v0.1.1 // indirect
