@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"math"
 
 	"pooler/internal/stats"
 )
@@ -18,15 +19,40 @@ type Pooler interface {
 	Databases() []stats.Database
 	Traffic() []stats.Traffic
 	Settings() []stats.Setting
+	Users() []stats.User
+	Peers() []stats.Peer
+	Lists() stats.Lists
+	DNSHosts() []stats.DNSHost
+	DNSZones() []stats.DNSZone
+	State() stats.RunState
+	// Listeners has the listening sockets, of which only FD and Local are shown.
+	Listeners() []stats.Socket
 
 	// Pause returns when the database's backends are closed, or when ctx ends.
 	Pause(ctx context.Context, database string) error
 	Resume(database string) error
 	Reconnect(database string) error
+	// Disable and Enable are never given "".
+	Disable(database string) error
+	Enable(database string) error
+	// Kill pauses the database and drops its clients and backends.
+	Kill(ctx context.Context, database string) error
+	// KillClient takes an id as SHOW CLIENTS shows it: the ShownID of a Socket.ID.
+	KillClient(ctx context.Context, id uint64) error
+	// WaitClose returns when no backend of the database has CloseNeeded, or when ctx ends.
+	WaitClose(ctx context.Context, database string) error
+	// Suspend returns when all traffic has stopped. The lifetime ends with the console's connection.
+	Suspend(ctx, lifetime context.Context) error
+	// Set changes a setting. The name is one of Settings.
+	Set(name, value string) error
 	Reload() error
 	// Shutdown starts a shutdown and does not wait for it.
 	Shutdown(mode ShutdownMode)
 }
+
+// ShownID is a connection's id on the console. The column is int4, and a driver refuses a value
+// that outgrows it.
+func ShownID(id uint64) uint64 { return id & math.MaxInt32 }
 
 // ShutdownMode says what a shutdown waits for.
 type ShutdownMode int

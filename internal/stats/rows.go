@@ -35,6 +35,7 @@ const (
 	StateActive        State = "active"         // linked
 	StateIdle          State = "idle"           // not linked
 	StateWaiting       State = "waiting"        // a client queued for a backend
+	StateLogin         State = "login"          // a client logging in, which only SHOW SOCKETS and SHOW FDS list
 	StateUsed          State = "used"           // a server idle for longer than server_check_delay
 	StateTested        State = "tested"         // a server running the reset or check query
 	StateNew           State = "new"            // a server logging in
@@ -61,6 +62,10 @@ type Socket struct {
 
 	CloseNeeded        bool
 	PreparedStatements int
+
+	FD     int
+	Unread int // bytes received from it and not yet handled
+	Unsent int // bytes for it that are not yet written
 }
 
 // Database is a snapshot of one entry of the configuration's databases, with defaults filled in.
