@@ -14,7 +14,7 @@ func TestALookupTakesTheDatabasesSettingsOverTheGlobalOnes(t *testing.T) {
 	for global, want := range map[string]map[string]Lookup{
 		"":                                     {"own": own},
 		"auth_user = 'g'":                      {"own": own, "app": {"g", DefaultAuthQuery, ""}},
-		"auth_user = 'g'\nauth_dbname = 'own'": {"own": own, "app": {"g", DefaultAuthQuery, "own"}, "console": {"g", defaultAuthQuery, "own"}},
+		"auth_user = 'g'\nauth_dbname = 'own'": {"own": own, "app": {"g", DefaultAuthQuery, "own"}, "console": {"g", DefaultAuthQuery, "own"}},
 	} {
 		c := mustLoad(t, Source{File: fileWith(t, databases+"[pooler]\n"+global)})
 		got := map[string]Lookup{}

@@ -136,13 +136,13 @@ func (p *Pool) dialFailed(a attempt, err error, temporary bool) {
 	}
 	now, b := Now(), &p.backoff
 	if a.probe || b.err == nil { // dials that fail together count once
-		b.delay = min(max(2*b.delay, firstRetry), lastRetry)
+		b.delay = min(max(2*b.delay, firstRetry), p.limits.MaxBackoff)
 		b.probing = false
 	}
 	switch {
 	case temporary:
 	case p.active > 0 && now-max(p.lastOffer, p.waitingSince(now)) < stalled:
-		b.delay = lastRetry
+		b.delay = p.limits.MaxBackoff
 	default:
 		p.refuseAll(err)
 		b.delay = firstRetry // the next waiter should hear its own answer at once too

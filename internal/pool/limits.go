@@ -26,6 +26,8 @@ type Limits struct {
 	Lifetime       time.Duration
 	IdleTimeout    time.Duration
 	ConnectTimeout time.Duration
+	MaxBackoff     time.Duration // shortens the pause between failed dials
+	RoundRobin     bool          // lend the least recently used connection
 	Database, User Quota
 }
 
@@ -49,6 +51,9 @@ func (l Limits) normalized() Limits {
 		if *d <= 0 || *d > forever {
 			*d = forever
 		}
+	}
+	if l.MaxBackoff <= 0 || l.MaxBackoff > lastRetry {
+		l.MaxBackoff = lastRetry
 	}
 	if l.Lifetime < 0 {
 		l.Lifetime = forever

@@ -55,6 +55,9 @@ func (p *Pool) Take(prefer *Slot, tag uint64) *Slot {
 	if p.idle.len == 0 {
 		return nil
 	}
+	if p.limits.RoundRobin {
+		return p.lend(p.idle.oldest.item)
+	}
 	if prefer != nil && prefer.pool == p && prefer.state == idle && prefer.Tag == tag {
 		return p.lend(prefer)
 	}

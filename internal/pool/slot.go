@@ -51,6 +51,7 @@ type Slot struct {
 	state     state
 	idleSince Instant
 	reason    string // why it was retired; set once
+	condemned string // why it must be, once it is unused
 }
 
 // Release gives the slot back. It turns idle, is retired, or passes to the
@@ -106,11 +107,20 @@ func (s *Slot) Gone() {
 	}
 }
 
-// Stale reports whether Reconnect has marked the slot for retirement.
+// Condemn retires the slot as soon as it is unused.
+func (s *Slot) Condemn(reason string) {
+	s.pool.mu.Lock()
+	defer s.pool.unlock()
+	if s.condemned = reason; s.state == idle {
+		s.pool.retire(s, reason)
+	}
+}
+
+// Stale reports whether Reconnect or Condemn has marked the slot for retirement.
 func (s *Slot) Stale() bool {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
-	return s.generation != s.pool.generation
+	return s.generation != s.pool.generation || s.condemned != ""
 }
 
 // IdleSince tells the holder when the slot was last released, or dialled.
@@ -125,6 +135,8 @@ func (p *Pool) unwanted(s *Slot) string {
 		return reasonPaused
 	case s.generation != p.generation:
 		return p.staleReason
+	case s.condemned != "":
+		return s.condemned
 	case p.live() > p.limits.Size+p.limits.ReserveSize:
 		return reasonSize
 	case p.quotas[0].freeSoon() < 0 || p.quotas[1].freeSoon() < 0:

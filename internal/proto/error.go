@@ -14,6 +14,7 @@ const (
 	UntranslatableCharacter  = "22P05"
 	InvalidParameterValue    = "22023"
 	IdleInTransactionTimeout = "25P03"
+	TransactionTimeout       = "25P04"
 	InvalidStatementName     = "26000"
 	InvalidAuthorization     = "28000"
 	InvalidPassword          = "28P01"
@@ -78,6 +79,11 @@ func (e *Error) IsFatal() bool {
 // Append adds the error to dst as a message.
 func (e *Error) Append(dst []byte) []byte {
 	return Append(dst, (*pgproto3.ErrorResponse)(e))
+}
+
+// AppendNotice adds a NoticeResponse to dst.
+func AppendNotice(dst []byte, message string) []byte {
+	return Append(dst, &pgproto3.NoticeResponse{Severity: "NOTICE", SeverityUnlocalized: "NOTICE", Code: "00000", Message: message})
 }
 
 // Append adds messages that the pooler made to dst. Encoding fails only past the protocol's

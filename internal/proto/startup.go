@@ -40,6 +40,7 @@ type Startup struct {
 	Database    string    // defaults to User
 	Replication string    // "true", "database", or empty for an ordinary connection
 	Settings    []Setting // in the order in which PostgreSQL applies them: the last one wins
+	FromOptions int       // how many of Settings, from the first, were in "options"
 
 	CancelPID uint32
 	CancelKey []byte
@@ -131,7 +132,7 @@ func parseStartupLogin(version uint32, rest string) (*Startup, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Settings = switches
+	s.Settings, s.FromOptions = switches, len(switches)
 	s.Settings = append(s.Settings, settings...)
 	return s, nil
 }

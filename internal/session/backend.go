@@ -22,6 +22,9 @@ type Backend struct {
 	doubt    string // why it must not be reused
 	tag      uint64
 
+	connected bool            // the connect query has been sent, if there is one
+	baseline  settings.Values // what that has set
+
 	midRequest bool // its last client left part of a message
 
 	cache      *prepared.Cache
@@ -46,6 +49,8 @@ type link struct {
 	lost       bool // it is given up, whatever it is doing
 	needsCheck bool
 	wasReset   bool
+
+	baselineDue bool
 
 	unsynced  bool // extended-protocol requests have been sent since the last Sync
 	commanded bool // and not only Close

@@ -90,12 +90,15 @@ func (s *Session) completed(r *reply, tag []byte) {
 	b := s.backend
 	switch string(tag) {
 	case "DISCARD ALL\x00":
-		s.discardedAll()
+		if b.discardedAll(); !r.own {
+			s.discardedAll()
+		}
 		fallthrough
 	case "DEALLOCATE ALL\x00":
 		b.cache.Clear()
-		b.aliases, b.undescribed = nil, nil
-		s.names = nil
+		if b.aliases, b.undescribed = nil, nil; !r.own {
+			s.names = nil
+		}
 	case "LOAD\x00":
 		if s.tracks {
 			b.holds |= holdsLibrary

@@ -15,7 +15,7 @@ func (s *Session) Start(options *Options, startup []proto.Setting, keyData []byt
 		values[strings.ToLower(setting.Name)] = setting.Value
 	}
 	s.defaults, s.keyData = settings.Of(values), keyData
-	s.settings = s.defaults
+	s.startup, s.settings = s.defaults, s.defaults
 	s.Configure(options)
 }
 

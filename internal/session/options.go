@@ -8,6 +8,9 @@ type Options struct {
 	MaxPrepared            int
 	MaxPacketSize          int
 	ResetQuery, CheckQuery string
+	ConnectQuery           string
+	ResetAlways            bool // ResetQuery also follows each transaction
+	ExtendedOnly           bool
 
 	Track             bool // connection state follows a client that shares backends
 	CheckAlways       bool // every transaction is suspect

@@ -54,12 +54,15 @@ func readOnly(name string) bool {
 	return !strings.Contains(name, ".")
 }
 
-// discardedAll follows DISCARD ALL, which knows nothing of the client's startup parameters.
+func (b *Backend) discardedAll() {
+	b.applied, b.settled, b.uncertain = settings.Values{}, b.initial, false
+	b.hidden, b.foreignSequences, b.holds = false, false, b.holds&holdsLibrary
+}
+
+// discardedAll follows the client's DISCARD ALL, which knows nothing of its startup parameters.
 func (s *Session) discardedAll() {
 	b := s.backend
 	s.settings = s.defaults
-	b.applied, b.settled, b.uncertain = settings.Values{}, b.initial, false
-	b.hidden, b.foreignSequences, b.holds = false, false, b.holds&holdsLibrary
 	if b.suspect = (suspicion{}); s.tracks {
 		// The review unpins the backend, and finds that it listens to nothing.
 		b.suspect.flags, b.channelsHere = sqlscan.Prepares, s.Listens()

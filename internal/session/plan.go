@@ -15,6 +15,9 @@ type Plan struct {
 	// Subscribe asks that the shared connection listen to Session.Channels. The session waits for Subscribed.
 	Subscribe bool
 
+	// Complaint is an error of the connect query, for the log.
+	Complaint *proto.Error
+
 	Counts Counts
 }
 

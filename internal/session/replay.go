@@ -137,4 +137,4 @@ func (s *Session) replayFailed(err *proto.Error, plan *Plan) {
 }
 
 // Defaults returns the client's startup parameters, under lower-case names.
-func (s *Session) Defaults() settings.Values { return s.defaults }
+func (s *Session) Defaults() settings.Values { return s.startup }

@@ -47,6 +47,9 @@ func (s *Session) takeRequest(f proto.Frame, plan *Plan) bool {
 		return s.malformed(err, plan)
 	}
 	switch {
+	case f.Kind == proto.Query && s.options.ExtendedOnly:
+		return s.malformed(proto.Fatalf(proto.ProtocolViolation, "PQexec disallowed").
+			WithHint("disable_pqexec allows only the extended query protocol."), plan)
 	case b != nil && b.copyIn:
 		return s.takeCopy(f, plan)
 	case b != nil && s.blocked(f.Kind, plan):

@@ -144,7 +144,7 @@ func (s *Session) adoptSettings(rows []probeRow) {
 		}
 	}
 	if b.question.identity && (s.tracks || slices.Contains(u.names, sessionAuthorization)) {
-		s.adoptIdentity(rows, values)
+		b.adoptIdentity(rows, values, s.defaults)
 	}
 	probed := settings.Of(values)
 	if u.unknownRan {
@@ -160,13 +160,13 @@ func (s *Session) adoptSettings(rows []probeRow) {
 }
 
 // adoptIdentity keeps the roles out of values while they are the ones that a backend has anyway.
-func (s *Session) adoptIdentity(rows []probeRow, values map[string]string) {
+func (b *Backend) adoptIdentity(rows []probeRow, values map[string]string, defaults settings.Values) {
 	user, current := valueOf(rows, rowValue, sessionAuthorization), valueOf(rows, rowValue, role)
-	_, userIsDefault := s.defaults.Lookup(sessionAuthorization)
-	_, roleIsDefault := s.defaults.Lookup(role)
+	_, userIsDefault := defaults.Lookup(sessionAuthorization)
+	_, roleIsDefault := defaults.Lookup(role)
 	delete(values, sessionAuthorization)
 	delete(values, role)
-	otherUser := user != s.backend.initial.Get(sessionAuthorization)
+	otherUser := user != b.initial.Get(sessionAuthorization)
 	if otherUser || userIsDefault {
 		values[sessionAuthorization] = user
 	}

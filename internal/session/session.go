@@ -35,7 +35,9 @@ type Session struct {
 	names     map[string]*statement
 	unnamed   *statement
 
-	defaults settings.Values // from the startup packet
+	startup  settings.Values
+	baseline settings.Values // of its backends
+	defaults settings.Values // startup over baseline
 	settings settings.Values // what a backend needs for this client, defaults included
 	told     settings.Values // the parameters that the client has been sent
 	parsing  parsing
@@ -88,6 +90,9 @@ func (s *Session) Attach(b *Backend, check bool, plan *Plan) {
 		b.foreignSequences, b.wipe = true, b.hidden || s.tracks && s.options.CheckAlways
 	}
 	s.backend, s.wantsBackend = b, false
+	if b.connected || s.options.ConnectQuery == "" {
+		s.adoptBaseline()
+	}
 	s.closeForeignAliases(plan)
 	s.settle(plan)
 }

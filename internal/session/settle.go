@@ -10,6 +10,7 @@ type phase uint8
 const (
 	serving phase = iota
 	checking
+	connecting
 	probing
 	describing
 	undoing
@@ -22,7 +23,7 @@ const (
 // unsettled reports whether the transaction that has just ended leaves anything for settle to do.
 func (s *Session) unsettled() bool {
 	b := s.backend
-	return b.reported != b.settled || b.applied != s.settings || len(b.undescribed) > 0 || s.needsReview()
+	return b.reported != b.settled || b.applied != s.settings || len(b.undescribed) > 0 || s.needsReview() || s.resetsAlways()
 }
 
 // settle brings backend and session into agreement, one round trip at a time. It runs between transactions: before
@@ -36,6 +37,8 @@ func (s *Session) settle(plan *Plan) {
 	case b.needsCheck:
 		s.phase, b.needsCheck = checking, false
 		b.query(s.options.CheckQuery, plan)
+	case !b.connected && s.options.ConnectQuery != "":
+		s.connect(plan)
 	case s.left:
 		s.settleLeft(plan)
 	case b.probeDue:
@@ -68,8 +71,7 @@ func (s *Session) settleLeft(plan *Plan) {
 		// Closing is the one way that is sure to take everything with it.
 		b.lose("its client left state on it")
 	case b.touched && !b.wasReset && s.linkedForLife() && s.options.ResetQuery != "":
-		s.phase, b.wasReset, b.uncertain = resetting, true, true
-		b.query(s.options.ResetQuery, plan)
+		s.reset(plan)
 	}
 }
 
@@ -87,7 +89,9 @@ func (s *Session) resume(plan *Plan) {
 		s.deliverNotifications(plan)
 		plan.ToClient.Ready(proto.Idle)
 	}
-	s.parsing.update(b.reported, s.settings)
+	if s.parsing.update(b.reported, s.settings); s.resetsAlways() {
+		s.reset(plan)
+	}
 }
 
 // endPhase takes the outcome of our own requests.
@@ -96,21 +100,27 @@ func (s *Session) endPhase(plan *Plan) {
 	err := b.takeFailure()
 	switch {
 	case b.status != proto.Idle:
-		s.BackendFailed(proto.Fatalf(proto.ConnectionFailure, "server_reset_query or server_check_query left a transaction open"), plan)
+		s.BackendFailed(proto.Fatalf(proto.ConnectionFailure, "connect_query, server_reset_query or server_check_query left a transaction open"), plan)
 		return
 	case s.phase == replaying && err != nil:
 		s.replayFailed(err, plan)
 		return
 	case s.phase == replaying:
 		s.replayed()
-	case s.phase == probing:
+	case s.phase == connecting:
+		plan.Complaint = err
+		s.askBaseline(plan)
+		return
+	case s.phase == probing && b.baselineDue && err == nil:
+		s.takeBaseline()
+	case s.phase == probing && !b.baselineDue:
 		s.probed(err)
 	case s.phase == describing: // a statement that is stale already keeps no shape
 	case err != nil:
 		s.BackendFailed(proto.Fatalf(proto.ConnectionFailure, "the server failed a query that checks or resets the connection: %s", err.Message), plan)
 		return
-	case s.phase == resetting:
-		s.adoptReported()
+	case s.phase == resetting && !s.endReset():
+		return
 	}
 	s.settle(plan)
 }
