@@ -8,6 +8,8 @@ import (
 )
 
 func (c *Config) readAuthFile() error {
+	c.Passwords = map[string]string{}
+	maps.Copy(c.Passwords, c.urlPasswords)
 	if c.AuthFile == "" {
 		return nil
 	}
@@ -26,15 +28,14 @@ func (c *Config) readAuthFile() error {
 // parseAuthFile reads PgBouncer's userlist.txt. A user's last line wins.
 func parseAuthFile(file, text string) (map[string]string, error) {
 	passwords := map[string]string{}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	for i, line := range strings.Split(text, "\n") {
+	for number, line := range numberedLines(text) {
 		line = strings.TrimSpace(line)
 		if line == "" || line[0] == ';' || line[0] == '#' {
 			continue
 		}
 		user, password, err := parseAuthLine(line)
 		if err != nil {
-			return nil, fmt.Errorf(`%s:%d: %w; a line is "user" "password"`, file, i+1, err)
+			return nil, fmt.Errorf(`%s:%d: %w; a line is "user" "password"`, file, number, err)
 		}
 		passwords[user] = password
 	}
@@ -43,7 +44,7 @@ func parseAuthFile(file, text string) (map[string]string, error) {
 
 func parseAuthLine(line string) (user, password string, err error) {
 	if strings.ContainsRune(line, 0) {
-		return "", "", errors.New("found a NUL character (save the file as UTF-8)")
+		return "", "", errNUL
 	}
 	user, rest, err := cutQuoted(line, "user name")
 	if err != nil {
@@ -69,12 +70,9 @@ func cutQuoted(text, what string) (field, rest string, err error) {
 	if !strings.HasPrefix(text, `"`) {
 		return "", "", fmt.Errorf("the %s is missing, or not in straight double quotes", what)
 	}
-	for i := 1; i < len(text); i++ {
-		if strings.HasPrefix(text[i:], `""`) {
-			i++
-		} else if text[i] == '"' {
-			return strings.ReplaceAll(text[1:i], `""`, `"`), text[i+1:], nil
-		}
+	field, rest, closed := unquote(text)
+	if !closed {
+		return "", "", fmt.Errorf("the %s has no closing quote", what)
 	}
-	return "", "", fmt.Errorf("the %s has no closing quote", what)
+	return field, rest, nil
 }

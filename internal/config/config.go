@@ -18,11 +18,16 @@ type Config struct {
 	Settings
 	Databases map[string]*Database // by the name that clients ask for; may hold "*"
 	Users     map[string]*User
+	Peers     map[int]*Peer
 	Passwords map[string]string // by user: plain text, an md5 hash or a SCRAM secret
 
-	source   Source
-	deferred []string
-	warnings []string
+	source       Source
+	urlPasswords map[string]string
+	format       format
+	mayBeEmpty   bool     // the file says, in its format's way, that it has no databases on purpose
+	remarks      []string // the readers' warnings, which outlast With
+	deferred     []string
+	warnings     []string
 }
 
 // Pool is what applies to one user's connections to one database. A limit or timeout of 0 means none.
@@ -40,15 +45,18 @@ type Pool struct {
 	ServerLifetime   time.Duration // 0: a server connection is used once
 }
 
-// Client holds the timeouts of one user's clients. 0 means none.
+// Client holds the limits of one user's clients. 0 means none.
 type Client struct {
-	ClientIdleTimeout, IdleTransactionTimeout, QueryTimeout time.Duration
+	ClientIdleTimeout, IdleTransactionTimeout, QueryTimeout, TransactionTimeout time.Duration
+
+	MaxConnections int
 }
 
 // Row is one line of SHOW CONFIG.
 type Row struct {
 	Key, Value, Default string
 	Changeable          bool
+	Optional            bool // an empty Value or Default is NULL
 }
 
 // IsConsole reports whether dbname is one of the console's names.
@@ -102,14 +110,24 @@ func maxPinned(setting, poolSize int) int {
 	return max(poolSize/2, 1)
 }
 
-// Client resolves a user's timeouts: the user's own, then the global ones.
+// Client resolves a user's limits: the user's own, then the global ones.
 func (c *Config) Client(name string) Client {
 	user := c.user(name)
 	return Client{
 		ClientIdleTimeout:      cmp.Or(user.ClientIdleTimeout, c.ClientIdleTimeout),
 		IdleTransactionTimeout: cmp.Or(user.IdleTransactionTimeout, c.IdleTransactionTimeout),
 		QueryTimeout:           cmp.Or(user.QueryTimeout, c.QueryTimeout),
+		TransactionTimeout:     cmp.Or(user.TransactionTimeout, c.TransactionTimeout),
+		MaxConnections:         cmp.Or(user.MaxUserClientConnections, c.MaxUserClientConnections),
 	}
+}
+
+// MaxClients is the most clients that db may have, or 0 for no limit. The console's db is nil.
+func (c *Config) MaxClients(db *Database) int {
+	if db == nil {
+		return c.MaxDBClientConnections
+	}
+	return cmp.Or(db.MaxDBClientConnections, c.MaxDBClientConnections)
 }
 
 func (c *Config) user(name string) User {
@@ -123,14 +141,19 @@ func (c *Config) user(name string) User {
 func (c *Config) Rows() []Row {
 	var rows []Row
 	for _, s := range globalScope().settings {
-		rows = append(rows, Row{Key: s.name, Value: s.shown(&c.Settings), Default: s.def, Changeable: !s.needsRestart})
+		rows = append(rows, Row{
+			Key: s.name, Value: s.shown(&c.Settings), Default: s.defaultIn(c.format), Changeable: !s.needsRestart, Optional: s.isNullable,
+		})
 	}
 	slices.SortFunc(rows, func(a, b Row) int { return cmp.Compare(a.Key, b.Key) })
 	return rows
 }
 
+// File is the file that was read, or empty for a URL.
+func (c *Config) File() string { return c.source.File }
+
 // Deferred names the settings whose new values Reload left for the next start.
 func (c *Config) Deferred() []string { return c.deferred }
 
 // Warnings describes what is valid but probably not meant.
-func (c *Config) Warnings() []string { return c.warnings }
+func (c *Config) Warnings() []string { return slices.Concat(c.remarks, c.warnings) }

@@ -11,12 +11,19 @@ type Database struct {
 	Name string // what clients ask for
 	Auto bool   // made from the "*" entry
 
-	Host     string
-	Port     int
+	Hosts            []Host // never empty
+	LoadBalanceHosts LoadBalance
+	Host             string // the hosts' names, joined by commas
+	Port             int    // the first host's
+	ports            []int  // as written: one for all, or one each
+
 	DBName   string
 	User     string
 	Password string
 	Secret   SecretSource
+
+	ConnectQuery                                         string
+	ClientEncoding, DateStyle, TimeZone, ApplicationName string
 
 	AuthUser, AuthQuery, AuthDBName string
 
@@ -28,21 +35,34 @@ type Database struct {
 	MaxDBConnections int
 	ServerLifetime   time.Duration
 
-	MaxPinnedConnections *int
+	MaxPinnedConnections   *int
+	MaxDBClientConnections int
 }
 
 func databaseScope() scope[Database] {
 	return scope[Database]{section: "[databases.NAME]", settings: append([]setting[Database]{
-		declare("host", serverHost(), "", func(d *Database) *string { return &d.Host },
-			"Host name or IP address, or a Unix socket's directory (`/path`, `@name`). Unset: the socket in `unix_socket_dir`."),
-		declare("port", port(), "5432", func(d *Database) *int { return &d.Port },
-			"The server's port."),
+		declare("host", serverHosts(), "", func(d *Database) *string { return &d.Host },
+			"Host name or IP address, or a Unix socket's directory (`/path`, `@name`), or a list of them. Unset: the socket in `unix_socket_dir`."),
+		declare("port", ports(), "5432", func(d *Database) *[]int { return &d.ports },
+			"The server's port: one for every host, or a list with one for each."),
+		declare("load_balance_hosts", oneOf(RoundRobin, NoBalancing), "round-robin", func(d *Database) *LoadBalance { return &d.LoadBalanceHosts },
+			"New connections go to each host in turn, or stay with one host until it fails."),
 		declare("dbname", anyText(), "", func(d *Database) *string { return &d.DBName },
 			"The database's name on the server. Unset: the name that the client asked for."),
 		declare("user", anyText(), "", func(d *Database) *string { return &d.User },
 			"Log in to the server as this user whoever the client is, so that all clients share one pool."),
 		declare("password", anyText(), "", func(d *Database) *string { return &d.Password },
 			"The password of `user`. Unset: that user's entry in `auth_file`."),
+		declare("connect_query", anyText(), "", func(d *Database) *string { return &d.ConnectQuery },
+			"Runs on each new server connection before any client uses it."),
+		declare("client_encoding", anyText(), "", func(d *Database) *string { return &d.ClientEncoding },
+			"The `client_encoding` that server connections log in with."),
+		declare("datestyle", anyText(), "", func(d *Database) *string { return &d.DateStyle },
+			"The `DateStyle` that server connections log in with."),
+		declare("timezone", anyText(), "", func(d *Database) *string { return &d.TimeZone },
+			"The `TimeZone` that server connections log in with."),
+		declare("application_name", anyText(), "", func(d *Database) *string { return &d.ApplicationName },
+			"The `application_name` that server connections log in with."),
 
 		declare("pool_mode", optional(poolMode()), "", func(d *Database) **PoolMode { return &d.PoolMode },
 			"Overrides the global setting."),
@@ -57,6 +77,8 @@ func databaseScope() scope[Database] {
 		declare("max_pinned_connections", optional(count()), "", func(d *Database) **int { return &d.MaxPinnedConnections },
 			"Overrides the global setting, unless -1."),
 		declare("max_db_connections", count(), "", func(d *Database) *int { return &d.MaxDBConnections },
+			"Overrides the global setting, unless 0."),
+		declare("max_db_client_connections", count(), "", func(d *Database) *int { return &d.MaxDBClientConnections },
 			"Overrides the global setting, unless 0."),
 		declare("server_lifetime", duration(), "", func(d *Database) *time.Duration { return &d.ServerLifetime },
 			"Overrides the global setting, unless 0."),
@@ -83,6 +105,9 @@ func (c *Config) addDatabase(name string, db *Database) error {
 		return fmt.Errorf("database %q has a password_file or password_command but no user: set user, or move it to [users.NAME]", name)
 	}
 	if err := db.Secret.complete(db.Password != ""); err != nil {
+		return fmt.Errorf("database %q %w", name, err)
+	}
+	if err := db.pairHosts(); err != nil {
 		return fmt.Errorf("database %q %w", name, err)
 	}
 	db.Name = name

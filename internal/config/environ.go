@@ -32,7 +32,7 @@ func (c *Config) readVariables(variables map[string]string) error {
 			continue
 		}
 		if meant := variablePrefix + strings.ToUpper(guess); variable != meant {
-			c.warnings = append(c.warnings, fmt.Sprintf("%s is ignored; did you mean %s?", variable, meant))
+			c.remarks = append(c.remarks, fmt.Sprintf("%s is ignored; did you mean %s?", variable, meant))
 			continue
 		}
 		if err := global.set(&c.Settings, guess, variables[variable]); err != nil {

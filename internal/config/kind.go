@@ -111,6 +111,18 @@ func durationFrom(least time.Duration) kind[time.Duration] {
 	}, func(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) })
 }
 
+func milliseconds() kind[time.Duration] {
+	number := count()
+	return kind[time.Duration]{
+		name: "milliseconds",
+		parse: func(text string) (time.Duration, error) {
+			n, err := number.parse(text)
+			return time.Duration(n) * time.Millisecond, err
+		},
+		format: func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) },
+	}
+}
+
 func fileMode() kind[fs.FileMode] {
 	return scalar("mode", `a file mode: write it in octal, like "0770"`, func(text string) (fs.FileMode, bool) {
 		n, err := strconv.ParseUint(text, 0, 9)
@@ -143,28 +155,8 @@ func networks() kind[[]netip.Prefix] {
 			}
 			return all, nil
 		},
-		format: func(all []netip.Prefix) string {
-			items := make([]string, len(all))
-			for i, network := range all {
-				items[i] = network.String()
-			}
-			return strings.Join(items, ",")
-		},
+		format: func(all []netip.Prefix) string { return joinEach(all, netip.Prefix.String) },
 	}
-}
-
-// serverHost does not quote a wrong value: it is often a pasted URL, password and all.
-func serverHost() kind[string] {
-	return kind[string]{name: "text", format: verbatim, parse: func(text string) (string, error) {
-		text = strings.TrimSpace(text)
-		if strings.HasPrefix(text, "/") || strings.HasPrefix(text, "@") {
-			return anyText().parse(text)
-		}
-		if strings.ContainsAny(text, ",/@=[] \x00") || strings.Count(text, ":") == 1 {
-			return "", errors.New("write one host name, IP address or absolute socket directory, and give the port as port")
-		}
-		return text, nil
-	}}
 }
 
 func oneOf[V any](values ...V) kind[V] {

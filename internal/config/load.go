@@ -5,13 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Source says where a configuration comes from: a file or a URL, overridden by POOLER_* variables.
@@ -19,6 +15,23 @@ type Source struct {
 	File    string
 	URL     string   // when empty, POOLER_URL
 	Environ []string // as from os.Environ
+
+	Overrides map[string]string // global settings by name, from flags; they win over the variables
+}
+
+// A format decides how a file is read, and which defaults apply.
+type format int
+
+const (
+	formatTOML format = iota // also for a URL
+	formatINI
+)
+
+func formatOf(file string) format {
+	if strings.EqualFold(filepath.Ext(file), ".ini") {
+		return formatINI
+	}
+	return formatTOML
 }
 
 // ErrNoSource means that neither a file nor a URL was given.
@@ -29,15 +42,20 @@ func Load(source Source) (*Config, error) { return load(source, nil) }
 
 // Reload reads c's source again. Settings that need a restart keep c's values, and Deferred names those that differed.
 // c itself is untouched, so after an error it simply stays in use.
-func (c *Config) Reload() (*Config, error) { return load(c.source, c) }
+func (c *Config) Reload() (*Config, error) {
+	source := c.source
+	source.File = cmp.Or(c.ConfFile, source.File)
+	return load(source, c)
+}
 
 func load(source Source, running *Config) (*Config, error) {
 	c := &Config{
-		Settings:  *globalScope().defaults(),
+		Settings:  *globalScope().defaultsIn(formatOf(source.File)),
 		Databases: map[string]*Database{},
 		Users:     map[string]*User{},
-		Passwords: map[string]string{},
+		Peers:     map[int]*Peer{},
 		source:    source,
+		format:    formatOf(source.File),
 	}
 	variables := poolerVariables(source.Environ)
 	if err := c.readSource(source.File, cmp.Or(source.URL, variables[urlVariable])); err != nil {
@@ -46,6 +64,13 @@ func load(source Source, running *Config) (*Config, error) {
 	if err := c.readVariables(variables); err != nil {
 		return nil, err
 	}
+	for _, name := range slices.Sorted(maps.Keys(source.Overrides)) {
+		if err := globalScope().set(&c.Settings, name, source.Overrides[name]); err != nil {
+			return nil, err
+		}
+	}
+	c.ConfFile = cmp.Or(c.ConfFile, source.File)
+	c.resolvePeers()
 	if running != nil {
 		c.keepFixedSettings(running)
 	}
@@ -71,27 +96,30 @@ func (c *Config) readSource(file, url string) error {
 			return fmt.Errorf("URL: %w", err)
 		}
 		return nil
-	case strings.EqualFold(filepath.Ext(file), ".ini"):
-		return fmt.Errorf("%s: PgBouncer's .ini format is not supported: write the same settings as TOML (see docs/configuration.md)", file)
+	case c.format == formatINI:
+		if err := c.readINI(file); err != nil {
+			return err
+		}
+		return c.anchorPaths(".")
 	}
 	if err := c.readTOML(file); err != nil {
 		return err
 	}
-	return c.anchorPaths(file)
+	return c.anchorPaths(filepath.Dir(file))
 }
 
-// anchorPaths makes a file mean the same whichever directory the pooler starts in.
-func (c *Config) anchorPaths(file string) error {
-	dir, err := filepath.Abs(filepath.Dir(file))
+// anchorPaths makes every relative path start at dir.
+func (c *Config) anchorPaths(dir string) error {
+	dir, err := filepath.Abs(dir)
 	if err != nil {
-		return fmt.Errorf("%s: %w", file, err)
+		return fmt.Errorf("finding the working directory: %w", err)
 	}
 	anchor := func(path *string) {
 		if *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.Join(dir, *path)
 		}
 	}
-	for _, path := range []*string{&c.AuthFile, &c.AuthHBAFile, &c.AuthIdentFile} {
+	for _, path := range []*string{&c.AuthFile, &c.AuthHBAFile, &c.AuthIdentFile, &c.ConfFile, &c.LogFile, &c.PidFile, &c.ResolvConf} {
 		anchor(path)
 	}
 	for _, side := range []*TLS{&c.ClientTLS, &c.ServerTLS} {
@@ -128,7 +156,7 @@ func (c *Config) validate() error {
 		return errors.New("nowhere to listen: listen_addr and unix_socket_dir are both empty")
 	}
 	// A file caught halfway through being saved is empty, and must not take every database away.
-	if len(c.Databases) == 0 {
+	if len(c.Databases) == 0 && !c.mayBeEmpty {
 		return errors.New("no databases: add a [databases.NAME] section")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Databases)) {
@@ -141,17 +169,4 @@ func (c *Config) validate() error {
 		c.warnings = append(c.warnings, fmt.Sprintf("server_tls_ca_file is not used, because server_tls_sslmode is %v: choose verify-full", server.Mode))
 	}
 	return cmp.Or(c.validateAuth(), c.validateTLS())
-}
-
-// ReadText reads a file as UTF-8, or as what its byte order mark says.
-func ReadText(file string) (string, error) {
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return "", err
-	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", file, err)
-	}
-	return text, nil
 }

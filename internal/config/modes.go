@@ -45,3 +45,14 @@ const (
 func (c StateCheck) String() string {
 	return [...]string{"suspect", "always"}[c]
 }
+
+// LoadBalance says how a database's hosts share new connections.
+type LoadBalance int
+
+// PgBouncer's values of load_balance_hosts.
+const (
+	RoundRobin  LoadBalance = iota
+	NoBalancing             // one host, until it fails
+)
+
+func (b LoadBalance) String() string { return [...]string{"round-robin", "disable"}[b] }

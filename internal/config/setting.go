@@ -11,10 +11,12 @@ import (
 // A setting is the one declaration of a key that is stored in a T.
 type setting[T any] struct {
 	name, def, help string
+	iniDef          string
 	typeName        string
 	fromArray       func(items []any) (string, error)
 	needsRestart    bool
 	isSecret        bool
+	isNullable      bool
 
 	set  func(target *T, text string) error
 	get  func(source *T) string
@@ -23,7 +25,7 @@ type setting[T any] struct {
 
 func declare[T, V any](name string, k kind[V], def string, field func(*T) *V, help string) setting[T] {
 	return setting[T]{
-		name: name, def: def, help: help, typeName: k.name, fromArray: k.fromArray,
+		name: name, def: def, iniDef: def, help: help, typeName: k.name, fromArray: k.fromArray,
 		set: func(target *T, text string) error {
 			value, err := k.parse(text)
 			if err != nil {
@@ -40,6 +42,30 @@ func declare[T, V any](name string, k kind[V], def string, field func(*T) *V, he
 // restart marks a setting that a running pooler cannot change.
 func (s setting[T]) restart() setting[T] {
 	s.needsRestart = true
+	return s
+}
+
+// inINI gives a setting PgBouncer's default for an .ini file, where ours differs.
+func (s setting[T]) inINI(def string) setting[T] {
+	s.iniDef = def
+	return s
+}
+
+func (s setting[T]) defaultIn(f format) string {
+	if f == formatINI {
+		return s.iniDef
+	}
+	return s.def
+}
+
+// wantsText reports whether TOML must give a single value as a string.
+func (s setting[T]) wantsText() bool {
+	return s.typeName == anyText().name || s.fromArray != nil && s.typeName != ports().name
+}
+
+// nullable marks a setting that SHOW CONFIG gives as NULL while it is empty.
+func (s setting[T]) nullable() setting[T] {
+	s.isNullable = true
 	return s
 }
 
@@ -64,13 +90,15 @@ type scope[T any] struct {
 	settings []setting[T]
 }
 
-func (sc scope[T]) defaults() *T {
+func (sc scope[T]) defaults() *T { return sc.defaultsIn(formatTOML) }
+
+func (sc scope[T]) defaultsIn(f format) *T {
 	target := new(T)
 	for _, s := range sc.settings {
-		if s.def == "" {
+		if s.defaultIn(f) == "" {
 			continue
 		}
-		if err := s.set(target, s.def); err != nil {
+		if err := s.set(target, s.defaultIn(f)); err != nil {
 			panic(fmt.Sprintf("config: bad default: %v", err))
 		}
 	}

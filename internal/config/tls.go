@@ -110,7 +110,7 @@ func sharedTLSSettings(side string, of func(*Settings) *TLS) []setting[Settings]
 		declare(side+"_tls_ciphers", anyText(), "default", func(s *Settings) *string { return &of(s).Ciphers },
 			"Ciphers for TLS 1.2 and older, as an OpenSSL cipher list. Its order has no effect."),
 		declare(side+"_tls13_ciphers", anyText(), "", func(s *Settings) *string { return &of(s).Ciphers13 },
-			"Ciphers for TLS 1.3, separated by colons. Empty is all. A connection that settles on another is refused."),
+			"Ciphers for TLS 1.3, separated by colons. Empty is all. A connection that settles on another is refused.").nullable(),
 	}
 }
 

@@ -46,7 +46,10 @@ func (c *Config) readSection(section node) error {
 	switch section.key {
 	case "pooler":
 		return readSettings(section, globalScope(), &c.Settings)
+	case "peers":
+		return readEntries(section, peerScope(), c.addPeer)
 	case "databases":
+		c.mayBeEmpty = true
 		return readEntries(section, databaseScope(), c.addDatabase)
 	case "users":
 		return readEntries(section, userScope(), c.addUser)
@@ -56,7 +59,7 @@ func (c *Config) readSection(section node) error {
 	if homes := sectionsOf(section.key); homes != "" && !section.isTable() {
 		return section.fail(fmt.Errorf("%s belongs in %s", section.key, homes))
 	}
-	guess, _ := nearest(section.key, []string{"pooler", "databases", "users"})
+	guess, _ := nearest(section.key, []string{"pooler", "databases", "users", "peers"})
 	return section.fail(fmt.Errorf("unknown section %q; the nearest known one is [%s]", section.key, guess))
 }
 
@@ -88,7 +91,7 @@ func readSettings[T any](section node, sc scope[T], target *T) error {
 		if err != nil {
 			return n.fail(err)
 		}
-		text, err := valueText(n.value, s.typeName == anyText().name, s.fromArray)
+		text, err := valueText(n.value, s.wantsText(), s.fromArray)
 		if err != nil {
 			return n.fail(fmt.Errorf("%s: %w", n.key, err))
 		}
@@ -108,7 +111,7 @@ func valueText(value any, wantsText bool, fromArray func([]any) (string, error))
 		return fromArray(items)
 	}
 	// A number has lost its spelling by now: the password 1_000 would become 1000.
-	if wantsText || fromArray != nil {
+	if wantsText {
 		return "", errors.New("write the value as a string, in quotes")
 	}
 	switch value := value.(type) {

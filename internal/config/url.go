@@ -39,7 +39,7 @@ func (c *Config) readURL(text string) error {
 	if db.Password == "" {
 		c.AuthType = AuthTrust
 	}
-	c.Passwords[db.User] = db.Password
+	c.urlPasswords = map[string]string{db.User: db.Password}
 	c.AdminUsers = []string{db.User}
 	// Not a forced user: anyone whom POOLER_AUTH_FILE adds must reach the server as themselves.
 	db.User, db.Password = "", ""

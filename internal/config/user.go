@@ -18,6 +18,9 @@ type User struct {
 	ClientIdleTimeout      time.Duration
 	IdleTransactionTimeout time.Duration
 	QueryTimeout           time.Duration
+	TransactionTimeout     time.Duration
+
+	MaxUserClientConnections int
 }
 
 func userScope() scope[User] {
@@ -32,9 +35,13 @@ func userScope() scope[User] {
 			"Overrides the database's setting and the global one."),
 		declare("max_user_connections", count(), "", func(u *User) *int { return &u.MaxUserConnections },
 			"Overrides the global setting, unless 0."),
+		declare("max_user_client_connections", count(), "", func(u *User) *int { return &u.MaxUserClientConnections },
+			"Overrides the global setting, unless 0."),
 		declare("client_idle_timeout", duration(), "", func(u *User) *time.Duration { return &u.ClientIdleTimeout },
 			"Overrides the global setting, unless 0."),
 		declare("idle_transaction_timeout", duration(), "", func(u *User) *time.Duration { return &u.IdleTransactionTimeout },
+			"Overrides the global setting, unless 0."),
+		declare("transaction_timeout", duration(), "", func(u *User) *time.Duration { return &u.TransactionTimeout },
 			"Overrides the global setting, unless 0."),
 		declare("query_timeout", duration(), "", func(u *User) *time.Duration { return &u.QueryTimeout },
 			"Overrides the global setting, unless 0."),

@@ -1,0 +1,136 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const mainSection = "pgbouncer"
+
+// An iniReader applies the lines of a pgbouncer.ini to a Config.
+type iniReader struct {
+	config    *Config
+	global    scope[Settings]
+	databases scope[Database]
+	users     scope[User]
+	peers     scope[Peer]
+
+	section string
+	hasMain bool
+}
+
+func (c *Config) readINI(file string) error { return c.readINIWith(ReadText, file) }
+
+func (c *Config) readINIWith(readText func(string) (string, error), file string) error {
+	r := &iniReader{config: c, global: globalScope(), databases: databaseScope(), users: userScope(), peers: peerScope()}
+	r.global.section, r.databases.section, r.users.section, r.peers.section = "[pgbouncer]", "[databases]", "[users]", "[peers]"
+	scanner := iniScanner{readText: readText, handle: r.read}
+	if err := scanner.scanFile(file); err != nil {
+		return err
+	}
+	if !r.hasMain {
+		return fmt.Errorf("%s: there is no [%s] section", file, mainSection)
+	}
+	c.mayBeEmpty = true
+	return nil
+}
+
+func (r *iniReader) read(line iniLine) error {
+	if line.isHeader {
+		return r.enter(line)
+	}
+	switch r.section {
+	case mainSection:
+		s, err := r.global.find(strings.ToLower(line.key))
+		if err != nil {
+			return err
+		}
+		return s.set(&r.config.Settings, r.respell(line, s.name, line.value, globalNumber(s.typeName, line.value)))
+	case "databases":
+		return readPairs(r, line, r.databases, func(name string, db *Database) error {
+			if db.Password != "" && db.User == "" {
+				r.remark(line, "the password of database %q is not used, because it has no user", name)
+				db.Password = ""
+			}
+			return r.config.addDatabase(name, db)
+		})
+	case "users":
+		return readPairs(r, line, r.users, r.config.addUser)
+	case "peers":
+		return readPairs(r, line, r.peers, r.config.addPeer)
+	}
+	return errors.New("a setting comes before any section: put [pgbouncer], [databases], [users] or [peers] above it")
+}
+
+func (r *iniReader) enter(line iniLine) error {
+	r.section = strings.ToLower(line.key)
+	known := []string{mainSection, "databases", "users", "peers"}
+	switch {
+	case r.section == "pooler":
+		return errors.New("in an .ini file, the [pooler] section is called [pgbouncer]")
+	case !slices.Contains(known, r.section):
+		guess, _ := nearest(r.section, known)
+		return fmt.Errorf("unknown section %q; the nearest known one is [%s]", line.key, guess)
+	case r.section == mainSection:
+		r.forgetSettings(line)
+		r.hasMain = true
+	}
+	return nil
+}
+
+// forgetSettings does what PgBouncer does at each [pgbouncer] header: every setting that has a default returns to it.
+// Merging the sections would bring to life lines, such as auth_type = trust, that have had no effect for years.
+func (r *iniReader) forgetSettings(line iniLine) {
+	defaults := r.global.defaultsIn(formatINI)
+	var forgotten []string
+	for _, s := range r.global.settings {
+		if !s.isNullable && s.name != "verbose" && s.get(&r.config.Settings) != s.get(defaults) {
+			s.copy(&r.config.Settings, defaults)
+			forgotten = append(forgotten, s.name)
+		}
+	}
+	if len(forgotten) > 0 {
+		r.remark(line, "as in PgBouncer, a repeated [pgbouncer] header puts these back to their defaults: %s", strings.Join(forgotten, ", "))
+	}
+}
+
+// readPairs reads one entry. As in PgBouncer, it replaces an earlier one of the same name.
+func readPairs[T any](r *iniReader, line iniLine, sc scope[T], add func(name string, entry *T) error) error {
+	pairs, err := parsePairs(line.value)
+	if err != nil {
+		if slices.Contains(r.global.names(), strings.ToLower(line.key)) {
+			return fmt.Errorf("%s belongs in [%s], not in %s", line.key, mainSection, sc.section)
+		}
+		return fmt.Errorf("%q: %w", line.key, err)
+	}
+	entry := sc.defaults()
+	for i, p := range pairs {
+		if p.key == "reserve_pool" { // its name before PgBouncer 1.24
+			p.key = "reserve_pool_size"
+		}
+		s, err := sc.find(p.key)
+		if err != nil && i > 0 && pairs[i-1].key == "password" {
+			return fmt.Errorf("%q: the item after password is not a known setting; a password with a space needs single quotes", line.key)
+		} else if err != nil {
+			return err
+		}
+		if err := s.set(entry, r.respell(line, s.name, p.value, entryNumber(s.typeName, s.name, p.value))); err != nil {
+			return err
+		}
+	}
+	return add(line.key, entry)
+}
+
+// respell returns meant, with a warning if that is not what was written.
+func (r *iniReader) respell(line iniLine, name, written, meant string) string {
+	if meant != written {
+		r.remark(line, "%s: %q is read as %s", name, written, meant)
+	}
+	return meant
+}
+
+func (r *iniReader) remark(line iniLine, format string, args ...any) {
+	r.config.remarks = append(r.config.remarks, line.place+": "+fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,109 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const (
+	maxIncludeDepth = 10    // PgBouncer's
+	maxIncludes     = 10000 // in all: ten files that each include the next ten times have no cycle
+)
+
+// An iniLine is a section's header, or a key with its value.
+type iniLine struct {
+	place      string // file:line
+	isHeader   bool
+	key, value string
+}
+
+// An iniScanner passes on the lines of a file and of those that it includes.
+type iniScanner struct {
+	readText func(file string) (string, error)
+	handle   func(iniLine) error
+
+	open           []os.FileInfo // the chain of files that leads here
+	includes, size int
+}
+
+func (s *iniScanner) scanFile(file string) error {
+	text, err := s.readText(file)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(file)
+	if err != nil {
+		return err
+	}
+	s.size += len(text)
+	switch {
+	case slices.ContainsFunc(s.open, func(open os.FileInfo) bool { return os.SameFile(open, info) }):
+		return fmt.Errorf("%s includes itself", file)
+	case len(s.open) > maxIncludeDepth:
+		return fmt.Errorf("files are included more than %d deep", maxIncludeDepth)
+	case s.size > maxFileSize || s.includes > maxIncludes:
+		return fmt.Errorf("the included files come to more than %d MiB or %d files", maxFileSize>>20, maxIncludes)
+	}
+	s.open = append(s.open, info)
+	defer func() { s.open = s.open[:len(s.open)-1] }()
+	for number, line := range numberedLines(text) {
+		place := fmt.Sprintf("%s:%d", file, number)
+		if err := s.scanLine(place, line); err != nil {
+			return fmt.Errorf("%s: %w", place, err)
+		}
+	}
+	return nil
+}
+
+func (s *iniScanner) scanLine(place, line string) error {
+	if strings.ContainsRune(line, 0) {
+		return errNUL
+	}
+	for line = trimSpace(line); strings.HasPrefix(line, "["); line = trimSpace(line) {
+		name, rest, closed := strings.Cut(line[1:], "]")
+		if !closed {
+			return errors.New("the section's name has no closing ]")
+		}
+		if err := s.handle(iniLine{place: place, isHeader: true, key: trimSpace(name)}); err != nil {
+			return err
+		}
+		line = rest
+	}
+	if line == "" || line[0] == ';' || line[0] == '#' {
+		return nil
+	}
+	if end := strings.IndexAny(line, blanks); end >= 0 && strings.EqualFold(line[:end], "%include") {
+		s.includes++
+		return s.scanFile(trimSpace(line[end:]))
+	}
+	key, value, err := cutKey(line)
+	if err != nil {
+		return err
+	}
+	return s.handle(iniLine{place: place, key: key, value: value})
+}
+
+// cutKey splits a line that is not blank. Its errors do not quote it, since it may hold a password.
+func cutKey(line string) (key, value string, _ error) {
+	var rest string
+	if line[0] == '\'' || line[0] == '"' {
+		key, rest, _ = unquote(line)
+	} else {
+		rest = strings.TrimLeftFunc(line, func(r rune) bool {
+			return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_.-*", r)
+		})
+		key = line[:len(line)-len(rest)]
+	}
+	value, found := strings.CutPrefix(trimSpace(rest), "=")
+	if key == "" || !found {
+		return "", "", errors.New("write name = value, [section] or %include FILE; a name with other than letters, digits and _ . - * needs single quotes")
+	}
+	return key, trimSpace(value), nil
+}
+
+// trimSpace leaves other scripts' spaces alone: one may end a password.
+func trimSpace(text string) string { return strings.Trim(text, blanks+"\v\f") }
