@@ -11,11 +11,18 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// New returns a logger that writes to out. The format is the log_format setting: "json", or else text.
+// New returns a logger that writes to out. The format is the log_format setting.
 func New(out io.Writer, format string, level zapcore.LevelEnabler) *zap.Logger {
+	return zap.New(newCore(out, newEncoder(format, true), level))
+}
+
+func newCore(out io.Writer, encoder zapcore.Encoder, level zapcore.LevelEnabler) zapcore.Core {
+	return zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(oneLine{out})), level)
+}
+
+// newEncoder leaves out the time and level unless stamped, for syslog, which adds its own.
+func newEncoder(format string, stamped bool) zapcore.Encoder {
 	options := zapcore.EncoderConfig{
-		TimeKey:          "time",
-		LevelKey:         "level",
 		NameKey:          "logger",
 		MessageKey:       "msg",
 		EncodeTime:       zapcore.TimeEncoderOfLayout("2006-01-02T15:04:05.000Z07:00"),
@@ -23,11 +30,16 @@ func New(out io.Writer, format string, level zapcore.LevelEnabler) *zap.Logger {
 		EncodeDuration:   zapcore.StringDurationEncoder,
 		ConsoleSeparator: " ",
 	}
-	encoder := zapcore.NewConsoleEncoder(options)
-	if format == "json" {
-		encoder = zapcore.NewJSONEncoder(options)
+	if stamped {
+		options.TimeKey, options.LevelKey = "time", "level"
 	}
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(oneLine{out})), level))
+	switch format {
+	case "json":
+		return zapcore.NewJSONEncoder(options)
+	case "pgbouncer":
+		return newPgBouncerEncoder(stamped)
+	}
+	return zapcore.NewConsoleEncoder(options)
 }
 
 // Level is the level that the verbose setting asks for.
