@@ -10,6 +10,9 @@ import (
 // fallbackName is the entry that serves every database without one of its own.
 const fallbackName = "*"
 
+// consoleName is the name that no database may have.
+const consoleName = "pgbouncer"
+
 // halfOfPool is the max_pinned_connections that follows the pool's size.
 const halfOfPool = -1
 
@@ -60,11 +63,17 @@ type Row struct {
 }
 
 // IsConsole reports whether dbname is one of the console's names.
-func IsConsole(dbname string) bool { return dbname == "pgbouncer" || dbname == "pooler" }
+func IsConsole(dbname string) bool { return dbname == consoleName || dbname == "pooler" }
+
+// IsConsole reports whether dbname reaches the console. A database called "pooler" takes that name from it,
+// because PgBouncer reserves only its own.
+func (c *Config) IsConsole(dbname string) bool {
+	return IsConsole(dbname) && c.Databases[dbname] == nil
+}
 
 // Database finds the entry for a name that a client asked for, falling back to "*".
 func (c *Config) Database(name string) (*Database, bool) {
-	if name == "" || name == fallbackName || IsConsole(name) {
+	if name == "" || name == fallbackName || c.IsConsole(name) {
 		return nil, false
 	}
 	if db, ok := c.Databases[name]; ok {

@@ -3,6 +3,7 @@ package config
 import (
 	"math"
 	"net"
+	"path/filepath"
 	"reflect"
 	"testing"
 	"time"
@@ -84,7 +85,7 @@ func TestTheFallbackServesEveryOtherNameButTheConsoles(t *testing.T) {
 	c := mustLoad(t, Source{File: fileWith(t, layered)})
 	for _, name := range []string{"one", "two"} {
 		db, _ := c.Database(name)
-		equal(t, db, &Database{Name: name, DBName: name, Host: "db", Port: 5432, Auto: true})
+		equal(t, db, &Database{Name: name, DBName: name, Hosts: []Host{{"db", 5432}}, Host: "db", Port: 5432, ports: []int{5432}, Auto: true})
 	}
 	app, _ := c.Database("app")
 	equal(t, []any{app.DBName, app.Auto}, []any{"app", false})
@@ -102,7 +103,14 @@ func TestRowsShowEachSettingInItsDefaultsSpelling(t *testing.T) {
 	const tlsSettings = 9 + 9 // in two fields
 	equal(t, len(rows), reflect.TypeFor[Settings]().NumField()-2+tlsSettings)
 	for _, row := range rows {
-		equal(t, row.Value, row.Default)
+		switch row.Key {
+		case "conffile":
+			equal(t, filepath.Base(row.Value), "pooler.toml")
+		case "unix_socket_mode":
+			equal(t, []string{row.Value, row.Default}, []string{"511", "0777"})
+		default:
+			equal(t, row.Value, row.Default)
+		}
 	}
 	equal(t, rows[0], Row{Key: "admin_users", Changeable: true})
 }

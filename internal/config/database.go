@@ -97,7 +97,7 @@ func (c *Config) addDatabase(name string, db *Database) error {
 	switch {
 	case name == "":
 		return errors.New("a database needs a name")
-	case IsConsole(name):
+	case name == consoleName:
 		return fmt.Errorf("the database name %q is the console's: choose another, and set dbname = %[1]q", name)
 	case db.Password != "" && db.User == "":
 		return fmt.Errorf("database %q has a password but no user: set user, or put the password in auth_file", name)

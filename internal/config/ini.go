@@ -47,7 +47,7 @@ func (r *iniReader) read(line iniLine) error {
 		if err != nil {
 			return err
 		}
-		return s.set(&r.config.Settings, r.respell(line, s.name, line.value, globalNumber(s.typeName, line.value)))
+		return s.set(&r.config.Settings, r.respell(line, s.name, line.value, globalNumber(s.typeName, s.name, line.value)))
 	case "databases":
 		return readPairs(r, line, r.databases, func(name string, db *Database) error {
 			if db.Password != "" && db.User == "" {

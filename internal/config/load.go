@@ -77,7 +77,7 @@ func load(source Source, running *Config) (*Config, error) {
 	if err := c.readAuthFile(); err != nil {
 		return nil, err
 	}
-	if err := c.validate(); err != nil {
+	if err := cmp.Or(c.validate(), c.validateKeyPair()); err != nil {
 		return nil, fmt.Errorf("%s: %w", cmp.Or(source.File, "URL"), err)
 	}
 	return c, nil
@@ -152,7 +152,8 @@ func (c *Config) keepFixedSettings(running *Config) {
 
 // validate checks what no single line shows.
 func (c *Config) validate() error {
-	if len(c.ListenAddr) == 0 && c.UnixSocketDir == "" {
+	inheritsSockets := slices.ContainsFunc(c.source.Environ, func(entry string) bool { return strings.HasPrefix(entry, "LISTEN_FDS=") })
+	if len(c.ListenAddr) == 0 && c.UnixSocketDir == "" && !inheritsSockets {
 		return errors.New("nowhere to listen: listen_addr and unix_socket_dir are both empty")
 	}
 	// A file caught halfway through being saved is empty, and must not take every database away.
@@ -160,9 +161,14 @@ func (c *Config) validate() error {
 		return errors.New("no databases: add a [databases.NAME] section")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Databases)) {
-		if c.Databases[name].Host == "" && c.UnixSocketDir == "" {
-			return fmt.Errorf("database %q needs a host, because unix_socket_dir is empty", name)
+		if c.UnixSocketDir != "" || !slices.ContainsFunc(c.Databases[name].Hosts, func(h Host) bool { return h.Name == "" }) {
+			continue
 		}
+		err := fmt.Errorf("database %q needs a host, because unix_socket_dir is empty", name)
+		if c.format != formatINI {
+			return err
+		}
+		c.warnings = append(c.warnings, err.Error()) // PgBouncer starts, and serves the others
 	}
 	c.warnAboutAuth()
 	if server := c.ServerTLS; server.CAFile != "" && server.Mode < SSLRequire {

@@ -66,6 +66,7 @@ log_connections = 0
 unix_socket_mode = '0770'
 listen_port = '7000'
 pool_mode = 'Session'`, "\n", "\r\n"))})
+	other.ConfFile = plain.ConfFile
 	equal(t, other.Settings, plain.Settings)
 	s := plain.Settings
 	equal(t, []any{s.QueryTimeout, s.AdminUsers, s.LogConnections, s.UnixSocketMode, s.ListenPort, s.PoolMode},
@@ -74,39 +75,41 @@ pool_mode = 'Session'`, "\n", "\r\n"))})
 
 func TestAWrongFileGetsItsNameLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"[pooler]\n\npool_mod = 'session'":                    `:3: unknown setting "pool_mod" in [pooler]; did you mean pool_mode?`,
-		"[pooler]\npool_size = 5":                             ":2: pool_size belongs in [databases.NAME] or [users.NAME]",
-		"[pooler]\npool_mode = 'txn'":                         `:2: pool_mode: "txn" is not one of session, transaction, statement`,
-		"[pooler]\npool_mode = session":                       "needs straight quotes",
-		"[pooler]\nquery_timeout = 500ms":                     "needs straight quotes",
-		"[pooler]\nunix_socket_mode = 0770":                   "needs straight quotes",
-		"[pooler]\nunix_socket_mode = 770":                    ":2: unix_socket_mode:",
-		"[pooler]\nlisten_port = 70000\nlisten_backlog = -1":  ":2: listen_port:",
-		"[pooler]\nquery_timeout = -1":                        ":2: query_timeout:",
-		"[pooler]\nquery_timeout = nan":                       ":2: query_timeout:",
-		"[pooler]\nquery_timeout = 1e30":                      ":2: query_timeout:",
-		"[pooler]\nstats_period = 0":                          ":2: stats_period:",
-		"[pooler]\nhttp_addr = '9127'":                        ":2: http_addr:",
-		"[pooler]\ndefault_pool_size = [1]":                   ":2: default_pool_size: write one",
-		"[pooler]\nadmin_users = ['a b']":                     ":2: admin_users: item 1",
-		"[pooler]\nverbose = 1\nverbose = 2":                  ":3: Key 'pooler.verbose' has already been defined",
-		"# password\r[pooler]\r":                              ":1: a line ends in a bare carriage return",
-		"listen_port = 1":                                     ":1: listen_port belongs in [pooler]",
-		"\n[database.app]\nhost = 'db'":                       `:2: unknown section "database"; the nearest known one is [databases]`,
-		"[pgbouncer]":                                         ":1: in TOML, the [pgbouncer] section is called [pooler]",
-		"[[databases]]\nhost = 'db'":                          `:1: "databases" must be a section`,
-		"[databases]\napp = 'host=db password=s3cret'":        `:2: "app" must be a section`,
-		"[databases]\napp = {port = 0}":                       ":2: port:",
-		"[databases.my.app]\nhost = 'db'":                     ":1: [databases.NAME] cannot hold",
-		"[databases.pooler]":                                  `:1: the database name "pooler" is the console's`,
-		"[databases.a]\npassword = 's3cret'":                  `:1: database "a" has a password but no user`,
-		"[databases.a]\npassword = secret":                    ":2: invalid TOML at a password",
-		"[databases.a]\npassword = 1_000":                     ":2: password: write the value as a string",
-		"[databases.a]\nhost = 'postgres://u:s3cret@db'":      ":2: host: write one host name",
-		"[databases.a]\nhost = 'db:5432'":                     ":2: host: write one host name",
-		"[databases.a]\n[pooler]\nunix_socket_dir = ''":       `: database "a" needs a host`,
-		"[pooler]\nunix_socket_dir = ''\nlisten_addr = []":    ": nowhere to listen",
-		"[users.a]\npool_size = 1\n[users.b]\npool_size = ''": ":4: pool_size:",
+		"[pooler]\n\npool_mod = 'session'":                     `:3: unknown setting "pool_mod" in [pooler]; did you mean pool_mode?`,
+		"[pooler]\npool_size = 5":                              ":2: pool_size belongs in [databases.NAME] or [users.NAME]",
+		"[pooler]\npool_mode = 'txn'":                          `:2: pool_mode: "txn" is not one of session, transaction, statement`,
+		"[pooler]\npool_mode = session":                        "needs straight quotes",
+		"[pooler]\nquery_timeout = 500ms":                      "needs straight quotes",
+		"[pooler]\nunix_socket_mode = 0770":                    "needs straight quotes",
+		"[pooler]\nunix_socket_mode = 770":                     ":2: unix_socket_mode:",
+		"[pooler]\nlisten_port = 70000\nlisten_backlog = -1":   ":2: listen_port:",
+		"[pooler]\nquery_timeout = -1":                         ":2: query_timeout:",
+		"[pooler]\nquery_timeout = nan":                        ":2: query_timeout:",
+		"[pooler]\nquery_timeout = 1e30":                       ":2: query_timeout:",
+		"[pooler]\nstats_period = 0":                           ":2: stats_period:",
+		"[pooler]\nhttp_addr = '9127'":                         ":2: http_addr:",
+		"[pooler]\ndefault_pool_size = [1]":                    ":2: default_pool_size: write one",
+		"[pooler]\nadmin_users = ['a b']":                      ":2: admin_users: item 1",
+		"[pooler]\nverbose = 1\nverbose = 2":                   ":3: Key 'pooler.verbose' has already been defined",
+		"# password\r[pooler]\r":                               ":1: a line ends in a bare carriage return",
+		"listen_port = 1":                                      ":1: listen_port belongs in [pooler]",
+		"\n[database.app]\nhost = 'db'":                        `:2: unknown section "database"; the nearest known one is [databases]`,
+		"[pgbouncer]":                                          ":1: in TOML, the [pgbouncer] section is called [pooler]",
+		"[[databases]]\nhost = 'db'":                           `:1: "databases" must be a section`,
+		"[databases]\napp = 'host=db password=s3cret'":         `:2: "app" must be a section`,
+		"[databases]\napp = {port = 0}":                        ":2: port:",
+		"[databases.my.app]\nhost = 'db'":                      ":1: [databases.NAME] cannot hold",
+		"[databases.pgbouncer]":                                `:1: the database name "pgbouncer" is the console's`,
+		"[databases.a]\npassword = 's3cret'":                   `:1: database "a" has a password but no user`,
+		"[databases.a]\npassword = secret":                     ":2: invalid TOML at a password",
+		"[databases.a]\npassword = 1_000":                      ":2: password: write the value as a string",
+		"[databases.a]\nhost = 'postgres://u:s3cret@db'":       ":2: host: write one host name",
+		"[databases.a]\nhost = 'db:5432'":                      ":2: host: write one host name",
+		"[databases.a]\n[pooler]\nunix_socket_dir = ''":        `: database "a" needs a host`,
+		"[pooler]\nunix_socket_dir = ''\nlisten_addr = []":     ": nowhere to listen",
+		"[users.a]\npool_size = 1\n[users.b]\npool_size = ''":  ":4: pool_size:",
+		"[databases.a]\nhost = ['a', 'b', 'c']\nport = [1, 2]": `:1: database "a" has 2 ports for 3 hosts`,
+		"[pooler]\nserver_tls_key_file = 'k'\n[databases]":     ": set both server_tls_key_file",
 		"": ": no databases",
 	} {
 		file := fileWith(t, text)
@@ -119,13 +122,13 @@ func TestAWrongFileGetsItsNameLineAndCause(t *testing.T) {
 func TestAWrongSourceIsExplained(t *testing.T) {
 	const url = "postgres://u:s3cret@db"
 	for want, source := range map[string]Source{
-		"give a configuration file":    {},
-		".ini format is not supported": {File: "pgbouncer.ini"},
-		"open missing.toml":            {File: "missing.toml"},
-		"goes after --url":             {File: url},
-		"use one of them":              {File: "a.toml", Environ: []string{"POOLER_URL=" + url}},
-		"POOLER_LISTEN_PORT: ":         {URL: url, Environ: []string{"POOLER_LISTEN_PORT=x"}},
-		"auth_file: open missing.txt":  {URL: url, Environ: []string{"POOLER_AUTH_FILE=missing.txt"}},
+		"give a configuration file":   {},
+		"open pgbouncer.ini":          {File: "pgbouncer.ini"},
+		"open missing.toml":           {File: "missing.toml"},
+		"goes after --url":            {File: url},
+		"use one of them":             {File: "a.toml", Environ: []string{"POOLER_URL=" + url}},
+		"POOLER_LISTEN_PORT: ":        {URL: url, Environ: []string{"POOLER_LISTEN_PORT=x"}},
+		"auth_file: open missing.txt": {URL: url, Environ: []string{"POOLER_AUTH_FILE=missing.txt"}},
 	} {
 		_, err := Load(source)
 		failsWith(t, err, want)

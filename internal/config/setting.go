@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -80,6 +81,10 @@ func (s setting[T]) shown(source *T) string {
 	value := s.get(source)
 	if s.isSecret && value != "" {
 		return "********"
+	}
+	if s.typeName == fileMode().name { // in decimal, as PgBouncer shows it
+		mode, _ := fileMode().parse(value) // its own spelling
+		return strconv.Itoa(int(mode))
 	}
 	return value
 }

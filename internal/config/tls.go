@@ -123,8 +123,6 @@ func (c *Config) validateTLS() error {
 		return fmt.Errorf("client_tls_sslmode %v needs client_tls_ca_file", client.Mode)
 	case client.CAFile == SystemRoots:
 		return errors.New("client_tls_ca_file cannot be system: anyone can get a certificate from a public authority")
-	case (server.KeyFile == "") != (server.CertFile == ""):
-		return errors.New("set both server_tls_key_file and server_tls_cert_file, or neither")
 	case server.Mode == SSLVerifyCA && server.CAFile == "":
 		return errors.New("server_tls_sslmode verify-ca needs server_tls_ca_file")
 	case server.CAFile == SystemRoots && server.Mode != SSLVerifyFull:
@@ -133,6 +131,14 @@ func (c *Config) validateTLS() error {
 		return errors.New("server_tls_sslnegotiation direct needs server_tls_sslmode require, verify-ca or verify-full")
 	case server.ChannelBinding == BindingRequire && server.Mode == SSLDisable:
 		return errors.New("server_tls_channel_binding require needs TLS, but server_tls_sslmode is disable")
+	}
+	return nil
+}
+
+// validateKeyPair is for files only: the console's SET can give the two halves only one after the other.
+func (c *Config) validateKeyPair() error {
+	if (c.ServerTLS.KeyFile == "") != (c.ServerTLS.CertFile == "") {
+		return errors.New("set both server_tls_key_file and server_tls_cert_file, or neither")
 	}
 	return nil
 }
