@@ -1,0 +1,76 @@
+package listen
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"pooler/internal/config"
+)
+
+const unchanged = -1 // to os.Chown
+
+func listenUnix(s *config.Settings) (net.Listener, error) {
+	path := s.UnixSocketDir + "/.s.PGSQL." + strconv.Itoa(s.ListenPort)
+	abstract := strings.HasPrefix(path, "@")
+	if !abstract && isAbandoned(path) {
+		if err := os.Remove(path); err != nil {
+			return nil, fmt.Errorf("unix_socket_dir: %w", err)
+		}
+	}
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		return nil, fmt.Errorf("unix_socket_dir: %w", err)
+	}
+	if !abstract {
+		if err := grantAccess(path, s); err != nil {
+			return nil, errors.Join(err, listener.Close())
+		}
+	}
+	return listener, nil
+}
+
+// isAbandoned reports a socket that refuses connections, which a process that died has left.
+func isAbandoned(path string) bool {
+	conn, err := net.Dial("unix", path)
+	if err == nil {
+		_ = conn.Close() // it is in use, which Listen reports
+		return false
+	}
+	info, statErr := os.Lstat(path)
+	return errors.Is(err, syscall.ECONNREFUSED) && statErr == nil && info.Mode().Type() == fs.ModeSocket
+}
+
+// grantAccess sets the group first, so that the mode never applies to the wrong one.
+func grantAccess(path string, s *config.Settings) error {
+	if s.UnixSocketGroup != "" {
+		gid, err := groupID(s.UnixSocketGroup)
+		if err == nil {
+			err = os.Chown(path, unchanged, gid)
+		}
+		if err != nil {
+			return fmt.Errorf("unix_socket_group: %w", err)
+		}
+	}
+	if err := os.Chmod(path, s.UnixSocketMode); err != nil {
+		return fmt.Errorf("unix_socket_mode: %w", err)
+	}
+	return nil
+}
+
+func groupID(nameOrNumber string) (int, error) {
+	if gid, err := strconv.ParseUint(nameOrNumber, 10, 31); err == nil {
+		return int(gid), nil
+	}
+	group, err := user.LookupGroup(nameOrNumber)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(group.Gid)
+}
