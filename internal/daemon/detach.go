@@ -1,0 +1,74 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+)
+
+// Go cannot fork, so a daemon is the same program run again. The marker in its environment tells it
+// that a parent waits on a pipe, for the word that it is ready or else the reason why not.
+const (
+	marker    = "_POOLER_DETACHED=1"
+	pipeFD    = 3
+	readyWord = "ready"
+)
+
+// Detach runs this program again in the background. It returns when that process serves, or with its error.
+func Detach(args, environ []string) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	child := exec.Command(program, args...)
+	child.Args[0] = os.Args[0]
+	child.Env = append(slices.Clone(environ), marker)
+	child.ExtraFiles = []*os.File{writer}
+	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := errors.Join(child.Start(), writer.Close()); err != nil {
+		return err
+	}
+	word, err := io.ReadAll(reader)
+	if err != nil || string(word) == readyWord {
+		return err
+	}
+	_ = child.Wait() // it failed, and the word or its state says how
+	if len(word) == 0 {
+		return fmt.Errorf("the background process ended: %v", child.ProcessState)
+	}
+	return errors.New(string(word))
+}
+
+// A Parent is the process that waits in Detach. The nil one ignores reports.
+type Parent struct{ pipe *os.File }
+
+// WaitingParent returns nil unless Detach started this process.
+func WaitingParent(environ []string) *Parent {
+	if !slices.Contains(environ, marker) {
+		return nil
+	}
+	syscall.CloseOnExec(pipeFD) // or a password command would keep the parent waiting
+	return &Parent{os.NewFile(pipeFD, "parent")}
+}
+
+// Report gives Detach its result. Only the first report counts.
+func (p *Parent) Report(failure error) {
+	if p == nil {
+		return
+	}
+	word := readyWord
+	if failure != nil {
+		word = failure.Error()
+	}
+	_, _ = p.pipe.WriteString(word) // a parent that has gone needs no answer
+	_ = p.pipe.Close()
+}

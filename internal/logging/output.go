@@ -1,0 +1,88 @@
+package logging
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"sync"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"pooler/internal/config"
+)
+
+// Output is where a running pooler logs: standard error, logfile and syslog.
+// An entry that one of them fails to take is lost there, and nothing else happens.
+type Output struct {
+	level  zap.AtomicLevel
+	syslog systemLog
+
+	mu     sync.Mutex
+	stderr io.Writer
+	path   string
+	file   *os.File // nil without a logfile
+}
+
+// NewOutput writes to stderr alone until Configure.
+func NewOutput(stderr io.Writer) *Output {
+	return &Output{level: zap.NewAtomicLevel(), stderr: stderr}
+}
+
+// Logger returns a logger that writes to o. The format is the log_format setting.
+func (o *Output) Logger(format string) *zap.Logger {
+	return zap.New(zapcore.NewTee(append(o.syslog.cores(format), newCore(o, newEncoder(format, true), o.level))...))
+}
+
+// Configure follows the settings and opens the logfile anew. If it cannot, the old file stays in use.
+func (o *Output) Configure(s *config.Settings) error {
+	o.level.SetLevel(Level(s.Verbose))
+	o.syslog.configure(s)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.open(s.LogFile)
+}
+
+// Reopen lets go of a logfile that has been rotated.
+func (o *Output) Reopen() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.open(o.path)
+}
+
+func (o *Output) open(path string) (err error) {
+	var file *os.File
+	if path != "" {
+		if file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666); err != nil {
+			return fmt.Errorf("logfile: %w", err)
+		}
+	}
+	if o.file != nil {
+		_ = o.file.Close() // nothing is buffered
+	}
+	o.path, o.file = path, file
+	// A daemon has no standard error, so its crash would leave no trace.
+	return debug.SetCrashOutput(file, debug.CrashOptions{})
+}
+
+// Quiet stops the writing to standard error.
+func (o *Output) Quiet() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.stderr = io.Discard
+}
+
+// Close closes the logfile and the connection to syslog.
+func (o *Output) Close() error { return o.Configure(&config.Settings{}) }
+
+// Write takes one whole line.
+func (o *Output) Write(line []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	_, _ = o.stderr.Write(line)
+	if o.file != nil {
+		_, _ = o.file.Write(line)
+	}
+	return len(line), nil
+}
