@@ -1,12 +1,8 @@
 package admin
 
 import (
-	"cmp"
-	"math"
-	"net"
-	"path"
-	"slices"
-	"strconv"
+	"fmt"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -37,110 +33,6 @@ func poolColumns(p stats.Pool) []cell {
 	}
 }
 
-func socketColumns(kind string) func(stats.Socket) []cell {
-	return func(s stats.Socket) []cell {
-		addr, port := splitAddress(s.Remote)
-		localAddr, localPort := splitAddress(s.Local)
-		if addr == "unix" {
-			// Only one end has a name, and PgBouncer shows its port for both.
-			port = max(port, localPort)
-			localAddr, localPort = addr, port
-		}
-		return []cell{
-			text("type", kind),
-			text("user", cmp.Or(s.User, "(nouser)")),
-			text("database", cmp.Or(s.Database, "(nodb)")),
-			text("replication", cmp.Or(s.Replication, "none")),
-			text("state", string(s.State)),
-			text("addr", addr),
-			integer("port", port),
-			text("local_addr", localAddr),
-			integer("local_port", localPort),
-			text("connect_time", timestamp(s.ConnectTime)),
-			text("request_time", timestamp(cmp.Or(s.RequestTime, s.ConnectTime))),
-			integer("wait", s.Wait/time.Second),
-			integer("wait_us", s.Wait%time.Second/time.Microsecond),
-			flag("close_needed", s.CloseNeeded),
-			text("ptr", pointer(s.ID)),
-			text("link", pointer(s.Link)),
-			integer("remote_pid", s.RemotePID),
-			text("tls", s.TLS),
-			text("application_name", s.ApplicationName),
-			integer("prepared_statements", s.PreparedStatements),
-			// The column is int4, and a driver refuses a value that outgrows it.
-			integer("id", s.ID&math.MaxInt32),
-		}
-	}
-}
-
-func pinColumns(p stats.Pin) []cell {
-	addr, port := splitAddress(p.Remote)
-	return []cell{
-		integer("id", p.ClientID&math.MaxInt32), // as in SHOW CLIENTS
-		text("database", p.Database),
-		text("user", p.User),
-		text("application_name", p.ApplicationName),
-		text("addr", addr),
-		integer("port", port),
-		integer("server_pid", p.ServerPID),
-		text("reason", p.Reason),
-		integer("age", p.Age/time.Second),
-		integer("age_us", p.Age%time.Second/time.Microsecond),
-		text("statement", p.Statement),
-	}
-}
-
-// splitAddress gives a Unix socket the port in its file's name, ".s.PGSQL.5432".
-func splitAddress(address net.Addr) (host string, port int) {
-	switch address := address.(type) {
-	case *net.TCPAddr:
-		return address.IP.String(), address.Port
-	case *net.UnixAddr:
-		port, _ = strconv.Atoi(strings.TrimPrefix(path.Ext(address.Name), ".")) // an unnamed end has none
-		return "unix", port
-	default:
-		return "", 0
-	}
-}
-
-func timestamp(t time.Time) string {
-	return t.Format("2006-01-02 15:04:05 MST")
-}
-
-// pointer stands in for a memory address, which scripts use only to join link to ptr.
-func pointer(id uint64) string {
-	if id == 0 {
-		return ""
-	}
-	return "0x" + strconv.FormatUint(id, 16)
-}
-
-func trafficColumns(t stats.Traffic) []cell {
-	return slices.Concat(
-		[]cell{text("database", t.Database)},
-		counterColumns("total_", "received", t.Totals),
-		counterColumns("avg_", "recv", stats.Totals(t.Averages)),
-	)
-}
-
-func counterColumns(prefix, received string, t stats.Totals) []cell {
-	const microsecond = uint64(time.Microsecond)
-	return []cell{
-		numeric(prefix+"server_assignment_count", t.Assignments),
-		numeric(prefix+"xact_count", t.Transactions),
-		numeric(prefix+"query_count", t.Queries),
-		numeric(prefix+received, t.Received),
-		numeric(prefix+"sent", t.Sent),
-		numeric(prefix+"xact_time", t.TransactionTime/microsecond),
-		numeric(prefix+"query_time", t.QueryTime/microsecond),
-		numeric(prefix+"wait_time", t.WaitTime/microsecond),
-		numeric(prefix+"client_parse_count", t.ClientParses),
-		numeric(prefix+"server_parse_count", t.ServerParses),
-		numeric(prefix+"bind_count", t.Binds),
-		numeric(prefix+"client_login_count", t.Logins),
-	}
-}
-
 func databaseColumns(d stats.Database) []cell {
 	return []cell{
 		text("name", d.Name),
@@ -164,18 +56,96 @@ func databaseColumns(d stats.Database) []cell {
 }
 
 func settingColumns(s stats.Setting) []cell {
-	changeable := "no"
-	if s.Changeable {
-		changeable = "yes"
-	}
 	return []cell{
 		text("key", s.Name),
 		text("value", s.Value).nullIf(s.Optional && s.Value == ""),
 		text("default", s.Default).nullIf(s.Optional && s.Default == ""),
-		text("changeable", changeable),
+		yesOrNo("changeable", s.Changeable),
 	}
 }
 
-func versions(Pooler) []string { return []string{Version()} }
+func userColumns(u stats.User) []cell {
+	return []cell{
+		text("name", u.Name),
+		text("pool_size", padded(u.PoolSize)),
+		text("reserve_pool_size", padded(u.ReservePoolSize)),
+		optional("pool_mode", u.PoolMode),
+		integer("max_user_connections", u.MaxConnections),
+		integer("current_connections", u.Connections),
+		integer("max_user_client_connections", u.MaxClientConnections),
+		integer("current_client_connections", u.ClientConnections),
+	}
+}
 
-func versionColumns(version string) []cell { return []cell{text("version", version)} }
+// padded lines a number up in a text column, at the width that PgBouncer uses.
+func padded(number *int) string {
+	if number == nil {
+		return ""
+	}
+	return fmt.Sprintf("%9d", *number)
+}
+
+func peerColumns(p stats.Peer) []cell {
+	return []cell{
+		integer("peer_id", p.ID),
+		optional("host", p.Host),
+		integer("port", p.Port),
+		integer("pool_size", p.PoolSize),
+	}
+}
+
+func peerPoolColumns(p stats.Peer) []cell {
+	return []cell{
+		integer("peer_id", p.ID),
+		integer("cl_active_cancel_req", p.CancelsActive),
+		integer("cl_waiting_cancel_req", p.CancelsWaiting),
+		integer("sv_active_cancel", p.ServersActiveCancel),
+		integer("sv_login", p.ServersLogin),
+	}
+}
+
+func dnsHostColumns(h stats.DNSHost) []cell {
+	addrs := make([]string, len(h.Addrs))
+	for i, addr := range h.Addrs {
+		addrs[i] = netip.AddrPortFrom(addr, 0).String() // PgBouncer shows each with port 0
+	}
+	return []cell{
+		text("hostname", h.Name),
+		bigint("ttl", int64(max(h.TTL, 0)/time.Second)),
+		text("addrs", strings.Join(addrs, ",")),
+	}
+}
+
+func dnsZoneColumns(z stats.DNSZone) []cell {
+	return []cell{text("zonename", z.Name), bigint("serial", int64(z.Serial)), integer("count", z.Hosts)}
+}
+
+// lists has 0 for PgBouncer's free lists, since we keep none.
+func lists(p Pooler) []cell {
+	l := p.Lists()
+	return []cell{
+		integer("databases", l.Databases),
+		integer("users", l.Users),
+		integer("peers", l.Peers),
+		integer("pools", l.Pools),
+		integer("peer_pools", l.PeerPools),
+		integer("free_clients", 0),
+		integer("used_clients", l.Clients),
+		integer("login_clients", l.LoginClients),
+		integer("free_servers", 0),
+		integer("used_servers", l.Servers),
+		integer("dns_names", l.DNSNames),
+		integer("dns_zones", l.DNSZones),
+		integer("dns_queries", l.DNSQueries),
+		integer("dns_pending", 0),
+	}
+}
+
+func runState(p Pooler) []cell {
+	state := p.State()
+	return []cell{
+		yesOrNo("active", state == stats.Running),
+		yesOrNo("paused", state == stats.Paused),
+		yesOrNo("suspended", state == stats.Suspended),
+	}
+}

@@ -2,67 +2,108 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"pooler/internal/proto"
 )
 
 // A command is one row of the table that parsing, access control and SHOW HELP all read.
 type command struct {
-	name     string // its keywords; the first is the command tag
-	argument string // what an optional last word names, or empty if it takes none
-	needs    Access
-	help     string
-	run      action
+	name  string // its keywords
+	takes syntax
+	needs Access
+	help  string // empty for what only drivers send
+	action
 }
 
-// An action queues a command's result, all but the tag.
-type action func(ctx context.Context, c *console, argument string) error
+// An action either shows rows or does something. Its header is known without running it.
+type action struct {
+	header []cell
+	rows   func(Pooler) rows
+	do     func(ctx context.Context, c *Console, a arguments) error
+	tag    func(arguments) string // nil for the first keyword
+}
 
 func commands() []command {
+	return slices.Concat(showCommands(), driverCommands(), controlCommands())
+}
+
+func showCommands() []command {
+	none := syntax{parse: noArguments}
 	return []command{
-		{"SHOW HELP", "", StatsAccess, "list the commands", showHelp},
-		{"SHOW POOLS", "", StatsAccess, "connections of each user and database", show(Pooler.Pools, poolColumns)},
-		{"SHOW CLIENTS", "", StatsAccess, "client connections", show(Pooler.Clients, socketColumns("C"))},
-		{"SHOW SERVERS", "", StatsAccess, "server connections", show(Pooler.Servers, socketColumns("S"))},
-		{"SHOW PINS", "", StatsAccess, "clients that keep a server connection, and why", show(Pooler.Pins, pinColumns)},
-		{"SHOW STATS", "", StatsAccess, "totals and averages of each database", show(Pooler.Traffic, trafficColumns)},
-		{"SHOW DATABASES", "", StatsAccess, "databases and their limits", show(Pooler.Databases, databaseColumns)},
-		{"SHOW CONFIG", "", StatsAccess, "settings in force", show(Pooler.Settings, settingColumns)},
-		{"SHOW VERSION", "", StatsAccess, "the pooler's version", show(versions, versionColumns)},
-		{"PAUSE", "database", AdminAccess, "hold new work and wait for server connections to close", pause},
-		{"RESUME", "database", AdminAccess, "end a pause", onDatabase(Pooler.Resume)},
-		{"RECONNECT", "database", AdminAccess, "close each server connection once it is free", onDatabase(Pooler.Reconnect)},
-		{"RELOAD", "", AdminAccess, "read the configuration again", reload},
-		{"SHUTDOWN", "", AdminAccess, "exit now", shutdownNow},
-		{"SHUTDOWN WAIT_FOR_SERVERS", "", AdminAccess, "exit once every server connection is free", shutdown(ShutdownWaitForServers)},
-		{"SHUTDOWN WAIT_FOR_CLIENTS", "", AdminAccess, "exit once every client has left", shutdown(ShutdownWaitForClients)},
+		{"SHOW HELP", none, StatsAccess, "list the commands", action{do: showHelp}},
+		{"SHOW POOLS", none, StatsAccess, "connections of each user and database", show(Pooler.Pools, poolColumns)},
+		{"SHOW CLIENTS", none, StatsAccess, "client connections", show(clients, socketColumns)},
+		{"SHOW SERVERS", none, StatsAccess, "server connections", show(servers, socketColumns)},
+		{"SHOW SOCKETS", none, StatsAccess, "all connections and their buffers", show(sockets, bufferColumns)},
+		{"SHOW ACTIVE_SOCKETS", none, StatsAccess, "connections with buffered bytes", show(activeSockets, bufferColumns)},
+		{"SHOW FDS", none, AdminAccess, "file descriptors of sockets", show(descriptors, descriptorColumns)},
+		{"SHOW PINS", none, StatsAccess, "clients that keep a server connection, and why", show(Pooler.Pins, pinColumns)},
+		{"SHOW STATS", none, StatsAccess, "totals and averages of each database", show(Pooler.Traffic, trafficColumns)},
+		{"SHOW STATS_TOTALS", none, StatsAccess, "totals of each database", show(Pooler.Traffic, totalColumns)},
+		{"SHOW STATS_AVERAGES", none, StatsAccess, "averages of each database", show(Pooler.Traffic, averageColumns)},
+		{"SHOW TOTALS", none, StatsAccess, "totals and averages over all databases", list("name", numeric("value", 0), grandTotals)},
+		{"SHOW DATABASES", none, StatsAccess, "databases and their limits", show(Pooler.Databases, databaseColumns)},
+		{"SHOW USERS", none, StatsAccess, "users and their limits", show(Pooler.Users, userColumns)},
+		{"SHOW PEERS", none, StatsAccess, "poolers that cancel requests are forwarded to", show(Pooler.Peers, peerColumns)},
+		{"SHOW PEER_POOLS", none, StatsAccess, "cancel requests on their way to each peer", show(Pooler.Peers, peerPoolColumns)},
+		{"SHOW DNS_HOSTS", none, StatsAccess, "host names in the DNS cache", show(Pooler.DNSHosts, dnsHostColumns)},
+		{"SHOW DNS_ZONES", none, StatsAccess, "DNS zones being watched", show(Pooler.DNSZones, dnsZoneColumns)},
+		{"SHOW LISTS", none, StatsAccess, "how many there are of each thing", list("list", integer("items", 0), lists)},
+		{"SHOW MEM", none, StatsAccess, "memory in use", show(memory, memoryColumns)},
+		{"SHOW STATE", none, StatsAccess, "whether the pooler is paused or suspended", list("key", text("value", ""), runState)},
+		{"SHOW CONFIG", none, StatsAccess, "settings in force", show(Pooler.Settings, settingColumns)},
+		{"SHOW VERSION", none, StatsAccess, "the pooler's version", constant(text("version", Version()))},
 	}
 }
 
-func (c *command) tag() string {
-	tag, _, _ := strings.Cut(c.name, " ")
-	return tag
+func controlCommands() []command {
+	var (
+		none  = syntax{parse: noArguments}
+		anyDB = syntax{"[database]", optionalDatabase}
+		oneDB = syntax{"database", requiredDatabase}
+	)
+	return []command{
+		{"SET", syntax{"name = value", assignment}, AdminAccess, "change a setting until the next reload", action{do: set, tag: setTag}},
+		{"RELOAD", none, AdminAccess, "read the configuration again", action{do: reload}},
+		{"PAUSE", anyDB, AdminAccess, "hold new work and wait for server connections to close", awaited(Pooler.Pause)},
+		{"SUSPEND", none, AdminAccess, "stop all traffic", action{do: suspend}},
+		{"RESUME", anyDB, AdminAccess, "end a PAUSE, SUSPEND or KILL", immediate(Pooler.Resume)},
+		{"DISABLE", oneDB, AdminAccess, "refuse new clients", immediate(Pooler.Disable)},
+		{"ENABLE", oneDB, AdminAccess, "accept new clients again", immediate(Pooler.Enable)},
+		{"RECONNECT", anyDB, AdminAccess, "close each server connection once it is free", immediate(Pooler.Reconnect)},
+		{"WAIT_CLOSE", anyDB, AdminAccess, "wait for outdated server connections to close", action{do: waitClose}},
+		{"KILL", anyDB, AdminAccess, "drop all connections and pause", awaited(Pooler.Kill)},
+		{"KILL_CLIENT", syntax{"id", clientID}, AdminAccess, "drop one client", action{do: killClient}},
+		{"SHUTDOWN", none, AdminAccess, "exit now", action{do: shutdownNow}},
+		{"SHUTDOWN WAIT_FOR_SERVERS", none, AdminAccess, "exit once every server connection is free", shutdown(ShutdownWaitForServers)},
+		{"SHUTDOWN WAIT_FOR_CLIENTS", none, AdminAccess, "exit once every client has left", shutdown(ShutdownWaitForClients)},
+	}
+}
+
+func (c *command) verb() string {
+	verb, _, _ := strings.Cut(c.name, " ")
+	return verb
 }
 
 func (c *command) usage() string {
-	if c.argument == "" {
-		return c.name
-	}
-	return c.name + " [" + c.argument + "]"
+	return strings.TrimSpace(c.name + " " + c.takes.usage)
 }
 
-// match reports whether the words are a use of this command.
-func (c *command) match(words []string) (argument string, ok bool) {
-	keywords := strings.Fields(c.name)
-	if c.argument != "" && len(words) == len(keywords)+1 {
-		words, argument = words[:len(keywords)], words[len(keywords)]
+// controls reports whether the command acts on the pooler.
+func (c *command) controls() bool { return c.needs == AdminAccess && c.do != nil }
+
+// match returns the words after the command's keywords, if they begin with those.
+func (c *command) match(words []string) (rest []string, ok bool) {
+	for keyword := range strings.FieldsSeq(c.name) {
+		// PgBouncer takes SELECT for SHOW.
+		if len(words) == 0 || !strings.EqualFold(words[0], keyword) && (keyword != "SHOW" || !strings.EqualFold(words[0], "SELECT")) {
+			return nil, false
+		}
+		words = words[1:]
 	}
-	return argument, slices.EqualFunc(words, keywords, strings.EqualFold)
+	return words, true
 }
 
 func (c *command) authorize(access Access) error {
@@ -70,54 +111,9 @@ func (c *command) authorize(access Access) error {
 	case access >= c.needs:
 		return nil
 	case c.needs == AdminAccess:
-		return proto.Errorf(proto.InsufficientPrivilege, "admin access needed").
-			WithHint("%s is for the users in admin_users.", c.name)
+		return refuse("admin access needed").WithHint("%s is for the users in admin_users.", c.name)
 	default:
 		return proto.Errorf(proto.InsufficientPrivilege, "console access needed").
 			WithHint("%s is for the users in stats_users or admin_users.", c.name)
 	}
-}
-
-// showHelp answers with a notice and no rows, as PgBouncer does.
-func showHelp(_ context.Context, c *console, _ string) error {
-	var detail strings.Builder
-	for _, command := range c.commands {
-		fmt.Fprintf(&detail, "\n\t%-27s%s", command.usage(), command.help)
-	}
-	c.wire.Queue(&pgproto3.NoticeResponse{
-		Severity: "NOTICE", SeverityUnlocalized: "NOTICE", Code: "00000",
-		Message: "Console usage", Detail: detail.String(),
-	})
-	return nil
-}
-
-func pause(ctx context.Context, c *console, database string) error {
-	return withCode(proto.NotInPrerequisiteState, c.pooler.Pause(ctx, database))
-}
-
-func onDatabase(do func(Pooler, string) error) action {
-	return func(_ context.Context, c *console, database string) error {
-		return withCode(proto.NotInPrerequisiteState, do(c.pooler, database))
-	}
-}
-
-func reload(_ context.Context, c *console, _ string) error {
-	if err := c.pooler.Reload(); err != nil {
-		return withCode(proto.ConfigFileError, fmt.Errorf("RELOAD failed: %w", err))
-	}
-	return nil
-}
-
-func shutdown(mode ShutdownMode) action {
-	return func(_ context.Context, c *console, _ string) error {
-		c.pooler.Shutdown(mode)
-		return nil
-	}
-}
-
-// shutdownNow never answers: scripts take the end of the connection as the sign that the pooler is gone.
-func shutdownNow(ctx context.Context, c *console, _ string) error {
-	c.pooler.Shutdown(ShutdownImmediate)
-	<-ctx.Done()
-	return context.Cause(ctx)
 }

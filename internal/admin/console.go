@@ -1,36 +1,66 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"pooler/internal/proto"
+	"pooler/internal/stats"
 )
 
 // maxMessage is far above any real query, and bounds what a console user can make us hold.
 const maxMessage = 1 << 20
 
-// console is one connection. The goroutine in Serve owns every field.
-type console struct {
-	wire     *proto.Handshake
-	pooler   Pooler
-	access   func() Access
-	commands []command
-	skipping bool // an extended-protocol message failed, and its Sync has not come yet
+// Console is one operator's connection. The goroutine in Serve owns every field but cancel, and
+// the reading half of wire, which readMessages owns.
+type Console struct {
+	wire       *proto.Handshake
+	pooler     Pooler
+	access     func() Access
+	counters   *stats.Counters
+	logCommand func(name string)
+	commands   []command
+	types      *pgtype.Map
+
+	cancel   atomic.Pointer[context.CancelCauseFunc] // ends the latest request
+	lifetime context.Context                         // ends when the client has left, even during a command
+
+	statements map[string]call
+	portals    map[string]*portal
+	block      *block // nil outside BEGIN
+	skipping   bool   // an extended-protocol message failed, and its Sync has not come yet
 }
 
-// Serve answers a console client that has logged in and has had its first ReadyForQuery.
+// NewConsole takes over a client that has logged in and has had its first ReadyForQuery.
+//
+// It adds queries, transactions and bytes received to counters; the login is the caller's to
+// count. It gives logCommand the keywords of each command that acts on the pooler, before it runs.
+func NewConsole(wire *proto.Handshake, pooler Pooler, access func() Access, counters *stats.Counters, logCommand func(name string)) *Console {
+	return &Console{
+		wire: wire, pooler: pooler, access: access, counters: counters, logCommand: logCommand,
+		commands: commands(), types: pgtype.NewMap(), statements: map[string]call{}, portals: map[string]*portal{},
+	}
+}
+
+// Cancel ends the running command, if there is one. Any goroutine may call it.
+func (c *Console) Cancel() {
+	if cancel := c.cancel.Load(); cancel != nil {
+		(*cancel)(proto.Errorf(proto.QueryCanceled, "canceling statement due to user request"))
+	}
+}
+
+// Serve answers the client.
 //
 // It returns nil when the client leaves, the cause when ctx ends, and otherwise the reason for
-// the disconnect, which it has told the client where it could. A read may still be pending when
-// ctx ends, so the caller must then close the connection and read from h no more. Closing is also
-// the only way to free a write to a client that does not read.
-func Serve(ctx context.Context, h *proto.Handshake, p Pooler, access func() Access) error {
-	c := &console{wire: h, pooler: p, access: access, commands: commands()}
+// the disconnect, which it has told the client where it could. A read may still be pending, so
+// the caller must then close the connection and read from it no more. Closing is also the only
+// way to free a write to a client that does not read.
+func (c *Console) Serve(ctx context.Context) error {
 	err := c.serve(ctx)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -39,78 +69,110 @@ func Serve(ctx context.Context, h *proto.Handshake, p Pooler, access func() Acce
 		return nil
 	}
 	if fatal, ok := errors.AsType[*proto.Error](err); ok {
-		h.QueueBytes(fatal.AsFatal().Append(nil))
-		_ = h.Flush() // the reason for the disconnect matters more than a failure to tell it
+		c.wire.QueueBytes(fatal.AsFatal().Append(nil))
+		_ = c.wire.Flush() // the reason for the disconnect matters more than a failure to tell it
 	}
 	return err
 }
 
-func (c *console) serve(ctx context.Context) error {
+func (c *Console) serve(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	lifetime, left := context.WithCancel(ctx)
+	defer left()
+	c.lifetime = lifetime
+
+	messages, failed := make(chan pgproto3.FrontendMessage), make(chan error, 1)
+	go func() {
+		defer left()
+		failed <- c.readMessages(ctx, messages)
+	}()
 	for {
-		kind, body, err := c.read(ctx)
+		select {
+		case message := <-messages:
+			if err := c.answer(ctx, message); err != nil {
+				return err
+			}
+		case err := <-failed:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// readMessages stays one message ahead, and so sees the client leave while a command waits.
+func (c *Console) readMessages(ctx context.Context, messages chan<- pgproto3.FrontendMessage) error {
+	for {
+		kind, body, err := c.wire.Read(maxMessage)
 		if err != nil || kind == 'X' {
 			return err
 		}
-		if err := c.handle(ctx, kind, body); err != nil {
+		const header = 5
+		c.counters.Received.Add(int64(header + len(body)))
+		message, err := decode(kind, body)
+		if err != nil {
 			return err
 		}
-		if err := c.wire.Flush(); err != nil {
-			return err
+		select {
+		case messages <- message:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 }
 
-// read returns the next message, or gives up on it when ctx ends.
-func (c *console) read(ctx context.Context) (byte, []byte, error) {
-	var (
-		kind byte
-		body []byte
-		done = make(chan error, 1)
-	)
-	go func() {
-		var err error
-		kind, body, err = c.wire.Read(maxMessage)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return kind, body, err
-	case <-ctx.Done():
-		return 0, nil, context.Cause(ctx)
+// answer reports an ordinary error to the client, and returns any other.
+func (c *Console) answer(ctx context.Context, message pgproto3.FrontendMessage) error {
+	_, isSync := message.(*pgproto3.Sync)
+	if c.skipping && !isSync {
+		return nil
 	}
-}
+	request, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	c.cancel.Store(&cancel)
 
-func (c *console) handle(ctx context.Context, kind byte, body []byte) error {
-	if c.skipping && kind != 'S' {
-		return nil
-	}
-	switch kind {
-	case 'Q':
-		var query pgproto3.Query
-		if err := query.Decode(body); err != nil {
-			return proto.Fatalf(proto.ProtocolViolation, "malformed Query message")
+	err := c.handle(request, message)
+	if err != nil {
+		refusal, ok := errors.AsType[*proto.Error](err)
+		if !ok || ctx.Err() != nil {
+			return err
 		}
-		return c.finish(ctx, c.query(ctx, query.String))
-	case 'P', 'B', 'D', 'E', 'C':
-		c.skipping = true
-		c.wire.QueueBytes(proto.Errorf(proto.FeatureNotSupported, "the console does not support the extended query protocol").
-			WithHint("Use psql, or your driver's simple query mode.").Append(nil))
-		return nil
-	case 'S':
-		c.skipping = false
-		return c.finish(ctx, nil)
-	case 'F':
-		return c.finish(ctx, proto.Errorf(proto.FeatureNotSupported, "the console does not support function calls"))
-	case 'H', 'd', 'c', 'f':
-		// Every reply is flushed anyway, and the protocol ignores COPY messages outside a COPY.
-		return nil
+		c.wire.QueueBytes(sendable(refusal).Append(nil))
+	}
+	switch message.(type) {
+	case *pgproto3.Query, *pgproto3.Sync, *pgproto3.FunctionCall:
+		c.ready()
 	default:
-		return proto.Fatalf(proto.ProtocolViolation, "invalid frontend message type %d", kind)
+		c.skipping = err != nil
 	}
+	return c.wire.Flush()
+}
+
+func (c *Console) handle(ctx context.Context, message pgproto3.FrontendMessage) error {
+	switch m := message.(type) {
+	case *pgproto3.Query:
+		return c.query(ctx, m.String)
+	case *pgproto3.Parse:
+		return c.prepare(m)
+	case *pgproto3.Bind:
+		return c.bind(m)
+	case *pgproto3.Describe:
+		return c.describe(m)
+	case *pgproto3.Execute:
+		return c.execute(ctx, m)
+	case *pgproto3.Close:
+		return c.close(m)
+	case *pgproto3.FunctionCall:
+		return proto.Errorf(proto.FeatureNotSupported, "the console does not support function calls")
+	}
+	return nil
 }
 
 // query runs commands in order until one fails.
-func (c *console) query(ctx context.Context, query string) error {
+func (c *Console) query(ctx context.Context, query string) error {
+	delete(c.statements, "")
+	delete(c.portals, "")
 	calls, err := parse(c.commands, query)
 	if err != nil {
 		return err
@@ -119,45 +181,26 @@ func (c *console) query(ctx context.Context, query string) error {
 		c.wire.Queue(&pgproto3.EmptyQueryResponse{})
 	}
 	for _, call := range calls {
-		// Earlier results go out first, since PAUSE may take long and SHUTDOWN never answers.
-		if err := cmp.Or(ctx.Err(), c.wire.Flush(), call.authorize(c.access())); err != nil {
+		p := &portal{call: call}
+		if err := c.start(ctx, p); err != nil {
 			return err
 		}
-		if err := call.run(ctx, c, call.argument); err != nil {
+		if p.header != nil {
+			c.wire.Queue(p.formats.describe(p.header))
+		}
+		if err := c.fetch(ctx, p, 0); err != nil {
 			return err
 		}
-		c.wire.Queue(&pgproto3.CommandComplete{CommandTag: []byte(call.tag())})
 	}
 	return nil
 }
 
-// finish ends a request. It reports an ordinary error to the client and returns any other.
-func (c *console) finish(ctx context.Context, err error) error {
-	if err != nil {
-		refusal, ok := errors.AsType[*proto.Error](err)
-		if !ok || ctx.Err() != nil {
-			return err
-		}
-		c.wire.QueueBytes(withText(refusal, refusal.Message).Append(nil))
+func (c *Console) ready() {
+	c.skipping = false
+	status := byte('T')
+	if c.block == nil {
+		status = proto.Idle
+		clear(c.portals)
 	}
-	c.wire.Queue(&pgproto3.ReadyForQuery{TxStatus: 'I'})
-	return nil
-}
-
-// withCode gives a command's failure a SQLSTATE, unless it has one.
-func withCode(code string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if coded, ok := errors.AsType[*proto.Error](err); ok {
-		return withText(coded, err.Error())
-	}
-	return proto.Errorf(code, "%v", err)
-}
-
-// withText copies an error as one that leaves the console open, with a message that is safe to send.
-func withText(err *proto.Error, message string) *proto.Error {
-	clean := proto.Errorf(err.Code, "%s", validText(message))
-	clean.Detail, clean.Hint = validText(err.Detail), validText(err.Hint)
-	return clean
+	c.wire.Queue(&pgproto3.ReadyForQuery{TxStatus: status})
 }

@@ -1,17 +1,16 @@
 package admin
 
 import (
+	"errors"
 	"strings"
-
-	"pooler/internal/proto"
 )
 
 const spaces = " \t\n\r\f\v"
 
-// A call is a command with its argument.
+// A call is a command with its arguments.
 type call struct {
 	*command
-	argument string
+	arguments
 }
 
 // parse resolves every command of a query, so that a mistake in the last stops the first too.
@@ -34,18 +33,21 @@ func parse(commands []command, query string) ([]call, error) {
 	return calls, nil
 }
 
+// resolve takes the first command that the words fit.
 func resolve(commands []command, words []string) (call, error) {
 	var usages []string
 	for i := range commands {
 		command := &commands[i]
-		if argument, ok := command.match(words); ok {
-			return call{command, argument}, nil
+		if rest, ok := command.match(words); ok {
+			if arguments, err := command.takes.parse(rest); !errors.Is(err, errNoFit) {
+				return call{command, arguments}, err
+			}
 		}
-		if strings.EqualFold(words[0], command.tag()) {
+		if command.help != "" && strings.EqualFold(words[0], command.verb()) {
 			usages = append(usages, command.usage())
 		}
 	}
-	err := proto.Errorf(proto.SyntaxError, "invalid command '%.200s', use SHOW HELP;", strings.Join(words, " "))
+	err := refuse("invalid command '%.200s', use SHOW HELP;", strings.Join(words, " "))
 	if usages != nil {
 		err = err.WithHint("Usage: %s.", strings.Join(usages, ", "))
 	}
@@ -68,7 +70,11 @@ func (s *scanner) statement() ([]string, error) {
 		if s.rest == "" || s.take(";") {
 			return words, nil
 		}
-		word, err := s.word()
+		ends := spaces + `;"'`
+		if len(words) > 0 && strings.EqualFold(words[0], "SET") {
+			ends += "="
+		}
+		word, err := s.word(ends)
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +108,7 @@ func (s *scanner) skipBlockComment() error {
 	for depth := 1; depth > 0; {
 		switch {
 		case s.rest == "":
-			return proto.Errorf(proto.SyntaxError, "unterminated /* comment")
+			return refuse("unterminated /* comment")
 		case s.take("/*"):
 			depth++
 		case s.take("*/"):
@@ -114,12 +120,16 @@ func (s *scanner) skipBlockComment() error {
 	return nil
 }
 
-func (s *scanner) word() (string, error) {
+// word reads a quoted word, or a bare one up to any of ends. An "=" among them is a word itself.
+func (s *scanner) word(ends string) (string, error) {
 	if first := s.rest[:1]; s.take(`"`) || s.take(`'`) {
 		return s.quoted(first)
 	}
+	if strings.Contains(ends, "=") && s.take("=") {
+		return "=", nil
+	}
 	end := 1
-	for end < len(s.rest) && !endsWord(s.rest[end:]) {
+	for end < len(s.rest) && !endsWord(s.rest[end:], ends) {
 		end++
 	}
 	word := s.rest[:end]
@@ -127,8 +137,8 @@ func (s *scanner) word() (string, error) {
 	return word, nil
 }
 
-func endsWord(rest string) bool {
-	return strings.IndexByte(spaces+`;"'`, rest[0]) >= 0 || strings.HasPrefix(rest, "--") || strings.HasPrefix(rest, "/*")
+func endsWord(rest, ends string) bool {
+	return strings.IndexByte(ends, rest[0]) >= 0 || strings.HasPrefix(rest, "--") || strings.HasPrefix(rest, "/*")
 }
 
 // quoted reads what follows an opening quote. A doubled quote stands for one.
@@ -137,18 +147,13 @@ func (s *scanner) quoted(quote string) (string, error) {
 	for {
 		part, rest, closed := strings.Cut(s.rest, quote)
 		if !closed {
-			return "", proto.Errorf(proto.SyntaxError, "unterminated quoted name")
+			return "", refuse("unterminated quote")
 		}
 		word.WriteString(part)
 		if s.rest = rest; !s.take(quote) {
 			break
 		}
 		word.WriteString(quote)
-	}
-	if word.Len() == 0 {
-		// A script's unset variable must not turn PAUSE "$db" into a pause of everything.
-		return "", proto.Errorf(proto.SyntaxError, "zero-length quoted name").
-			WithHint("Leave the name out to mean every database.")
 	}
 	return word.String(), nil
 }

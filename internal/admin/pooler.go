@@ -9,8 +9,9 @@ import (
 
 // Pooler is what the console shows and controls. Several consoles may call it at once.
 //
-// Rows are shown in the order given. The database "" means all of them. An error that wraps a
-// *proto.Error reaches the operator as that error; any other is given a SQLSTATE.
+// Rows are shown in the order given. The database "" means all of them. A *proto.Error reaches
+// the operator with its own SQLSTATE and text; any other error is given PgBouncer's SQLSTATE.
+// Clients may include those in stats.StateLogin.
 type Pooler interface {
 	Pools() []stats.Pool
 	Clients() []stats.Socket
@@ -43,7 +44,7 @@ type Pooler interface {
 	WaitClose(ctx context.Context, database string) error
 	// Suspend returns when all traffic has stopped. The lifetime ends with the console's connection.
 	Suspend(ctx, lifetime context.Context) error
-	// Set changes a setting. The name is one of Settings.
+	// Set changes a setting, or refuses a name that is not one. The name is in lower case.
 	Set(name, value string) error
 	Reload() error
 	// Shutdown starts a shutdown and does not wait for it.

@@ -87,13 +87,6 @@ type Database struct {
 	Paused, Disabled bool
 }
 
-// Traffic is the work done for one database, over all its pools.
-type Traffic struct {
-	Database string
-	Totals   Totals
-	Averages Averages
-}
-
 // Setting is one global setting as text. It never holds a secret.
 type Setting struct {
 	Name, Value, Default string

@@ -34,10 +34,10 @@ func TestAveragesAreRatesAndMeans(t *testing.T) {
 		Assignments: 2, Transactions: 5, Queries: 10, Received: 100,
 		WaitTime: 20, TransactionTime: 100, QueryTime: 3,
 	}
-	if got := window.Averages(start.Add(10*time.Second), totals); got != want {
+	if got := window.Traffic("app", start.Add(10*time.Second), totals).Averages; got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
-	if got := window.Averages(start, totals); got != (Averages{}) {
+	if got := window.Traffic("app", start, totals).Averages; got != (Averages{}) {
 		t.Errorf("with no time passed: got %+v", got)
 	}
 }
@@ -49,7 +49,7 @@ func TestABurstLeavesTheAveragesAtTheSecondTick(t *testing.T) {
 	for tick, want := range []Averages{{Queries: 10, QueryTime: 2}, {}} {
 		now = now.Add(time.Minute)
 		window.Tick(now, burst)
-		if got := window.Averages(now, burst); got != want {
+		if got := window.Traffic("app", now, burst).Averages; got != want {
 			t.Errorf("after tick %d: got %+v, want %+v", tick+1, got, want)
 		}
 	}
@@ -65,8 +65,20 @@ func TestAveragesSurviveACounterOverflow(t *testing.T) {
 		window.Tick(now, counters.Load())
 		counters.WaitTime.Add(100)
 		counters.Assignments.Add(4)
-		if got := window.Averages(now.Add(time.Second), counters.Load()).WaitTime; got != 25 {
+		if got := window.Traffic("app", now.Add(time.Second), counters.Load()).Averages.WaitTime; got != 25 {
 			t.Errorf("from %d: mean wait = %d, want 25", nearLimit, got)
 		}
+	}
+}
+
+func TestASumWeightsMeansAndKeepsSlowRates(t *testing.T) {
+	start := time.Unix(0, 0)
+	window, now := NewWindow(start), start.Add(10*time.Second)
+	sum := Sum([]Traffic{
+		window.Traffic("a", now, Totals{Queries: 9, QueryTime: 90}),
+		window.Traffic("b", now, Totals{Queries: 1, QueryTime: 910}),
+	})
+	if sum.Totals != (Totals{Queries: 10, QueryTime: 1000}) || sum.Averages != (Averages{Queries: 1, QueryTime: 100}) {
+		t.Errorf("got %+v", sum)
 	}
 }

@@ -6,6 +6,29 @@ import "time"
 // one query and one wait for a backend.
 type Averages Totals
 
+// Traffic is the work done for one database, over all its pools. A Window makes it.
+type Traffic struct {
+	Database string
+	Totals   Totals
+	Averages Averages
+
+	// What Averages came from. Rounded rates could not weight the means of a Sum.
+	recent Totals
+	span   time.Duration
+}
+
+// Sum is the traffic of all the databases together.
+func Sum(databases []Traffic) Traffic {
+	var sum Traffic
+	for i := range databases {
+		sum.Totals.Add(databases[i].Totals)
+		sum.recent.Add(databases[i].recent)
+		sum.span = max(sum.span, databases[i].span)
+	}
+	sum.Averages = average(sum.recent, sum.span)
+	return sum
+}
+
 // Window averages totals as PgBouncer does: from the last tick but one until now. That covers
 // between one and two periods, so a reading just after a tick is as steady as any other.
 // It is not safe for concurrent use.
@@ -28,19 +51,23 @@ func (w *Window) Tick(now time.Time, totals Totals) {
 	w.older, w.newer = w.newer, reading{now, totals}
 }
 
-// Averages compares the current totals with the start of the window.
-func (w *Window) Averages(now time.Time, totals Totals) Averages {
-	seconds := now.Sub(w.older.at).Seconds()
-	if seconds <= 0 {
+// Traffic compares a database's current totals with the start of the window.
+func (w *Window) Traffic(database string, now time.Time, totals Totals) Traffic {
+	recent := totals.combine(w.older.totals, func(current, old uint64) uint64 { return current - old })
+	span := now.Sub(w.older.at)
+	return Traffic{Database: database, Totals: totals, Averages: average(recent, span), recent: recent, span: span}
+}
+
+func average(recent Totals, span time.Duration) Averages {
+	if span <= 0 {
 		return Averages{}
 	}
-	averages := Averages(totals.combine(w.older.totals, func(current, old uint64) uint64 {
-		return uint64(float64(current-old) / seconds)
+	averages := Averages(recent.combine(recent, func(count, _ uint64) uint64 {
+		return uint64(float64(count) / span.Seconds())
 	}))
-	old := &w.older.totals
-	averages.TransactionTime = mean(totals.TransactionTime-old.TransactionTime, totals.Transactions-old.Transactions)
-	averages.QueryTime = mean(totals.QueryTime-old.QueryTime, totals.Queries-old.Queries)
-	averages.WaitTime = mean(totals.WaitTime-old.WaitTime, totals.Assignments-old.Assignments)
+	averages.TransactionTime = mean(recent.TransactionTime, recent.Transactions)
+	averages.QueryTime = mean(recent.QueryTime, recent.Queries)
+	averages.WaitTime = mean(recent.WaitTime, recent.Assignments)
 	return averages
 }
 

@@ -1,0 +1,75 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"pooler/internal/proto"
+)
+
+// showHelp answers with a notice and no rows, as PgBouncer does.
+func showHelp(_ context.Context, c *Console, _ arguments) error {
+	var detail strings.Builder
+	for i := range c.commands {
+		if command := &c.commands[i]; command.help != "" {
+			fmt.Fprintf(&detail, "\n\t%-27s%s", command.usage(), command.help)
+		}
+	}
+	c.wire.Queue(&pgproto3.NoticeResponse{
+		Severity: "NOTICE", SeverityUnlocalized: "NOTICE", Code: "00000",
+		Message: "Console usage", Detail: detail.String(),
+	})
+	return nil
+}
+
+func immediate(do func(Pooler, string) error) action {
+	return action{do: func(_ context.Context, c *Console, a arguments) error { return do(c.pooler, a.target) }}
+}
+
+func awaited(do func(Pooler, context.Context, string) error) action {
+	return action{do: func(ctx context.Context, c *Console, a arguments) error { return do(c.pooler, ctx, a.target) }}
+}
+
+// waitClose changes nothing, so unlike the other waits it ends when the operator leaves.
+func waitClose(ctx context.Context, c *Console, a arguments) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(c.lifetime, stop)()
+	return c.pooler.WaitClose(ctx, a.target)
+}
+
+func killClient(ctx context.Context, c *Console, a arguments) error {
+	return c.pooler.KillClient(ctx, a.id)
+}
+
+func suspend(ctx context.Context, c *Console, _ arguments) error {
+	return c.pooler.Suspend(ctx, c.lifetime)
+}
+
+func set(_ context.Context, c *Console, a arguments) error {
+	return withCode(proto.ProtocolViolation, "SET failed: ", c.pooler.Set(a.target, a.value))
+}
+
+func setTag(a arguments) string { return "SET " + a.target + "=" + a.value }
+
+// reload keeps the words that scripts look for ahead of the cause.
+func reload(_ context.Context, c *Console, _ arguments) error {
+	return withCode(proto.ConfigFileError, "RELOAD failed, see logs for additional details: ", c.pooler.Reload())
+}
+
+func shutdown(mode ShutdownMode) action {
+	return action{do: func(_ context.Context, c *Console, _ arguments) error {
+		c.pooler.Shutdown(mode)
+		return nil
+	}}
+}
+
+// shutdownNow never answers: scripts take the end of the connection as the sign that the pooler is gone.
+func shutdownNow(ctx context.Context, c *Console, _ arguments) error {
+	c.pooler.Shutdown(ShutdownImmediate)
+	<-ctx.Done()
+	return ctx.Err()
+}

@@ -1,0 +1,36 @@
+package admin
+
+import (
+	"context"
+	"errors"
+
+	"pooler/internal/proto"
+)
+
+// refuse makes an error with the SQLSTATE that PgBouncer's console gives nearly all of its own.
+func refuse(format string, args ...any) *proto.Error {
+	return proto.Errorf(proto.ProtocolViolation, format, args...)
+}
+
+// withCode gives a failure a SQLSTATE and a preface, unless it has a SQLSTATE already.
+func withCode(code, preface string, err error) error {
+	if _, coded := errors.AsType[*proto.Error](err); coded || err == nil {
+		return err
+	}
+	return proto.Errorf(code, "%s%v", preface, err)
+}
+
+// outcome turns what the pooler returned into what the operator is told.
+func outcome(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return context.Cause(ctx)
+	}
+	return withCode(proto.ProtocolViolation, "", err)
+}
+
+// sendable copies an error as one that leaves the console open, with text that is safe to send.
+func sendable(err *proto.Error) *proto.Error {
+	clean := proto.Errorf(err.Code, "%s", validText(err.Message))
+	clean.Detail, clean.Hint = validText(err.Detail), validText(err.Hint)
+	return clean
+}
