@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,8 @@ import (
 
 // Target says where to connect, and as whom.
 type Target struct {
-	Host           string // a Unix socket directory if it begins with / or @
+	Host           string     // a Unix socket directory if it begins with / or @
+	Addr           netip.Addr // if valid, where to connect; Host is then only the name for TLS
 	Port           int
 	Database, User string
 	Credential     auth.Credential
@@ -76,6 +78,8 @@ func newConn(target Target) *Conn {
 	c := &Conn{User: target.User, network: "tcp", address: net.JoinHostPort(target.Host, strconv.Itoa(target.Port))}
 	if target.isLocal() {
 		c.network, c.address = "unix", fmt.Sprintf("%s/.s.PGSQL.%d", target.Host, target.Port)
+	} else if target.Addr.IsValid() {
+		c.address = net.JoinHostPort(target.Addr.String(), strconv.Itoa(target.Port))
 	}
 	c.encryption = encryption{dialer: target.TLS, host: target.Host, pace: target.Pace}
 	return c
@@ -83,6 +87,7 @@ func newConn(target Target) *Conn {
 
 // open makes one attempt.
 func (c *Conn) open(ctx context.Context, target Target, packet []byte, use tlsUse) (err error) {
+	traceOf(ctx).Connecting()
 	// The negative KeepAlive keeps Go's own default away when the configuration says off.
 	dialer := net.Dialer{KeepAlive: -1, KeepAliveConfig: target.KeepAlive}
 	if c.socket, err = dialer.DialContext(ctx, c.network, c.address); err != nil {
@@ -92,7 +97,7 @@ func (c *Conn) open(ctx context.Context, target Target, packet []byte, use tlsUs
 		c.address = c.socket.RemoteAddr().String() // a name may lead to another server next time
 	}
 	err = within(ctx, c.socket, func() (err error) {
-		if c.Net, err = c.encryption.start(c.socket, use); err != nil {
+		if c.Net, err = c.encryption.start(ctx, c.socket, use); err != nil {
 			return err
 		}
 		binding := target.TLS.Settings().ChannelBinding
@@ -138,7 +143,7 @@ func (c *Conn) Cancel(ctx context.Context) error {
 		if c.TLS != "" { // the key is a secret
 			use = always
 		}
-		stream, err := c.encryption.start(socket, use)
+		stream, err := c.encryption.start(ctx, socket, use)
 		if err != nil {
 			return err
 		}

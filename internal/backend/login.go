@@ -53,6 +53,7 @@ func (c *Conn) login(ctx context.Context, packet []byte, responder *auth.Respond
 		if err != nil {
 			return readFailure(kind, err)
 		}
+		traceOf(ctx).Answered()
 		switch accepted := responder.Accepted(); {
 		case kind == 'E':
 			refusal := proto.DecodeError(body)

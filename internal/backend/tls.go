@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -62,15 +63,18 @@ type encryption struct {
 }
 
 // start returns the stream to talk on, which is socket itself without TLS.
-func (e encryption) start(socket net.Conn, use tlsUse) (net.Conn, error) {
+func (e encryption) start(ctx context.Context, socket net.Conn, use tlsUse) (net.Conn, error) {
 	if use == never {
 		return socket, nil
 	}
 	direct := e.dialer.Settings().Negotiation == config.NegotiateDirect
 	if !direct {
-		switch offered, err := requestTLS(socket); {
-		case err != nil:
+		offered, err := requestTLS(socket)
+		if err != nil {
 			return nil, err
+		}
+		traceOf(ctx).Answered()
+		switch {
 		case !offered && use == ifOffered:
 			return socket, nil
 		case !offered:
@@ -91,6 +95,7 @@ func (e encryption) start(socket net.Conn, use tlsUse) (net.Conn, error) {
 		// Without it, this may be any service that holds a valid certificate.
 		return nil, proto.Fatalf(proto.ProtocolViolation, "the server accepted direct TLS without agreeing on the ALPN protocol %q", tlsconfig.ALPN)
 	}
+	traceOf(ctx).Answered()
 	return stream, nil
 }
 

@@ -1,0 +1,24 @@
+package backend
+
+import "context"
+
+// Trace follows a Dial, so that a silent server can be told from a slow login. Dial's goroutine calls each function,
+// perhaps more than once.
+type Trace struct {
+	Connecting func() // a socket is about to be opened
+	Answered   func() // the server has sent something
+}
+
+type traceKey struct{}
+
+// WithTrace returns a context under which Dial reports to trace, whose functions must both be set.
+func WithTrace(ctx context.Context, trace Trace) context.Context {
+	return context.WithValue(ctx, traceKey{}, trace)
+}
+
+func traceOf(ctx context.Context) Trace {
+	if trace, ok := ctx.Value(traceKey{}).(Trace); ok {
+		return trace
+	}
+	return Trace{Connecting: func() {}, Answered: func() {}}
+}

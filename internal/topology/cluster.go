@@ -1,0 +1,158 @@
+package topology
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"pooler/internal/config"
+)
+
+var errNoHosts = errors.New("the database has no hosts")
+
+// Cluster is the hosts of one database. Any goroutine may call its methods.
+type Cluster struct {
+	resolver *Resolver
+	log      *zap.Logger
+
+	mu         sync.Mutex
+	hosts      []*host // a host that is listed twice is here twice
+	next       int     // the index in hosts where the next dial starts
+	roundRobin bool
+	maxBackoff time.Duration
+}
+
+// NewCluster returns a cluster with no hosts.
+func NewCluster(resolver *Resolver, log *zap.Logger) *Cluster {
+	return &Cluster{resolver: resolver, log: log}
+}
+
+// Configure replaces the list. The hosts that stay keep their health and their connections.
+func (c *Cluster) Configure(db *config.Database, settings *config.Settings) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	old := c.hosts
+	c.hosts = nil
+	for _, entry := range db.Hosts {
+		name := cmp.Or(entry.Name, settings.UnixSocketDir)
+		c.hosts = append(c.hosts, cmp.Or(find(old, name, entry.Port), find(c.hosts, name, entry.Port), newHost(name, entry.Port)))
+	}
+	if !slices.Equal(old, c.hosts) {
+		c.next = 0
+	}
+	c.roundRobin, c.maxBackoff = db.LoadBalanceHosts == config.RoundRobin, settings.ServerLoginRetry
+}
+
+// Close empties the list, so that dials fail and every endpoint is unwanted.
+func (c *Cluster) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.hosts, c.next = nil, 0
+}
+
+func find(hosts []*host, name string, port int) *host {
+	for _, h := range hosts {
+		if h.Host == name && h.Port == port {
+			return h
+		}
+	}
+	return nil
+}
+
+// Unwanted says why a connection to e should be retired, or nothing. It is cheap and does not block. Asking keeps the
+// host's name in use, and so refreshed.
+func (c *Cluster) Unwanted(e Endpoint) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch h := find(c.hosts, e.Host, e.Port); {
+	case h == nil:
+		return "database configuration changed"
+	case h.needsLookup() && c.resolver.dropped(e.Host, e.Addr):
+		return "the host's DNS name no longer has this address"
+	}
+	return ""
+}
+
+// Pick returns the next endpoint, for a caller that makes its own connection.
+func (c *Cluster) Pick(ctx context.Context) (Endpoint, error) {
+	err := errNoHosts
+	for _, choice := range c.plan() {
+		if !choice.needsLookup() {
+			return choice.Endpoint, nil
+		}
+		var addrs []netip.Addr
+		if addrs, err = c.resolver.lookup(ctx, choice.Host); err == nil {
+			return c.expand(choice.host, addrs)[0].Endpoint, nil
+		}
+	}
+	return Endpoint{}, err
+}
+
+// plan lists every endpoint in the order in which one dial should try them, and claims the first.
+func (c *Cluster) plan() []candidate {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var list []candidate
+	hosts := startingAt(c.hosts, c.next)
+	for i, h := range hosts {
+		if slices.Contains(hosts[:i], h) {
+			continue
+		}
+		var addrs []netip.Addr
+		if h.needsLookup() {
+			addrs = c.resolver.cached(h.Host)
+		}
+		list = append(list, h.candidates(addrs)...)
+	}
+	if len(list) == 0 {
+		return nil
+	}
+	order(list)
+	if c.roundRobin {
+		c.next = (c.next + slices.Index(hosts, list[0].host) + 1) % len(hosts)
+	}
+	return list
+}
+
+// expand is plan for one host whose name has just been looked up.
+func (c *Cluster) expand(h *host, addrs []netip.Addr) []candidate {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	list := h.candidates(addrs)
+	order(list)
+	return list
+}
+
+// order sorts by rank, and claims the first.
+func order(list []candidate) {
+	now := time.Now()
+	slices.SortStableFunc(list, func(a, b candidate) int { return a.rank(now) - b.rank(now) })
+	list[0].claim(now)
+}
+
+// worked restores an endpoint's health. Without load balancing, later dials stay with its host.
+func (c *Cluster) worked(choice candidate) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(choice.host.faults, choice.Addr)
+	if i := slices.Index(c.hosts, choice.host); i >= 0 && !c.roundRobin {
+		c.next = i
+	}
+}
+
+// failed counts an attempt against its endpoint.
+func (c *Cluster) failed(a *attempt, reason string) {
+	c.mu.Lock()
+	news := a.fail(reason, a.began, c.maxBackoff)
+	c.mu.Unlock()
+	if news {
+		c.log.Warn("server disconnected",
+			zap.String("server", a.String()), zap.String("reason", reason), zap.Duration("age", time.Since(a.began)))
+	}
+}

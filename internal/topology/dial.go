@@ -1,0 +1,129 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"pooler/internal/backend"
+)
+
+// DialFunc logs in at one endpoint, through backend.Dial and with the context that it is given. It must return soon
+// after that ends. While a server is silent, one Cluster.Dial makes several calls at once.
+type DialFunc func(context.Context, Endpoint) (*backend.Conn, error)
+
+// Dial logs in at the first endpoint that works. A refusal that another try would not change, such as a wrong password,
+// is returned at once. Otherwise the error wraps that of each endpoint.
+func (c *Cluster) Dial(ctx context.Context, dial DialFunc) (*backend.Conn, Endpoint, error) {
+	r := race{cluster: c, dial: dial, queue: c.plan(), ended: make(chan *attempt)}
+	if len(r.queue) == 0 {
+		return nil, Endpoint{}, errNoHosts
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	winner, err := r.run(ctx)
+	cancel()
+	r.collect()
+	if err != nil {
+		return nil, Endpoint{}, err
+	}
+	return winner.conn, winner.Endpoint, nil
+}
+
+// race is one Dial. It tries endpoints in turn, and overlaps them only while one is silent.
+type race struct {
+	cluster *Cluster
+	dial    DialFunc
+	queue   []candidate
+	running int
+	latest  *attempt // the one that the queue waits for, if any
+	ended   chan *attempt
+}
+
+func (r *race) run(ctx context.Context) (winner *attempt, failures error) {
+	for {
+		if r.latest == nil && len(r.queue) > 0 && expired(ctx) == nil {
+			r.start(ctx)
+		}
+		if r.running == 0 {
+			if failures == nil {
+				failures = expired(ctx)
+			}
+			return nil, failures
+		}
+		a := r.await()
+		switch {
+		case a == nil:
+		case a.err == nil && a.needsLookup():
+			r.queue = slices.Concat(r.cluster.expand(a.host, a.addrs), r.queue)
+		case a.err == nil:
+			r.cluster.worked(a.candidate)
+			return a, nil
+		case a.blame() == "":
+			return nil, a.err
+		default:
+			r.cluster.failed(a, a.blame())
+			failures = join(failures, a.err)
+		}
+	}
+}
+
+func (r *race) start(ctx context.Context) {
+	a := newAttempt(r.queue[0])
+	r.queue, r.latest = r.queue[1:], a
+	r.running++
+	go func() {
+		a.run(ctx, r.cluster.resolver, r.dial)
+		r.ended <- a
+	}()
+}
+
+// await returns an attempt that has ended, or nil if the latest has been silent for too long.
+func (r *race) await() *attempt {
+	var silence <-chan time.Time
+	if r.latest != nil {
+		silence = r.latest.silence.C
+	}
+	select {
+	case <-silence:
+		r.latest.overtaken, r.latest = true, nil
+		return nil
+	case a := <-r.ended:
+		r.running--
+		if a == r.latest {
+			r.latest = nil
+		}
+		return a
+	}
+}
+
+// collect waits for the attempts that lost, so that none of their connections outlives the Dial.
+func (r *race) collect() {
+	for range r.running {
+		switch a := <-r.ended; {
+		case a.conn != nil:
+			ctx, cancel := context.WithTimeout(context.Background(), patience)
+			a.conn.Close(ctx)
+			cancel()
+		case a.overtaken && !a.answered && errors.Is(a.err, context.Canceled):
+			r.cluster.failed(a, a.blameSilence())
+		}
+	}
+}
+
+// expired is ctx.Err, which a socket's deadline can beat by a moment. An endpoint must not be blamed for that moment.
+func expired(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
+}
+
+// join keeps the errors on one line.
+func join(earlier, err error) error {
+	if earlier == nil {
+		return err
+	}
+	return fmt.Errorf("%w; %w", earlier, err)
+}

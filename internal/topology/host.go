@@ -1,0 +1,84 @@
+package topology
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+const firstBackoff = 100 * time.Millisecond
+
+// host is one entry of a database's list.
+type host struct {
+	Endpoint // has an Addr only if the entry is an address
+
+	// The cluster's lock owns the rest.
+	last   netip.Addr            // where the latest attempt went
+	faults map[netip.Addr]*fault // the zero key is the Unix socket, or the name's lookup
+}
+
+// fault is what is remembered of an endpoint's failures since it last worked.
+type fault struct {
+	reason      string
+	delay       time.Duration
+	at, retryAt time.Time
+}
+
+// candidate is an endpoint that a dial may try.
+type candidate struct {
+	Endpoint
+	host *host
+}
+
+func newHost(name string, port int) *host {
+	addr, _ := netip.ParseAddr(name) // anything else is a name or a directory
+	return &host{Endpoint: Endpoint{name, port, addr}, faults: map[netip.Addr]*fault{}}
+}
+
+// candidates pairs the host with its sorted addresses, starting after the one used last, and forgets all others.
+func (h *host) candidates(addrs []netip.Addr) []candidate {
+	if len(addrs) == 0 {
+		return []candidate{{h.Endpoint, h}}
+	}
+	maps.DeleteFunc(h.faults, func(addr netip.Addr, _ *fault) bool { return !slices.Contains(addrs, addr) })
+	var list []candidate
+	for _, addr := range startingAt(addrs, slices.Index(addrs, h.last)+1) {
+		list = append(list, candidate{Endpoint{h.Host, h.Port, addr}, h})
+	}
+	return list
+}
+
+func startingAt[T any](list []T, i int) []T { return slices.Concat(list[i:], list[:i]) }
+
+// rank orders candidates: the lower, the sooner it is tried.
+func (c candidate) rank(now time.Time) int {
+	if f := c.host.faults[c.Addr]; f != nil && now.Before(f.retryAt) {
+		return 1
+	}
+	return 0
+}
+
+// claim notes that an attempt begins. One at a time is enough to learn whether a failed endpoint is back.
+func (c candidate) claim(now time.Time) {
+	c.host.last = c.Addr
+	if f := c.host.faults[c.Addr]; f != nil && !now.Before(f.retryAt) {
+		f.retryAt = now.Add(patience + f.delay)
+	}
+}
+
+// fail backs off for at most limit, and reports whether the reason is a new one.
+func (c candidate) fail(reason string, began time.Time, limit time.Duration) (news bool) {
+	f := c.host.faults[c.Addr]
+	if f == nil {
+		f = &fault{}
+		c.host.faults[c.Addr] = f
+	}
+	if began.After(f.at) { // attempts that fail together count once
+		f.delay = min(max(2*f.delay, firstBackoff), limit)
+	}
+	news = reason != f.reason
+	f.reason, f.at = reason, time.Now()
+	f.retryAt = f.at.Add(f.delay)
+	return news
+}
