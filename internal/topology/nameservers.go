@@ -1,13 +1,13 @@
 package topology
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -30,11 +30,12 @@ func Check(settings *config.Settings) error {
 }
 
 func readNameServers(path string) (nameServers, error) {
-	text, err := os.ReadFile(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nameServers{}, err
 	}
-	file, err := dns.ClientConfigFromReader(bytes.NewReader(bytes.TrimPrefix(text, []byte("\uFEFF"))))
+	text := strings.TrimPrefix(string(data), "\uFEFF")
+	file, err := dns.ClientConfigFromReader(strings.NewReader(text))
 	if err != nil {
 		return nameServers{}, fmt.Errorf("%s: %w", path, err)
 	}
@@ -45,11 +46,22 @@ func readNameServers(path string) (nameServers, error) {
 		if _, err := netip.ParseAddr(server); err == nil {
 			file.Servers[i] = net.JoinHostPort(server, file.Port)
 		} else if _, err := netip.ParseAddrPort(server); err != nil {
-			line := 1 + bytes.Count(text[:bytes.Index(text, []byte(server))], []byte("\n"))
+			line := nameServerLine(text, i)
 			return nameServers{}, fmt.Errorf("%s:%d: nameserver %q is not an IP address", path, line, server)
 		}
 	}
 	return nameServers{file}, nil
+}
+
+// nameServerLine finds where the file lists its server of this index, which the library does not record.
+func nameServerLine(text string, index int) int {
+	var lines []int
+	for i, line := range strings.Split(text, "\n") {
+		if words := strings.Fields(line); len(words) > 1 && words[0] == "nameserver" {
+			lines = append(lines, i+1)
+		}
+	}
+	return lines[index]
 }
 
 // addresses returns none, and no error, if the name has no record of this kind.
