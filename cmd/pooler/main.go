@@ -7,10 +7,10 @@ import (
 	"io"
 	"os"
 
-	"github.com/spf13/pflag"
-
 	"pooler/internal/admin"
 	"pooler/internal/config"
+	"pooler/internal/daemon"
+	"pooler/internal/proxy"
 )
 
 const (
@@ -18,53 +18,90 @@ const (
 	exitUsage   = 2
 )
 
-const usage = `pooler is a PostgreSQL connection pooler.
-
-Usage:
-  pooler FILE.toml
-  pooler --url postgres://user:password@host:port/database
-
-Flags:
-%s
-POOLER_<SETTING> overrides a setting, as in POOLER_LISTEN_PORT=7432.
-The settings are listed in docs/configuration.md.
-`
-
 func main() { os.Exit(run(os.Args[1:], os.Environ(), os.Stdout, os.Stderr)) }
 
 func run(args, environ []string, stdout, stderr io.Writer) int {
-	flags := pflag.NewFlagSet("pooler", pflag.ContinueOnError)
-	url := flags.String("url", "", "pool the server at `URL`, with no file (or set POOLER_URL)")
-	version := flags.BoolP("version", "V", false, "print the version")
-	help := flags.BoolP("help", "h", false, "print this help")
-
-	exit := func(status int, out io.Writer, text string) int {
-		_, _ = io.WriteString(out, text) // there is nowhere left to report a failure
-		return status
+	call, misuse := parseArgs(args, environ)
+	var err error
+	if misuse == nil {
+		err = call.perform(stdout, stderr)
 	}
-	misused := func(err error) int {
-		return exit(exitUsage, stderr, fmt.Sprintf("pooler: %v\nTry pooler --help.\n", err))
-	}
-	switch err := flags.Parse(args); {
-	case err != nil:
-		return misused(err)
-	case *help:
-		return exit(0, stdout, fmt.Sprintf(usage, flags.FlagUsages()))
-	case *version:
-		return exit(0, stdout, admin.Version()+"\n")
-	case flags.NArg() > 1:
-		return misused(errors.New("give only one configuration file"))
-	}
-
-	cfg, err := config.Load(config.Source{File: flags.Arg(0), URL: *url, Environ: environ})
 	if errors.Is(err, config.ErrNoSource) {
-		return misused(err)
+		misuse = err
 	}
-	if err == nil {
-		err = serve(cfg, stderr)
-	}
-	if err != nil {
-		return exit(exitFailure, stderr, fmt.Sprintf("pooler: %v\n", err))
+	// There is nowhere left to report a failure of these writes.
+	switch {
+	case misuse != nil:
+		_, _ = fmt.Fprintf(stderr, "pooler: %v\nTry pooler --help.\n", misuse)
+		return exitUsage
+	case err != nil:
+		_, _ = fmt.Fprintf(stderr, "pooler: %v\n", err)
+		return exitFailure
 	}
 	return 0
+}
+
+func (c *invocation) perform(stdout, stderr io.Writer) (err error) {
+	switch {
+	case c.help:
+		_, err = io.WriteString(stdout, c.usage)
+	case c.version:
+		_, err = fmt.Fprintln(stdout, admin.Version())
+	case c.command == checkCommand:
+		err = check(c.source, stdout, stderr)
+	case c.command == convertCommand:
+		err = convert(c.source.File, stdout)
+	default:
+		parent := daemon.WaitingParent(c.source.Environ)
+		if err = c.start(parent, stderr); err != nil {
+			parent.Report(err)
+		}
+	}
+	return err
+}
+
+func (c *invocation) start(parent *daemon.Parent, stderr io.Writer) error {
+	cfg, err := config.Load(c.source)
+	if err != nil {
+		return err
+	}
+	if c.daemon && parent == nil {
+		if cfg.PidFile == "" {
+			return errors.New("--daemon needs the pidfile setting")
+		}
+		return daemon.Detach(c.args, c.source.Environ)
+	}
+	if c.quiet {
+		stderr = io.Discard
+	}
+	return serve(cfg, parent, stderr)
+}
+
+// check reads everything that a start would, and opens no socket, log or pidfile.
+func check(source config.Source, stdout, stderr io.Writer) error {
+	cfg, err := config.Load(source)
+	if err != nil {
+		return err
+	}
+	warnings, err := proxy.Check(cfg)
+	if err != nil {
+		return err
+	}
+	for _, warning := range append(cfg.Warnings(), warnings...) {
+		if _, err := fmt.Fprintln(stderr, "pooler: warning:", warning); err != nil {
+			return err
+		}
+	}
+	_, err = fmt.Fprintln(stdout, "the configuration is valid")
+	return err
+}
+
+// convert reads the file alone: variables and flags will override the result as they did the original.
+func convert(file string, stdout io.Writer) error {
+	cfg, err := config.Load(config.Source{File: file})
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(stdout, cfg.TOML())
+	return err
 }

@@ -26,7 +26,12 @@ func TestTheCommandLineAnswersOnTheRightStreamWithTheRightStatus(t *testing.T) {
 		{"--nope", "unknown flag: --nope", exitUsage},
 		{"a.toml b.toml", "only one", exitUsage},
 		{"missing.toml", "open missing.toml", exitFailure},
-		{"--url postgres://app@" + taken.Addr().String(), "pooler: http_addr: ", exitFailure},
+		{"check missing.ini", "open missing.ini", exitFailure},
+		{"check", "give a configuration file", exitUsage},
+		{"convert", "give the file", exitUsage},
+		{"convert a.ini b.ini", "only one", exitUsage},
+		{"-d --url postgres://app@" + taken.Addr().String(), "needs the pidfile", exitFailure},
+		{"-q --url postgres://app@" + taken.Addr().String(), "pooler: http_addr: ", exitFailure},
 	} {
 		var stdout, stderr strings.Builder
 		status := run(strings.Fields(c.args), environ, &stdout, &stderr)

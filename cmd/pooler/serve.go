@@ -17,13 +17,15 @@ import (
 
 	"pooler/internal/admin"
 	"pooler/internal/config"
+	"pooler/internal/daemon"
+	"pooler/internal/listen"
 	"pooler/internal/logging"
 	"pooler/internal/metrics"
 	"pooler/internal/proxy"
 )
 
 // serve runs the pooler until it has shut down.
-func serve(cfg *config.Config, logs io.Writer) error {
+func serve(cfg *config.Config, parent *daemon.Parent, stderr io.Writer) error {
 	// Before anything listens: by default most of these would end the process.
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
@@ -34,38 +36,64 @@ func serve(cfg *config.Config, logs io.Writer) error {
 	// A thread with nothing to do spins and is woken again, which costs more than it gains on a shared core.
 	runtime.GOMAXPROCS(cmp.Or(cfg.WorkerThreads, max(runtime.GOMAXPROCS(0)/2, 1)))
 
-	level := zap.NewAtomicLevel()
-	log := logging.New(logs, cfg.LogFormat, level)
-	adopt := func(cfg *config.Config) {
-		level.SetLevel(logging.Level(cfg.Verbose))
-		for _, warning := range cfg.Warnings() {
-			log.Warn(warning)
-		}
-		if names := cfg.Deferred(); len(names) > 0 {
-			log.Warn("these settings keep their old values until a restart", zap.Strings("settings", names))
-		}
+	// Before any file is made, so that the user can reopen and remove it.
+	if err := daemon.Become(cfg.RunAs); err != nil {
+		return err
 	}
-	log.Info("starting", zap.String("version", admin.Version()), zap.Int("pid", os.Getpid()))
-	adopt(cfg)
+	output := logging.NewOutput(stderr)
+	defer output.Close()
+	if err := output.Configure(&cfg.Settings); err != nil {
+		return err
+	}
+	log := output.Logger(cfg.LogFormat)
+	s := &service{log: log, output: output, systemd: daemon.Systemd{Log: log}, parent: parent}
+	if err := s.run(cfg, signals); err != nil {
+		output.Quiet() // the caller tells standard error
+		log.Error("cannot start", zap.Error(err))
+		return err
+	}
+	log.Info("stopped")
+	return nil
+}
+
+func (s *service) run(cfg *config.Config, signals <-chan os.Signal) (err error) {
+	s.log.Info("starting", zap.String("version", admin.Version()), zap.Int("pid", os.Getpid()))
+	s.warnAbout(cfg)
+	pidfile := daemon.Pidfile(cfg.PidFile)
+	if err := pidfile.Claim(); err != nil {
+		return err
+	}
+	defer func() {
+		if err := pidfile.Release(); err != nil {
+			s.log.Warn("cannot remove the pidfile", zap.Error(err))
+		}
+	}()
 
 	// Bound first, so that a taken port stops the start before any client is accepted.
 	var httpListener net.Listener
 	if cfg.HTTPAddr != "" {
-		var err error
 		if httpListener, err = net.Listen("tcp", cfg.HTTPAddr); err != nil {
 			return fmt.Errorf("http_addr: %w", err)
 		}
 		defer httpListener.Close()
 	}
-	p, err := proxy.Start(cfg, log, adopt)
-	if err != nil {
+	if s.listeners, err = listen.Open(cfg, s.log); err != nil {
+		return err
+	}
+	defer listen.Close(s.listeners)
+	if s.Proxy, err = proxy.Start(cfg, s.listeners, s.log, s.adopt); err != nil {
 		return err
 	}
 	if httpListener != nil {
-		defer serveHTTP(httpListener, metrics.Handler(p), log).Close()
+		defer serveHTTP(httpListener, metrics.Handler(s.Proxy), s.log).Close()
 	}
-	obeySignals(p, signals, log)
-	log.Info("stopped")
+
+	s.log.Info("process up", zap.String("version", admin.Version()))
+	s.systemd.Ready()
+	s.parent.Report(nil)
+	go s.systemd.Watch(s.Done(), s.status)
+	obeySignals(s, signals, s.log)
+	s.announceStop() // if the console asked for it
 	return nil
 }
 

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"net"
+
+	"go.uber.org/zap"
+
+	"pooler/internal/admin"
+	"pooler/internal/config"
+	"pooler/internal/daemon"
+	"pooler/internal/listen"
+	"pooler/internal/logging"
+	"pooler/internal/proxy"
+)
+
+// A service is the pooler as a process: it keeps the log, the listeners and systemd in step with the proxy.
+type service struct {
+	*proxy.Proxy
+	log       *zap.Logger
+	output    *logging.Output
+	systemd   daemon.Systemd
+	parent    *daemon.Parent
+	listeners []net.Listener
+
+	stopping bool // owned by the goroutine that obeys signals
+}
+
+// Reload is SIGHUP. A rotated log is let go even if the configuration has a mistake.
+func (s *service) Reload() error {
+	if !s.stopping {
+		s.systemd.Reloading()
+		defer s.systemd.Ready()
+	}
+	err := s.Proxy.Reload()
+	if err != nil {
+		s.reportLogfile(s.output.Reopen())
+	}
+	return err
+}
+
+// Shutdown is SIGTERM, SIGINT or SIGQUIT.
+func (s *service) Shutdown(mode admin.ShutdownMode) {
+	s.announceStop()
+	s.Proxy.Shutdown(mode)
+}
+
+func (s *service) announceStop() {
+	if !s.stopping {
+		s.stopping = true
+		s.systemd.Stopping()
+	}
+}
+
+// adopt follows each configuration that a reload or SET puts in force.
+func (s *service) adopt(cfg *config.Config) {
+	s.reportLogfile(s.output.Configure(&cfg.Settings))
+	if err := listen.Configure(s.listeners, &cfg.Settings); err != nil {
+		s.log.Warn("cannot change the listening sockets", zap.Error(err))
+	}
+	s.warnAbout(cfg)
+}
+
+func (s *service) reportLogfile(err error) {
+	if err != nil {
+		s.log.Error("the old logfile stays in use", zap.Error(err))
+	}
+}
+
+func (s *service) warnAbout(cfg *config.Config) {
+	for _, warning := range cfg.Warnings() {
+		s.log.Warn(warning)
+	}
+	if names := cfg.Deferred(); len(names) > 0 {
+		s.log.Warn("these settings keep their old values until a restart", zap.Strings("settings", names))
+	}
+}
+
+// status takes the proxy's locks, so a deadlock starves the watchdog.
+func (s *service) status() string {
+	lists := s.Lists()
+	return fmt.Sprintf("clients: %d, servers: %d", lists.Clients, lists.Servers)
+}
