@@ -12,7 +12,7 @@ import (
 const forged = "é\n2030-01-01T00:00:00.000Z info login\r\x1b[2J\u0085\u2028\u202e\\"
 
 func TestUsersTextCannotForgeALine(t *testing.T) {
-	for _, format := range []string{"text", "json"} {
+	for _, format := range []string{"text", "json", "pgbouncer"} {
 		var out strings.Builder
 		New(&out, format, Level(0)).With(zap.String("user", forged)).Error(forged, zap.Error(errors.New(forged)))
 		line, ended := strings.CutSuffix(out.String(), "\n")
