@@ -3,7 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +20,13 @@ func TestCommandsRunHoweverTheyAreTyped(t *testing.T) {
 		{`reconnect'it''s'`, `reconnect(it's)`, "RECONNECT"},
 		{"/* a /* b; */ ' */ pause/**/voilà-- x; reload", "pause(voilà)", "PAUSE"},
 		{"-- it's\nreload; show pools; resume", "reload()resume()", "RELOAD SHOW RESUME"},
+		{"disable a=b; enable a=b", "disable(a=b)enable(a=b)", "DISABLE ENABLE"},
+		{"kill; kill app; kill_client 12", "kill()kill(app)killClient(12)", "KILL KILL KILL_CLIENT"},
+		{"wait_close; wait_close app; suspend", "waitClose()waitClose(app)suspend()", "WAIT_CLOSE WAIT_CLOSE SUSPEND"},
+		{"set Pool_Mode=session", "set(pool_mode:session)", "SET pool_mode=session"},
+		{"SET a TO 0.5; set b ='x=''y'';'", "set(a:0.5)set(b:x='y';)", "SET a=0.5 SET b=x='y';"},
+		{"set auth_user= ''", "set(auth_user:)", "SET auth_user="},
+		{"select version", "", "SHOW"},
 		{"shutdown wait_for_servers", "shutdown(1)", "SHUTDOWN"},
 		{"SHUTDOWN WAIT_FOR_CLIENTS", "shutdown(2)", "SHUTDOWN"},
 	} {
@@ -37,32 +44,75 @@ func TestCommandsRunHoweverTheyAreTyped(t *testing.T) {
 func TestAMistakeAnywhereRunsNothing(t *testing.T) {
 	f := connect(t, &fakePooler{})
 	for _, mistake := range []string{
-		"select 1", "show", "show pool", "show pools now", "reload app", "pause a b", "shutdown soon",
+		"select 2", "disable", "enable", `kill ""`, "kill_client", "kill_client -1", "kill_client 1 2", "suspend app",
+		"set a", "set a =", "set a b c", "set a = b c", "set session pool_mode = session",
+		"show", "show pool", "show pools now", "reload app", "pause a b", "shutdown soon",
 		`pause ""`, `pause ''`, `pause "app`, "pause /* app", "\xff", strings.Repeat("x", 100_000),
 	} {
-		if refusal := f.fails("reload; "+mistake, proto.SyntaxError); len(refusal.Message) > 300 {
+		if refusal := f.fails("reload; "+mistake, proto.ProtocolViolation); len(refusal.Message) > 300 {
 			t.Errorf("the message is %d bytes long", len(refusal.Message))
 		}
 		f.wantCalls("")
 	}
-	if hint := f.fails("pause a b", proto.SyntaxError).Hint; hint != "Usage: PAUSE [database]." {
+	if hint := f.fails("pause a b", proto.ProtocolViolation).Hint; hint != "Usage: PAUSE [database]." {
 		t.Errorf("hint %q", hint)
 	}
 }
 
-func TestStatsUsersMayOnlyShow(t *testing.T) {
+func TestStatsUsersMayOnlyLookInEitherProtocol(t *testing.T) {
 	f := connect(t, &fakePooler{})
-	for _, command := range commands() {
-		f.access.Store(int64(NoAccess))
-		f.fails(command.name, proto.InsufficientPrivilege)
-		f.access.Store(int64(StatsAccess))
-		if strings.HasPrefix(command.name, "SHOW ") {
-			f.succeeds(command.name)
-		} else {
-			f.fails(command.name, proto.InsufficientPrivilege)
+	examples := map[string]string{"database": " app", "id": " 1", "name = value": " pool_mode = session"}
+	for _, command := range slices.Concat(showCommands(), controlCommands()) {
+		query := command.name + examples[command.takes.usage]
+		open := command.verb() == "SHOW" && command.name != "SHOW FDS"
+		for _, run := range []func() error{
+			func() error { return f.conn.Exec(t.Context(), query).Close() },
+			func() error { return f.conn.ExecParams(t.Context(), query, nil, nil, nil, nil).Read().Err },
+		} {
+			f.access.Store(int64(NoAccess))
+			if run() == nil {
+				t.Errorf("%s ran with no access", query)
+			}
+			f.access.Store(int64(StatsAccess))
+			if err := run(); open && err != nil {
+				t.Errorf("%s: %v", query, err)
+			} else if !open && f.wantCode(err, proto.ProtocolViolation).Message != "admin access needed" {
+				t.Errorf("%s: %v", query, err)
+			}
 		}
 	}
 	f.wantCalls("")
+}
+
+func TestWhatDriversSendUnaskedNeedsNoAdminAndChangesNothing(t *testing.T) {
+	f := connect(t, &fakePooler{})
+	f.access.Store(int64(StatsAccess))
+	for _, query := range []string{
+		"SET extra_float_digits = 3", "SET application_name = 'PostgreSQL JDBC Driver'", "set DateStyle to ISO, MDY",
+		"SET TIME ZONE 'UTC'", "SET SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL READ COMMITTED",
+		"BEGIN READ ONLY", "ROLLBACK", "DISCARD ALL", "DEALLOCATE ALL", "SHOW TRANSACTION ISOLATION LEVEL",
+	} {
+		f.succeeds(query)
+	}
+	f.wantRow("show DateStyle", "datestyle='ISO'")
+	var one int
+	if err := errors.Join(f.driver.Ping(t.Context()), f.driver.QueryRow(t.Context(), "SELECT 1").Scan(&one)); err != nil || one != 1 {
+		t.Errorf("got %d, %v", one, err)
+	}
+	f.wantCalls("")
+}
+
+func TestRollbackSaysThatItUndoesNothing(t *testing.T) {
+	f := connect(t, &fakePooler{})
+	f.succeeds("begin; show pools; rollback; begin; pause; commit; rollback; begin")
+	if f.conn.TxStatus() != 'T' || len(f.notices) != 0 {
+		t.Errorf("status %c, notices %v", f.conn.TxStatus(), f.notices)
+	}
+	f.succeeds("resume; rollback")
+	if f.conn.TxStatus() != 'I' || len(f.notices) != 1 {
+		t.Errorf("status %c, notices %v", f.conn.TxStatus(), f.notices)
+	}
+	f.wantCalls("pause()resume()")
 }
 
 func TestAReloadThatRevokesAccessStopsTheSameQuery(t *testing.T) {
@@ -71,7 +121,7 @@ func TestAReloadThatRevokesAccessStopsTheSameQuery(t *testing.T) {
 		f.access.Store(int64(StatsAccess))
 		return nil
 	}})
-	f.fails("reload; pause", proto.InsufficientPrivilege)
+	f.fails("reload; pause", proto.ProtocolViolation)
 	f.wantCalls("reload()")
 }
 
@@ -82,9 +132,10 @@ func TestAFailedCommandStopsTheQueryAndKeepsTheConsole(t *testing.T) {
 		err                 error
 		code, message, hint string
 	}{
-		{"reload", errors.New("a.toml:3: bad \x00\xff"), proto.ConfigFileError, "RELOAD failed: a.toml:3: bad \uFFFD\uFFFD", ""},
-		{"resume", errors.New("not paused"), proto.NotInPrerequisiteState, "not paused", ""},
-		{"pause", fmt.Errorf("app: %w", unknown), proto.InvalidCatalogName, "app: no such database", unknown.Hint},
+		{"reload", errors.New("a.toml:3: bad \x00\xff"), proto.ConfigFileError, "RELOAD failed, see logs for additional details: a.toml:3: bad \uFFFD\uFFFD", ""},
+		{"resume", errors.New("not paused"), proto.ProtocolViolation, "not paused", ""},
+		{"pause", unknown, proto.InvalidCatalogName, "no such database", unknown.Hint},
+		{"reload", unknown, proto.InvalidCatalogName, "no such database", unknown.Hint},
 	} {
 		f := connect(t, &fakePooler{result: func(context.Context) error { return test.err }})
 		if got := f.fails(test.command+"; reconnect", test.code); got.Message != test.message || got.Hint != test.hint {
@@ -92,6 +143,13 @@ func TestAFailedCommandStopsTheQueryAndKeepsTheConsole(t *testing.T) {
 		}
 		f.wantCalls(test.command + "()")
 		f.succeeds("show version")
+	}
+}
+
+func TestAFailedSetGivesItsCause(t *testing.T) {
+	f := connect(t, &fakePooler{result: func(context.Context) error { return errors.New("unknown setting") }})
+	if got := f.fails("set work_mem = 1", proto.ProtocolViolation).Message; got != "SET failed: unknown setting" {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -103,7 +161,7 @@ func TestHelpListsEveryCommandInANotice(t *testing.T) {
 	if len(f.notices) != 1 {
 		t.Fatalf("got %d notices", len(f.notices))
 	}
-	for _, command := range commands() {
+	for _, command := range slices.Concat(showCommands(), controlCommands()) {
 		if !strings.Contains(f.notices[0].Detail, "\n\t"+command.usage()+" ") {
 			t.Errorf("%s is not listed", command.name)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"pooler/internal/proto"
+	"pooler/internal/stats"
 )
 
 // exchange sends raw bytes and checks the types of the replies.
@@ -45,20 +46,69 @@ func TestAQueryWithNoCommandIsEmpty(t *testing.T) {
 	}
 }
 
-func TestTheExtendedProtocolFailsOnceAndRecoversAtSync(t *testing.T) {
+func TestCancelEndsOnlyTheRunningCommand(t *testing.T) {
+	f := connect(t, &fakePooler{result: untilCanceled})
+	f.console.Cancel()
+	f.succeeds("show version")
+	for _, command := range []string{"pause", "kill", "wait_close"} {
+		go func() {
+			<-f.pooler.calls
+			f.console.Cancel()
+		}()
+		f.fails(command+"; reload", proto.QueryCanceled)
+		f.console.Cancel()
+		f.succeeds("show version")
+		f.wantCalls("")
+	}
+}
+
+func TestASuspensionsLifetimeIsTheConnections(t *testing.T) {
+	lifetimes := make(chan context.Context, 1)
+	f := connect(t, &fakePooler{result: func(lifetime context.Context) error {
+		lifetimes <- lifetime
+		return nil
+	}})
+	f.succeeds("suspend")
+	f.succeeds("show state")
+	lifetime := <-lifetimes
+	if lifetime.Err() != nil {
+		t.Error("the lifetime ended with the command")
+	}
+	f.conn.Close(t.Context())
+	<-lifetime.Done()
+}
+
+func TestLeavingIsNoticedDuringAWait(t *testing.T) {
+	for _, command := range []string{"suspend", "wait_close"} {
+		f := connect(t, &fakePooler{result: untilCanceled})
+		f.exchange(proto.Append(nil, &pgproto3.Query{String: command}), "")
+		<-f.pooler.calls
+		f.conn.Conn().Close()
+		if err := <-f.served; err == nil {
+			t.Errorf("%s was answered on a closed connection", command)
+		}
+	}
+}
+
+func TestCommandsAreCountedAndOnlyTheNamesOfControlsAreLogged(t *testing.T) {
 	f := connect(t, &fakePooler{})
-	f.wantCode(f.conn.ExecParams(t.Context(), "reload", nil, nil, nil, nil).Read().Err, proto.FeatureNotSupported)
-	f.exchange(proto.Append(nil, &pgproto3.Parse{Query: "reload"}, &pgproto3.Flush{}), "ERROR:0A000")
-	f.exchange(proto.Append(nil, &pgproto3.Bind{}, &pgproto3.Query{String: "pause"}, &pgproto3.Sync{}), "ReadyForQuery")
-	f.exchange(proto.Append(nil, &pgproto3.CopyDone{}, &pgproto3.FunctionCall{}), "ERROR:0A000 ReadyForQuery")
-	f.succeeds("resume")
-	f.wantCalls("resume()")
+	const query = "show fds; set auth_user = 'secret'; pause app"
+	f.succeeds(query)
+	if got, want := f.counters.Load(), (stats.Totals{Queries: 3, Transactions: 3, Received: uint64(len(query) + 6)}); got != want {
+		t.Errorf("counted %+v, want %+v", got, want)
+	}
+	f.access.Store(int64(StatsAccess))
+	f.fails("kill", proto.ProtocolViolation)
+	if got := strings.Join(f.logged, " "); got != "SET PAUSE" {
+		t.Errorf("logged %q", got)
+	}
 }
 
 func TestGarbageEndsTheConnectionWithAReason(t *testing.T) {
 	for name, request := range map[string]string{
 		"unknown type":       "?\x00\x00\x00\x04",
 		"unterminated query": "Q\x00\x00\x00\x09pause",
+		"truncated bind":     "B\x00\x00\x00\x06\x00\x00",
 		"negative length":    "Q\xff\xff\xff\xff",
 		"huge length":        "Q\x10\x00\x00\x00",
 	} {
@@ -92,10 +142,7 @@ func TestAnIdleConsoleEndsWithItsContext(t *testing.T) {
 
 func TestEarlierResultsArriveWhileACommandWaitsForTheEnd(t *testing.T) {
 	for command, call := range map[string]string{"pause": "pause()", "shutdown": "shutdown(0)"} {
-		f := connect(t, &fakePooler{result: func(ctx context.Context) error {
-			<-ctx.Done()
-			return ctx.Err()
-		}})
+		f := connect(t, &fakePooler{result: untilCanceled})
 		f.exchange(proto.Append(nil, &pgproto3.Query{String: "show pools;" + command + "; reload"}), "RowDescription CommandComplete")
 		if got := <-f.pooler.calls; got != call {
 			t.Errorf("got %s, want %s", got, call)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -23,6 +24,13 @@ type fakePooler struct {
 	databases        []stats.Database
 	traffic          []stats.Traffic
 	settings         []stats.Setting
+	users            []stats.User
+	peers            []stats.Peer
+	lists            stats.Lists
+	hosts            []stats.DNSHost
+	zones            []stats.DNSZone
+	state            stats.RunState
+	listeners        []stats.Socket
 
 	calls chan string
 	// result, if set, gives the outcome of every action.
@@ -36,12 +44,43 @@ func (f *fakePooler) Pins() []stats.Pin           { return f.pins }
 func (f *fakePooler) Databases() []stats.Database { return f.databases }
 func (f *fakePooler) Traffic() []stats.Traffic    { return f.traffic }
 func (f *fakePooler) Settings() []stats.Setting   { return f.settings }
+func (f *fakePooler) Users() []stats.User         { return f.users }
+func (f *fakePooler) Peers() []stats.Peer         { return f.peers }
+func (f *fakePooler) Lists() stats.Lists          { return f.lists }
+func (f *fakePooler) DNSHosts() []stats.DNSHost   { return f.hosts }
+func (f *fakePooler) DNSZones() []stats.DNSZone   { return f.zones }
+func (f *fakePooler) State() stats.RunState       { return f.state }
+func (f *fakePooler) Listeners() []stats.Socket   { return f.listeners }
 
 func (f *fakePooler) Pause(ctx context.Context, db string) error { return f.do(ctx, "pause", db) }
 func (f *fakePooler) Resume(db string) error                     { return f.do(context.Background(), "resume", db) }
 func (f *fakePooler) Reconnect(db string) error                  { return f.do(context.Background(), "reconnect", db) }
 func (f *fakePooler) Reload() error                              { return f.do(context.Background(), "reload", "") }
 func (f *fakePooler) Shutdown(mode ShutdownMode)                 { f.calls <- fmt.Sprintf("shutdown(%d)", mode) }
+
+func (f *fakePooler) Disable(db string) error                   { return f.do(context.Background(), "disable", db) }
+func (f *fakePooler) Enable(db string) error                    { return f.do(context.Background(), "enable", db) }
+func (f *fakePooler) Kill(ctx context.Context, db string) error { return f.do(ctx, "kill", db) }
+
+func (f *fakePooler) KillClient(ctx context.Context, id uint64) error {
+	return f.do(ctx, "killClient", fmt.Sprint(id))
+}
+
+func (f *fakePooler) WaitClose(ctx context.Context, db string) error {
+	return f.do(ctx, "waitClose", db)
+}
+
+// Suspend gives result the lifetime.
+func (f *fakePooler) Suspend(_, lifetime context.Context) error { return f.do(lifetime, "suspend", "") }
+
+func (f *fakePooler) Set(name, value string) error {
+	return f.do(context.Background(), "set", name+":"+value)
+}
+
+func untilCanceled(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
 
 func (f *fakePooler) do(ctx context.Context, name, database string) error {
 	f.calls <- name + "(" + database + ")"
@@ -54,12 +93,16 @@ func (f *fakePooler) do(ctx context.Context, name, database string) error {
 // fixture is a real driver logged in to a console.
 type fixture struct {
 	*testing.T
-	conn    *pgconn.PgConn
-	pooler  *fakePooler
-	access  atomic.Int64
-	notices []*pgconn.Notice
-	stop    context.CancelCauseFunc
-	served  chan error
+	driver   *pgx.Conn
+	conn     *pgconn.PgConn
+	console  *Console
+	counters stats.Counters
+	logged   []string
+	pooler   *fakePooler
+	access   atomic.Int64
+	notices  []*pgconn.Notice
+	stop     context.CancelCauseFunc
+	served   chan error
 }
 
 func connect(t *testing.T, pooler *fakePooler) *fixture {
@@ -75,15 +118,16 @@ func connect(t *testing.T, pooler *fakePooler) *fixture {
 		f.served <- f.serve(ctx, server)
 	}()
 
-	config, err := pgconn.ParseConfig("host=127.0.0.1 user=operator dbname=pgbouncer sslmode=disable")
+	config, err := pgx.ParseConfig("host=127.0.0.1 user=operator dbname=pgbouncer sslmode=disable")
 	if err != nil {
 		t.Fatal(err)
 	}
 	config.DialFunc = func(context.Context, string, string) (net.Conn, error) { return client, nil }
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { f.notices = append(f.notices, notice) }
-	if f.conn, err = pgconn.ConnectConfig(t.Context(), config); err != nil {
+	if f.driver, err = pgx.ConnectConfig(t.Context(), config); err != nil {
 		t.Fatal(err)
 	}
+	f.conn = f.driver.PgConn()
 	return f
 }
 
@@ -92,6 +136,8 @@ func (f *fixture) serve(ctx context.Context, conn net.Conn) error {
 		return err
 	}
 	h := proto.NewHandshake(conn)
+	f.console = NewConsole(h, f.pooler, func() Access { return Access(f.access.Load()) }, &f.counters,
+		func(name string) { f.logged = append(f.logged, name) })
 	h.Queue(&pgproto3.AuthenticationOk{})
 	for _, setting := range Parameters() {
 		h.Queue(&pgproto3.ParameterStatus{Name: setting.Name, Value: setting.Value})
@@ -100,7 +146,7 @@ func (f *fixture) serve(ctx context.Context, conn net.Conn) error {
 	if err := h.Flush(); err != nil {
 		return err
 	}
-	return Serve(ctx, h, f.pooler, func() Access { return Access(f.access.Load()) })
+	return f.console.Serve(ctx)
 }
 
 func (f *fixture) exec(query string) ([]*pgconn.Result, error) {
