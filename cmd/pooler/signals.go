@@ -47,9 +47,7 @@ func (o *operator) obey(received os.Signal) {
 	switch received {
 	case syscall.SIGHUP:
 		o.log.Info("got SIGHUP, reloading")
-		if err := o.pooler.Reload(); err != nil {
-			o.log.Error("reload failed, nothing changed", zap.Error(err))
-		}
+		_ = o.pooler.Reload() // it logs its own failure
 	case syscall.SIGTERM:
 		o.shutdown("SIGTERM", admin.ShutdownWaitForClients)
 	case syscall.SIGINT:

@@ -50,7 +50,11 @@ func suspend(ctx context.Context, c *Console, _ arguments) error {
 }
 
 func set(_ context.Context, c *Console, a arguments) error {
-	return withCode(proto.ProtocolViolation, "SET failed: ", c.pooler.Set(a.target, a.value))
+	warning, err := c.pooler.Set(a.target, a.value)
+	if warning != "" {
+		c.wire.QueueBytes(proto.AppendNotice(nil, warning))
+	}
+	return withCode(proto.ProtocolViolation, "SET failed: ", err)
 }
 
 func setTag(a arguments) string { return "SET " + a.target + "=" + a.value }

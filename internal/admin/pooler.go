@@ -45,7 +45,7 @@ type Pooler interface {
 	// Suspend returns when all traffic has stopped. The lifetime ends with the console's connection.
 	Suspend(ctx, lifetime context.Context) error
 	// Set changes a setting, or refuses a name that is not one. The name is in lower case.
-	Set(name, value string) error
+	Set(name, value string) (warning string, err error)
 	Reload() error
 	// Shutdown starts a shutdown and does not wait for it.
 	Shutdown(mode ShutdownMode)

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -27,6 +28,7 @@ type Target struct {
 	Database, User string
 	Credential     auth.Credential
 	Settings       []proto.Setting // sent in the startup packet, so RESET returns to them
+	Replication    string          // the startup parameter; empty for an ordinary connection
 	KeepAlive      net.KeepAliveConfig
 	TLS            *tlsconfig.Dialer // nil is plain text
 	Pace           func()            // if not nil, called before each TLS handshake
@@ -124,6 +126,9 @@ func (c *Conn) Close(ctx context.Context) {
 	defer c.socket.Close()
 	_ = within(ctx, c.socket, func() error { return sendLast(c.Net, &pgproto3.Terminate{}) })
 }
+
+// Socket returns the connection under any TLS, for its options.
+func (c *Conn) Socket() syscall.Conn { return c.socket.(syscall.Conn) }
 
 // Cancel asks the server to cancel the connection's query. It returns nil only when the server has
 // closed the cancel socket, which it does after signalling the backend. After an error the cancel

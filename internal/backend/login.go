@@ -24,6 +24,9 @@ const (
 // startupPacket asks for protocol 3.2, for its long cancel keys. An older server negotiates down.
 func startupPacket(target Target) ([]byte, error) {
 	parameters := map[string]string{"user": target.User, "database": target.Database}
+	if target.Replication != "" {
+		parameters["replication"] = target.Replication
+	}
 	spellings := map[string]string{}
 	for _, setting := range target.Settings {
 		name := strings.ToLower(setting.Name)

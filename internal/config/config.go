@@ -62,13 +62,10 @@ type Row struct {
 	Optional            bool // an empty Value or Default is NULL
 }
 
-// IsConsole reports whether dbname is one of the console's names.
-func IsConsole(dbname string) bool { return dbname == consoleName || dbname == "pooler" }
-
 // IsConsole reports whether dbname reaches the console. A database called "pooler" takes that name from it,
 // because PgBouncer reserves only its own.
 func (c *Config) IsConsole(dbname string) bool {
-	return IsConsole(dbname) && c.Databases[dbname] == nil
+	return (dbname == consoleName || dbname == "pooler") && c.Databases[dbname] == nil
 }
 
 // Database finds the entry for a name that a client asked for, falling back to "*".

@@ -1,8 +1,10 @@
 package netio
 
 import (
+	"crypto/tls"
 	"errors"
 	"net"
+	"syscall"
 )
 
 // Peer is the process at the other end of a Unix socket.
@@ -24,4 +26,18 @@ func PeerOf(conn net.Conn) (peer Peer, err error) {
 	var failure error
 	err = raw.Control(func(fd uintptr) { peer, failure = peerOf(int(fd)) })
 	return peer, errors.Join(err, failure)
+}
+
+// Descriptor returns the number of a connection or a listener, for display, or -1 once it is closed.
+func Descriptor(socket any) int {
+	if secured, ok := socket.(*tls.Conn); ok {
+		socket = secured.NetConn().(*Wire).Conn
+	}
+	number := -1
+	if conn, ok := socket.(syscall.Conn); ok {
+		if raw, err := conn.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { number = int(fd) }) // fails only when closed
+		}
+	}
+	return number
 }

@@ -66,7 +66,7 @@ func (h *Handshake) ReadStartup() (*Startup, error) {
 	switch {
 	case code == startupCancelCode:
 		var request pgproto3.CancelRequest
-		if request.Decode(body) != nil {
+		if request.Decode(body) != nil || len(request.SecretKey) < 4 {
 			return nil, Fatalf(ProtocolViolation, "invalid length of cancel request packet")
 		}
 		return &Startup{Kind: StartupCancel, CancelPID: request.ProcessID, CancelKey: request.SecretKey}, nil

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
@@ -11,7 +12,9 @@ import (
 	"pooler/internal/auth"
 	"pooler/internal/backend"
 	"pooler/internal/config"
+	"pooler/internal/listen"
 	"pooler/internal/proto"
+	"pooler/internal/topology"
 )
 
 // account logs in to one database as one user.
@@ -20,21 +23,34 @@ type account struct {
 	databaseName string
 	user         string
 
-	mu        sync.Mutex
-	target    backend.Target
-	source    *auth.Source    // nil without password_file or password_command
-	proven    auth.Credential // by the latest client that logged in as user
-	lastFault string          // of a dial, so that retries do not fill the log
+	mu           sync.Mutex
+	cluster      *topology.Cluster
+	target       backend.Target
+	connectQuery string
+	source       *auth.Source    // nil without password_file or password_command
+	proven       auth.Credential // by the latest client that logged in as user
+	lastFault    string          // of a dial, so that retries do not fill the log
 }
 
-// configure reports whether the connections made so far lead elsewhere, or are secured otherwise.
+// purpose is what a connection's startup packet says beyond the account.
+type purpose struct {
+	settings    []proto.Setting
+	replication string
+}
+
+// configure reports whether the connections made so far were set up otherwise. The caller holds Proxy.mu.
 func (a *account) configure(cfg *generation, entry *config.Database) (moved bool) {
 	target := backend.Target{
-		Host: entry.Host, Port: entry.Port, Database: entry.DBName, User: a.user, Credential: cfg.auth.Stored(a.user),
+		Database: entry.DBName, User: a.user, Credential: cfg.auth.Stored(a.user),
 		KeepAlive: cfg.KeepAlive(), TLS: cfg.serverTLS, Pace: a.proxy.pacer.Wait,
 	}
-	if target.Host == "" {
-		target.Host = cfg.UnixSocketDir
+	for _, setting := range []proto.Setting{
+		{Name: "client_encoding", Value: entry.ClientEncoding}, {Name: "DateStyle", Value: entry.DateStyle},
+		{Name: "TimeZone", Value: entry.TimeZone}, {Name: applicationName, Value: entry.ApplicationName},
+	} {
+		if setting.Value != "" {
+			target.Settings = append(target.Settings, setting)
+		}
 	}
 	var secret config.SecretSource
 	switch forced := entry.User == a.user; {
@@ -47,12 +63,21 @@ func (a *account) configure(cfg *generation, entry *config.Database) (moved bool
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	old := a.target
+	old, oldQuery := a.target, a.connectQuery
+	a.cluster, a.connectQuery = a.proxy.clusterOf(entry), entry.ConnectQuery
 	if a.target, a.source = target, nil; secret.IsSet() {
 		a.source = auth.NewSource(a.user, secret)
 	}
-	return old.User != "" &&
-		(old.Host != target.Host || old.Port != target.Port || old.Database != target.Database || !old.TLS.Equal(target.TLS))
+	return old.User != "" && (old.Database != target.Database || !old.TLS.Equal(target.TLS) ||
+		!slices.Equal(old.Settings, target.Settings) || oldQuery != a.connectQuery)
+}
+
+// unwanted says why a connection to an endpoint should be retired, or nothing.
+func (a *account) unwanted(at topology.Endpoint) string {
+	a.mu.Lock()
+	cluster := a.cluster
+	a.mu.Unlock()
+	return cluster.Unwanted(at)
 }
 
 // learn keeps what a client's login has revealed: a stored SCRAM verifier alone opens no server.
@@ -64,19 +89,26 @@ func (a *account) learn(user string, credential auth.Credential) {
 	}
 }
 
-// dial logs in with these startup parameters.
-func (a *account) dial(ctx context.Context, settings ...proto.Setting) (conn *backend.Conn, err error) {
+func (a *account) dial(ctx context.Context, why purpose) (*backend.Conn, topology.Endpoint, error) {
 	a.mu.Lock()
-	target, source := a.target, a.source
-	target.Credential, target.Settings = a.proxy.keyring.Complete(target.Credential.Or(a.proven)), settings
+	cluster, target, source := a.cluster, a.target, a.source
+	target.Credential = a.proxy.keyring.Complete(target.Credential.Or(a.proven))
 	a.mu.Unlock()
-	if source == nil {
-		conn, err = backend.Dial(ctx, target)
-	} else {
-		conn, err = dialWithSource(ctx, target, source)
+	target.Settings, target.Replication = slices.Concat(target.Settings, why.settings), why.replication
+	conn, at, err := cluster.Dial(ctx, func(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
+		target := target
+		if target.Host, target.Port, target.Addr = at.Host, at.Port, at.Addr; source != nil {
+			return dialWithSource(ctx, target, source)
+		}
+		return backend.Dial(ctx, target)
+	})
+	if err == nil {
+		if err = listen.Tune(conn.Socket(), &a.proxy.config().Settings); err != nil {
+			conn.Close(ctx)
+		}
 	}
 	a.noteDial(err)
-	return conn, err
+	return conn, at, err
 }
 
 // dialWithSource tries once more after a refusal, if the secret has been rotated.
@@ -105,14 +137,16 @@ func dialWithSource(ctx context.Context, target backend.Target, source *auth.Sou
 
 func (a *account) noteDial(err error) {
 	fault := ""
-	if err != nil {
+	if refusal, ok := errors.AsType[*proto.Error](err); ok {
+		fault = refusal.Severity + " " + err.Error()
+	} else if err != nil {
 		fault = err.Error()
 	}
 	a.mu.Lock()
 	news := fault != a.lastFault
 	a.lastFault = fault
 	a.mu.Unlock()
-	if news && err != nil {
+	if news && err != nil && !errors.Is(err, context.Canceled) {
 		a.proxy.log.Warn("server login failed", append(a.fields(), zap.String("reason", fault))...)
 	}
 }

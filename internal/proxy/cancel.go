@@ -2,21 +2,35 @@ package proxy
 
 import (
 	"context"
-	"crypto/subtle"
 	"time"
 
 	"go.uber.org/zap"
 )
 
 // cancel serves a cancel request, and returns once it has landed, as PostgreSQL does.
-func (p *Proxy) cancel(pid uint32, key []byte) {
-	p.mu.Lock()
-	c := p.clients[pid]
-	p.mu.Unlock()
-	if c == nil || subtle.ConstantTimeCompare(c.key, key) != 1 {
-		p.log.Debug("ignoring a cancel request with an unknown key")
+func (p *Proxy) cancel(key cancelKey) {
+	if own := p.config().PeerID; own > 0 && key.peerID() != own {
+		if err := p.forward(key); err != nil {
+			p.log.Warn("could not forward a cancel request", zap.Error(err))
+		}
 		return
+	} else if own > 0 {
+		key.secret[3] |= hopsMask
 	}
+	p.mu.Lock()
+	c, g := p.clients[key.index()], p.guests[key.index()]
+	p.mu.Unlock()
+	switch {
+	case c != nil && c.key.equal(key):
+		c.cancel()
+	case g != nil && g.key.equal(key):
+		g.cancel()
+	default:
+		p.log.Debug("ignoring a cancel request with an unknown key")
+	}
+}
+
+func (c *client) cancel() {
 	var s *server
 	c.act(func(*turn) {
 		if c.reason == "" && c.session.Cancel() {
@@ -30,7 +44,7 @@ func (p *Proxy) cancel(pid uint32, key []byte) {
 	if s == nil {
 		return
 	}
-	err := s.cancel(p.ctx)
+	err := s.cancel(c.proxy.ctx)
 	c.act(func(*turn) {
 		if s.cancels--; err != nil && c.server == s {
 			s.state.Distrust("a cancel request may still reach it")

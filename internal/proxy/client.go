@@ -1,14 +1,11 @@
 package proxy
 
 import (
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"io"
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgproto3"
 	"go.uber.org/zap"
 
 	"pooler/internal/auth"
@@ -21,6 +18,8 @@ import (
 // closePatience is how long a peer gets to read our last words.
 const closePatience = 5 * time.Second
 
+const reasonGoodbye = "client close request"
+
 // client is an application's connection, from its authentication on.
 type client struct {
 	proxy *Proxy
@@ -28,8 +27,7 @@ type client struct {
 	origin
 	conn  *netio.Conn
 	since time.Time
-	pid   uint32
-	key   []byte
+	key   cancelKey
 
 	mu      sync.Mutex
 	route   *route
@@ -44,6 +42,7 @@ type client struct {
 	reason  string        // why it ended; empty until then
 	clock   stopwatch
 
+	toldOfWait bool        // it has had the notice of query_wait_notify
 	subscribed bool        // it has used its database's hub
 	linger     *time.Timer // nil until its session first lingers
 }
@@ -53,18 +52,20 @@ func (a *arrival) becomeClient(credential auth.Credential) error {
 	p := a.proxy
 	c := &client{proxy: p, id: p.lastID.Add(1), origin: a.origin, conn: netio.New(a.conn), since: a.since}
 	c.ticket.Waiter = c
-	c.key = newCancelKey(a.startup.Minor)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := a.conn.SetDeadline(time.Time{}); err != nil {
 		return err
 	}
-	if err := p.register(c, a.startup.Database, a.startup.User, credential); err != nil {
+	if err := p.register(c, a.startup, credential); err != nil {
 		return err
 	}
 	a.handedOn = true
-	c.session.Start(&c.route.options, a.startup.Settings,
-		proto.Append(nil, &pgproto3.BackendKeyData{ProcessID: c.pid, SecretKey: c.key}))
+	keyData := proto.Append(nil, c.key.message())
+	if message := a.config.LoginNotifyMessage; message != "" {
+		keyData = proto.AppendNotice(keyData, message)
+	}
+	c.session.Start(&c.route.options, a.startupSettings(), keyData)
 	c.input.Append(a.handshake.Buffered())
 	c.clock.activeAt = pool.Now()
 	greeting := a.handshake.Unsent()
@@ -73,33 +74,16 @@ func (a *arrival) becomeClient(credential auth.Credential) error {
 	return nil
 }
 
-func newCancelKey(minor int) []byte {
-	key := make([]byte, 32)
-	if minor < 2 {
-		key = key[:4:4]
-	}
-	rand.Read(key)
-	return key
-}
-
-// register gives the client its route and its process ID.
-func (p *Proxy) register(c *client, databaseName, user string, credential auth.Credential) error {
+// register gives the client its route and its key.
+func (p *Proxy) register(c *client, startup *proto.Startup, credential auth.Credential) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stopping != nil {
-		return shuttingDown()
+	if c.route, err = p.join(startup.Database, startup.User, credential); err != nil {
+		return err
 	}
-	if c.route = p.routeFor(databaseName, user); c.route == nil {
-		return noSuchDatabase(databaseName)
-	}
-	for c.pid == 0 || p.clients[c.pid] != nil {
-		var random [4]byte
-		rand.Read(random[:])
-		c.pid = binary.BigEndian.Uint32(random[:]) >> 1
-	}
-	p.clients[c.pid] = c
-	c.route.group.learn(user, credential) // before addClients, which may start dials
-	c.route.group.addClients(1)
+	c.key = p.newKey(startup.Minor)
+	p.clients[c.key.index()] = c
+	p.countUser(startup.User, 1)
 	return nil
 }
 
@@ -122,16 +106,12 @@ func (c *client) greet(unsent []byte) {
 func (c *client) loggedIn() {
 	c.route.group.counters.Logins.Add(1)
 	if c.route.config.LogConnections {
-		c.proxy.log.Info("client connected", c.fields()...)
+		c.proxy.log.Info("client connected", append(c.fields(), zap.String("tls", c.tls))...)
 	}
 }
 
 func (c *client) fields() []zap.Field {
-	return []zap.Field{
-		zap.String("client", addressOf(c.remote)),
-		zap.String("database", c.route.group.database.name),
-		zap.String("user", c.route.user),
-	}
+	return c.origin.fields(c.id, c.route.group.database.name, c.route.user)
 }
 
 // finish cleans up after the last read.
@@ -150,19 +130,16 @@ func (c *client) finish(err error) {
 	for c.reason == "" {
 		c.awaitChange(nil)
 	}
-	route, reason, fields := c.route, c.reason, c.fields()
+	route := c.route
 	c.mu.Unlock()
 
 	p := c.proxy
 	p.mu.Lock()
-	delete(p.clients, c.pid)
+	delete(p.clients, c.key.index())
+	p.countUser(route.user, -1)
 	p.admitted--
 	route.group.addClients(-1)
 	p.mu.Unlock()
-	if route.config.LogDisconnections {
-		age := time.Since(c.since).Round(time.Millisecond)
-		p.log.Info("client disconnected", append(fields, zap.String("reason", reason), zap.Duration("age", age))...)
-	}
 	c.conn.Close(closePatience)
 }
 
@@ -177,6 +154,7 @@ func (c *client) end(reason string, err *proto.Error, t *turn) {
 	if c.reason = reason; reason == "" {
 		c.reason = "an error with no message"
 	}
+	c.logEnd(err)
 	if err != nil && !c.session.MidResponse() {
 		t.plan.ToClient.Error(err)
 	}
@@ -188,6 +166,17 @@ func (c *client) end(reason string, err *proto.Error, t *turn) {
 	}
 	c.session.Leave(t.plan)
 	c.conn.Interrupt()
+}
+
+// logEnd comes before the client is told, so that whoever sees its error finds the entry.
+func (c *client) logEnd(err *proto.Error) {
+	cfg, log := c.route.config, c.proxy.log
+	if cfg.LogDisconnections {
+		log.Info("client disconnected", append(c.fields(), ending(c.reason, c.since)...)...)
+	}
+	if err != nil && cfg.LogPoolerErrors {
+		log.Warn("pooler error", append(c.fields(), zap.String("reason", err.Message))...)
+	}
 }
 
 // awaitChange gives up c.mu until the client's state changes or other closes.

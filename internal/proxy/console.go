@@ -1,11 +1,11 @@
 package proxy
 
 import (
+	"os"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
-	"go.uber.org/zap"
 
 	"pooler/internal/admin"
 	"pooler/internal/config"
@@ -14,15 +14,6 @@ import (
 
 // consoleName is the database and user under which PgBouncer lists its console.
 const consoleName = "pgbouncer"
-
-// console is an operator's connection. It is immutable.
-type console struct {
-	id uint64
-	origin
-	user            string
-	applicationName string
-	since           time.Time
-}
 
 func (p *Proxy) accessOf(user string) admin.Access {
 	switch cfg := p.config(); {
@@ -34,61 +25,75 @@ func (p *Proxy) accessOf(user string) admin.Access {
 	return admin.NoAccess
 }
 
+// isOwner reports whether this is the pooler's own Unix user at the console, who could read its files anyway.
+func (a *arrival) isOwner() bool {
+	if a.startup.User != consoleName || !a.config.IsConsole(a.startup.Database) || !a.origin.isUnix() {
+		return false
+	}
+	uid, err := a.peerUID()
+	return err == nil && int(uid) == os.Getuid()
+}
+
 // serveConsole completes an operator's login, and serves the console until it ends.
-func (a *arrival) serveConsole() error {
-	p, h := a.proxy, a.handshake
-	c := &console{id: p.lastID.Add(1), origin: a.origin, user: a.startup.User, since: a.since}
-	if p.accessOf(c.user) == admin.NoAccess {
+func (a *arrival) serveConsole(owner bool) error {
+	p, h, user := a.proxy, a.handshake, a.startup.User
+	access := func() admin.Access {
+		if owner {
+			return admin.AdminAccess
+		}
+		return p.accessOf(user)
+	}
+	if access() == admin.NoAccess {
 		return proto.Fatalf(proto.InsufficientPrivilege, "not allowed").
 			WithHint("The console is for admin_users and stats_users.")
 	}
-	for _, setting := range a.startup.Settings {
-		if setting.Name == applicationName {
-			c.applicationName = setting.Value
-		}
+	g := a.newGuest(consoleName)
+	console := admin.NewConsole(h, p, access, &p.consoleCounters, func(name string) {
+		p.log.Info(name+" command issued", g.fields(g.id, consoleName, user)...)
+	})
+	g.cancel = console.Cancel
+	if err := p.addConsole(g, a.startup.Minor, access()); err != nil {
+		g.end(nil)
+		return err
 	}
+	defer p.removeGuest(g)
 	for _, parameter := range admin.Parameters() {
 		h.Queue(&pgproto3.ParameterStatus{Name: parameter.Name, Value: parameter.Value})
 	}
-	h.Queue(&pgproto3.BackendKeyData{SecretKey: newCancelKey(a.startup.Minor)}, &pgproto3.ReadyForQuery{TxStatus: proto.Idle})
-	if err := p.addConsole(c); err != nil {
-		return err
-	}
-	defer p.removeConsole(c)
+	h.Queue(g.key.message(), &pgproto3.ReadyForQuery{TxStatus: proto.Idle})
+	p.consoleCounters.Logins.Add(1)
 	if err := h.Flush(); err != nil {
 		return err
 	}
 	if err := a.conn.SetDeadline(time.Time{}); err != nil {
 		return err
 	}
-	log := p.log.With(zap.String("client", addressOf(c.remote)), zap.String("database", consoleName), zap.String("user", c.user))
-	if a.config.LogConnections {
-		log.Info("client connected")
-	}
-	reason := "client close request"
-	if err := admin.Serve(p.ctx, h, p, func() admin.Access { return p.accessOf(c.user) }); err != nil {
-		reason = err.Error()
-	}
-	if p.config().LogDisconnections {
-		log.Info("client disconnected", zap.String("reason", reason))
-	}
+	p.host(g, func() error { return console.Serve(g.ctx) })
 	return nil
 }
 
-func (p *Proxy) addConsole(c *console) error {
+// addConsole spares administrators the limits, so that they can always get in.
+func (p *Proxy) addConsole(g *guest, minor int, access admin.Access) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stopping != nil {
+	if p.ctx.Err() != nil {
 		return shuttingDown()
 	}
-	p.consoles[c] = struct{}{}
-	p.serving.Add(1)
+	if access != admin.AdminAccess {
+		if err := p.checkClientLimits(nil, p.consoles(), g.user); err != nil {
+			return err
+		}
+	}
+	p.addGuest(g, minor)
 	return nil
 }
 
-func (p *Proxy) removeConsole(c *console) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.consoles, c)
-	p.serving.Done()
+// consoles needs p.mu.
+func (p *Proxy) consoles() (n int) {
+	for _, g := range p.guests {
+		if g.replication == "" {
+			n++
+		}
+	}
+	return n
 }

@@ -2,13 +2,9 @@ package proxy
 
 import (
 	"context"
-	"time"
+	"slices"
 
 	"go.uber.org/zap"
-
-	"pooler/internal/admin"
-	"pooler/internal/pool"
-	"pooler/internal/proto"
 )
 
 // pause lasts from PAUSE to RESUME.
@@ -17,14 +13,19 @@ type pause struct {
 	resume context.CancelFunc
 }
 
+func newPause(lifetime context.Context) *pause {
+	ctx, resume := context.WithCancel(lifetime)
+	return &pause{ctx, resume}
+}
+
 // pauseOf returns where the pause of a database, or of all for "", is kept. The caller holds p.mu.
 func (p *Proxy) pauseOf(name string) (**pause, error) {
 	if name == "" {
 		return &p.pause, nil
 	}
-	db := p.databaseFor(name)
-	if db == nil {
-		return nil, proto.Errorf(proto.InvalidCatalogName, "no such database: %s", name)
+	db, err := p.namedDatabase(name)
+	if err != nil {
+		return nil, err
 	}
 	return &db.pause, nil
 }
@@ -37,20 +38,12 @@ func (p *Proxy) paused(name string) bool {
 
 // applyPauses makes every pool follow the pauses in force.
 func (p *Proxy) applyPauses() {
-	apply := func(name string, to *pool.Pool) {
+	for name, each := range p.pools {
 		if p.paused(name) {
-			to.Pause()
+			each.Pause()
 		} else {
-			to.Resume()
+			each.Resume()
 		}
-	}
-	for _, db := range p.databases {
-		for _, g := range db.groups {
-			apply(db.name, g.pool)
-		}
-	}
-	for key, l := range p.lookups {
-		apply(key.database, l.pool)
 	}
 }
 
@@ -63,7 +56,7 @@ func (p *Proxy) Pause(ctx context.Context, name string) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	defer context.AfterFunc(paused.ctx, func() {
-		stop(proto.Errorf(proto.NotInPrerequisiteState, "resumed before the pause was complete"))
+		stop(consoleError("resumed before the pause was complete"))
 	})()
 	for _, draining := range p.poolsOf(name) {
 		if draining.Drained(ctx) != nil {
@@ -80,12 +73,11 @@ func (p *Proxy) beginPause(name string) (*pause, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.pause != nil {
-		return nil, proto.Errorf(proto.NotInPrerequisiteState, "already suspended/paused")
+	if p.pause != nil || p.suspension.Load() != nil {
+		return nil, alreadyPaused()
 	}
 	if *place == nil {
-		*place = new(pause)
-		(*place).ctx, (*place).resume = context.WithCancel(context.Background())
+		*place = newPause(context.Background())
 	}
 	p.log.Info("pausing", scope(name))
 	p.applyPauses()
@@ -97,13 +89,19 @@ func (p *Proxy) Resume(name string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	place, err := p.pauseOf(name)
-	switch {
+	switch suspension := p.suspension.Load(); {
 	case err != nil:
 		return err
+	case p.stopping != nil:
+		return consoleError("pooler is shutting down")
+	case name == "" && suspension != nil:
+		p.suspension.Store(nil)
+		suspension.resume()
+		return nil
 	case *place == nil && name == "":
-		return proto.Errorf(proto.NotInPrerequisiteState, "pooler is not paused/suspended")
+		return consoleError("pooler is not paused/suspended")
 	case *place == nil:
-		return proto.Errorf(proto.NotInPrerequisiteState, "database %s is not paused", name)
+		return consoleError("database %s is not paused", name)
 	}
 	(*place).resume()
 	*place = nil
@@ -114,15 +112,12 @@ func (p *Proxy) Resume(name string) error {
 
 // Reconnect closes each of the database's backends once it is free.
 func (p *Proxy) Reconnect(name string) error {
-	p.mu.Lock()
-	_, err := p.pauseOf(name)
-	p.mu.Unlock()
-	if err != nil {
+	if err := p.checkName(name); err != nil {
 		return err
 	}
 	p.log.Info("reconnecting", scope(name))
 	for _, stale := range p.poolsOf(name) {
-		stale.Reconnect("RECONNECT")
+		stale.Reconnect(reasonReconfigured + " (RECONNECT)")
 	}
 	for _, g := range p.groupsOf(name) {
 		g.forgetGreetings()
@@ -131,62 +126,28 @@ func (p *Proxy) Reconnect(name string) error {
 	return nil
 }
 
+// WaitClose returns when none of the database's backends is waiting to be closed.
+func (p *Proxy) WaitClose(ctx context.Context, name string) error {
+	if err := p.checkName(name); err != nil {
+		return err
+	}
+	return poll(ctx, func() bool {
+		return !slices.ContainsFunc(p.groupsOf(name), func(g *group) bool {
+			return slices.ContainsFunc(g.allServers(), func(s *server) bool { return s.slot.Stale() })
+		})
+	})
+}
+
+func (p *Proxy) checkName(name string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, err := p.pauseOf(name)
+	return err
+}
+
 func scope(database string) zap.Field {
 	if database == "" {
 		return zap.Skip()
 	}
 	return zap.String("database", database)
-}
-
-// Shutdown stops accepting, and stops altogether when the mode's wait is over. It does not wait.
-func (p *Proxy) Shutdown(mode admin.ShutdownMode) {
-	p.mu.Lock()
-	p.stopping = &mode
-	p.mu.Unlock()
-	p.draining.Do(func() { closeAll(p.listeners) })
-	switch mode {
-	case admin.ShutdownImmediate:
-		p.stop(shuttingDown())
-	case admin.ShutdownWaitForServers:
-		for _, g := range p.groupsOf("") {
-			g.pool.Close()
-		}
-	}
-}
-
-// drained reports whether a shutdown has nothing more to wait for.
-func (p *Proxy) drained() bool {
-	p.mu.Lock()
-	mode, clients := p.stopping, len(p.clients)+len(p.consoles)
-	p.mu.Unlock()
-	if mode == nil || *mode == admin.ShutdownWaitForClients {
-		return mode != nil && clients == 0
-	}
-	for _, g := range p.groupsOf("") {
-		if len(g.allServers()) > 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// closeEverything tells the clients why they are cut off, and gives the last words a moment to be sent.
-func (p *Proxy) closeEverything() {
-	const patience = time.Second
-	for _, c := range p.allClients() {
-		c.act(func(t *turn) { c.fail(shuttingDown(), t) })
-	}
-	pools := p.poolsOf("")
-	p.manager.Close()
-	_ = p.pacer.Close() // it has nothing to flush
-	ctx, stop := context.WithTimeout(context.Background(), patience)
-	defer stop()
-	for _, draining := range pools {
-		_ = draining.Drained(ctx) // the exit closes what is left
-	}
-	go func() {
-		p.serving.Wait()
-		stop()
-	}()
-	<-ctx.Done()
 }

@@ -19,7 +19,7 @@ func tooManyLogins() *proto.Error {
 }
 
 func queryTimeout() *proto.Error {
-	return proto.Fatalf(proto.QueryCanceled, "query_timeout").
+	return proto.Fatalf(proto.QueryCanceled, "query timeout (query_timeout)").
 		WithHint("The query ran too long. Raise query_timeout to allow more time.")
 }
 
@@ -39,8 +39,20 @@ func noSuchDatabase(name string) *proto.Error {
 }
 
 func shuttingDown() *proto.Error {
-	return proto.Fatalf(proto.AdminShutdown, "the pooler is shutting down")
+	return proto.Fatalf(proto.AdminShutdown, "server shutting down")
 }
+
+func transactionTimeout() *proto.Error {
+	return proto.Fatalf(proto.TransactionTimeout, "transaction timeout (transaction_timeout)").
+		WithHint("The transaction was rolled back. End transactions sooner, or raise transaction_timeout.")
+}
+
+// consoleError has PgBouncer's SQLSTATE, which scripts catch.
+func consoleError(format string, args ...any) *proto.Error {
+	return proto.Errorf(proto.ProtocolViolation, format, args...)
+}
+
+func alreadyPaused() *proto.Error { return consoleError("already suspended/paused") }
 
 func internalError() *proto.Error {
 	return proto.Fatalf(proto.InternalError, "internal error in the pooler; see its log")

@@ -2,10 +2,12 @@ package proxy
 
 import (
 	"crypto/tls"
+	"fmt"
 
 	"pooler/internal/auth"
 	"pooler/internal/config"
 	"pooler/internal/tlsconfig"
+	"pooler/internal/topology"
 )
 
 // generation is one configuration and what is derived from it. It is immutable.
@@ -16,28 +18,43 @@ type generation struct {
 	serverTLS *tlsconfig.Dialer
 }
 
-// newGeneration reads the files that a configuration names, so that a fault in any of them stops all of it.
-func newGeneration(cfg *config.Config, keyring *auth.Keyring) (g *generation, err error) {
+// tlsError is a fault in the TLS settings or their files.
+type tlsError struct{ error }
+
+// newGeneration reads the files that a configuration names. After a tlsError, all but TLS is filled in.
+func newGeneration(cfg *config.Config, keyring *auth.Keyring, pace func()) (g *generation, err error) {
 	g = &generation{Config: cfg}
 	if g.auth, err = auth.New(cfg, keyring); err != nil {
 		return nil, err
 	}
-	if g.clientTLS, err = tlsconfig.ForClients(cfg.ClientTLS); err != nil {
+	if err := topology.Check(&cfg.Settings); err != nil {
 		return nil, err
 	}
-	if g.serverTLS, err = tlsconfig.ForServers(cfg.ServerTLS); err != nil {
-		return nil, err
+	if g.serverTLS, err = tlsconfig.ForServers(cfg.ServerTLS); err == nil {
+		g.clientTLS, err = tlsconfig.ForClients(cfg.ClientTLS)
+	}
+	if err != nil {
+		return g, tlsError{fmt.Errorf("TLS setup failed: %w", err)}
+	}
+	if g.clientTLS != nil {
+		paceHandshakes(g.clientTLS.Config, pace)
 	}
 	return g, nil
 }
 
-// paceHandshakes calls pace after each ClientHello, ahead of the key exchange and the signature.
-func (g *generation) paceHandshakes(pace func()) {
-	if g.clientTLS == nil {
-		return
+// Check reports what would stop a start, short of opening any socket.
+func Check(cfg *config.Config) (warnings []string, err error) {
+	g, err := newGeneration(cfg, auth.NewKeyring(), func() {})
+	if err != nil {
+		return nil, err
 	}
-	inner := g.clientTLS.Config.GetConfigForClient
-	g.clientTLS.Config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	return g.auth.Warnings(), nil
+}
+
+// paceHandshakes calls pace after each ClientHello, ahead of the key exchange and the signature.
+func paceHandshakes(cfg *tls.Config, pace func()) {
+	inner := cfg.GetConfigForClient
+	cfg.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		if pace(); inner != nil {
 			return inner(hello)
 		}

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
+
 	"pooler/internal/backend"
 	"pooler/internal/config"
 	"pooler/internal/netio"
@@ -28,7 +30,10 @@ type group struct {
 	counters stats.Counters
 	cancels  atomic.Int64 // requests on their way
 
-	clients int // Proxy.mu
+	// Proxy.mu guards these.
+	clients int
+	usedAt  pool.Instant // when it last had a client or a backend
+	seats   *pool.Pool   // nil until a replication connection comes
 
 	mu         sync.Mutex
 	settings   config.Pool
@@ -42,10 +47,7 @@ func (p *Proxy) newGroup(db *database, user string) *group {
 		account: account{proxy: p, databaseName: db.name, user: user}, database: db,
 		shared: session.NewShared(), servers: map[*server]struct{}{},
 	}
-	g.pool = p.manager.NewPool(pool.Limits{}, g)
-	if p.paused(db.name) {
-		g.pool.Pause()
-	}
+	g.pool, g.usedAt = p.newPool(db.name, g), pool.Now()
 	g.configure(p.config())
 	return g
 }
@@ -61,7 +63,7 @@ func (g *group) configure(cfg *generation) {
 		g.forgetGreetings()
 		g.pool.Reconnect(reasonReconfigured)
 	}
-	g.pool.SetLimits(pool.Limits{
+	limits := pool.Limits{
 		Size:           resolved.Size,
 		MinSize:        resolved.MinSize,
 		ReserveSize:    resolved.ReserveSize,
@@ -70,16 +72,30 @@ func (g *group) configure(cfg *generation) {
 		Lifetime:       resolved.ServerLifetime,
 		IdleTimeout:    cfg.ServerIdleTimeout,
 		ConnectTimeout: cfg.ServerConnectTimeout,
+		MaxBackoff:     cfg.ServerLoginRetry,
+		RoundRobin:     cfg.ServerRoundRobin,
 		Database:       pool.Quota{Name: g.database.name, Max: resolved.MaxDBConnections},
 		User:           pool.Quota{Name: g.user, Max: resolved.MaxUserConnections},
-	})
-	g.keepWarm()
+	}
+	g.pool.SetLimits(limits)
+	if g.keepWarm(); g.seats != nil {
+		limits.IdleTimeout = patrolInterval
+		g.seats.SetLimits(limits)
+	}
+}
+
+// close is for a group that has been dropped.
+func (g *group) close() {
+	if g.pool.Close(); g.seats != nil {
+		g.seats.Close()
+	}
 }
 
 // addClients counts clients in or out. The caller holds Proxy.mu.
 func (g *group) addClients(n int) {
 	g.database.clients += n
-	g.database.usedAt = pool.Now()
+	g.usedAt = pool.Now()
+	g.database.usedAt = g.usedAt
 	if g.clients += n; g.clients == 0 || g.clients == n {
 		g.keepWarm()
 	}
@@ -90,17 +106,17 @@ func (g *group) keepWarm() { g.pool.KeepWarm(g.clients > 0 || g.database.entry.U
 
 // Dial opens a backend for the pool.
 func (g *group) Dial(ctx context.Context) (pool.Conn, error) {
-	login, err := g.dial(ctx)
+	login, at, err := g.dial(ctx, purpose{})
 	if err != nil {
 		return nil, err
 	}
 	s := &server{
-		group: g, id: g.proxy.lastID.Add(1), login: login, conn: netio.New(login.Net),
+		group: g, id: g.proxy.lastID.Add(1), login: login, endpoint: at, conn: netio.New(login.Net),
 		since: time.Now(), state: session.NewBackend(login.Parameters),
 	}
 	s.state.PID = login.PID
 	if g.proxy.config().LogConnections {
-		g.proxy.log.Info("server connected", s.fields()...)
+		g.proxy.log.Info("server connected", append(s.fields(), zap.String("from", addressOf(login.Net.LocalAddr())))...)
 	}
 	return s, nil
 }
@@ -112,6 +128,9 @@ func (g *group) addServer(s *server) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.servers[s] = struct{}{}
+	if size := g.settings.Size; size > 0 && len(g.servers) > size {
+		g.proxy.log.Warn("taking connection from reserve_pool", s.fields()...)
+	}
 	if parameters := s.state.Parameters(); parameters != g.parameters {
 		g.parameters, g.greetings = parameters, nil
 	}

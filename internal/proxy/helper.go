@@ -6,14 +6,16 @@ import (
 
 	"pooler/internal/backend"
 	"pooler/internal/pool"
+	"pooler/internal/topology"
 )
 
 // helper is a server connection that no relay reads, in a pool so that limits count it.
 type helper struct {
-	*backend.Conn
-	slot    *pool.Slot
-	used    bool // its holder's
-	closing sync.Once
+	*backend.Conn // nil for a seat
+	endpoint      topology.Endpoint
+	slot          *pool.Slot
+	used          bool // its holder's
+	closing       sync.Once
 }
 
 // Start has nothing to begin: the holder does the reading.
@@ -26,7 +28,9 @@ func (h *helper) close() {
 	h.closing.Do(func() {
 		ctx, stop := context.WithTimeout(context.Background(), closePatience)
 		defer stop()
-		h.Close(ctx)
+		if h.Conn != nil {
+			h.Close(ctx)
+		}
 		h.slot.Gone()
 	})
 }

@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"pooler/internal/pool"
-	"pooler/internal/proto"
-	"pooler/internal/session"
 )
 
 // Timeouts are found by looking, so that a query never touches a timer.
@@ -44,8 +42,9 @@ func (p *Proxy) patrol(thorough bool) {
 		for _, c := range p.allClients() {
 			c.inspect(now)
 		}
-		p.forgetIdleDatabases(now)
+		p.forgetUnused(now)
 	}
+	p.retireUnwanted()
 	// This also finds the backends that are being reset for clients that have left.
 	for _, g := range p.groupsOf("") {
 		for _, s := range g.allServers() {
@@ -58,7 +57,7 @@ func (p *Proxy) patrol(thorough bool) {
 
 func (c *client) inspect(now pool.Instant) {
 	c.mu.Lock()
-	overdue := c.overdue(now) != nil
+	overdue := c.overdue(now) != nil || c.waitIsLong(now)
 	unheard := c.mayHaveClosed(now)
 	c.mu.Unlock()
 	if unheard {
@@ -81,53 +80,35 @@ func (c *client) mayHaveClosed(now pool.Instant) bool {
 	return !c.hungUp && quiet >= patrolInterval && c.session.WillAnswer()
 }
 
-func (c *client) expire(t *turn) {
-	switch err, activity := c.overdue(t.now), c.session.Activity(); {
-	case err == nil:
-	case activity == session.Preparing || activity == session.Cleaning:
-		c.session.BackendFailed(err, t.plan)
-	default:
-		c.fail(err, t)
-	}
-}
-
-// overdue returns the error for a timeout that has passed, or nil.
-func (c *client) overdue(now pool.Instant) *proto.Error {
-	passed := func(since pool.Instant, timeout time.Duration) bool { return timeout > 0 && now-since >= timeout }
-	cfg, timeouts, clock := c.route.config, &c.route.timeouts, &c.clock
-	switch activity := c.session.Activity(); {
-	case activity == session.Preparing && passed(clock.linkedAt, cfg.ServerConnectTimeout):
-		return proto.Fatalf(proto.ConnectionFailure, "the server did not answer within server_connect_timeout")
-	case activity == session.Cleaning && passed(clock.activeAt, timeouts.QueryTimeout),
-		activity == session.Running && passed(clock.queryAt, timeouts.QueryTimeout):
-		return queryTimeout()
-	case c.reason != "":
-	case c.session.LoggingIn():
-		if timeout := cfg.ClientLoginTimeout; timeout > 0 && time.Since(c.since) >= timeout {
-			return loginTimeout()
-		}
-	case activity == session.IdleInTransaction && passed(clock.activeAt, timeouts.IdleTransactionTimeout):
-		return idleTransactionTimeout()
-	case activity == session.Idle && c.queue == nil && passed(clock.activeAt, timeouts.ClientIdleTimeout):
-		return idleTimeout()
-	}
-	return nil
-}
-
-// forgetIdleDatabases drops the ones that "*" has made and nobody uses.
-func (p *Proxy) forgetIdleDatabases(now pool.Instant) {
-	timeout := p.config().AutodbIdleTimeout
+// forgetUnused drops empty pools, and the databases that "*" has made and nobody uses.
+func (p *Proxy) forgetUnused(now pool.Instant) {
+	cfg := p.config()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, l := range p.lookups {
 		l.forgetIfEmpty()
 	}
-	for name, db := range p.databases {
-		if db.entry.Auto && db.clients == 0 && db.pause == nil && timeout > 0 && now-db.usedAt >= timeout {
-			delete(p.databases, name)
-			for _, g := range db.groups {
-				g.pool.Close()
+	for _, db := range p.databases {
+		forgotten := db.entry.Auto && db.clients == 0 && db.pause == nil && !db.disabled && passed(db.usedAt, cfg.AutodbIdleTimeout, now)
+		if forgotten {
+			delete(p.databases, db.name)
+		}
+		for _, g := range db.groups {
+			if forgotten {
+				g.close()
+			} else if cfg.PoolIdleTimeout > 0 && !g.inUse(cfg, now) {
+				p.log.Info("cleaning up idle pool", g.fields()...)
+				db.dropGroup(g)
+				g.close()
 			}
 		}
 	}
+}
+
+// inUse needs Proxy.mu.
+func (g *group) inUse(cfg *generation, now pool.Instant) bool {
+	if g.clients > 0 || g.pool.Snapshot() != (pool.Snapshot{}) || cfg.Pool(g.database.entry, g.user).MinSize > 0 {
+		g.usedAt = now
+	}
+	return !passed(g.usedAt, cfg.PoolIdleTimeout, now)
 }

@@ -21,7 +21,7 @@ func (c *client) acquire(data []byte, t *turn) (consumed int, progress bool) {
 			c.clock.waitingAt = t.now
 		}
 		if slot = g.pool.Wait(&c.ticket, t.now); slot == nil {
-			c.queue = g
+			c.queue, c.toldOfWait = g, false
 			return 0, false
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -15,6 +16,7 @@ import (
 
 	"pooler/internal/auth"
 	"pooler/internal/config"
+	"pooler/internal/listen"
 	"pooler/internal/netio"
 	"pooler/internal/proto"
 )
@@ -81,36 +83,42 @@ func (a *arrival) logIn() (err error) {
 	}
 	if a.startup.Kind == proto.StartupCancel {
 		a.proxy.lobby.leave(a)
-		a.proxy.cancel(a.startup.CancelPID, a.startup.CancelKey)
+		a.proxy.cancel(cancelKey{a.startup.CancelPID, a.startup.CancelKey})
 		return nil
 	}
 	a.handshake.QueueBytes(a.startup.Negotiation())
 	a.cutNames()
 	// An operator must be able to reach the console of a full pooler.
-	forConsole := config.IsConsole(a.startup.Database)
+	forConsole := a.config.IsConsole(a.startup.Database)
 	if !forConsole {
 		if err := a.admit(); err != nil {
 			return err
 		}
 	}
-	credential, err := a.authenticate()
-	if err != nil {
-		return err
+	var credential auth.Credential
+	owner := a.isOwner()
+	if !owner {
+		if credential, err = a.authenticate(); err != nil {
+			return err
+		}
 	}
 	a.proxy.lobby.leave(a)
 	a.handshake.Queue(&pgproto3.AuthenticationOk{})
-	switch {
-	case a.startup.Replication != "":
-		return proto.Fatalf(proto.FeatureNotSupported, "replication connections are not supported").
-			WithHint("Connect to the server directly.")
-	case forConsole:
-		return a.serveConsole()
+	if forConsole {
+		return a.serveConsole(owner)
+	}
+	if a.proxy.awaitResume(); a.startup.Replication != "" {
+		return a.serveReplication(credential)
 	}
 	return a.becomeClient(credential)
 }
 
 func (a *arrival) prepareSocket() error {
 	a.handshake = proto.NewHandshake(a.socket)
+	a.origin.descriptor = netio.Descriptor(a.socket)
+	if err := listen.Tune(a.socket.(syscall.Conn), &a.config.Settings); err != nil {
+		return err
+	}
 	if a.origin.isUnix() {
 		peer, _ := netio.PeerOf(a.socket) // only for display
 		a.origin.process = peer.PID
@@ -164,19 +172,6 @@ func (a *arrival) peerUID() (uint32, error) {
 	return peer.UID, err
 }
 
-func (a *arrival) admit() error {
-	p := a.proxy
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if limit := a.config.MaxClientConn; limit > 0 && p.admitted >= limit {
-		return proto.Fatalf(proto.TooManyConnections, "no more connections allowed (max_client_conn)").
-			WithHint("Raise max_client_conn, which is %d.", limit)
-	}
-	p.admitted++
-	a.admitted = true
-	return nil
-}
-
 // refuse tells the peer what it may know, and the log why.
 func (a *arrival) refuse(err error) {
 	if a.proxy.lobby.leave(a); a.ctx.Err() != nil {
@@ -184,22 +179,22 @@ func (a *arrival) refuse(err error) {
 	} else if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
 		err = loginTimeout()
 	}
+	level := zap.WarnLevel
+	if errors.Is(err, io.EOF) {
+		// Health checks leave at once, and psql does so to ask for a password.
+		level, err = zap.DebugLevel, errors.New("the client left before logging in")
+	}
+	fields := append(ending(err.Error(), a.since), zap.String("client", addressOf(a.origin.remote)))
+	if a.startup != nil {
+		fields = append(fields, zap.String("database", a.startup.Database), zap.String("user", a.startup.User))
+	}
+	a.proxy.log.Log(level, "login failed", fields...)
 	if reply, ok := errors.AsType[*proto.Error](err); ok && !a.midHandshake() {
 		a.handshake.QueueBytes(reply.AsFatal().Append(nil))
 		if a.conn.SetDeadline(time.Now().Add(closePatience)) == nil {
 			_ = a.handshake.Flush() // the refusal is logged either way
 		}
 	}
-	level := zap.WarnLevel
-	if errors.Is(err, io.EOF) {
-		// Health checks leave at once, and psql does so to ask for a password.
-		level, err = zap.DebugLevel, errors.New("the client left before logging in")
-	}
-	fields := []zap.Field{zap.String("client", addressOf(a.origin.remote)), zap.String("reason", err.Error())}
-	if a.startup != nil {
-		fields = append(fields, zap.String("database", a.startup.Database), zap.String("user", a.startup.User))
-	}
-	a.proxy.log.Log(level, "login failed", fields...)
 }
 
 func (a *arrival) midHandshake() bool { return a.conn != a.socket && a.tls == nil }

@@ -35,7 +35,7 @@ type lookups struct {
 func (p *Proxy) lookupFor(cfg *generation, databaseName string) func(context.Context, string) (string, bool, error) {
 	entry, exists := cfg.Database(databaseName)
 	how, ok := cfg.Lookup(entry)
-	if !ok || !exists && (!config.IsConsole(databaseName) || how.DBName == "") {
+	if !ok || !exists && (!cfg.IsConsole(databaseName) || how.DBName == "") {
 		return nil
 	}
 	return func(ctx context.Context, user string) (string, bool, error) {
@@ -71,6 +71,9 @@ func secretIn(rows [][]*string, user string) (secret string, found bool, err err
 func (p *Proxy) holdLookups(key lookupKey) (*lookups, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if db := p.databases[key.database]; db != nil && db.disabled {
+		return nil, fmt.Errorf("authentication database %q is disabled", key.database)
+	}
 	l := p.lookups[key]
 	if l == nil {
 		entry, ok := p.config().Database(key.database)
@@ -78,10 +81,8 @@ func (p *Proxy) holdLookups(key lookupKey) (*lookups, error) {
 			return nil, fmt.Errorf("authentication database %q is not configured", key.database)
 		}
 		l = &lookups{account: account{proxy: p, databaseName: key.database, user: key.user}, key: key}
-		l.pool = p.manager.NewPool(pool.Limits{}, l)
-		if l.configure(p.config(), entry); p.paused(key.database) {
-			l.pool.Pause()
-		}
+		l.pool = p.newPool(key.database, l)
+		l.configure(p.config(), entry)
 		p.lookups[key] = l
 	}
 	l.users++
@@ -128,11 +129,11 @@ func (l *lookups) Dial(ctx context.Context) (pool.Conn, error) {
 	if l.key.catalogOnly {
 		settings = append(settings, proto.Setting{Name: "search_path", Value: "pg_catalog,pg_temp"})
 	}
-	conn, err := l.dial(ctx, settings...)
+	conn, at, err := l.dial(ctx, purpose{settings: settings})
 	if err != nil {
 		return nil, err
 	}
-	return &helper{Conn: conn}, nil
+	return &helper{Conn: conn, endpoint: at}, nil
 }
 
 // Temporary is never true: a lookup that cannot run fails the login at once.
@@ -143,6 +144,10 @@ func (l *lookups) query(ctx context.Context, sql, user string) ([][]*string, err
 		h, err := borrow(ctx, l.pool)
 		if err != nil {
 			return nil, err
+		}
+		if h.used && l.unwanted(h.endpoint) != "" {
+			go h.close()
+			continue
 		}
 		rows, err := h.Query(ctx, sql, user)
 		if refusal, ok := errors.AsType[*proto.Error](err); err == nil || ok && !refusal.IsFatal() {

@@ -55,8 +55,13 @@ func (g *group) dialListener(ctx context.Context) (*backend.Conn, error) {
 	ctx, stop := withTimeout(ctx, g.proxy.config().ServerConnectTimeout)
 	defer stop()
 	for {
-		conn, err := g.dial(ctx, proto.Setting{Name: "client_encoding", Value: "SQL_ASCII"}, proto.Setting{Name: applicationName, Value: listenerName})
+		conn, at, err := g.dial(ctx, purpose{settings: []proto.Setting{
+			{Name: "client_encoding", Value: "SQL_ASCII"}, {Name: applicationName, Value: listenerName},
+		}})
 		if !backend.Temporary(err) {
+			g.proxy.mu.Lock()
+			defer g.proxy.mu.Unlock()
+			g.database.listensAt = at
 			return conn, err
 		}
 		select {

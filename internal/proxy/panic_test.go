@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"pooler/internal/config"
+	"pooler/internal/listen"
 	"pooler/internal/pgtest"
 	"pooler/internal/proto"
 	"pooler/internal/session"
@@ -48,11 +49,12 @@ func newPanicRig(t *testing.T, server *pgtest.Server) *panicRig {
 		}
 		return nil
 	}))
-	r.proxy, err = Start(cfg, log, func(*config.Config) {})
+	listeners, err := listen.Open(cfg, log)
+	r.must(err)
+	r.proxy, err = Start(cfg, listeners, log, func(*config.Config) {})
 	r.must(err)
 	t.Cleanup(func() {
 		r.proxy.stop(shuttingDown())
-		closeAll(r.proxy.listeners)
 		<-r.proxy.Done()
 	})
 	return r
@@ -82,7 +84,7 @@ func (r *panicRig) begin() *pgconn.PgConn {
 // damage waits until the client's session is in that state, and wipes it, so that its next bytes cause a panic.
 func (r *panicRig) damage(conn *pgconn.PgConn, state session.Activity) {
 	r.proxy.mu.Lock()
-	c := r.proxy.clients[conn.PID()]
+	c := r.proxy.clients[cancelKey{conn.PID(), conn.SecretKey()}.index()]
 	r.proxy.mu.Unlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -18,6 +19,8 @@ import (
 	"pooler/internal/netio"
 	"pooler/internal/pool"
 	"pooler/internal/session"
+	"pooler/internal/stats"
+	"pooler/internal/topology"
 )
 
 // Proxy is a running pooler.
@@ -29,56 +32,63 @@ type Proxy struct {
 	plans     sync.Pool
 	keyring   *auth.Keyring
 	pacer     *netio.Pacer // for the expensive steps of logins
+	resolver  *topology.Resolver
 	lobby     lobby
+
+	consoleCounters stats.Counters
+	suspension      atomic.Pointer[pause]
 
 	current  atomic.Pointer[generation] // written under mu
 	lastID   atomic.Uint64
 	reloadMu sync.Mutex // one reload at a time
 
-	ctx      context.Context // ends when the pooler stops
-	stop     context.CancelCauseFunc
-	done     chan struct{}
-	draining sync.Once
-	serving  sync.WaitGroup // the consoles
+	ctx     context.Context // ends when the pooler stops
+	stop    context.CancelCauseFunc
+	done    chan struct{}
+	serving sync.WaitGroup // the guests
 
-	mu        sync.Mutex
-	admitted  int                // counted against max_client_conn
-	clients   map[uint32]*client // by the process ID in their cancel key
-	consoles  map[*console]struct{}
-	databases map[string]*database
-	lookups   map[lookupKey]*lookups
-	pause     *pause // of all databases
-	stopping  *admin.ShutdownMode
+	mu          sync.Mutex
+	admitted    int                // counted against max_client_conn
+	clients     map[uint64]*client // by their cancel key's index, as are guests
+	guests      map[uint64]*guest
+	userClients map[string]int
+	clusters    map[string]*topology.Cluster // by the name of their entry, which may be "*"
+	peers       map[int]*peer
+	window      stats.Window // of consoleCounters
+	databases   map[string]*database
+	lookups     map[lookupKey]*lookups
+	pause       *pause // of all databases
+	stopping    *admin.ShutdownMode
 }
 
-// Start listens and serves until Shutdown. onReload sees each configuration that a reload puts in force.
-func Start(cfg *config.Config, log *zap.Logger, onReload func(*config.Config)) (*Proxy, error) {
-	keyring := auth.NewKeyring()
-	first, err := newGeneration(cfg, keyring)
-	if err != nil {
-		return nil, err
-	}
+// Start serves the listeners until Shutdown, and then closes them. onReload sees each configuration that a reload puts in force.
+func Start(cfg *config.Config, listeners []net.Listener, log *zap.Logger, onReload func(*config.Config)) (*Proxy, error) {
 	pacer, err := netio.NewPacer(runtime.GOMAXPROCS(0))
 	if err != nil {
 		return nil, err
 	}
-	listeners, err := listen(cfg)
+	keyring := auth.NewKeyring()
+	first, err := newGeneration(cfg, keyring, pacer.Wait)
 	if err != nil {
 		return nil, errors.Join(err, pacer.Close())
 	}
 	p := &Proxy{
-		log:       log,
-		onReload:  onReload,
-		manager:   pool.NewManager(),
-		listeners: listeners,
-		keyring:   keyring,
-		pacer:     pacer,
-		lookups:   map[lookupKey]*lookups{},
-		plans:     sync.Pool{New: func() any { return new(session.Plan) }},
-		done:      make(chan struct{}),
-		clients:   map[uint32]*client{},
-		consoles:  map[*console]struct{}{},
-		databases: map[string]*database{},
+		log:         log,
+		onReload:    onReload,
+		manager:     pool.NewManager(),
+		listeners:   listeners,
+		keyring:     keyring,
+		pacer:       pacer,
+		lookups:     map[lookupKey]*lookups{},
+		plans:       sync.Pool{New: func() any { return new(session.Plan) }},
+		done:        make(chan struct{}),
+		resolver:    topology.NewResolver(log),
+		clients:     map[uint64]*client{},
+		guests:      map[uint64]*guest{},
+		userClients: map[string]int{},
+		clusters:    map[string]*topology.Cluster{},
+		window:      stats.NewWindow(time.Now()),
+		databases:   map[string]*database{},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	p.adopt(first)
@@ -115,19 +125,47 @@ func (p *Proxy) groupsOf(name string) []*group {
 	return groups
 }
 
-// poolsOf lists the pools of clients and of lookups, of one database or of all for "".
-func (p *Proxy) poolsOf(name string) (pools []*pool.Pool) {
-	for _, g := range p.groupsOf(name) {
-		pools = append(pools, g.pool)
-	}
+func (p *Proxy) allGuests() []*guest {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return slices.Collect(maps.Values(p.guests))
+}
+
+// pools yields every kind of pool, with the name of its database. The caller holds p.mu.
+func (p *Proxy) pools(yield func(string, *pool.Pool) bool) {
+	for _, db := range p.databases {
+		for _, g := range db.groups {
+			if !yield(db.name, g.pool) || g.seats != nil && !yield(db.name, g.seats) {
+				return
+			}
+		}
+	}
 	for key, l := range p.lookups {
-		if name == "" || name == key.database {
-			pools = append(pools, l.pool)
+		if !yield(key.database, l.pool) {
+			return
+		}
+	}
+}
+
+// poolsOf lists the pools of one database, or of all for "".
+func (p *Proxy) poolsOf(name string) (pools []*pool.Pool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for database, found := range p.pools {
+		if name == "" || name == database {
+			pools = append(pools, found)
 		}
 	}
 	return pools
+}
+
+// newPool needs p.mu.
+func (p *Proxy) newPool(database string, dialer pool.Dialer) *pool.Pool {
+	made := p.manager.NewPool(pool.Limits{}, dialer)
+	if p.paused(database) {
+		made.Pause()
+	}
+	return made
 }
 
 func (p *Proxy) logPanic(value any) {

@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"go.uber.org/zap"
+
 	"pooler/internal/netio"
 	"pooler/internal/pool"
 	"pooler/internal/session"
@@ -72,6 +74,7 @@ func (c *client) abort(t *turn) {
 
 // Receive takes the client's bytes.
 func (c *client) Receive(data []byte) netio.Next {
+	c.proxy.awaitResume()
 	t := c.proxy.newTurn()
 	next, congested := c.receive(data, &t)
 	c.proxy.endTurn(&t)
@@ -173,6 +176,10 @@ func (c *client) conclude(t *turn) {
 		plan.Subscribe = false
 		c.subscribe()
 	}
+	if plan.Complaint != nil {
+		c.proxy.log.Warn("connect_query failed", append(c.server.fields(), zap.String("reason", plan.Complaint.Message))...)
+		plan.Complaint = nil
+	}
 	if !c.session.Pinned() {
 		c.clock.pinnedAt = 0
 	} else if c.clock.pinnedAt == 0 {
@@ -184,6 +191,6 @@ func (c *client) conclude(t *turn) {
 	case plan.Fatal != nil:
 		c.fail(plan.Fatal, t)
 	case plan.Terminated:
-		c.end("client close request", nil, t)
+		c.end(reasonGoodbye, nil, t)
 	}
 }

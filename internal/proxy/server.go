@@ -15,16 +15,18 @@ import (
 	"pooler/internal/pool"
 	"pooler/internal/proto"
 	"pooler/internal/session"
+	"pooler/internal/topology"
 )
 
 // server is one backend.
 type server struct {
-	group *group
-	id    uint64
-	login *backend.Conn
-	conn  *netio.Conn
-	since time.Time
-	slot  *pool.Slot
+	group    *group
+	id       uint64
+	login    *backend.Conn
+	endpoint topology.Endpoint
+	conn     *netio.Conn
+	since    time.Time
+	slot     *pool.Slot
 
 	input  netio.Spool            // its goroutine's
 	reason atomic.Pointer[string] // why it is closing; the first one stands
@@ -44,6 +46,7 @@ type server struct {
 func (s *server) Start(slot *pool.Slot) {
 	s.slot, s.releasedAt = slot, pool.Now()
 	s.group.addServer(s)
+	s.checkWanted()
 	go s.run()
 }
 
@@ -171,6 +174,9 @@ func (s *server) awaitClient(c *client) {
 // close frees the slot once the server has let the backend go, so that its successor is not one too many.
 func (s *server) close(gone bool) {
 	g, p := s.group, s.group.proxy
+	if p.config().LogDisconnections {
+		p.log.Info("server disconnected", append(s.fields(), ending(*s.reason.Load(), s.since)...)...)
+	}
 	s.input.Reset()
 	if !gone {
 		s.conn.Send(s.state.Farewell())
@@ -186,12 +192,8 @@ func (s *server) close(gone bool) {
 	s.conn.Close(0)
 	g.removeServer(s)
 	s.slot.Gone()
-	if p.config().LogDisconnections {
-		age := time.Since(s.since).Round(time.Millisecond)
-		p.log.Info("server disconnected", append(s.fields(), zap.String("reason", *s.reason.Load()), zap.Duration("age", age))...)
-	}
 }
 
 func (s *server) fields() []zap.Field {
-	return append(s.group.fields(), zap.String("server", addressOf(s.login.Net.RemoteAddr())), zap.Uint32("pid", s.login.PID))
+	return append(s.group.fields(), zap.Uint64("id", s.id), zap.String("server", addressOf(s.login.Net.RemoteAddr())), zap.Uint32("pid", s.login.PID))
 }

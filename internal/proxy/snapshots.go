@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"pooler/internal/backend"
 	"pooler/internal/config"
+	"pooler/internal/netio"
 	"pooler/internal/pool"
 	"pooler/internal/session"
 	"pooler/internal/stats"
@@ -14,7 +16,7 @@ import (
 // Pools returns a row for each pool, and one for the console.
 func (p *Proxy) Pools() []stats.Pool {
 	p.mu.Lock()
-	rows := []stats.Pool{{Database: consoleName, User: consoleName, Mode: config.StatementMode.String(), ClientsActive: len(p.consoles)}}
+	rows := []stats.Pool{{Database: consoleName, User: consoleName, Mode: config.StatementMode.String(), ClientsActive: p.consoles()}}
 	p.mu.Unlock()
 	for _, g := range p.groupsOf("") {
 		rows = append(rows, g.row())
@@ -35,7 +37,7 @@ func (g *group) row() stats.Pool {
 	row.ClientsActive = max(g.clients-snapshot.Waiting, 0)
 	g.proxy.mu.Unlock()
 	g.mu.Lock()
-	row.Mode = g.settings.Mode.String()
+	row.Mode, row.LoadBalanceHosts = g.settings.Mode.String(), balancingOf(g.settings.Database)
 	g.mu.Unlock()
 	for _, s := range g.allServers() {
 		switch s.row().State {
@@ -60,25 +62,20 @@ func (p *Proxy) Clients() []stats.Socket {
 	for _, c := range p.allClients() {
 		rows = append(rows, c.row())
 	}
-	p.mu.Lock()
-	for c := range p.consoles {
-		rows = append(rows, stats.Socket{
-			ID: c.id, Database: consoleName, User: c.user, ApplicationName: c.applicationName, State: stats.StateIdle,
-			Remote: c.remote, Local: c.local, TLS: c.tls, RemotePID: c.process, ConnectTime: c.since,
-		})
+	for _, g := range p.allGuests() {
+		rows = append(rows, g.row())
 	}
-	p.mu.Unlock()
 	return byID(rows)
 }
 
 func (c *client) row() stats.Socket {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	row := stats.Socket{
-		ID: c.id, Database: c.route.group.database.name, User: c.route.user, State: stats.StateIdle,
-		ApplicationName: c.applicationName(), Remote: c.remote, Local: c.local, TLS: c.tls, RemotePID: c.process,
-		ConnectTime: c.since, RequestTime: wallTime(c.clock.requestAt), PreparedStatements: c.session.Statements(),
-	}
+	row := c.origin.row()
+	row.ID, row.Database, row.User, row.State = c.id, c.route.group.database.name, c.route.user, stats.StateIdle
+	row.ApplicationName, row.PreparedStatements = c.applicationName(), c.session.Statements()
+	row.ConnectTime, row.RequestTime = c.since, wallTime(c.clock.requestAt)
+	row.Unread, row.Unsent = c.input.Len(), c.conn.Backlog()
 	switch {
 	case c.server != nil:
 		row.State, row.Link = stats.StateActive, c.server.id
@@ -95,9 +92,14 @@ func (c *client) applicationName() string {
 	return c.session.Parameters().Get(applicationName)
 }
 
-// Servers returns a row for each backend, and for each connection that listeners share.
+// Servers returns a row for each backend, replication stream and connection that listeners share.
 func (p *Proxy) Servers() []stats.Socket {
 	rows := p.listenerRows()
+	for _, g := range p.allGuests() {
+		if row := g.server.Load(); row != nil {
+			rows = append(rows, *row)
+		}
+	}
 	for _, g := range p.groupsOf("") {
 		for _, s := range g.allServers() {
 			rows = append(rows, s.row())
@@ -111,20 +113,25 @@ func (p *Proxy) listenerRows() (rows []stats.Socket) {
 	defer p.mu.Unlock()
 	for _, db := range p.databases {
 		if conn, since := db.hub.Connection(); conn != nil {
-			rows = append(rows, stats.Socket{
-				ID: db.hubID, Database: db.name, User: conn.User, ApplicationName: listenerName, State: stats.StateActive,
-				RemotePID: int(conn.PID), Remote: conn.Net.RemoteAddr(), Local: conn.Net.LocalAddr(), TLS: conn.TLS, ConnectTime: since,
-			})
+			row := serverRow(conn)
+			row.ID, row.Database, row.ApplicationName, row.ConnectTime = db.hubID, db.name, listenerName, since
+			rows = append(rows, row)
 		}
 	}
 	return rows
 }
 
-func (s *server) row() stats.Socket {
-	row := stats.Socket{
-		ID: s.id, Database: s.group.database.name, User: s.group.user, State: stats.StateIdle, RemotePID: int(s.login.PID),
-		Remote: s.login.Net.RemoteAddr(), Local: s.login.Net.LocalAddr(), TLS: s.login.TLS, ConnectTime: s.since, CloseNeeded: s.slot.Stale(),
+func serverRow(conn *backend.Conn) stats.Socket {
+	return stats.Socket{
+		User: conn.User, State: stats.StateActive, RemotePID: int(conn.PID), TLS: conn.TLS,
+		Remote: conn.Net.RemoteAddr(), Local: conn.Net.LocalAddr(), FD: netio.Descriptor(conn.Net),
 	}
+}
+
+func (s *server) row() stats.Socket {
+	row := serverRow(s.login)
+	row.ID, row.Database, row.State = s.id, s.group.database.name, stats.StateIdle
+	row.ConnectTime, row.CloseNeeded, row.Unsent = s.since, s.slot.Stale(), s.conn.Backlog()
 	s.mu.Lock()
 	c, closing, releasedAt := s.client, s.closing, s.releasedAt
 	row.PreparedStatements, row.RequestTime = s.statements, wallTime(releasedAt)
@@ -175,7 +182,8 @@ func (p *Proxy) Databases() []stats.Database {
 	cfg := p.config()
 	rows := []stats.Database{{
 		Name: consoleName, Port: cfg.ListenPort, ServerDatabase: consoleName, ForceUser: consoleName,
-		PoolMode: config.StatementMode.String(), PoolSize: 2, ServerLifetime: cfg.ServerLifetime, ClientConnections: len(p.consoles),
+		PoolMode: config.StatementMode.String(), PoolSize: 2, ServerLifetime: cfg.ServerLifetime,
+		ClientConnections: p.consoles(), MaxClientConnections: cfg.MaxClients(nil),
 	}}
 	for _, db := range p.databases {
 		entry := db.entry
@@ -184,8 +192,9 @@ func (p *Proxy) Databases() []stats.Database {
 			PoolSize:        *cmp.Or(entry.PoolSize, &cfg.DefaultPoolSize),
 			MinPoolSize:     *cmp.Or(entry.MinPoolSize, &cfg.MinPoolSize),
 			ReservePoolSize: *cmp.Or(entry.ReservePoolSize, &cfg.ReservePoolSize),
-			ServerLifetime:  entry.ServerLifetime, MaxConnections: entry.MaxDBConnections,
+			ServerLifetime:  cmp.Or(entry.ServerLifetime, cfg.ServerLifetime), MaxConnections: cmp.Or(entry.MaxDBConnections, cfg.MaxDBConnections),
 			Connections: p.manager.DatabaseConnections(db.name), ClientConnections: db.clients, Paused: db.pause != nil,
+			MaxClientConnections: cfg.MaxClients(entry), Disabled: db.disabled, LoadBalanceHosts: balancingOf(entry),
 		}
 		if entry.PoolMode != nil {
 			row.PoolMode = entry.PoolMode.String()
@@ -196,41 +205,9 @@ func (p *Proxy) Databases() []stats.Database {
 	return rows
 }
 
-// Traffic returns a row for each database that has had a pool.
-func (p *Proxy) Traffic() []stats.Traffic {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	rows, now := []stats.Traffic{{Database: consoleName}}, time.Now()
-	for _, db := range p.databases {
-		if totals := db.totals(); len(db.groups) > 0 || totals != (stats.Totals{}) {
-			rows = append(rows, stats.Traffic{Database: db.name, Totals: totals, Averages: db.window.Averages(now, totals)})
-		}
+func balancingOf(entry *config.Database) string {
+	if len(entry.Hosts) < 2 {
+		return ""
 	}
-	slices.SortFunc(rows, func(a, b stats.Traffic) int { return cmp.Compare(a.Database, b.Database) })
-	return rows
-}
-
-func (db *database) totals() stats.Totals {
-	totals := db.retired
-	for _, g := range db.groups {
-		totals.Add(g.counters.Load())
-	}
-	return totals
-}
-
-func (p *Proxy) endPeriod(now time.Time) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, db := range p.databases {
-		db.window.Tick(now, db.totals())
-	}
-}
-
-// Settings returns the global settings.
-func (p *Proxy) Settings() []stats.Setting {
-	var rows []stats.Setting
-	for _, row := range p.config().Rows() {
-		rows = append(rows, stats.Setting{Name: row.Key, Value: row.Value, Default: row.Default, Changeable: row.Changeable})
-	}
-	return rows
+	return entry.LoadBalanceHosts.String()
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 
@@ -16,30 +15,6 @@ import (
 	"pooler/internal/proto"
 	"pooler/internal/tlsconfig"
 )
-
-// origin is where a client or an operator has connected from. It does not change after the login.
-type origin struct {
-	remote, local net.Addr // remote is the address behind a load balancer that tells it
-	tls           string   // a description, or empty
-	process       int      // its ID, known on a Unix socket
-}
-
-// ip returns the zero Addr for a Unix socket.
-func (o *origin) ip() netip.Addr {
-	if tcp, ok := o.remote.(*net.TCPAddr); ok {
-		return tcp.AddrPort().Addr().Unmap()
-	}
-	return netip.Addr{}
-}
-
-func (o *origin) isUnix() bool { return !o.ip().IsValid() }
-
-func addressOf(addr net.Addr) string {
-	if _, ok := addr.(*net.UnixAddr); ok {
-		return "unix"
-	}
-	return addr.String()
-}
 
 // readStartup takes what may precede the startup packet: a PROXY header, and requests for encryption.
 func (a *arrival) readStartup() (*proto.Startup, error) {

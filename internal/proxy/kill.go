@@ -1,0 +1,77 @@
+package proxy
+
+import (
+	"context"
+	"slices"
+
+	"pooler/internal/admin"
+	"pooler/internal/proto"
+	"pooler/internal/stats"
+)
+
+// Kill pauses the database, and drops its clients and backends.
+func (p *Proxy) Kill(ctx context.Context, name string) error {
+	p.mu.Lock()
+	place, err := p.pauseOf(name)
+	if err == nil && *place == nil {
+		*place = newPause(context.Background())
+		p.applyPauses()
+	}
+	p.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	_, err = p.kill(ctx, proto.Fatalf(proto.AdminShutdown, "database killed by an administrator"), func(row stats.Socket) bool {
+		return row.Database == name || name == "" && row.Database != consoleName
+	})
+	return err
+}
+
+// KillClient drops one client or console.
+func (p *Proxy) KillClient(ctx context.Context, id uint64) error {
+	found, err := p.kill(ctx, proto.Fatalf(proto.AdminShutdown, "admin forced disconnect"), func(row stats.Socket) bool {
+		return admin.ShownID(row.ID) == id
+	})
+	if !found {
+		return consoleError("client not found")
+	}
+	return err
+}
+
+// kill returns once the chosen clients are no longer listed.
+func (p *Proxy) kill(ctx context.Context, reason *proto.Error, chosen func(stats.Socket) bool) (found bool, err error) {
+	var keys []uint64
+	for _, c := range p.allClients() {
+		if chosen(c.row()) {
+			keys = append(keys, c.key.index())
+			c.act(func(t *turn) { c.fail(reason, t) })
+		}
+	}
+	for _, g := range p.allGuests() {
+		if chosen(g.row()) {
+			keys = append(keys, g.key.index())
+			g.end(reason)
+		}
+	}
+	return len(keys) > 0, poll(ctx, func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return !slices.ContainsFunc(keys, func(key uint64) bool { return p.clients[key] != nil || p.guests[key] != nil })
+	})
+}
+
+// Disable refuses the database's new clients.
+func (p *Proxy) Disable(name string) error { return p.setDisabled(name, true) }
+
+// Enable undoes Disable.
+func (p *Proxy) Enable(name string) error { return p.setDisabled(name, false) }
+
+func (p *Proxy) setDisabled(name string, disabled bool) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	db, err := p.namedDatabase(name)
+	if err == nil {
+		db.disabled = disabled
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"pooler/internal/auth"
+	"pooler/internal/backend"
+	"pooler/internal/pool"
+	"pooler/internal/proto"
+)
+
+// A replication connection gets a server connection of its own, and its bytes pass unread. It waits for a seat, which
+// is a place in a pool with no connection behind it, so that sizes, quotas and PAUSE apply.
+
+type seats struct{}
+
+func (seats) Dial(context.Context) (pool.Conn, error) { return new(helper), nil }
+func (seats) Temporary(error) bool                    { return false }
+
+func (a *arrival) serveReplication(credential auth.Credential) error {
+	p := a.proxy
+	g := a.newGuest(a.startup.Database)
+	if g.replication = "logical"; a.startup.Replication == "true" {
+		g.replication = "physical"
+	}
+	var server atomic.Pointer[backend.Conn]
+	g.cancel = func() {
+		ctx, stop := withTimeout(g.ctx, p.config().CancelWaitTimeout)
+		defer stop()
+		if conn := server.Load(); conn != nil {
+			_ = conn.Cancel(ctx) // a cancel has no answer, and the connection is never reused
+		}
+	}
+	pooled, waitingRoom, err := p.addStream(g, a.startup.Minor, credential)
+	if err != nil {
+		g.end(nil)
+		return err
+	}
+	defer p.removeStream(g, pooled)
+
+	login, stop := withTimeout(g.ctx, a.config.ClientLoginTimeout)
+	defer stop()
+	seat, err := borrow(login, waitingRoom)
+	if err != nil {
+		return refusal(err)
+	}
+	defer seat.close()
+	dial, stop := withTimeout(login, a.config.ServerConnectTimeout)
+	defer stop()
+	conn, _, err := pooled.dial(dial, purpose{settings: a.startupSettings(), replication: a.startup.Replication})
+	if err != nil {
+		return refusal(err)
+	}
+	defer conn.Net.Close()
+	server.Store(conn)
+	row := serverRow(conn)
+	row.ID, row.Link, row.Database, row.ConnectTime = p.lastID.Add(1), g.id, g.database, time.Now()
+	row.Replication, row.ApplicationName = g.replication, g.applicationName
+	g.server.Store(&row)
+
+	for _, parameter := range conn.Parameters {
+		a.handshake.Queue(&pgproto3.ParameterStatus{Name: parameter.Name, Value: parameter.Value})
+	}
+	a.handshake.Queue(g.key.message(), &pgproto3.ReadyForQuery{TxStatus: proto.Idle})
+	if err := errors.Join(a.conn.SetDeadline(time.Time{}), a.handshake.Flush()); err != nil {
+		return err
+	}
+	p.host(g, func() error { return pipe(g.ctx, a.conn, a.handshake.Reader(), conn.Net) })
+	return nil
+}
+
+func (p *Proxy) addStream(g *guest, minor int, credential auth.Credential) (*group, *pool.Pool, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r, err := p.join(g.database, g.user, credential)
+	if err != nil {
+		return nil, nil, err
+	}
+	p.addGuest(g, minor)
+	if r.group.seats == nil {
+		r.group.seats = p.newPool(g.database, seats{})
+		r.group.configure(p.config())
+	}
+	return r.group, r.group.seats, nil
+}
+
+func (p *Proxy) removeStream(g *guest, from *group) {
+	p.mu.Lock()
+	from.addClients(-1)
+	p.mu.Unlock()
+	p.removeGuest(g)
+}
+
+// pipe returns when the server has closed, or is given up.
+func pipe(ctx context.Context, client net.Conn, fromClient io.Reader, server net.Conn) error {
+	expire := func(conn net.Conn, after time.Duration) {
+		_ = conn.SetDeadline(time.Now().Add(after)) // fails only when closed already
+	}
+	defer context.AfterFunc(ctx, func() { expire(client, 0); expire(server, 0) })()
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		_, _ = io.Copy(server, fromClient) // however the client has gone, the server is told next
+		if half, ok := server.(interface{ CloseWrite() error }); ok && ctx.Err() == nil {
+			_ = half.CloseWrite()
+			expire(server, closePatience)
+		}
+	}()
+	_, err := io.Copy(client, server)
+	expire(client, 0)
+	expire(server, 0)
+	<-sent
+	return err
+}

@@ -1,0 +1,63 @@
+package proxy
+
+import (
+	"context"
+	"net"
+	"slices"
+	"time"
+
+	"pooler/internal/admin"
+	"pooler/internal/listen"
+	"pooler/internal/pool"
+)
+
+// Shutdown stops accepting, and stops altogether when the mode's wait is over. It does not wait.
+func (p *Proxy) Shutdown(mode admin.ShutdownMode) {
+	p.mu.Lock()
+	p.stopping = &mode
+	p.mu.Unlock()
+	// The Unix socket stays open to the last, for the console.
+	listen.Close(slices.DeleteFunc(slices.Clone(p.listeners), func(l net.Listener) bool { return l.Addr().Network() == "unix" }))
+	switch mode {
+	case admin.ShutdownImmediate:
+		p.stop(shuttingDown())
+	case admin.ShutdownWaitForServers:
+		for _, each := range p.poolsOf("") {
+			each.Close()
+		}
+	}
+}
+
+// drained reports whether a shutdown has nothing more to wait for.
+func (p *Proxy) drained() bool {
+	p.mu.Lock()
+	mode, clients := p.stopping, len(p.clients)+len(p.guests)
+	p.mu.Unlock()
+	if mode == nil || *mode == admin.ShutdownWaitForClients {
+		return mode != nil && clients == 0
+	}
+	return !slices.ContainsFunc(p.poolsOf(""), func(each *pool.Pool) bool { return each.Snapshot() != pool.Snapshot{} })
+}
+
+// closeEverything tells the clients why they are cut off, and gives the last words a moment to be sent.
+func (p *Proxy) closeEverything() {
+	const patience = time.Second
+	listen.Close(p.listeners)
+	for _, c := range p.allClients() {
+		c.act(func(t *turn) { c.fail(shuttingDown(), t) })
+	}
+	pools := p.poolsOf("")
+	p.manager.Close()
+	p.resolver.Close()
+	_ = p.pacer.Close() // it has nothing to flush
+	ctx, stop := context.WithTimeout(context.Background(), patience)
+	defer stop()
+	for _, draining := range pools {
+		_ = draining.Drained(ctx) // the exit closes what is left
+	}
+	go func() {
+		p.serving.Wait()
+		stop()
+	}()
+	<-ctx.Done()
+}

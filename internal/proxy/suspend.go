@@ -1,0 +1,61 @@
+package proxy
+
+import (
+	"context"
+	"time"
+
+	"pooler/internal/proto"
+)
+
+// Suspend stops taking clients' requests until RESUME, or until the operator's connection ends, which is lifetime.
+func (p *Proxy) Suspend(ctx, lifetime context.Context) error {
+	p.mu.Lock()
+	if p.pause != nil || p.suspension.Load() != nil {
+		p.mu.Unlock()
+		return alreadyPaused()
+	}
+	suspension := newPause(lifetime)
+	p.suspension.Store(suspension)
+	p.mu.Unlock()
+	context.AfterFunc(suspension.ctx, func() { p.suspension.CompareAndSwap(suspension, nil) })
+
+	flushed, stop := context.WithTimeout(ctx, p.config().SuspendTimeout)
+	defer stop()
+	for _, c := range p.allClients() {
+		if drained := c.conn.Drained(); drained != nil {
+			select {
+			case <-drained:
+			case <-flushed.Done():
+				if ctx.Err() != nil {
+					suspension.resume()
+					return context.Cause(ctx)
+				}
+				c.act(func(t *turn) { c.fail(proto.Fatalf(proto.AdminShutdown, "suspend_timeout"), t) })
+			}
+		}
+	}
+	return nil
+}
+
+// awaitResume blocks while the pooler is suspended.
+func (p *Proxy) awaitResume() {
+	if suspension := p.suspension.Load(); suspension != nil {
+		select {
+		case <-suspension.ctx.Done():
+		case <-p.ctx.Done():
+		}
+	}
+}
+
+// poll returns when done does, or ctx ends. It is for console commands, so that the relay need signal nothing.
+func poll(ctx context.Context, done func() bool) error {
+	const interval = 10 * time.Millisecond
+	for !done() {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(interval):
+		}
+	}
+	return nil
+}
