@@ -167,3 +167,11 @@ func TestHelpListsEveryCommandInANotice(t *testing.T) {
 		}
 	}
 }
+
+func TestASetsWarningArrivesAsANotice(t *testing.T) {
+	f := connect(t, &fakePooler{warning: "the old certificate stays"})
+	f.succeeds("set client_tls_key_file = 'new.key'")
+	if len(f.notices) != 1 || f.notices[0].Message != f.pooler.warning {
+		t.Errorf("got %v", f.notices)
+	}
+}

@@ -32,7 +32,8 @@ type fakePooler struct {
 	state            stats.RunState
 	listeners        []stats.Socket
 
-	calls chan string
+	warning string // of every Set
+	calls   chan string
 	// result, if set, gives the outcome of every action.
 	result func(context.Context) error
 }
@@ -73,8 +74,8 @@ func (f *fakePooler) WaitClose(ctx context.Context, db string) error {
 // Suspend gives result the lifetime.
 func (f *fakePooler) Suspend(_, lifetime context.Context) error { return f.do(lifetime, "suspend", "") }
 
-func (f *fakePooler) Set(name, value string) error {
-	return f.do(context.Background(), "set", name+":"+value)
+func (f *fakePooler) Set(name, value string) (string, error) {
+	return f.warning, f.do(context.Background(), "set", name+":"+value)
 }
 
 func untilCanceled(ctx context.Context) error {
