@@ -32,11 +32,8 @@ func (s *service) Reload() error {
 		s.systemd.Reloading()
 		defer s.systemd.Ready()
 	}
-	err := s.Proxy.Reload()
-	if err != nil {
-		s.reportLogfile(s.output.Reopen())
-	}
-	return err
+	s.reportLogfile(s.output.Reopen())
+	return s.Proxy.Reload()
 }
 
 // Shutdown is SIGTERM, SIGINT or SIGQUIT.
