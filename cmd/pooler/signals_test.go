@@ -51,7 +51,7 @@ func TestSignalsMeanWhatTheyDoToPgBouncer(t *testing.T) {
 		calls   []any
 		logged  string
 	}{
-		{[]os.Signal{syscall.SIGHUP, syscall.SIGQUIT}, []any{"reload", now}, "pooler.toml:3: wrong"},
+		{[]os.Signal{syscall.SIGHUP, syscall.SIGQUIT}, []any{"reload", now}, "SIGHUP, reloading"},
 		{[]os.Signal{syscall.SIGTERM, syscall.SIGINT}, []any{admin.ShutdownWaitForClients, now}, "SIGINT, shutting down now"},
 		{[]os.Signal{syscall.SIGINT, syscall.SIGUSR2, syscall.SIGTERM}, []any{admin.ShutdownWaitForServers, now}, "ignoring"},
 		{[]os.Signal{syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGQUIT}, []any{"pause", "resume", now}, "resuming"},
