@@ -84,7 +84,7 @@ func TestTheConsoleIsForAdminAndStatsUsers(t *testing.T) {
 	equal(t, "the login of anyone else", p.in("pgbouncer").knock().untilClosed().failure().Severity, "FATAL")
 	watcher := p.as("other").in("pooler").connect()
 	for _, command := range []string{"PAUSE", "RESUME", "RECONNECT", "RELOAD", "SHUTDOWN"} {
-		equal(t, command, watcher.query(command).failure().Code, "42501")
+		equal(t, command, watcher.query(command).failure().Message, "admin access needed")
 	}
 	contains(t, watcher.value("SHOW VERSION"), "pooler")
 	p.connect().exec("SELECT 1")
@@ -93,7 +93,7 @@ func TestTheConsoleIsForAdminAndStatsUsers(t *testing.T) {
 func TestTheConsoleSurvivesMistakes(t *testing.T) {
 	t.Parallel()
 	console := startPooler(t, nil).console()
-	for _, command := range []string{"SHOW NONSENSE", "SELECT 1", "PAUSE nowhere", "RECONNECT nowhere"} {
+	for _, command := range []string{"SHOW NONSENSE", "SELECT * FROM pools", "PAUSE nowhere", "RECONNECT nowhere"} {
 		equal(t, command, console.query(command).failure().Severity, "ERROR")
 	}
 	console.exec("SHOW POOLS")

@@ -69,7 +69,7 @@ func command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env = []string{"LC_ALL=C"}
 	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "PG") && !strings.HasPrefix(variable, "POOLER_") {
+		if !strings.HasPrefix(variable, "PG") && !strings.HasPrefix(variable, "POOLER_") && !strings.HasPrefix(variable, "NOTIFY_SOCKET=") {
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}

@@ -83,11 +83,11 @@ func check(source config.Source, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	warnings, err := proxy.Check(cfg)
+	prepared, err := proxy.Prepare(cfg)
 	if err != nil {
 		return err
 	}
-	for _, warning := range append(cfg.Warnings(), warnings...) {
+	for _, warning := range append(cfg.Warnings(), prepared.Warnings()...) {
 		if _, err := fmt.Fprintln(stderr, "pooler: warning:", warning); err != nil {
 			return err
 		}

@@ -36,6 +36,7 @@ func serve(cfg *config.Config, parent *daemon.Parent, stderr io.Writer) error {
 	// A thread with nothing to do spins and is woken again, which costs more than it gains on a shared core.
 	runtime.GOMAXPROCS(cmp.Or(cfg.WorkerThreads, max(runtime.GOMAXPROCS(0)/2, 1)))
 
+	prepared, unusable := proxy.Prepare(cfg)
 	// Before any file is made, so that the user can reopen and remove it.
 	if err := daemon.Become(cfg.RunAs); err != nil {
 		return err
@@ -47,7 +48,11 @@ func serve(cfg *config.Config, parent *daemon.Parent, stderr io.Writer) error {
 	}
 	log := output.Logger(cfg.LogFormat)
 	s := &service{log: log, output: output, systemd: daemon.Systemd{Log: log}, parent: parent}
-	if err := s.run(cfg, signals); err != nil {
+	err := unusable
+	if err == nil {
+		err = s.run(cfg, prepared, signals)
+	}
+	if err != nil {
 		output.Quiet() // the caller tells standard error
 		log.Error("cannot start", zap.Error(err))
 		return err
@@ -56,7 +61,7 @@ func serve(cfg *config.Config, parent *daemon.Parent, stderr io.Writer) error {
 	return nil
 }
 
-func (s *service) run(cfg *config.Config, signals <-chan os.Signal) (err error) {
+func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, signals <-chan os.Signal) (err error) {
 	s.log.Info("starting", zap.String("version", admin.Version()), zap.Int("pid", os.Getpid()))
 	s.warnAbout(cfg)
 	pidfile := daemon.Pidfile(cfg.PidFile)
@@ -81,9 +86,7 @@ func (s *service) run(cfg *config.Config, signals <-chan os.Signal) (err error) 
 		return err
 	}
 	defer listen.Close(s.listeners)
-	if s.Proxy, err = proxy.Start(cfg, s.listeners, s.log, s.adopt); err != nil {
-		return err
-	}
+	s.Proxy = prepared.Start(s.listeners, s.log, s.adopt)
 	if httpListener != nil {
 		defer serveHTTP(httpListener, metrics.Handler(s.Proxy), s.log).Close()
 	}

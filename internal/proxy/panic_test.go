@@ -51,8 +51,9 @@ func newPanicRig(t *testing.T, server *pgtest.Server) *panicRig {
 	}))
 	listeners, err := listen.Open(cfg, log)
 	r.must(err)
-	r.proxy, err = Start(cfg, listeners, log, func(*config.Config) {})
+	prepared, err := Prepare(cfg)
 	r.must(err)
+	r.proxy = prepared.Start(listeners, log, func(*config.Config) {})
 	t.Cleanup(func() {
 		r.proxy.stop(shuttingDown())
 		<-r.proxy.Done()

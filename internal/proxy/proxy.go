@@ -2,10 +2,8 @@ package proxy
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"net"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -62,23 +60,14 @@ type Proxy struct {
 }
 
 // Start serves the listeners until Shutdown, and then closes them. onReload sees each configuration that a reload puts in force.
-func Start(cfg *config.Config, listeners []net.Listener, log *zap.Logger, onReload func(*config.Config)) (*Proxy, error) {
-	pacer, err := netio.NewPacer(runtime.GOMAXPROCS(0))
-	if err != nil {
-		return nil, err
-	}
-	keyring := auth.NewKeyring()
-	first, err := newGeneration(cfg, keyring, pacer.Wait)
-	if err != nil {
-		return nil, errors.Join(err, pacer.Close())
-	}
+func (first *Prepared) Start(listeners []net.Listener, log *zap.Logger, onReload func(*config.Config)) *Proxy {
 	p := &Proxy{
 		log:         log,
 		onReload:    onReload,
 		manager:     pool.NewManager(),
 		listeners:   listeners,
-		keyring:     keyring,
-		pacer:       pacer,
+		keyring:     first.keyring,
+		pacer:       first.pacer,
 		lookups:     map[lookupKey]*lookups{},
 		plans:       sync.Pool{New: func() any { return new(session.Plan) }},
 		done:        make(chan struct{}),
@@ -91,13 +80,13 @@ func Start(cfg *config.Config, listeners []net.Listener, log *zap.Logger, onRelo
 		databases:   map[string]*database{},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
-	p.adopt(first)
+	p.adopt(first.generation)
 	for _, listener := range listeners {
 		log.Info("listening", zap.Stringer("addr", listener.Addr()))
 		go p.accept(listener)
 	}
 	go p.keepHouse()
-	return p, nil
+	return p
 }
 
 // Done closes when the pooler has shut down.
