@@ -36,7 +36,7 @@ type invocation struct {
 	command string // empty: run the pooler
 	source  config.Source
 
-	daemon, quiet, version, help bool
+	daemon, takeOver, quiet, version, help bool
 }
 
 func parseArgs(args, environ []string) (*invocation, error) {
@@ -45,6 +45,7 @@ func parseArgs(args, environ []string) (*invocation, error) {
 	flags.SortFlags = false
 	flags.StringVar(&c.source.URL, "url", "", "pool the server at `URL`, with no file (or set POOLER_URL)")
 	flags.BoolVarP(&c.daemon, "daemon", "d", false, "run in the background; needs the pidfile setting")
+	flags.BoolVarP(&c.takeOver, "reboot", "R", false, "take the listeners and clients over from the running pooler")
 	flags.BoolVarP(&c.quiet, "quiet", "q", false, "do not log to standard error")
 	verbose := flags.CountP("verbose", "v", "add debug lines to the log")
 	user := flags.StringP("user", "u", "", "run as the system user `NAME`")

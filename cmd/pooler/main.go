@@ -74,7 +74,7 @@ func (c *invocation) start(parent *daemon.Parent, stderr io.Writer) error {
 	if c.quiet {
 		stderr = io.Discard
 	}
-	return serve(cfg, parent, stderr)
+	return serve(cfg, c.takeOver, parent, stderr)
 }
 
 // check reads everything that a start would, and opens no socket, log or pidfile.

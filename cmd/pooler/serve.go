@@ -2,30 +2,26 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
 	"runtime"
 	"syscall"
-	"time"
 
 	"go.uber.org/zap"
 
 	"pooler/internal/admin"
 	"pooler/internal/config"
 	"pooler/internal/daemon"
-	"pooler/internal/listen"
 	"pooler/internal/logging"
 	"pooler/internal/metrics"
 	"pooler/internal/proxy"
+	"pooler/internal/takeover"
 )
 
 // serve runs the pooler until it has shut down.
-func serve(cfg *config.Config, parent *daemon.Parent, stderr io.Writer) error {
+func serve(cfg *config.Config, takesOver bool, parent *daemon.Parent, stderr io.Writer) error {
 	// Before anything listens: by default most of these would end the process.
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
@@ -50,7 +46,7 @@ func serve(cfg *config.Config, parent *daemon.Parent, stderr io.Writer) error {
 	s := &service{log: log, output: output, systemd: daemon.Systemd{Log: log}, parent: parent}
 	err := unusable
 	if err == nil {
-		err = s.run(cfg, prepared, signals)
+		err = s.run(cfg, prepared, takesOver, signals)
 	}
 	if err != nil {
 		output.Quiet() // the caller tells standard error
@@ -61,35 +57,39 @@ func serve(cfg *config.Config, parent *daemon.Parent, stderr io.Writer) error {
 	return nil
 }
 
-func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, signals <-chan os.Signal) (err error) {
+func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, takesOver bool, signals <-chan os.Signal) (err error) {
 	s.log.Info("starting", zap.String("version", admin.Version()), zap.Int("pid", os.Getpid()))
-	s.warnAbout(cfg)
-	pidfile := daemon.Pidfile(cfg.PidFile)
-	if err := pidfile.Claim(); err != nil {
+	s.note(cfg)
+	var from *takeover.Inheritance
+	if takesOver {
+		if from, err = takeover.Ask(&cfg.Settings); err != nil {
+			return fmt.Errorf("takeover: %w", err)
+		}
+	}
+	if s.pidfile = daemon.Pidfile(cfg.PidFile); from == nil {
+		err = s.pidfile.Claim()
+	} else {
+		s.log.Info("taking over from the running pooler")
+		err = s.pidfile.Seize()
+	}
+	if err != nil {
 		return err
 	}
 	defer func() {
-		if err := pidfile.Release(); err != nil {
+		if err := s.pidfile.Release(); err != nil {
 			s.log.Warn("cannot remove the pidfile", zap.Error(err))
 		}
 	}()
-
-	// Bound first, so that a taken port stops the start before any client is accepted.
-	var httpListener net.Listener
-	if cfg.HTTPAddr != "" {
-		if httpListener, err = net.Listen("tcp", cfg.HTTPAddr); err != nil {
-			return fmt.Errorf("http_addr: %w", err)
-		}
-		defer httpListener.Close()
-	}
-	if s.listeners, err = listen.Open(cfg, s.log); err != nil {
+	defer s.sockets.close()
+	if err := s.sockets.open(cfg, from, s.log); err != nil {
 		return err
 	}
-	defer listen.Close(s.listeners)
-	s.Proxy = prepared.Start(s.listeners, s.log, s.adopt)
-	if httpListener != nil {
-		defer serveHTTP(httpListener, metrics.Handler(s.Proxy), s.log).Close()
+	s.Proxy = prepared.Start(s.listeners, from, s.log, s.adopt)
+	if s.http != nil {
+		s.web = serveHTTP(s.http, metrics.Handler(s.Proxy), s.log)
+		defer s.web.stop()
 	}
+	go s.awaitSuccessors()
 
 	s.log.Info("process up", zap.String("version", admin.Version()))
 	s.systemd.Ready()
@@ -98,22 +98,4 @@ func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, signals <-ch
 	obeySignals(s, signals, s.log)
 	s.announceStop() // if the console asked for it
 	return nil
-}
-
-// serveHTTP serves until the returned server is closed. A failure is only logged: clients matter more than metrics.
-func serveHTTP(listener net.Listener, handler http.Handler, log *zap.Logger) io.Closer {
-	server := &http.Server{
-		Handler:      handler,
-		ReadTimeout:  10 * time.Second,
-		WriteTimeout: time.Minute,
-		IdleTimeout:  2 * time.Minute,
-		ErrorLog:     zap.NewStdLog(log),
-	}
-	log.Info("serving metrics", zap.Stringer("addr", listener.Addr()))
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("metrics are no longer served", zap.Error(err))
-		}
-	}()
-	return server
 }

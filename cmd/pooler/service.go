@@ -2,7 +2,7 @@ package main
 
 import (
 	"fmt"
-	"net"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -12,16 +12,23 @@ import (
 	"pooler/internal/listen"
 	"pooler/internal/logging"
 	"pooler/internal/proxy"
+	"pooler/internal/takeover"
 )
 
 // A service is the pooler as a process: it keeps the log, the listeners and systemd in step with the proxy.
 type service struct {
 	*proxy.Proxy
-	log       *zap.Logger
-	output    *logging.Output
-	systemd   daemon.Systemd
-	parent    *daemon.Parent
-	listeners []net.Listener
+	log     *zap.Logger
+	output  *logging.Output
+	systemd daemon.Systemd
+	parent  *daemon.Parent
+	pidfile daemon.Pidfile
+	sockets
+	web *webServer
+
+	drainOnSigterm atomic.Bool
+	successor      atomic.Pointer[takeover.Link] // kept from the garbage collector, which would close it
+	replaced       atomic.Bool                   // another process has taken over
 
 	stopping bool // owned by the goroutine that obeys signals
 }
@@ -38,12 +45,15 @@ func (s *service) Reload() error {
 
 // Shutdown is SIGTERM, SIGINT or SIGQUIT.
 func (s *service) Shutdown(mode admin.ShutdownMode) {
+	if mode == admin.ShutdownWaitForClients && s.drainOnSigterm.Load() {
+		mode = admin.ShutdownDrain
+	}
 	s.announceStop()
 	s.Proxy.Shutdown(mode)
 }
 
 func (s *service) announceStop() {
-	if !s.stopping {
+	if !s.stopping && !s.replaced.Load() {
 		s.stopping = true
 		s.systemd.Stopping()
 	}
@@ -55,7 +65,7 @@ func (s *service) adopt(cfg *config.Config) {
 	if err := listen.Configure(s.listeners, &cfg.Settings); err != nil {
 		s.log.Warn("cannot change the listening sockets", zap.Error(err))
 	}
-	s.warnAbout(cfg)
+	s.note(cfg)
 }
 
 func (s *service) reportLogfile(err error) {
@@ -64,7 +74,8 @@ func (s *service) reportLogfile(err error) {
 	}
 }
 
-func (s *service) warnAbout(cfg *config.Config) {
+func (s *service) note(cfg *config.Config) {
+	s.drainOnSigterm.Store(cfg.DrainOnSigterm)
 	for _, warning := range cfg.Warnings() {
 		s.log.Warn(warning)
 	}

@@ -79,6 +79,7 @@ func controlCommands() []command {
 		{"SHUTDOWN", none, AdminAccess, "exit now", action{do: shutdownNow}},
 		{"SHUTDOWN WAIT_FOR_SERVERS", none, AdminAccess, "exit once every server connection is free", shutdown(ShutdownWaitForServers)},
 		{"SHUTDOWN WAIT_FOR_CLIENTS", none, AdminAccess, "exit once every client has left", shutdown(ShutdownWaitForClients)},
+		{"SHUTDOWN DRAIN", none, AdminAccess, "close each client between transactions, then exit", shutdown(ShutdownDrain)},
 	}
 }
 

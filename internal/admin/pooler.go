@@ -63,6 +63,7 @@ const (
 	ShutdownImmediate      ShutdownMode = iota // nothing
 	ShutdownWaitForServers                     // until every backend is released
 	ShutdownWaitForClients                     // until every client has left
+	ShutdownDrain                              // until each client has been closed between transactions
 )
 
 // Access is what a user may do. Each level includes those before it.

@@ -15,6 +15,7 @@ type digest = [sha256.Size]byte
 // secret is a password in one of the forms in which it is stored. It is immutable.
 // The zero secret matches no password.
 type secret struct {
+	text     string          // as it was given
 	password string          // empty unless it is known in plain text
 	md5      string          // hex of md5(password + user); empty if only a verifier is stored
 	verifier *scram.Verifier // nil unless one is stored
@@ -27,18 +28,18 @@ func parseSecret(user, text string) secret {
 		return secret{}
 	}
 	if verifier, ok := scram.ParseVerifier(text); ok {
-		return secret{verifier: &verifier, digest: sha256.Sum256([]byte(text))}
+		return secret{text: text, verifier: &verifier, digest: sha256.Sum256([]byte(text))}
 	}
 	hash, prefixed := strings.CutPrefix(text, "md5")
 	if prefixed && len(hash) == 2*md5.Size && strings.Trim(hash, "0123456789abcdef") == "" {
-		return secret{md5: hash, digest: sha256.Sum256([]byte(text))}
+		return secret{text: text, md5: hash, digest: sha256.Sum256([]byte(text))}
 	}
 	return plainSecret(user, text)
 }
 
 // plainSecret takes what a client typed for a password, whatever it looks like.
 func plainSecret(user, password string) secret {
-	return secret{password: password, md5: md5Hex(password + user), digest: sha256.Sum256([]byte(password))}
+	return secret{text: password, password: password, md5: md5Hex(password + user), digest: sha256.Sum256([]byte(password))}
 }
 
 func (s secret) empty() bool { return s.md5 == "" && s.verifier == nil }

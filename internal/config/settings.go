@@ -86,6 +86,9 @@ type Settings struct {
 	PoolIdleTimeout        time.Duration
 	TransactionTimeout     time.Duration
 	SuspendTimeout         time.Duration
+	DrainTimeout           time.Duration
+	DrainOnSigterm         bool
+	TakeoverTimeout        time.Duration
 
 	DNSMaxTTL          time.Duration
 	DNSNxdomainTTL     time.Duration

@@ -30,6 +30,18 @@ func (p Pidfile) Claim() error {
 	return nil
 }
 
+// Seize writes this process's ID in the place of another's. The file is never missing or empty meanwhile.
+func (p Pidfile) Seize() error {
+	if p == "" {
+		return nil
+	}
+	draft := string(p) + ".new"
+	if err := os.WriteFile(draft, fmt.Appendln(nil, os.Getpid()), 0o644); err != nil {
+		return err
+	}
+	return os.Rename(draft, string(p))
+}
+
 // Release removes the file, unless it has passed to another process.
 func (p Pidfile) Release() error {
 	if pid, err := p.read(); err != nil || pid != os.Getpid() {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"strconv"
 	"time"
 
 	sd "github.com/coreos/go-systemd/v22/daemon"
@@ -20,6 +21,9 @@ func (s Systemd) Reloading() { s.notify(sd.SdNotifyReloading + "\n" + sd.SdNotif
 
 // Stopping begins a shutdown.
 func (s Systemd) Stopping() { s.notify(sd.SdNotifyStopping) }
+
+// Main names the process that serves from now on.
+func (s Systemd) Main(pid int) { s.notify("MAINPID=" + strconv.Itoa(pid)) }
 
 // Watch keeps the status line fresh and the watchdog fed until done closes.
 // If status hangs, so does the feeding, and systemd restarts the service.

@@ -105,6 +105,11 @@ func (c *Conn) Interrupt() {
 	c.InterruptAfter(-time.Second)
 }
 
+// Resume undoes Interrupt, for another Serve.
+func (c *Conn) Resume() {
+	_ = c.net.SetReadDeadline(time.Time{}) // fails only when closed already
+}
+
 // InterruptAfter is Interrupt with a delay.
 func (c *Conn) InterruptAfter(delay time.Duration) {
 	_ = c.net.SetReadDeadline(time.Now().Add(delay)) // fails only when closed already

@@ -65,6 +65,7 @@ func (m *member) gone() bool { return m.left.Load() || m.failed.Load() }
 type request struct {
 	member   *member
 	channels []string
+	marker   string // a channel to notify, or empty
 	dial     Dialer
 }
 
@@ -77,6 +78,12 @@ func NewHub() *Hub {
 // One Subscribed or Lost answers it, unless Leave comes first. dial is used if there is no connection.
 // A listener that is left with no channels is forgotten.
 func (h *Hub) Subscribe(l Listener, channels []string, dial Dialer) {
+	h.Announce(l, channels, "", dial)
+}
+
+// Announce is Subscribe, and also notifies the channel marker. All who listen to it see it at the same place among
+// their other notifications.
+func (h *Hub) Announce(l Listener, channels []string, marker string, dial Dialer) {
 	channels = slices.Compact(slices.Sorted(slices.Values(channels)))
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -86,7 +93,7 @@ func (h *Hub) Subscribe(l Listener, channels []string, dial Dialer) {
 		h.members[l] = m
 	}
 	m.unanswered++
-	h.requests = append(h.requests, request{m, channels, dial})
+	h.requests = append(h.requests, request{m, channels, marker, dial})
 	if !h.running {
 		h.running = true
 		go h.run()

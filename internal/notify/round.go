@@ -19,6 +19,7 @@ const (
 	tune
 	listen
 	unlisten
+	announce
 )
 
 // step is one query. Each is a transaction of its own, so that an error in one leaves the others alone.
@@ -34,6 +35,8 @@ func (s step) query() string {
 		return "LISTEN " + quote(s.text)
 	case unlisten:
 		return "UNLISTEN " + quote(s.text)
+	case announce:
+		return "NOTIFY " + quote(s.text)
 	}
 	return s.text
 }
@@ -79,6 +82,9 @@ func plan(requests []request, routes *routes) *round {
 				r.listen(channel)
 			}
 			asked[channel] = true
+		}
+		if req.marker != "" {
+			r.steps = append(r.steps, step{verb: announce, text: req.marker})
 		}
 	}
 	for channel := range routes.unwanted {

@@ -19,6 +19,22 @@ func (p *Pool) SetLimits(l Limits) {
 	p.wake()
 }
 
+// Uncapped lifts a cap.
+const Uncapped = -1
+
+// SetCap limits the pool below its size, even to nothing, while another process uses the rest.
+func (p *Pool) SetCap(n int) {
+	if n == Uncapped {
+		n = unlimited
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if n != p.cap {
+		p.cap = n
+		p.wake()
+	}
+}
+
 // KeepWarm says whether Limits.MinSize applies. At first it does not.
 func (p *Pool) KeepWarm(warm bool) {
 	p.mu.Lock()

@@ -50,7 +50,7 @@ func (p *Pool) dialsWanted(now Instant) int {
 	if now-p.waitingSince(now) >= p.limits.ReserveTimeout {
 		size += p.limits.ReserveSize
 	}
-	room := min(size-p.total(), maxDials-p.dialing)
+	room := min(min(size, p.cap)-p.total(), maxDials-p.dialing)
 	if room <= 0 || p.paused || p.closed || p.backoff.probing || now < p.backoff.retryAt {
 		return 0
 	}

@@ -49,7 +49,7 @@ func (m *Manager) Close() {
 // NewPool returns an empty pool. That of a closed manager is closed.
 func (m *Manager) NewPool(l Limits, d Dialer) *Pool {
 	p := &Pool{
-		manager: m, dialer: d, limits: l.normalized(),
+		manager: m, dialer: d, limits: l.normalized(), cap: unlimited,
 		backoff: noBackoff(), lastOffer: longAgo, lastExpiry: longAgo,
 	}
 	p.dialCtx, p.cancelDials = context.WithCancel(context.Background())

@@ -30,6 +30,7 @@ type Pool struct {
 	waiters list[Ticket]
 
 	active, dialing, closing int
+	cap                      int // see SetCap
 	warm, paused, closed     bool
 	throttled                bool // the manager is polling for quota, so Wait need not wake it
 
@@ -92,6 +93,9 @@ type Snapshot struct {
 	Waiting, Idle, Active, Dialing, Closing int
 	OldestWait                              time.Duration
 }
+
+// Open counts all that limits apply to.
+func (s Snapshot) Open() int { return s.Idle + s.Active + s.Dialing + s.Closing }
 
 // Snapshot returns the pool's current state.
 func (p *Pool) Snapshot() Snapshot {

@@ -137,7 +137,7 @@ func (p *Pool) unwanted(s *Slot) string {
 		return p.staleReason
 	case s.condemned != "":
 		return s.condemned
-	case p.live() > p.limits.Size+p.limits.ReserveSize:
+	case p.live() > min(p.limits.Size+p.limits.ReserveSize, p.cap):
 		return reasonSize
 	case p.quotas[0].freeSoon() < 0 || p.quotas[1].freeSoon() < 0:
 		return reasonQuota

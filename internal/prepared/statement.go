@@ -52,6 +52,9 @@ func (s Shape) Known() bool { return s != Shape{} }
 // Parameters returns the resolved parameter types, as they stand in a Parse message.
 func (s Shape) Parameters() string { return s.parameters.Value() }
 
+// Columns returns the result's columns, as NewShape took them.
+func (s Shape) Columns() string { return s.columns.Value() }
+
 // ReturnsRows reports whether the statement is known to have a result.
 func (s Shape) ReturnsRows() bool { return s.Known() && s.columns.Value() != "" }
 

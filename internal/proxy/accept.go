@@ -3,6 +3,7 @@ package proxy
 import (
 	"errors"
 	"net"
+	"os"
 	"time"
 
 	"go.uber.org/zap"
@@ -17,7 +18,7 @@ func (p *Proxy) accept(listener net.Listener) {
 		switch {
 		case err == nil:
 			p.receive(conn)
-		case errors.Is(err, net.ErrClosed):
+		case errors.Is(err, net.ErrClosed), errors.Is(err, os.ErrDeadlineExceeded):
 			return
 		default:
 			if !failing {
@@ -27,4 +28,24 @@ func (p *Proxy) accept(listener net.Listener) {
 		}
 		failing = err != nil
 	}
+}
+
+func (p *Proxy) startAccepting() {
+	for _, listener := range p.listeners {
+		setDeadline(listener, time.Time{})
+		p.accepting.Go(func() { p.accept(listener) })
+	}
+}
+
+// pauseAccepting leaves new connections to another process that has the same listeners.
+func (p *Proxy) pauseAccepting() (resume func()) {
+	for _, listener := range p.listeners {
+		setDeadline(listener, time.Now())
+	}
+	p.accepting.Wait()
+	return p.startAccepting
+}
+
+func setDeadline(listener net.Listener, at time.Time) {
+	_ = listener.(interface{ SetDeadline(time.Time) error }).SetDeadline(at) // fails only when closed already
 }

@@ -89,11 +89,17 @@ func (a *account) learn(user string, credential auth.Credential) {
 	}
 }
 
+func (a *account) credential() auth.Credential {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.proxy.keyring.Complete(a.target.Credential.Or(a.proven))
+}
+
 func (a *account) dial(ctx context.Context, why purpose) (*backend.Conn, topology.Endpoint, error) {
 	a.mu.Lock()
 	cluster, target, source := a.cluster, a.target, a.source
-	target.Credential = a.proxy.keyring.Complete(target.Credential.Or(a.proven))
 	a.mu.Unlock()
+	target.Credential = a.credential()
 	target.Settings, target.Replication = slices.Concat(target.Settings, why.settings), why.replication
 	conn, at, err := cluster.Dial(ctx, func(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
 		target := target

@@ -17,6 +17,18 @@ func (p *Proxy) cancel(key cancelKey) {
 	} else if own > 0 {
 		key.secret[3] |= hopsMask
 	}
+	if p.cancelHere(key) {
+		return
+	}
+	// Its client may be with the old process, or on its way from there.
+	if s := p.succession.Load(); s != nil {
+		s.cancel(key)
+		p.cancelHere(key)
+	}
+}
+
+// cancelHere reports whether the key is one of this process's.
+func (p *Proxy) cancelHere(key cancelKey) bool {
 	p.mu.Lock()
 	c, g := p.clients[key.index()], p.guests[key.index()]
 	p.mu.Unlock()
@@ -26,8 +38,10 @@ func (p *Proxy) cancel(key cancelKey) {
 	case g != nil && g.key.equal(key):
 		g.cancel()
 	default:
-		p.log.Debug("ignoring a cancel request with an unknown key")
+		p.log.Debug("a cancel request has an unknown key")
+		return false
 	}
+	return true
 }
 
 func (c *client) cancel() {

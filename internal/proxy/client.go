@@ -42,6 +42,9 @@ type client struct {
 	reason  string        // why it ended; empty until then
 	clock   stopwatch
 
+	move       *move       // not nil while it is frozen
+	staysFor   *handover   // that has failed to move it
+	finishing  bool        // its goroutine reads no more
 	toldOfWait bool        // it has had the notice of query_wait_notify
 	subscribed bool        // it has used its database's hub
 	linger     *time.Timer // nil until its session first lingers
@@ -90,7 +93,16 @@ func (p *Proxy) register(c *client, startup *proto.Startup, credential auth.Cred
 // run is the client's goroutine.
 func (c *client) run(unsent []byte) {
 	c.greet(unsent)
-	c.finish(c.conn.Serve(c))
+	c.serve()
+}
+
+func (c *client) serve() {
+	for {
+		if err := c.conn.Serve(c); !c.park() {
+			c.finish(err)
+			return
+		}
+	}
 }
 
 func (c *client) greet(unsent []byte) {

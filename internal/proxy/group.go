@@ -48,6 +48,11 @@ func (p *Proxy) newGroup(db *database, user string) *group {
 		shared: session.NewShared(), servers: map[*server]struct{}{},
 	}
 	g.pool, g.usedAt = p.newPool(db.name, g), pool.Now()
+	if s := p.succession.Load(); s != nil {
+		g.pool.SetCap(s.capOf(g))
+	} else if p.handover.Load() != nil {
+		g.pool.SetCap(0)
+	}
 	g.configure(p.config())
 	return g
 }

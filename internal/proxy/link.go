@@ -11,6 +11,9 @@ import (
 // acquire links a backend, answers without one, or queues the client. It returns the bytes of data that it
 // consumed, and whether the session can go on. The caller holds c.mu, as in the rest of this file.
 func (c *client) acquire(data []byte, t *turn) (consumed int, progress bool) {
+	if c.proxy.handover.Load().intercept(c) {
+		return 0, false
+	}
 	g := c.route.group
 	slot := g.pool.Take(c.prefer, c.session.Tag())
 	if slot == nil {

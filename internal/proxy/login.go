@@ -50,6 +50,7 @@ func (p *Proxy) receive(socket net.Conn) {
 		limit = 0 // an operator's way in during a storm
 	}
 	p.lobby.enter(a, limit)
+	p.arrivals.Add(1)
 	go a.run()
 }
 
@@ -61,6 +62,7 @@ func (a *arrival) turnAway(err *proto.Error) {
 
 // run is a new connection's goroutine, up to its login.
 func (a *arrival) run() {
+	defer a.proxy.arrivals.Add(-1)
 	defer func() {
 		if value := recover(); value != nil {
 			a.proxy.logPanic(value)

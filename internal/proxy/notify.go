@@ -21,16 +21,31 @@ func (c *client) subscribe() {
 }
 
 // Subscribed lets the client's LISTEN be acknowledged.
-func (c *client) Subscribed() { c.act(func(t *turn) { c.session.Subscribed(t.plan) }) }
+func (c *client) Subscribed() {
+	c.act(func(t *turn) {
+		if c.move != nil {
+			c.move.subscribed <- struct{}{}
+		} else {
+			c.session.Subscribed(t.plan)
+		}
+	})
+}
 
 // Notify takes notifications from the shared connection.
 func (c *client) Notify(batch []notify.Notification) {
 	c.act(func(t *turn) {
-		unsent := c.conn.Backlog()
-		for _, n := range batch {
-			c.session.Notify(session.Notification(n), unsent, t.plan)
+		if c.move != nil {
+			batch = c.move.sift(batch)
 		}
+		c.deliver(batch, t)
 	})
+}
+
+func (c *client) deliver(batch []notify.Notification, t *turn) {
+	unsent := c.conn.Backlog()
+	for _, n := range batch {
+		c.session.Notify(session.Notification(n), unsent, t.plan)
+	}
 }
 
 // Lost ends a client that can no longer be sure of its notifications.

@@ -53,7 +53,7 @@ func newPanicRig(t *testing.T, server *pgtest.Server) *panicRig {
 	r.must(err)
 	prepared, err := Prepare(cfg)
 	r.must(err)
-	r.proxy = prepared.Start(listeners, log, func(*config.Config) {})
+	r.proxy = prepared.Start(listeners, nil, log, func(*config.Config) {})
 	t.Cleanup(func() {
 		r.proxy.stop(shuttingDown())
 		<-r.proxy.Done()

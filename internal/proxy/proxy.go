@@ -18,6 +18,7 @@ import (
 	"pooler/internal/pool"
 	"pooler/internal/session"
 	"pooler/internal/stats"
+	"pooler/internal/takeover"
 	"pooler/internal/topology"
 )
 
@@ -34,6 +35,11 @@ type Proxy struct {
 	lobby     lobby
 
 	consoleCounters stats.Counters
+	handover        atomic.Pointer[handover]   // while a successor takes the clients; written under mu
+	succession      atomic.Pointer[succession] // while a predecessor has some; written under mu
+	drainingSince   atomic.Int64               // a pool.Instant, or 0
+	arrivals        atomic.Int64               // whose goroutines still run
+	accepting       sync.WaitGroup
 	suspension      atomic.Pointer[pause]
 
 	current  atomic.Pointer[generation] // written under mu
@@ -59,8 +65,9 @@ type Proxy struct {
 	stopping    *admin.ShutdownMode
 }
 
-// Start serves the listeners until Shutdown, and then closes them. onReload sees each configuration that a reload puts in force.
-func (first *Prepared) Start(listeners []net.Listener, log *zap.Logger, onReload func(*config.Config)) *Proxy {
+// Start serves the listeners until Shutdown, and then closes them. from is nil unless it takes over from a running
+// pooler. onReload sees each configuration that a reload puts in force.
+func (first *Prepared) Start(listeners []net.Listener, from *takeover.Inheritance, log *zap.Logger, onReload func(*config.Config)) *Proxy {
 	p := &Proxy{
 		log:         log,
 		onReload:    onReload,
@@ -80,11 +87,17 @@ func (first *Prepared) Start(listeners []net.Listener, log *zap.Logger, onReload
 		databases:   map[string]*database{},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
-	p.adopt(first.generation)
+	if from == nil {
+		p.adopt(first.generation)
+	} else {
+		succession := p.inherit(from)
+		p.adopt(first.generation)
+		succession.begin(from.Offer)
+	}
 	for _, listener := range listeners {
 		log.Info("listening", zap.Stringer("addr", listener.Addr()))
-		go p.accept(listener)
 	}
+	p.startAccepting()
 	go p.keepHouse()
 	return p
 }
@@ -118,6 +131,17 @@ func (p *Proxy) allGuests() []*guest {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Collect(maps.Values(p.guests))
+}
+
+// groups yields the clients' pools, with their databases. The caller holds p.mu.
+func (p *Proxy) groups(yield func(*database, *group) bool) {
+	for _, db := range p.databases {
+		for _, g := range db.groups {
+			if !yield(db, g) {
+				return
+			}
+		}
+	}
 }
 
 // pools yields every kind of pool, with the name of its database. The caller holds p.mu.

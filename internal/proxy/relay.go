@@ -122,7 +122,7 @@ func (c *client) awaitRoom() netio.Next {
 	defer c.mu.Unlock()
 	for c.reason == "" {
 		drained, congested := c.congestion()
-		if !congested {
+		if !congested || c.move != nil {
 			return netio.Again
 		}
 		c.awaitChange(drained)
@@ -136,9 +136,13 @@ func (c *client) advance(data []byte, t *turn) (answered bool) {
 	plan := t.plan
 	data = c.input.Join(data)
 	for again := true; again; {
-		data = data[c.session.FromClient(data, plan):]
+		if c.move == nil {
+			data = data[c.session.FromClient(data, plan):]
+		}
 		c.conclude(t)
 		switch {
+		case c.move != nil:
+			again = false
 		case c.server != nil:
 			c.server.conn.Send(plan.ToServer.Bytes())
 			plan.ToServer.Reset()
@@ -192,5 +196,7 @@ func (c *client) conclude(t *turn) {
 		c.fail(plan.Fatal, t)
 	case plan.Terminated:
 		c.end(reasonGoodbye, nil, t)
+	case c.proxy.Draining() && c.move == nil && c.session.AtBoundary():
+		c.fail(shuttingDown(), t)
 	}
 }

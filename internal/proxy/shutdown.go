@@ -21,6 +21,11 @@ func (p *Proxy) Shutdown(mode admin.ShutdownMode) {
 	switch mode {
 	case admin.ShutdownImmediate:
 		p.stop(shuttingDown())
+	case admin.ShutdownDrain:
+		p.drainingSince.CompareAndSwap(0, int64(pool.Now()))
+		for _, c := range p.allClients() {
+			c.act(func(*turn) {})
+		}
 	case admin.ShutdownWaitForServers:
 		for _, each := range p.poolsOf("") {
 			each.Close()
@@ -28,13 +33,21 @@ func (p *Proxy) Shutdown(mode admin.ShutdownMode) {
 	}
 }
 
+// Draining reports whether each client is to be closed at the end of its transaction.
+func (p *Proxy) Draining() bool { return p.drainingSince.Load() != 0 }
+
 // drained reports whether a shutdown has nothing more to wait for.
 func (p *Proxy) drained() bool {
 	p.mu.Lock()
-	mode, clients := p.stopping, len(p.clients)+len(p.guests)
+	mode, clients, guests := p.stopping, len(p.clients), len(p.guests)
 	p.mu.Unlock()
-	if mode == nil || *mode == admin.ShutdownWaitForClients {
-		return mode != nil && clients == 0
+	switch {
+	case mode == nil:
+		return false
+	case p.Draining():
+		return clients == 0 || passed(pool.Instant(p.drainingSince.Load()), p.config().DrainTimeout, pool.Now())
+	case *mode == admin.ShutdownWaitForClients:
+		return clients+guests == 0
 	}
 	return !slices.ContainsFunc(p.poolsOf(""), func(each *pool.Pool) bool { return each.Snapshot() != pool.Snapshot{} })
 }

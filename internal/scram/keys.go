@@ -62,6 +62,17 @@ func (v Verifier) Equal(other Verifier) bool {
 	return stored && server && v.Salting == other.Salting
 }
 
+// ClientKey returns the secret that, with the Verifier, makes up the Keys.
+func (k Keys) ClientKey() []byte { return k.clientKey[:] }
+
+// WithClientKey returns the Keys, if clientKey is the one that v checks for.
+func (v Verifier) WithClientKey(clientKey []byte) (Keys, bool) {
+	if len(clientKey) != sha256.Size || !equal(sha256.Sum256(clientKey), v.storedKey) {
+		return Keys{}, false
+	}
+	return Keys{v, key(clientKey)}, true
+}
+
 // Derive stretches a password. It fails only when ctx ends.
 func Derive(ctx context.Context, password string, salting Salting) (Keys, error) {
 	// This is PBKDF2's first block. crypto/pbkdf2 cannot be interrupted, and a server chooses the count.

@@ -42,8 +42,16 @@ func (p *parsing) update(reported, current settings.Values) {
 		p.context, p.private = context, settings.Values{}
 	}
 	p.reported, p.settings = reported, current
-	p.scan.BackslashEscapes = values["standard_conforming_strings"] == "off"
-	p.scan.Encoding = sqlscan.EncodingOf(values["client_encoding"])
+	mentions := p.scan.Mentions
+	p.scan = scanOptions(p.context)
+	p.scan.Mentions = mentions
+}
+
+func scanOptions(context settings.Values) sqlscan.Options {
+	return sqlscan.Options{
+		BackslashEscapes: context.Get("standard_conforming_strings") == "off",
+		Encoding:         sqlscan.EncodingOf(context.Get("client_encoding")),
+	}
 }
 
 // parseContext returns the settings under which the server will parse the next request. The server reports a change

@@ -201,6 +201,11 @@ func (s *Session) Activity() Activity {
 	return Idle
 }
 
+// AtBoundary reports whether the client is between transactions, and is owed nothing.
+func (s *Session) AtBoundary() bool {
+	return s.Activity() == Idle && !s.stalled && !s.LoggingIn() && !s.MidResponse()
+}
+
 // Stalled reports whether the bytes that FromClient left wait for something other than more bytes.
 func (s *Session) Stalled() bool { return s.stalled }
 

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"net"
+
+	"go.uber.org/zap"
+
+	"pooler/internal/config"
+	"pooler/internal/listen"
+	"pooler/internal/takeover"
+)
+
+// sockets are what a process listens on.
+type sockets struct {
+	listeners []net.Listener
+	door      *net.UnixListener // for a successor; nil if it could not be had
+	http      net.Listener      // nil without http_addr
+	httpAddr  string
+}
+
+// open takes the sockets from a running pooler, or else binds them. Whatever it has opened is left for close.
+func (s *sockets) open(cfg *config.Config, from *takeover.Inheritance, log *zap.Logger) (err error) {
+	if s.httpAddr = cfg.HTTPAddr; from != nil {
+		s.listeners, s.door, s.http = from.Clients, from.Door, from.HTTP
+		if from.HTTP != nil && from.HTTPAddr != cfg.HTTPAddr {
+			listen.Close([]net.Listener{s.http})
+			s.http = nil
+		}
+	}
+	// Bound first, so that a taken port stops the start before any client is accepted.
+	if cfg.HTTPAddr != "" && s.http == nil {
+		if s.http, err = net.Listen("tcp", cfg.HTTPAddr); err != nil {
+			return fmt.Errorf("http_addr: %w", err)
+		}
+	}
+	if from != nil {
+		return listen.Configure(s.listeners, &cfg.Settings)
+	}
+	if s.listeners, err = listen.Open(cfg, log); err != nil {
+		return err
+	}
+	if s.door, err = takeover.Listen(&cfg.Settings); err != nil {
+		log.Warn("this process cannot be taken over with -R", zap.Error(err))
+	}
+	return nil
+}
+
+func (s *sockets) close() {
+	listen.Close(s.all())
+}
+
+func (s *sockets) all() []net.Listener {
+	all := append([]net.Listener{}, s.listeners...)
+	if s.door != nil {
+		all = append(all, s.door)
+	}
+	if s.http != nil {
+		all = append(all, s.http)
+	}
+	return all
+}

@@ -1,0 +1,305 @@
+package proxy
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"pooler/internal/admin"
+	"pooler/internal/pool"
+	"pooler/internal/takeover"
+)
+
+const (
+	roundInterval = 20 * time.Millisecond
+	// movePatience bounds each step of a client's move, and so how long its batch is kept waiting.
+	movePatience = 3 * time.Second
+)
+
+// handover is the old process's side of a takeover. The goroutine in HandOver owns it, except for hurry.
+type handover struct {
+	proxy  *Proxy
+	link   *takeover.Link
+	hurry  chan struct{} // a client with a request has frozen
+	shares map[takeover.Pool]*takeover.Share
+	caps   map[*pool.Pool]int
+	report takeover.Report
+}
+
+// mover is a frozen client.
+type mover struct {
+	*client
+	move *move
+}
+
+// Offer describes what a successor must keep up, once this process can be taken over.
+func (p *Proxy) Offer() takeover.Offer {
+	offer := takeover.Offer{Version: takeover.Version}
+	if before := p.succession.Load(); before != nil {
+		before.dismiss()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.succession.Load() != nil:
+		offer.Refusal = "the pooler before the running one is still draining: try again shortly"
+	case p.stopping != nil:
+		offer.Refusal = "the running pooler is shutting down"
+	case p.suspension.Load() != nil:
+		offer.Refusal = "the running pooler is suspended: run RESUME first"
+	case p.pause != nil:
+		offer.Paused = []string{""}
+	}
+	for _, db := range p.databases {
+		if db.pause != nil {
+			offer.Paused = append(offer.Paused, db.name)
+		}
+		if db.disabled {
+			offer.Disabled = append(offer.Disabled, db.name)
+		}
+	}
+	return offer
+}
+
+// HandOver moves the clients to a successor that is accepting already, and then shuts down. After an error this
+// process carries on with the clients that it still has.
+func (p *Proxy) HandOver(link *takeover.Link) error {
+	h := &handover{
+		proxy: p, link: link, hurry: make(chan struct{}, 1),
+		shares: map[takeover.Pool]*takeover.Share{}, caps: map[*pool.Pool]int{},
+	}
+	resumeAccepting := p.pauseAccepting()
+	p.mu.Lock()
+	p.handover.Store(h)
+	for _, g := range p.groups {
+		open := g.pool.Snapshot().Open()
+		g.pool.SetCap(open)
+		h.caps[g.pool] = open
+	}
+	p.mu.Unlock()
+
+	err := h.run()
+	if err == nil {
+		p.Shutdown(admin.ShutdownImmediate)
+		return nil
+	}
+	p.mu.Lock()
+	p.handover.Store(nil)
+	p.uncap()
+	stopping := p.stopping != nil
+	p.mu.Unlock()
+	h.thaw(h.frozen(len(p.allClients()), false))
+	if resumeAccepting(); stopping {
+		return nil
+	}
+	return err
+}
+
+func (h *handover) run() error {
+	p, began := h.proxy, pool.Now()
+	var start []uint64
+	for {
+		if overdue := passed(began, p.config().TakeoverTimeout, pool.Now()); (overdue || h.report.Leave) && !p.Draining() {
+			p.Shutdown(admin.ShutdownDrain)
+		}
+		last := len(start) == 0 && p.isDeserted()
+		movers := h.frozen(takeover.MaxSockets, true)
+		var err error
+		if start, err = h.round(start, movers); err != nil || last || p.ctx.Err() != nil {
+			return err
+		}
+		h.serveCancels()
+		if len(start) == 0 {
+			select {
+			case <-h.hurry:
+			case <-time.After(roundInterval):
+			}
+		}
+	}
+}
+
+// intercept freezes a client that needs a backend, since a busy one might never be found idle. The caller holds c.mu.
+func (h *handover) intercept(c *client) bool {
+	if h == nil || !c.freeze(h) {
+		return false
+	}
+	select {
+	case h.hurry <- struct{}{}:
+	default:
+	}
+	return true
+}
+
+// isDeserted reports whether only consoles are left.
+func (p *Proxy) isDeserted() bool {
+	arriving := p.arrivals.Load() // read first: an arrival is counted until it is a client
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return arriving == int64(p.consoles()) && len(p.clients) == 0 && len(p.guests) == p.consoles()
+}
+
+// frozen returns up to limit clients that are ready to move, those with a request first.
+func (h *handover) frozen(limit int, freezeMore bool) (movers []mover) {
+	clients := h.proxy.allClients()
+	for _, freezing := range []bool{false, freezeMore} {
+		for i, c := range clients {
+			if c == nil || c.tls != "" || len(movers) == limit {
+				continue
+			}
+			c.act(func(*turn) {
+				if c.move != nil && !isClosed(c.move.decided) || freezing && c.freeze(h) {
+					movers, clients[i] = append(movers, mover{c, c.move}), nil
+				}
+			})
+		}
+	}
+	return movers
+}
+
+// round starts the clients that the last one has sent, sends more, and returns those to start next.
+func (h *handover) round(start []uint64, movers []mover) (next []uint64, err error) {
+	round := takeover.Round{Start: start, Caps: h.share()}
+	var sockets []int
+	movers = h.keep(movers, mover.prepare)
+	for _, m := range movers {
+		m.mu.Lock()
+		round.Clients, sockets = append(round.Clients, m.describe()), append(sockets, m.descriptor)
+		m.mu.Unlock()
+	}
+	h.report = takeover.Report{}
+	if err = h.link.Send(round, sockets...); err == nil {
+		_, err = h.link.Receive(&h.report)
+	}
+	movers = h.keep(movers, func(m mover, ctx context.Context) bool { return slices.Contains(h.report.Held, m.id) && m.flush(ctx) })
+	for _, m := range movers {
+		// From here on it is never served again: the other process may run its request, whatever we hear back.
+		if m.letGo(m.move, "handed over to the new process") {
+			next = append(next, m.id)
+		}
+	}
+	return next, err
+}
+
+// keep takes one step with all the movers at once, and thaws those for which it fails.
+func (h *handover) keep(movers []mover, step func(mover, context.Context) bool) (kept []mover) {
+	ctx, stop := context.WithTimeout(context.Background(), movePatience)
+	defer stop()
+	worked := make([]bool, len(movers))
+	var all sync.WaitGroup
+	for i, m := range movers {
+		all.Go(func() { worked[i] = step(m, ctx) })
+	}
+	all.Wait()
+	var failed []mover
+	for i, m := range movers {
+		if worked[i] {
+			kept = append(kept, m)
+		} else {
+			m.act(func(*turn) { m.staysFor = h })
+			failed = append(failed, m)
+		}
+	}
+	h.thaw(failed)
+	return kept
+}
+
+func (h *handover) thaw(movers []mover) {
+	ctx, stop := context.WithTimeout(context.Background(), movePatience)
+	defer stop()
+	var all sync.WaitGroup
+	for _, m := range movers {
+		all.Go(func() {
+			<-m.move.parked
+			m.thaw(ctx, m.move)
+		})
+	}
+	all.Wait()
+}
+
+func (m mover) prepare(ctx context.Context) bool {
+	<-m.move.parked
+	m.mu.Lock()
+	if m.session.Listens() {
+		m.move.marker = "pooler_takeover_" + rand.Text()
+	}
+	ready := m.reason == "" && m.session.Movable()
+	m.mu.Unlock()
+	return ready && (m.move.marker == "" || m.listenWith(ctx, m.move, false, m.move.marker))
+}
+
+// flush waits until this process has written its last byte to the client.
+func (m mover) flush(ctx context.Context) bool {
+	if m.move.marker != "" && !await(ctx, m.move.marked) {
+		return false
+	}
+	if drained := m.conn.Drained(); drained != nil && !await(ctx, drained) {
+		return false
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.session.Movable()
+}
+
+// share sets this process's caps, and returns the other's.
+func (h *handover) share() map[takeover.Pool]int {
+	const turn = 500 * time.Millisecond
+	caps := map[takeover.Pool]int{}
+	for _, g := range h.proxy.groupsOf("") {
+		name := g.name()
+		if h.shares[name] == nil {
+			h.shares[name] = new(takeover.Share)
+		}
+		ours := g.usage()
+		h.caps[g.pool], caps[name] = h.shares[name].Next(ours, h.caps[g.pool], h.report.Pools[name], pool.Now()/turn%2 == 0)
+		g.pool.SetCap(h.caps[g.pool])
+	}
+	return caps
+}
+
+// serveCancels waits a little, since the next round tells the other process that they have landed.
+func (h *handover) serveCancels() {
+	if len(h.report.Cancels) == 0 {
+		return
+	}
+	var all sync.WaitGroup
+	for _, key := range h.report.Cancels {
+		all.Go(func() { h.proxy.cancelHere(cancelKey{key.PID, key.Secret}) })
+	}
+	ctx, stop := context.WithTimeout(context.Background(), movePatience)
+	defer stop()
+	go func() {
+		all.Wait()
+		stop()
+	}()
+	if <-ctx.Done(); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		h.proxy.log.Warn("cancel requests are slow to land", zap.Int("requests", len(h.report.Cancels)))
+	}
+}
+
+func (g *group) name() takeover.Pool { return takeover.Pool{Database: g.databaseName, User: g.user} }
+
+func (g *group) usage() takeover.Usage {
+	snapshot := g.pool.Snapshot()
+	usage := takeover.Usage{Open: snapshot.Open(), Demand: snapshot.Active + snapshot.Waiting}
+	g.proxy.mu.Lock()
+	if g.clients > 0 { // or an occasional request would always wait for a place and a login
+		usage.Demand = max(usage.Demand, 1)
+	}
+	g.proxy.mu.Unlock()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	usage.Size = g.settings.Size
+	return usage
+}
+
+// uncap needs p.mu.
+func (p *Proxy) uncap() {
+	for _, g := range p.groups {
+		g.pool.SetCap(pool.Uncapped)
+	}
+}

@@ -1,0 +1,139 @@
+package proxy
+
+import (
+	"context"
+	"net"
+	"slices"
+
+	"pooler/internal/notify"
+	"pooler/internal/takeover"
+)
+
+// move is a client's state while two processes have its socket, and neither reads it. The client's lock guards it.
+type move struct {
+	parked  chan struct{} // closed once its goroutine has stopped reading
+	decided chan struct{} // closed once it has gone or stays
+
+	marker     string // see takeover.Client
+	arriving   bool
+	marked     chan struct{} // closed at the marker
+	subscribed chan struct{} // gets the hub's answers
+	later      []notify.Notification
+}
+
+func newMove() *move {
+	return &move{parked: make(chan struct{}), decided: make(chan struct{}), marked: make(chan struct{}), subscribed: make(chan struct{}, 4)}
+}
+
+// freeze stops serving the client if it can move now. The caller holds c.mu.
+func (c *client) freeze(h *handover) bool {
+	if c.move != nil || c.finishing || c.staysFor == h || c.tls != "" || c.reason != "" || !c.session.Movable() || c.conn.Drained() != nil {
+		return false
+	}
+	if c.leaveQueue(); c.queue != nil {
+		return false // a backend is on its way
+	}
+	c.move = newMove()
+	c.conn.Interrupt()
+	return true
+}
+
+// park is for the client's goroutine when reading has ended. It reports whether to read again.
+func (c *client) park() bool {
+	c.mu.Lock()
+	m := c.move
+	c.finishing = m == nil
+	c.mu.Unlock()
+	if m == nil {
+		return false
+	}
+	close(m.parked)
+	<-m.decided
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.reason == ""
+}
+
+// sift returns the notifications that this process is to deliver at once.
+func (m *move) sift(batch []notify.Notification) (now []notify.Notification) {
+	if !isClosed(m.marked) {
+		at := slices.IndexFunc(batch, func(n notify.Notification) bool { return n.Channel == m.marker })
+		if now, batch = batch, nil; at >= 0 {
+			now, batch = now[:at], now[at+1:]
+			close(m.marked)
+		}
+	}
+	if m.later = append(m.later, batch...); m.arriving {
+		return nil
+	}
+	return now
+}
+
+// listenWith sets a frozen client's channels to its own and these, and waits until they are active.
+func (c *client) listenWith(ctx context.Context, m *move, announce bool, extra ...string) bool {
+	c.mu.Lock()
+	g, alive := c.route.group, c.reason == ""
+	if channels := slices.Concat(c.session.Channels(), extra); alive && announce {
+		g.database.hub.Announce(c, channels, m.marker, g.dialListener)
+	} else if c.subscribed = c.subscribed || alive; alive {
+		g.database.hub.Subscribe(c, channels, g.dialListener)
+	}
+	c.mu.Unlock()
+	return alive && await(ctx, m.subscribed)
+}
+
+// describe returns what the other process needs. The caller holds c.mu.
+func (c *client) describe() takeover.Client {
+	g := c.route.group
+	state := takeover.Client{
+		ID: c.id, Key: takeover.Key{PID: c.key.pid, Secret: c.key.secret}, Database: g.database.name, User: c.route.user,
+		Process: c.process, Since: c.since, ServerUser: g.user, Credential: g.credential().Portable(),
+		Session: c.session.Snapshot(), Input: slices.Clone(c.input.Bytes()), Marker: c.move.marker,
+	}
+	if tcp, ok := c.remote.(*net.TCPAddr); ok {
+		state.Remote = tcp.AddrPort()
+	}
+	return state
+}
+
+// thaw serves a frozen client here from now on.
+func (c *client) thaw(ctx context.Context, m *move) {
+	listens := m.marker == "" || c.listenWith(ctx, m, false)
+	c.act(func(t *turn) {
+		if c.move = nil; !listens {
+			c.fail(listenerLost(context.DeadlineExceeded), t)
+		}
+		if c.deliver(m.later, t); c.reason == "" {
+			c.conn.Resume()
+		}
+	})
+	close(m.decided)
+}
+
+// letGo ends a frozen client without a word to it. It reports whether the client was still whole.
+func (c *client) letGo(m *move, reason string) (whole bool) {
+	c.act(func(t *turn) {
+		whole = c.reason == ""
+		c.end(reason, nil, t)
+	})
+	close(m.decided)
+	return whole
+}
+
+func await[T any](ctx context.Context, c <-chan T) bool {
+	select {
+	case <-c:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

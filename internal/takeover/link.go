@@ -1,0 +1,98 @@
+package takeover
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"time"
+)
+
+const (
+	// MaxSockets is how many one message may carry. Linux allows 253.
+	MaxSockets = 128
+	// patience bounds each message, so that a process that hangs counts as failed.
+	patience = 20 * time.Second
+)
+
+// Link is one end of the conversation. One goroutine owns it.
+type Link struct{ conn *net.UnixConn }
+
+// Send sends a message with copies of the sockets, which must stay open until it returns.
+func (l *Link) Send(message any, sockets ...int) error {
+	var body bytes.Buffer
+	if err := gob.NewEncoder(&body).Encode(message); err != nil {
+		return err
+	}
+	var rights []byte
+	if len(sockets) > 0 {
+		rights = syscall.UnixRights(sockets...)
+	}
+	if err := l.conn.SetDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	if _, _, err := l.conn.WriteMsgUnix(binary.BigEndian.AppendUint64(nil, uint64(body.Len())), rights, nil); err != nil {
+		return err
+	}
+	_, err := body.WriteTo(l.conn)
+	return err
+}
+
+// Receive fills message and returns its sockets, which the caller closes.
+func (l *Link) Receive(message any) (sockets []*os.File, err error) {
+	if err := l.conn.SetDeadline(time.Now().Add(patience)); err != nil {
+		return nil, err
+	}
+	header, control := make([]byte, 8), make([]byte, syscall.CmsgSpace(4*MaxSockets))
+	n, controlSize, flags, _, err := l.conn.ReadMsgUnix(header, control)
+	if err != nil {
+		return nil, err
+	}
+	sockets, err = filesIn(control[:controlSize])
+	if err == nil && flags&syscall.MSG_CTRUNC != 0 {
+		err = errors.New("sockets were lost on the way: raise the limit on open files")
+	}
+	if err == nil {
+		_, err = io.ReadFull(l.conn, header[n:])
+	}
+	if err == nil {
+		err = gob.NewDecoder(io.LimitReader(l.conn, int64(binary.BigEndian.Uint64(header)))).Decode(message)
+	}
+	if err != nil {
+		CloseFiles(sockets)
+		return nil, err
+	}
+	return sockets, nil
+}
+
+// Close ends the conversation.
+func (l *Link) Close() { _ = l.conn.Close() }
+
+func filesIn(control []byte) (files []*os.File, err error) {
+	messages, err := syscall.ParseSocketControlMessage(control)
+	if err != nil {
+		return nil, err
+	}
+	for _, message := range messages {
+		descriptors, err := syscall.ParseUnixRights(&message)
+		if err != nil {
+			return files, err
+		}
+		for _, fd := range descriptors {
+			files = append(files, os.NewFile(uintptr(fd), fmt.Sprint("socket ", fd)))
+		}
+	}
+	return files, nil
+}
+
+// CloseFiles closes received sockets, once they are copied or not wanted.
+func CloseFiles(files []*os.File) {
+	for _, file := range files {
+		_ = file.Close() // nothing was written through it
+	}
+}

@@ -1,0 +1,83 @@
+package takeover
+
+import (
+	"net/netip"
+	"time"
+
+	"pooler/internal/auth"
+	"pooler/internal/session"
+)
+
+// Version is that of the messages below, which are encoded with gob. Adding a field whose zero value keeps the old
+// meaning needs no new version. A release must still take over from every earlier one.
+const Version = 1
+
+// Hello comes from the new process.
+type Hello struct {
+	Versions []int
+	PID      int
+}
+
+// Offer comes with the listeners: the clients', then the takeover's own, then the HTTP server's if there is one.
+type Offer struct {
+	Version int
+	Refusal string // if not empty, nothing else is set
+
+	Listeners        int // of clients
+	HTTPAddr         string
+	Paused, Disabled []string // databases; "" is all of them
+}
+
+// Ready says that the new process accepts clients, so that the old one must stop.
+type Ready struct{ PID int }
+
+// Pool names a pool in both processes.
+type Pool struct{ Database, User string }
+
+// Round comes with one socket for each of Clients. The new process holds them unread until the next Round, which either
+// starts them or, by leaving them out, takes them back.
+type Round struct {
+	Start   []uint64 // by ID
+	Clients []Client
+	Caps    map[Pool]int // the most server connections that the new process may have
+}
+
+// Report answers a Round.
+type Report struct {
+	Held    []uint64 // those of the Round's clients that it is ready to start
+	Pools   map[Pool]Usage
+	Cancels []Key // requests for clients that it does not know
+	Leave   bool  // the old process must drain now, and never resume
+}
+
+// Usage is one pool's state in one process.
+type Usage struct {
+	Size   int // 0 is no limit
+	Open   int // dials and closing connections included
+	Demand int
+}
+
+// Key is a cancel key.
+type Key struct {
+	PID    uint32
+	Secret []byte
+}
+
+// Client is all that is known about one connection.
+type Client struct {
+	ID             uint64
+	Key            Key
+	Database, User string
+	Remote         netip.AddrPort // not valid for a Unix socket
+	Process        int
+	Since          time.Time
+
+	ServerUser string
+	Credential auth.Portable // of ServerUser
+
+	Session session.Snapshot
+	Input   []byte // read from the socket, and not yet sent to any server
+	// Marker is a channel that the new process notifies once it listens. Earlier notifications are the old one's to
+	// deliver, and later ones the new one's.
+	Marker string
+}
