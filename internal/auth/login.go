@@ -22,11 +22,20 @@ type Request struct {
 	TLS     *tls.ConnectionState   // nil without TLS
 	Binding []byte                 // the tls-server-end-point hash of the certificate that it was shown
 
-	// Lookup finds a user that the auth file lacks. An expired password is found, and empty. It may be nil.
+	// Lookup finds a user that the auth file lacks. An expired password is found, and empty. Of an error,
+	// the client hears only a Told. It may be nil.
 	Lookup func(ctx context.Context, user string) (secret string, found bool, err error)
 	// Pace is called just before a password is stretched. It may be nil.
 	Pace func()
 }
+
+// Told is a lookup's error with a summary that a client may hear before it has logged in.
+type Told struct {
+	Code, Summary string
+	Cause         error
+}
+
+func (t Told) Error() string { return t.Cause.Error() }
 
 // attempt is one client's login.
 type attempt struct {
@@ -107,6 +116,9 @@ func (a *attempt) find(ctx context.Context) error {
 	text, found, err := a.Lookup(ctx, a.User)
 	if err != nil {
 		reply := proto.Fatalf(proto.ConnectionFailure, `could not look up user "%s"`, a.User)
+		if told, ok := errors.AsType[Told](err); ok {
+			reply.Code, reply.Message = told.Code, told.Summary+": "+reply.Message
+		}
 		return &Refusal{reply.WithHint("The pooler's log has the reason."), err.Error()}
 	}
 	a.known, a.lookedUp = found, true

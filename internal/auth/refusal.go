@@ -15,15 +15,25 @@ type Refusal struct {
 	Reason string       // for the log alone: the true cause
 }
 
-func (r *Refusal) Error() string { return r.Reply.Message + ": " + r.Reason }
+// saslFailed is what PgBouncer says of every failed SCRAM login, and so what log filters look for.
+const saslFailed = "SASL authentication failed"
+
+func (r *Refusal) Error() string {
+	text := r.Reply.Message + ": " + r.Reason
+	if strings.HasPrefix(r.Reply.Detail, saslFailed) {
+		return saslFailed + ": " + text
+	}
+	return text
+}
 
 func (r *Refusal) Unwrap() error { return r.Reply }
 
 // failed refuses with a reply that depends on the method alone.
-func (a *attempt) failed(reason string) error {
+func (a *attempt) failed(reason string) *Refusal {
 	switch a.rule.Method {
 	case hba.Trust:
 		reply := failure(`"trust"`, a.User)
+		reply.Detail = "There is no such user." // trust has no other way to fail
 		return &Refusal{reply.WithHint("List the user in auth_file."), reason}
 	case hba.Cert:
 		return &Refusal{failure("certificate", a.User), reason}
@@ -48,7 +58,7 @@ func (a *attempt) whyUnknown() string {
 	return "no such user: the user is not in auth_file"
 }
 
-func (a *attempt) wrongPassword() error {
+func (a *attempt) wrongPassword() *Refusal {
 	reason := "the password is wrong"
 	switch s := a.stored; {
 	case !a.known:

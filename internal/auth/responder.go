@@ -143,13 +143,13 @@ func (r *Responder) prove(ctx context.Context, challenge []byte) (pgproto3.Messa
 }
 
 func (r *Responder) lacks(wanted string) *proto.Error {
-	have := "no password"
+	kind, have := "wrong password type: ", "only an md5 hash"
 	if r.secret.verifier != nil {
 		have = "only a SCRAM verifier"
-	} else if r.secret.md5 != "" {
-		have = "only an md5 hash"
+	} else if r.secret.md5 == "" {
+		kind, have = "", "no password"
 	}
-	return proto.Fatalf(proto.InvalidPassword, `the server asks for %s for user "%s", and the pooler has %s`, wanted, r.user, have).
+	return proto.Fatalf(proto.InvalidPassword, `%sthe server asks for %s for user "%s", and the pooler has %s`, kind, wanted, r.user, have).
 		WithHint("Put the plain password in auth_file, or set password, password_file or password_command.")
 }
 

@@ -78,7 +78,9 @@ func (a *attempt) openSASL() (binding scram.Binding, clientFirst []byte, err err
 func (a *attempt) failedSCRAM(cause error) error {
 	switch {
 	case errors.Is(cause, scram.ErrMismatch):
-		return a.wrongPassword()
+		refusal := a.wrongPassword()
+		refusal.Reply.Detail = saslFailed + "."
+		return refusal
 	case errors.Is(cause, scram.ErrDowngrade):
 		return &Refusal{proto.Fatalf(proto.InvalidAuthorization, "SCRAM channel binding negotiation error"), cause.Error()}
 	case errors.Is(cause, scram.ErrBinding):

@@ -1,12 +1,14 @@
 package logging
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap/buffer"
@@ -32,9 +34,23 @@ func (e pgbouncerEncoder) with(fields []zapcore.Field) pgbouncerEncoder {
 	e.MapObjectEncoder = zapcore.NewMapObjectEncoder()
 	maps.Copy(e.Fields, inherited)
 	for _, field := range fields {
-		field.AddTo(e)
+		if err, ok := field.Interface.(error); ok && field.Type == zapcore.ErrorType {
+			e.AddString(field.Key, asInC(err))
+		} else {
+			field.AddTo(e)
+		}
 	}
 	return e
+}
+
+// asInC gives a system error the capital letter that it has in PgBouncer's log.
+func asInC(err error) string {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	if !ok {
+		return err.Error()
+	}
+	text := errno.Error()
+	return strings.Replace(err.Error(), text, strings.ToUpper(text[:1])+text[1:], 1)
 }
 
 func (e pgbouncerEncoder) EncodeEntry(entry zapcore.Entry, fields []zapcore.Field) (*buffer.Buffer, error) {

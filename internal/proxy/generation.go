@@ -3,8 +3,9 @@ package proxy
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"runtime"
+
+	"go.uber.org/zap"
 
 	"pooler/internal/auth"
 	"pooler/internal/config"
@@ -22,7 +23,13 @@ type generation struct {
 }
 
 // tlsError is a fault in the TLS settings or their files.
-type tlsError struct{ error }
+type tlsError struct{ cause error }
+
+const tlsFailed = "TLS setup failed"
+
+func (e tlsError) Error() string { return tlsFailed + ": " + e.cause.Error() }
+
+func (e tlsError) logTo(log *zap.Logger) { log.Error(tlsFailed, zap.Error(e.cause)) }
 
 // newGeneration reads the files that a configuration names. After a tlsError, all but TLS is filled in.
 func newGeneration(cfg *config.Config, keyring *auth.Keyring, pace func()) (g *generation, err error) {
@@ -37,7 +44,7 @@ func newGeneration(cfg *config.Config, keyring *auth.Keyring, pace func()) (g *g
 		g.clientTLS, err = tlsconfig.ForClients(cfg.ClientTLS)
 	}
 	if err != nil {
-		return g, tlsError{fmt.Errorf("TLS setup failed: %w", err)}
+		return g, tlsError{err}
 	}
 	if g.clientTLS != nil {
 		paceHandshakes(g.clientTLS.Config, pace)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"pooler/internal/auth"
 	"pooler/internal/config"
 	"pooler/internal/pool"
 	"pooler/internal/proto"
@@ -45,11 +46,24 @@ func (p *Proxy) lookupFor(cfg *generation, databaseName string) func(context.Con
 		}
 		defer l.letGo()
 		rows, err := l.query(ctx, how.Query, user)
-		if err != nil {
+		if refusal, ok := errors.AsType[*proto.Error](err); ok && refusal.Code == proto.InvalidCatalogName && how.DBName == "" {
+			missing := fmt.Sprintf(`database "%s" does not exist`, databaseName)
+			return "", false, auth.Told{Code: refusal.Code, Summary: missing, Cause: err}
+		} else if ok && !refusal.IsFatal() {
+			return "", false, misconfigured(err)
+		} else if err != nil {
 			return "", false, err
 		}
-		return secretIn(rows, user)
+		secret, found, err := secretIn(rows, user)
+		if err != nil {
+			return "", false, misconfigured(err)
+		}
+		return secret, found, nil
 	}
+}
+
+func misconfigured(cause error) error {
+	return auth.Told{Code: proto.ConnectionFailure, Summary: "bouncer config error", Cause: cause}
 }
 
 func secretIn(rows [][]*string, user string) (secret string, found bool, err error) {
@@ -72,13 +86,14 @@ func (p *Proxy) holdLookups(key lookupKey) (*lookups, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if db := p.databases[key.database]; db != nil && db.disabled {
-		return nil, fmt.Errorf("authentication database %q is disabled", key.database)
+		disabled := fmt.Sprintf("authentication database %q is disabled", key.database)
+		return nil, auth.Told{Code: proto.CannotConnectNow, Summary: disabled, Cause: errors.New("DISABLE was run on the console")}
 	}
 	l := p.lookups[key]
 	if l == nil {
 		entry, ok := p.config().Database(key.database)
 		if !ok {
-			return nil, fmt.Errorf("authentication database %q is not configured", key.database)
+			return nil, misconfigured(fmt.Errorf("authentication database %q is not configured", key.database))
 		}
 		l = &lookups{account: account{proxy: p, databaseName: key.database, user: key.user}, key: key}
 		l.pool = p.newPool(key.database, l)

@@ -17,6 +17,9 @@ func (p *Proxy) Reload() error {
 	if err == nil {
 		next, err = newGeneration(cfg, p.keyring, p.pacer.Wait)
 	}
+	if fault, ok := errors.AsType[tlsError](err); ok {
+		fault.logTo(p.log)
+	}
 	if err != nil {
 		p.log.Error("reload failed, nothing changed", zap.Error(err))
 		return err
@@ -37,8 +40,8 @@ func (p *Proxy) Set(name, value string) (warning string, err error) {
 		return "", err
 	}
 	next, err := newGeneration(cfg, p.keyring, p.pacer.Wait)
-	if errors.As(err, new(tlsError)) {
-		p.log.Error(err.Error())
+	if fault, ok := errors.AsType[tlsError](err); ok {
+		fault.logTo(p.log)
 		warning = err.Error() + "; the earlier TLS settings stay in use"
 		next.clientTLS, next.serverTLS = old.clientTLS, old.serverTLS
 	} else if err != nil {
