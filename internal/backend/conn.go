@@ -30,8 +30,9 @@ type Target struct {
 	Settings       []proto.Setting // sent in the startup packet, so RESET returns to them
 	Replication    string          // the startup parameter; empty for an ordinary connection
 	KeepAlive      net.KeepAliveConfig
-	TLS            *tlsconfig.Dialer // nil is plain text
-	Pace           func()            // if not nil, called before each TLS handshake
+	TLS            *tlsconfig.Dialer           // nil is plain text
+	Pace           func()                      // if not nil, called before each TLS handshake
+	Tune           func(syscall.RawConn) error // if not nil, called before each socket connects
 }
 
 // Conn is a connection that has logged in. Its fields never change, and the caller closes Net.
@@ -92,6 +93,9 @@ func (c *Conn) open(ctx context.Context, target Target, packet []byte, use tlsUs
 	traceOf(ctx).Connecting()
 	// The negative KeepAlive keeps Go's own default away when the configuration says off.
 	dialer := net.Dialer{KeepAlive: -1, KeepAliveConfig: target.KeepAlive}
+	if target.Tune != nil {
+		dialer.Control = func(_, _ string, raw syscall.RawConn) error { return target.Tune(raw) }
+	}
 	if c.socket, err = dialer.DialContext(ctx, c.network, c.address); err != nil {
 		return err
 	}
@@ -126,9 +130,6 @@ func (c *Conn) Close(ctx context.Context) {
 	defer c.socket.Close()
 	_ = within(ctx, c.socket, func() error { return sendLast(c.Net, &pgproto3.Terminate{}) })
 }
-
-// Socket returns the connection under any TLS, for its options.
-func (c *Conn) Socket() syscall.Conn { return c.socket.(syscall.Conn) }
 
 // Cancel asks the server to cancel the connection's query. It returns nil only when the server has
 // closed the cancel socket, which it does after signalling the backend. After an error the cancel

@@ -71,6 +71,10 @@ func bind(s *config.Settings, log *zap.Logger) ([]net.Listener, error) {
 		if err != nil {
 			return listeners, fmt.Errorf("listen_backlog: %w", err)
 		}
+		// Its connections inherit the sizes in time for their handshakes.
+		if err := Tune(listener.(syscall.Conn), &config.Settings{TCPSocketBuffer: s.TCPSocketBuffer}); err != nil {
+			return listeners, err
+		}
 	}
 	return listeners, nil
 }

@@ -30,7 +30,17 @@ func Tune(conn syscall.Conn, s *config.Settings) error {
 	if s.TCPSocketBuffer == 0 && s.TCPUserTimeout == 0 {
 		return nil
 	}
-	return control(conn, func(fd int) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return TuneRaw(raw, s)
+}
+
+// TuneRaw is Tune for a socket that has yet to connect. A buffer that shrinks after the handshake is smaller than the
+// window that was offered, so the kernel drops packets and large transfers crawl.
+func TuneRaw(raw syscall.RawConn, s *config.Settings) error {
+	return controlRaw(raw, func(fd int) error {
 		local, err := unix.Getsockname(fd)
 		if _, isUnix := local.(*unix.SockaddrUnix); isUnix || err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"go.uber.org/zap"
 
@@ -43,6 +44,7 @@ func (a *account) configure(cfg *generation, entry *config.Database) (moved bool
 	target := backend.Target{
 		Database: entry.DBName, User: a.user, Credential: cfg.auth.Stored(a.user),
 		KeepAlive: cfg.KeepAlive(), TLS: cfg.serverTLS, Pace: a.proxy.pacer.Wait,
+		Tune: func(raw syscall.RawConn) error { return listen.TuneRaw(raw, &cfg.Settings) },
 	}
 	for _, setting := range []proto.Setting{
 		{Name: "client_encoding", Value: entry.ClientEncoding}, {Name: "DateStyle", Value: entry.DateStyle},
@@ -108,11 +110,6 @@ func (a *account) dial(ctx context.Context, why purpose) (*backend.Conn, topolog
 		}
 		return backend.Dial(ctx, target)
 	})
-	if err == nil {
-		if err = listen.Tune(conn.Socket(), &a.proxy.config().Settings); err != nil {
-			conn.Close(ctx)
-		}
-	}
 	a.noteDial(err)
 	return conn, at, err
 }
