@@ -46,22 +46,6 @@ func anyText() kind[string] {
 	}}
 }
 
-// checkQuery stores PgBouncer's "<empty>" as a query that can be sent, so that "" can mean no check.
-func checkQuery() kind[string] {
-	const spelled, sent = "<empty>", ";"
-	swap := func(text, from, to string) string {
-		if text == from {
-			return to
-		}
-		return text
-	}
-	return kind[string]{
-		name:   "text",
-		parse:  func(text string) (string, error) { return anyText().parse(swap(text, spelled, sent)) },
-		format: func(query string) string { return swap(query, sent, spelled) },
-	}
-}
-
 func list() kind[[]string] {
 	return kind[[]string]{
 		name: "list", fromArray: listText,

@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// EmptyQuery, as server_check_query, stands for a query with no text, since "" means no check.
+const EmptyQuery = "<empty>"
+
 func poolingSettings() []setting[Settings] {
 	return []setting[Settings]{
 		declare("pool_mode", poolMode(), "transaction", func(s *Settings) *PoolMode { return &s.PoolMode },
@@ -70,7 +73,7 @@ func serverSettings() []setting[Settings] {
 			"Run `server_reset_query` in every pool mode."),
 		declare("server_fast_close", boolean(), "0", func(s *Settings) *bool { return &s.ServerFastClose },
 			"In session mode, close a server connection that is due to be replaced as soon as it is outside a transaction, along with its client."),
-		declare("server_check_query", checkQuery(), "<empty>", func(s *Settings) *string { return &s.ServerCheckQuery },
+		declare("server_check_query", anyText(), EmptyQuery, func(s *Settings) *string { return &s.ServerCheckQuery },
 			"Tests an idle server connection before reuse. `<empty>` sends an empty query; an empty value turns the test off."),
 		declare("server_check_delay", duration(), "30", func(s *Settings) *time.Duration { return &s.ServerCheckDelay },
 			"How long a server connection may be idle and still be reused untested. 0 always tests."),

@@ -57,7 +57,12 @@ type Slot struct {
 // Release gives the slot back. It turns idle, is retired, or passes to the
 // oldest waiter, which is then returned: the caller must call its Grant, after
 // dropping its own locks. After Gone, Release does nothing.
-func (s *Slot) Release(now Instant) Waiter {
+func (s *Slot) Release(now Instant) Waiter { return s.release(now, true) }
+
+// Return is Release for a holder that has made no use of the connection, so a Lifetime of zero is not over.
+func (s *Slot) Return(now Instant) Waiter { return s.release(now, false) }
+
+func (s *Slot) release(now Instant, used bool) Waiter {
 	p := s.pool
 	p.mu.Lock()
 	defer p.unlock()
@@ -67,7 +72,7 @@ func (s *Slot) Release(now Instant) Waiter {
 	reason := p.unwanted(s)
 	switch {
 	case reason != "":
-	case now-s.born >= p.limits.Lifetime && p.mayExpire(now):
+	case now-s.born >= p.limits.Lifetime && (used || p.limits.Lifetime > 0) && p.mayExpire(now):
 		p.lastExpiry = now
 		reason = reasonLifetime
 	case p.honourClaim(s, now):

@@ -53,12 +53,15 @@ func (c *client) attach(slot *pool.Slot, t *turn) {
 		return
 	}
 	counters := &c.route.group.counters
-	counters.Assignments.Add(1)
+	if !c.session.LoggingIn() {
+		counters.Assignments.Add(1)
+	}
+	dialledForThis := c.clock.waitingAt != 0 && s.state.Fresh()
 	if c.clock.waitingAt != 0 {
 		add(&counters.WaitTime, int64(t.now-c.clock.waitingAt))
 	}
 	c.server, c.clock.waitingAt, c.clock.linkedAt = s, 0, t.now
-	c.session.Attach(s.state, t.now-slot.IdleSince() >= c.route.config.ServerCheckDelay, t.plan)
+	c.session.Attach(s.state, !dialledForThis && t.now-slot.IdleSince() >= c.route.config.ServerCheckDelay, t.plan)
 }
 
 // release ends the link if nothing holds it. It reports whether the client may need another backend at once.
@@ -76,8 +79,11 @@ func (c *client) release(t *turn) (retry bool) {
 		return true
 	}
 	s.slot.Tag = s.state.Tag()
-	s.unlink(t.now)
-	t.handOn(s.slot)
+	if s.unlink(t.now); s.state.Used() {
+		t.handOn(s.slot)
+	} else {
+		t.pass(s.slot, s.slot.Return(t.now))
+	}
 	return false
 }
 
@@ -92,8 +98,10 @@ func (c *client) limitLinger() {
 }
 
 // handOn returns a slot to its pool.
-func (t *turn) handOn(slot *pool.Slot) {
-	if waiter := slot.Release(t.now); waiter != nil {
+func (t *turn) handOn(slot *pool.Slot) { t.pass(slot, slot.Release(t.now)) }
+
+func (t *turn) pass(slot *pool.Slot, waiter pool.Waiter) {
+	if waiter != nil {
 		t.next, t.slot = waiter.(*client), slot
 	}
 }

@@ -36,7 +36,7 @@ func (s *Session) settle(plan *Plan) {
 	switch {
 	case b.needsCheck:
 		s.phase, b.needsCheck = checking, false
-		b.query(s.options.CheckQuery, plan)
+		b.query(s.options.checkText(), plan)
 	case !b.connected && s.options.ConnectQuery != "":
 		s.connect(plan)
 	case s.left:
