@@ -111,6 +111,12 @@ func (b *Backend) Parameters() settings.Values { return b.initial }
 // Tag describes the settings that its last client left.
 func (b *Backend) Tag() uint64 { return b.tag }
 
+// Fresh reports whether it has never been attached.
+func (b *Backend) Fresh() bool { return b.visit == 0 }
+
+// Used reports whether it has run a client's request.
+func (b *Backend) Used() bool { return b.used }
+
 // Statements counts the statements in its cache.
 func (b *Backend) Statements() int { return b.cache.Len() }
 

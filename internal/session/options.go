@@ -19,3 +19,10 @@ type Options struct {
 
 	Shared *Shared
 }
+
+func (o *Options) checkText() string {
+	if o.CheckQuery == config.EmptyQuery {
+		return ""
+	}
+	return o.CheckQuery
+}
