@@ -16,6 +16,7 @@ type controls interface {
 	Pause(ctx context.Context, database string) error
 	Resume(database string) error
 	Shutdown(mode admin.ShutdownMode)
+	ShuttingDown() bool
 	Done() <-chan struct{}
 }
 
@@ -23,10 +24,9 @@ const allDatabases = ""
 
 // An operator turns signals into commands, as PgBouncer does. The goroutine in obeySignals owns every field.
 type operator struct {
-	pooler       controls
-	log          *zap.Logger
-	shuttingDown bool
-	stopWaiting  func() // ends the wait of the last Pause, and returns once that call has
+	pooler      controls
+	log         *zap.Logger
+	stopWaiting func() // ends the wait of the last Pause, and returns once that call has
 }
 
 // obeySignals returns when the pooler has shut down, for whatever reason.
@@ -62,10 +62,9 @@ func (o *operator) obey(received os.Signal) {
 }
 
 func (o *operator) shutdown(signalName string, mode admin.ShutdownMode) {
-	if o.shuttingDown {
+	if o.pooler.ShuttingDown() {
 		mode = admin.ShutdownImmediate
 	}
-	o.shuttingDown = true
 	when := map[admin.ShutdownMode]string{
 		admin.ShutdownImmediate:      "now",
 		admin.ShutdownWaitForServers: "once every server connection is released; repeat it to stop now",
@@ -96,7 +95,7 @@ func (o *operator) pause() {
 }
 
 func (o *operator) resume() {
-	if o.shuttingDown {
+	if o.pooler.ShuttingDown() {
 		o.log.Info("got SIGUSR2 while shutting down, ignoring it")
 		return
 	}

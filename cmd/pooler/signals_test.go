@@ -15,8 +15,9 @@ import (
 
 // recorder is a pooler with a transaction that never ends and a file that never loads.
 type recorder struct {
-	calls chan any
-	done  chan struct{}
+	calls    chan any
+	done     chan struct{}
+	stopping *bool
 }
 
 func (r recorder) Reload() error {
@@ -37,10 +38,12 @@ func (r recorder) Resume(string) error {
 
 func (r recorder) Shutdown(mode admin.ShutdownMode) {
 	r.calls <- mode
-	if mode == admin.ShutdownImmediate {
+	if *r.stopping = true; mode == admin.ShutdownImmediate {
 		close(r.done)
 	}
 }
+
+func (r recorder) ShuttingDown() bool { return *r.stopping }
 
 func (r recorder) Done() <-chan struct{} { return r.done }
 
@@ -60,7 +63,7 @@ func TestSignalsMeanWhatTheyDoToPgBouncer(t *testing.T) {
 		for _, s := range c.signals {
 			signals <- s
 		}
-		pooler := recorder{calls: make(chan any, len(c.signals)), done: make(chan struct{})}
+		pooler := recorder{calls: make(chan any, len(c.signals)), done: make(chan struct{}), stopping: new(bool)}
 		var logs strings.Builder
 		obeySignals(pooler, signals, logging.New(&logs, "text", logging.Level(0)))
 		close(pooler.calls)

@@ -20,6 +20,8 @@ func driverCommands() []command {
 		{"ROLLBACK", none, StatsAccess, "", action{do: rollback}},
 		{"DISCARD ALL", none, StatsAccess, "", action{do: deallocateAll, tag: tagged("DISCARD ALL")}},
 		{"DEALLOCATE ALL", none, StatsAccess, "", action{do: deallocateAll, tag: tagged("DEALLOCATE ALL")}},
+		// How a pooler like this one, with the console as its server, passes on its client's startup parameters.
+		{"SELECT ARRAY[pg_catalog.set_config(", anything, StatsAccess, "", action{do: ignoreSet, tag: tagged("SET")}},
 		{"DEALLOCATE", syntax{parse: oneName}, StatsAccess, "", action{do: deallocate}},
 	}
 	for _, fixed := range []cell{

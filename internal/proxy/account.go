@@ -3,10 +3,13 @@ package proxy
 import (
 	"context"
 	"errors"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -103,19 +106,25 @@ func (a *account) dial(ctx context.Context, why purpose) (*backend.Conn, topolog
 	a.mu.Unlock()
 	target.Credential = a.credential()
 	target.Settings, target.Replication = slices.Concat(target.Settings, why.settings), why.replication
+	since := time.Now()
 	conn, at, err := cluster.Dial(ctx, func(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
 		target := target
-		if target.Host, target.Port, target.Addr = at.Host, at.Port, at.Addr; source != nil {
-			return dialWithSource(ctx, target, source)
+		target.Host, target.Port, target.Addr = at.Host, at.Port, at.Addr
+		conn, err := dialWithSource(ctx, target, source)
+		if err != nil {
+			return nil, refusedAt{err, net.JoinHostPort(at.Host, strconv.Itoa(at.Port))}
 		}
-		return backend.Dial(ctx, target)
+		return conn, nil
 	})
-	a.noteDial(err)
+	a.noteDial(err, why, since)
 	return conn, at, err
 }
 
-// dialWithSource tries once more after a refusal, if the secret has been rotated.
+// dialWithSource tries once more after a refusal, if there is a source and its secret has been rotated.
 func dialWithSource(ctx context.Context, target backend.Target, source *auth.Source) (conn *backend.Conn, err error) {
+	if source == nil {
+		return backend.Dial(ctx, target)
+	}
 	for range 2 {
 		credential, readErr := source.Credential(ctx)
 		if readErr != nil && ctx.Err() == nil {
@@ -138,21 +147,43 @@ func dialWithSource(ctx context.Context, target backend.Target, source *auth.Sou
 	return conn, err
 }
 
-func (a *account) noteDial(err error) {
+// noteDial logs a failure unless it is the same as the last. A replication login is not retried, so each of those is logged.
+func (a *account) noteDial(err error, why purpose, since time.Time) {
 	fault := ""
-	if refusal, ok := errors.AsType[*proto.Error](err); ok {
+	refusal, refused := errors.AsType[*proto.Error](err)
+	if refused {
 		fault = refusal.Severity + " " + err.Error()
 	} else if err != nil {
 		fault = err.Error()
 	}
 	a.mu.Lock()
-	news := fault != a.lastFault
+	news := fault != a.lastFault || why.replication != ""
 	a.lastFault = fault
 	a.mu.Unlock()
-	if news && err != nil && !errors.Is(err, context.Canceled) {
-		a.proxy.log.Warn("server login failed", append(a.fields(), zap.String("reason", fault))...)
+	if !news || err == nil || errors.Is(err, context.Canceled) {
+		return
+	}
+	fields := a.fields()
+	if at, ok := errors.AsType[refusedAt](err); ok {
+		fields = append(fields, zap.Uint64("id", a.proxy.lastID.Add(1)), zap.String("server", at.server))
+	}
+	a.proxy.log.Warn("server login failed", append(fields, zap.String("reason", fault))...)
+	if refused && a.proxy.config().LogDisconnections {
+		reason := refusal.Message
+		if why.replication != "" {
+			reason = reasonLoginFailed
+		}
+		a.proxy.log.Info("server disconnected", append(fields, ending(reason, since)...)...)
 	}
 }
+
+// refusedAt is a dial's error, with the server that it came from.
+type refusedAt struct {
+	error
+	server string
+}
+
+func (r refusedAt) Unwrap() error { return r.error }
 
 func (a *account) fields() []zap.Field {
 	return []zap.Field{zap.String("database", a.databaseName), zap.String("user", a.user)}

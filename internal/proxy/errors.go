@@ -42,6 +42,13 @@ func shuttingDown() *proto.Error {
 	return proto.Fatalf(proto.AdminShutdown, "server shutting down")
 }
 
+// stoppingNow includes libpq's words for PgBouncer's silent exit, by which client pools recognise a dead connection.
+func stoppingNow() *proto.Error {
+	err := shuttingDown()
+	err.Detail = "The server closed the connection unexpectedly, in an immediate shutdown of the pooler."
+	return err
+}
+
 func transactionTimeout() *proto.Error {
 	return proto.Fatalf(proto.TransactionTimeout, "transaction timeout (transaction_timeout)").
 		WithHint("The transaction was rolled back. End transactions sooner, or raise transaction_timeout.")

@@ -184,7 +184,10 @@ func (c *client) conclude(t *turn) {
 		c.proxy.log.Warn("connect_query failed", append(c.server.fields(), zap.String("reason", plan.Complaint.Message))...)
 		plan.Complaint = nil
 	}
-	if !c.session.Pinned() {
+	if plan.Duplicate != "" && c.route.config.LogPoolerErrors {
+		c.proxy.log.Warn("pooler error", append(c.fields(), zap.String("reason", "prepared statement '"+plan.Duplicate+"' was already prepared"))...)
+	}
+	if plan.Duplicate = ""; !c.session.Pinned() {
 		c.clock.pinnedAt = 0
 	} else if c.clock.pinnedAt == 0 {
 		c.clock.pinnedAt = t.now

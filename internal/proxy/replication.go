@@ -24,6 +24,19 @@ type seats struct{}
 func (seats) Dial(context.Context) (pool.Conn, error) { return new(helper), nil }
 func (seats) Temporary(error) bool                    { return false }
 
+const reasonLoginFailed = "login failed"
+
+// streamRefused has PgBouncer's reason for the log, where the cause is on the server's line. The client hears both.
+type streamRefused struct{ cause *proto.Error }
+
+func (streamRefused) Error() string { return reasonLoginFailed }
+
+func (r streamRefused) Unwrap() error {
+	reply := *r.cause
+	reply.Message = "server " + reasonLoginFailed + ": " + reply.Message
+	return &reply
+}
+
 func (a *arrival) serveReplication(credential auth.Credential) error {
 	p := a.proxy
 	g := a.newGuest(a.startup.Database)
@@ -56,7 +69,7 @@ func (a *arrival) serveReplication(credential auth.Credential) error {
 	defer stop()
 	conn, _, err := pooled.dial(dial, purpose{settings: a.startupSettings(), replication: a.startup.Replication})
 	if err != nil {
-		return refusal(err)
+		return streamRefused{refusal(err)}
 	}
 	defer conn.Net.Close()
 	server.Store(conn)

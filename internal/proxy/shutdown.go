@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net"
 	"slices"
 	"time"
@@ -9,6 +11,7 @@ import (
 	"pooler/internal/admin"
 	"pooler/internal/listen"
 	"pooler/internal/pool"
+	"pooler/internal/proto"
 )
 
 // Shutdown stops accepting, and stops altogether when the mode's wait is over. It does not wait.
@@ -20,7 +23,7 @@ func (p *Proxy) Shutdown(mode admin.ShutdownMode) {
 	listen.Close(slices.DeleteFunc(slices.Clone(p.listeners), func(l net.Listener) bool { return l.Addr().Network() == "unix" }))
 	switch mode {
 	case admin.ShutdownImmediate:
-		p.stop(shuttingDown())
+		p.stop(stoppingNow())
 	case admin.ShutdownDrain:
 		p.drainingSince.CompareAndSwap(0, int64(pool.Now()))
 		for _, c := range p.allClients() {
@@ -31,6 +34,13 @@ func (p *Proxy) Shutdown(mode admin.ShutdownMode) {
 			each.Close()
 		}
 	}
+}
+
+// ShuttingDown reports whether Shutdown has been called.
+func (p *Proxy) ShuttingDown() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.stopping != nil
 }
 
 // Draining reports whether each client is to be closed at the end of its transaction.
@@ -56,8 +66,9 @@ func (p *Proxy) drained() bool {
 func (p *Proxy) closeEverything() {
 	const patience = time.Second
 	listen.Close(p.listeners)
+	cause, _ := errors.AsType[*proto.Error](context.Cause(p.ctx))
 	for _, c := range p.allClients() {
-		c.act(func(t *turn) { c.fail(shuttingDown(), t) })
+		c.act(func(t *turn) { c.fail(cmp.Or(cause, shuttingDown()), t) })
 	}
 	pools := p.poolsOf("")
 	p.manager.Close()

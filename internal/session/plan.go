@@ -17,6 +17,8 @@ type Plan struct {
 
 	// Complaint is an error of the connect query, for the log.
 	Complaint *proto.Error
+	// Duplicate is the name of a statement that the client has prepared twice, for the log.
+	Duplicate string
 
 	Counts Counts
 }

@@ -101,7 +101,9 @@ func (s *Session) takeParse(f proto.Frame, plan *Plan) bool {
 		return false
 	}
 	b, previous := s.backend, s.named(name)
-	plan.Counts.ClientParses++
+	if s.mapsNames {
+		plan.Counts.ClientParses++
+	}
 	switch {
 	case !s.mapsNames:
 		if s.suspect(effects{flags: sqlscan.Prepares}, arguments{}) {
@@ -112,6 +114,7 @@ func (s *Session) takeParse(f proto.Frame, plan *Plan) bool {
 		// The server decides between the duplicate and any other fault, and words the error.
 		s.provideName(previous, plan)
 		s.forward(f, plan)
+		plan.Duplicate = previous.name
 	default:
 		// An entry from the cache would hide what DDL has changed, so the statement is really parsed.
 		st := s.newStatement(name, body, e)
