@@ -29,6 +29,7 @@ type Limits struct {
 	MaxBackoff     time.Duration // shortens the pause between failed dials
 	RoundRobin     bool          // lend the least recently used connection
 	Database, User Quota
+	Twin           Quota // for pools of different kinds that count as one
 }
 
 // unlimited leaves room to add two limits in 32 bits.
@@ -37,7 +38,7 @@ const unlimited = math.MaxInt32 / 2
 // normalized replaces "off" with a value that is never reached, so that the
 // rest of the package only compares.
 func (l Limits) normalized() Limits {
-	for _, n := range []*int{&l.Size, &l.Database.Max, &l.User.Max} {
+	for _, n := range []*int{&l.Size, &l.Database.Max, &l.User.Max, &l.Twin.Max} {
 		if *n <= 0 || *n > unlimited {
 			*n = unlimited
 		}

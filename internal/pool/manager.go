@@ -17,6 +17,7 @@ type Manager struct {
 	pools     []*Pool
 	databases map[string]*group
 	users     map[string]*group
+	twins     map[string]*group
 	ledger    ledger // of the latest pass
 	closed    bool
 }
@@ -29,6 +30,7 @@ func NewManager() *Manager {
 		stop:      stop,
 		databases: map[string]*group{},
 		users:     map[string]*group{},
+		twins:     map[string]*group{},
 	}
 	m.running.Go(func() { m.run(ctx) })
 	return m

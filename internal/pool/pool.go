@@ -21,7 +21,7 @@ type Pool struct {
 	lacksQuota bool
 	// limits and quotas are written under both Manager.mu and mu; either lock may read them.
 	limits Limits
-	quotas [2]membership
+	quotas [3]membership
 
 	// mu guards everything below, and the unexported fields of slots and queued tickets.
 	mu sync.Mutex
@@ -85,7 +85,7 @@ func (p *Pool) Exhausted() bool {
 	if p.idle.len > 0 {
 		return false
 	}
-	return p.paused || p.closed || p.total() >= p.limits.Size || p.quotas[0].free() <= 0 || p.quotas[1].free() <= 0
+	return p.paused || p.closed || p.total() >= p.limits.Size || min(p.quotas[0].free(), p.quotas[1].free(), p.quotas[2].free()) <= 0
 }
 
 // Snapshot is a pool's state at one moment.

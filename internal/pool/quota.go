@@ -43,6 +43,7 @@ func (p *Pool) charge(total, kept int) {
 func (p *Pool) joinQuotas() {
 	p.join(&p.quotas[0], p.manager.databases, p.limits.Database)
 	p.join(&p.quotas[1], p.manager.users, p.limits.User)
+	p.join(&p.quotas[2], p.manager.twins, p.limits.Twin)
 }
 
 func (p *Pool) join(q *membership, index map[string]*group, quota Quota) {

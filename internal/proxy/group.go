@@ -82,6 +82,9 @@ func (g *group) configure(cfg *generation) {
 		Database:       pool.Quota{Name: g.database.name, Max: resolved.MaxDBConnections},
 		User:           pool.Quota{Name: g.user, Max: resolved.MaxUserConnections},
 	}
+	if g.seats != nil && resolved.Size > 0 {
+		limits.Twin = pool.Quota{Name: g.database.name + "\x00" + g.user, Max: resolved.Size + resolved.ReserveSize}
+	}
 	g.pool.SetLimits(limits)
 	if g.keepWarm(); g.seats != nil {
 		limits.IdleTimeout = patrolInterval
