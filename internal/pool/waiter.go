@@ -52,6 +52,9 @@ func (p *Pool) Wait(t *Ticket, now Instant) *Slot {
 		go t.Waiter.Refuse(ErrClosed)
 		return nil
 	}
+	if p.idle.len > 0 && p.limits.RoundRobin {
+		return p.lend(p.idle.oldest.item)
+	}
 	if p.idle.len > 0 {
 		return p.lend(p.idle.newest.item)
 	}
