@@ -85,6 +85,13 @@ func (a *account) unwanted(at topology.Endpoint) string {
 	return cluster.Unwanted(at)
 }
 
+// setup returns connect_query.
+func (a *account) setup() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.connectQuery
+}
+
 // learn keeps what a client's login has revealed: a stored SCRAM verifier alone opens no server.
 func (a *account) learn(user string, credential auth.Credential) {
 	if user == a.user {

@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"context"
+	"errors"
 	"os"
 	"slices"
 	"time"
@@ -15,11 +17,14 @@ import (
 // consoleName is the database and user under which PgBouncer lists its console.
 const consoleName = "pgbouncer"
 
+// consolePatience is how long a console that must go gets to read our last words.
+const consolePatience = 200 * time.Millisecond
+
 func (p *Proxy) accessOf(user string) admin.Access {
 	switch cfg := p.config(); {
-	case cfg.AuthType == config.AuthAny, slices.Contains(cfg.AdminUsers, user):
+	case slices.Contains(cfg.AdminUsers, user):
 		return admin.AdminAccess
-	case slices.Contains(cfg.StatsUsers, user):
+	case cfg.AuthType == config.AuthAny, slices.Contains(cfg.StatsUsers, user):
 		return admin.StatsAccess
 	}
 	return admin.NoAccess
@@ -68,7 +73,13 @@ func (a *arrival) serveConsole(owner bool) error {
 	if err := a.conn.SetDeadline(time.Time{}); err != nil {
 		return err
 	}
+	// Nothing else frees a write to an operator who does not read.
+	defer context.AfterFunc(g.ctx, func() { _ = a.conn.SetWriteDeadline(time.Now().Add(consolePatience)) })()
 	p.host(g, func() error { return console.Serve(g.ctx) })
+	if killed, ok := errors.AsType[*proto.Error](context.Cause(g.ctx)); ok && p.ctx.Err() == nil {
+		h.QueueBytes(killed.Append(nil))
+		_ = h.Flush() // the reason is logged either way
+	}
 	return nil
 }
 

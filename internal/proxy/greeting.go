@@ -27,7 +27,7 @@ func (g *group) greetingFor(defaults settings.Values) (settings.Values, bool) {
 	rest, name, split := splitName(defaults)
 	g.mu.Lock()
 	parameters, ok := g.greetings[rest]
-	if rest.Empty() {
+	if rest.Empty() && g.settings.Database.ConnectQuery == "" { // which may change what the login reported
 		parameters, ok = g.parameters, !g.parameters.Empty()
 	}
 	g.mu.Unlock()

@@ -66,7 +66,9 @@ func (g *group) configure(cfg *generation) {
 	g.mu.Unlock()
 	if g.account.configure(cfg, entry) {
 		g.forgetGreetings()
-		g.pool.Reconnect(reasonReconfigured)
+		if g.pool.Reconnect(reasonReconfigured); g.seats != nil {
+			g.seats.Reconnect(reasonReconfigured)
+		}
 	}
 	limits := pool.Limits{
 		Size:           resolved.Size,
@@ -122,7 +124,7 @@ func (g *group) Dial(ctx context.Context) (pool.Conn, error) {
 		group: g, id: g.proxy.lastID.Add(1), login: login, endpoint: at, conn: netio.New(login.Net),
 		since: time.Now(), state: session.NewBackend(login.Parameters),
 	}
-	s.state.PID = login.PID
+	s.state.PID, s.state.ConnectQuery = login.PID, g.setup()
 	if g.proxy.config().LogConnections {
 		g.proxy.log.Info("server connected", append(s.fields(), zap.String("from", addressOf(login.Net.LocalAddr())))...)
 	}

@@ -37,6 +37,9 @@ func (p *Proxy) keepHouse() {
 }
 
 func (p *Proxy) patrol(thorough bool) {
+	if p.suspension.Load() != nil {
+		return // a client whose request is held would look idle
+	}
 	now := pool.Now()
 	if thorough || p.config().ClientIdleTimeout > 0 {
 		for _, c := range p.allClients() {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"sync/atomic"
@@ -33,7 +34,7 @@ func (p *Proxy) configurePeers(cfg *generation) {
 	}
 	p.peers = map[int]*peer{}
 	for id, entry := range cfg.Peers {
-		size := cmp.Or(max(entry.PoolSize, 0), cfg.DefaultPoolSize, cfg.MaxClientConn)
+		size := cmp.Or(max(entry.PoolSize, 0), cfg.DefaultPoolSize, cfg.MaxClientConn, math.MaxInt32)
 		to := &peer{Peer: entry, cluster: topology.NewCluster(p.resolver, p.log), room: make(chan struct{}, size)}
 		to.cluster.Configure(&config.Database{Hosts: []config.Host{{Name: entry.Host, Port: entry.Port}}}, &cfg.Settings)
 		p.peers[id] = to

@@ -178,6 +178,9 @@ func (p *Proxy) newPool(database string, dialer pool.Dialer) *pool.Pool {
 	if p.paused(database) {
 		made.Pause()
 	}
+	if p.stopping != nil && *p.stopping == admin.ShutdownWaitForServers {
+		made.Close()
+	}
 	return made
 }
 

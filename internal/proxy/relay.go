@@ -74,7 +74,7 @@ func (c *client) abort(t *turn) {
 
 // Receive takes the client's bytes.
 func (c *client) Receive(data []byte) netio.Next {
-	c.proxy.awaitResume()
+	c.awaitResume()
 	t := c.proxy.newTurn()
 	next, congested := c.receive(data, &t)
 	c.proxy.endTurn(&t)

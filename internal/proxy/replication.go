@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
+	"go.uber.org/zap"
 
 	"pooler/internal/auth"
 	"pooler/internal/backend"
@@ -67,11 +68,15 @@ func (a *arrival) serveReplication(credential auth.Credential) error {
 	defer seat.close()
 	dial, stop := withTimeout(login, a.config.ServerConnectTimeout)
 	defer stop()
-	conn, _, err := pooled.dial(dial, purpose{settings: a.startupSettings(), replication: a.startup.Replication})
+	conn, at, err := pooled.dial(dial, purpose{settings: a.startupSettings(), replication: a.startup.Replication})
 	if err != nil {
 		return streamRefused{refusal(err)}
 	}
 	defer conn.Net.Close()
+	if err := pooled.prepareStream(dial, conn, g.replication); err != nil {
+		return streamRefused{refusal(err)}
+	}
+	go g.endWhen(func() bool { return seat.slot.Stale() || pooled.unwanted(at) != "" })
 	server.Store(conn)
 	row := serverRow(conn)
 	row.ID, row.Link, row.Database, row.ConnectTime = p.lastID.Add(1), g.id, g.database, time.Now()
@@ -87,6 +92,34 @@ func (a *arrival) serveReplication(credential auth.Credential) error {
 	}
 	p.host(g, func() error { return pipe(g.ctx, a.conn, a.handshake.Reader(), conn.Net) })
 	return nil
+}
+
+// prepareStream runs connect_query, where the server takes SQL.
+func (g *group) prepareStream(ctx context.Context, conn *backend.Conn, kind string) error {
+	sql := g.setup()
+	if sql == "" || kind != "logical" {
+		return nil
+	}
+	_, err := conn.Query(ctx, sql)
+	if failure, ok := errors.AsType[*proto.Error](err); ok && !failure.IsFatal() {
+		g.proxy.log.Warn("connect_query failed", append(g.fields(), zap.String("reason", failure.Message))...)
+		return nil
+	}
+	return err
+}
+
+// endWhen cuts a stream off once its server is outdated, since it would never come free.
+func (g *guest) endWhen(outdated func() bool) {
+	ticker := time.NewTicker(patrolInterval)
+	defer ticker.Stop()
+	for !outdated() {
+		select {
+		case <-g.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+	g.end(proto.Fatalf(proto.AdminShutdown, reasonReconfigured))
 }
 
 func (p *Proxy) addStream(g *guest, minor int, credential auth.Credential) (*group, *pool.Pool, error) {

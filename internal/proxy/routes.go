@@ -81,7 +81,6 @@ func (p *Proxy) routeFor(databaseName, user string) *route {
 		MaxPacketSize:     cfg.MaxPacketSize,
 		ResetQuery:        cfg.ServerResetQuery,
 		CheckQuery:        cfg.ServerCheckQuery,
-		ConnectQuery:      db.entry.ConnectQuery,
 		ResetAlways:       cfg.ServerResetQueryAlways,
 		ExtendedOnly:      cfg.DisablePQExec,
 		Track:             cfg.TrackSessionState,

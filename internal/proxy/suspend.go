@@ -19,7 +19,7 @@ func (p *Proxy) Suspend(ctx, lifetime context.Context) error {
 	p.mu.Unlock()
 	context.AfterFunc(suspension.ctx, func() { p.suspension.CompareAndSwap(suspension, nil) })
 
-	flushed, stop := context.WithTimeout(ctx, p.config().SuspendTimeout)
+	flushed, stop := withTimeout(ctx, p.config().SuspendTimeout)
 	defer stop()
 	for _, c := range p.allClients() {
 		if drained := c.conn.Drained(); drained != nil {
@@ -44,6 +44,19 @@ func (p *Proxy) awaitResume() {
 		case <-suspension.ctx.Done():
 		case <-p.ctx.Done():
 		}
+	}
+}
+
+// awaitResume also returns when the client is ended, so that killing it need not wait for RESUME.
+func (c *client) awaitResume() {
+	suspension := c.proxy.suspension.Load()
+	if suspension == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.reason == "" && suspension.ctx.Err() == nil {
+		c.awaitChange(suspension.ctx.Done())
 	}
 }
 

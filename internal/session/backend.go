@@ -11,7 +11,8 @@ import (
 // Backend is what is known about one server connection. It belongs to the session that it is attached to.
 type Backend struct {
 	link
-	PID uint32 // the server's process
+	PID          uint32 // the server's process
+	ConnectQuery string // runs ahead of its first client
 
 	replies  queue
 	response stream
@@ -22,8 +23,9 @@ type Backend struct {
 	doubt    string // why it must not be reused
 	tag      uint64
 
-	connected bool            // the connect query has been sent, if there is one
-	baseline  settings.Values // what that has set
+	connected    bool            // the connect query has been sent, if there is one
+	baseline     settings.Values // what that has set
+	baselineLost bool            // a RESET that nothing tracks may have undone some of it
 
 	midRequest bool // its last client left part of a message
 

@@ -10,13 +10,13 @@ import (
 
 func (s *Session) connect(plan *Plan) {
 	s.phase, s.backend.connected = connecting, true
-	s.backend.query(s.options.ConnectQuery, plan)
+	s.backend.query(s.backend.ConnectQuery, plan)
 }
 
 func (s *Session) askBaseline(plan *Plan) {
 	b := s.backend
 	b.question = question{listed: true, identity: true}
-	for _, setting := range sqlscan.Scan([]byte(s.options.ConnectQuery), sqlscan.Options{}).Settings {
+	for _, setting := range sqlscan.Scan([]byte(b.ConnectQuery), sqlscan.Options{}).Settings {
 		if name, ok := setting.Constant(); ok {
 			b.question.values = append(b.question.values, name)
 		}

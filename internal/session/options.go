@@ -8,7 +8,6 @@ type Options struct {
 	MaxPrepared            int
 	MaxPacketSize          int
 	ResetQuery, CheckQuery string
-	ConnectQuery           string
 	ResetAlways            bool // ResetQuery also follows each transaction
 	ExtendedOnly           bool
 

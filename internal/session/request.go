@@ -67,6 +67,9 @@ func (s *Session) takeRequest(f proto.Frame, plan *Plan) bool {
 		return s.failCanceled(f, plan)
 	case b == nil:
 		return s.takeUnlinked(f, plan)
+	case b.uncertain && !b.touched: // a cancel request has kept the link past the reset query
+		s.settle(plan)
+		return s.stall()
 	}
 	b.touched, s.retries = true, 0
 	return s.relay(f, plan)

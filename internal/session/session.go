@@ -90,7 +90,8 @@ func (s *Session) Attach(b *Backend, check bool, plan *Plan) {
 		b.foreignSequences, b.wipe = true, b.hidden || s.tracks && s.options.CheckAlways
 	}
 	s.backend, s.wantsBackend = b, false
-	if b.connected || s.options.ConnectQuery == "" {
+	b.uncertain, b.baselineLost = b.uncertain || b.baselineLost, false
+	if b.connected || b.ConnectQuery == "" {
 		s.adoptBaseline()
 	}
 	s.closeForeignAliases(plan)

@@ -37,7 +37,7 @@ func (s *Session) settle(plan *Plan) {
 	case b.needsCheck:
 		s.phase, b.needsCheck = checking, false
 		b.query(s.options.checkText(), plan)
-	case !b.connected && s.options.ConnectQuery != "":
+	case !b.connected && b.ConnectQuery != "":
 		s.connect(plan)
 	case s.left:
 		s.settleLeft(plan)
