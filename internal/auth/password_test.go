@@ -34,7 +34,6 @@ func TestOnlyTheRightPasswordLogsIn(t *testing.T) {
 }
 
 func TestRefusalsDifferOnlyInTheLog(t *testing.T) {
-	want := proto.Fatalf(proto.InvalidPassword, `password authentication failed for user "ann"`)
 	for _, method := range passwordMethods() {
 		for reason, d := range map[string]*door{
 			"wrong":             doorFor(t, method, passwords{"ann": "pencil"}),
@@ -47,6 +46,10 @@ func TestRefusalsDifferOnlyInTheLog(t *testing.T) {
 			"expired":           doorFor(t, method, nil).lookingUp(passwords{"ann": ""}),
 			"password is wrong": doorFor(t, method, nil).lookingUp(passwords{"ann": pencilVerifier}),
 		} {
+			want := proto.Fatalf(proto.InvalidPassword, `password authentication failed for user "ann"`)
+			if challenge, _ := d.replies(); strings.Contains(string(challenge), "SCRAM") {
+				want.Detail = "SASL authentication failed." // which the challenge has told already
+			}
 			for _, password := range []string{"", "pen"} {
 				d.stretches = 0
 				_, err := d.logIn(password)
@@ -86,6 +89,19 @@ func TestAFailedLookupEndsTheLoginAndTellsOnlyTheLog(t *testing.T) {
 	}
 	d.User = "bob"
 	d.mustLogIn("pencil")
+}
+
+func TestALookupsSummaryReachesTheClientWithoutItsCause(t *testing.T) {
+	d := doorFor(t, config.AuthSCRAM, nil)
+	d.Lookup = func(ctx context.Context, user string) (string, bool, error) {
+		_, _, cause := brokenLookup(ctx, user)
+		return "", false, Told{Code: proto.CannotConnectNow, Summary: "closed", Cause: cause}
+	}
+	_, err := d.replies()
+	expect(t, "ann", err, "pg_authid")
+	if reply := replyOf(err); reply.Code != proto.CannotConnectNow || reply.Message != `closed: could not look up user "ann"` {
+		t.Errorf("replied %s %v", reply.Code, reply)
+	}
 }
 
 func TestUnknownUsersAreChallengedLikeKnownOnes(t *testing.T) {

@@ -32,6 +32,21 @@ func TestDeferAcceptFollowsAReload(t *testing.T) {
 	must(t, Configure(listeners, &cfg.Settings)) // a reload during a shutdown
 }
 
+func TestListenersHandTheirBufferSizeToNewConnections(t *testing.T) {
+	cfg, _ := local(t)
+	cfg.TCPSocketBuffer, cfg.TCPDeferAccept = 20000, false
+	listener := open(t, cfg)[0]
+	client, err := net.Dial("tcp", listener.Addr().String())
+	must(t, err)
+	defer client.Close()
+	accepted, err := listener.Accept()
+	must(t, err)
+	defer accepted.Close()
+	if size := option(t, accepted, unix.SOL_SOCKET, unix.SO_RCVBUF); size != 40000 {
+		t.Errorf("a buffer of %d", size)
+	}
+}
+
 func TestTuneSetsTCPOptionsAndLeavesUnixSocketsAlone(t *testing.T) {
 	cfg, _ := local(t)
 	cfg.TCPSocketBuffer, cfg.TCPUserTimeout = 20000, 1500*time.Millisecond

@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -45,6 +46,8 @@ func TestThePgBouncerFormatKeepsTheLinesThatToolsParse(t *testing.T) {
 	wrote("WARNING " + c + "pooler error: too old")
 	pool.Error("failed", zap.Error(errors.New("no room")), zap.Strings("names", []string{"a", "b"}))
 	wrote(`ERROR failed: no room database=shop names="[a b]" user=ann`)
+	log.Error("failed", zap.Error(&os.PathError{Op: "open", Path: "a.crt", Err: syscall.ENOENT}))
+	wrote("ERROR failed: open a.crt: No such file or directory")
 	log.Debug("100%s")
 	wrote("DEBUG 100%s")
 	log.Info("stats", Stats(stats.Averages{

@@ -68,6 +68,7 @@ func (p *Pool) Reconnect(reason string) {
 	p.mu.Lock()
 	defer p.unlock()
 	p.generation++
+	p.renewed = false
 	p.staleReason = cmp.Or(reason, "reconnect requested")
 	p.startOver()
 }

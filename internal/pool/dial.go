@@ -117,6 +117,7 @@ func (p *Pool) admit(a attempt, s *Slot) Waiter {
 	if a.ctx.Err() == nil {
 		p.backoff = noBackoff()
 	}
+	p.renewed = p.renewed || a.generation == p.generation
 	p.dialing--
 	p.active++
 	s.state = active
@@ -141,7 +142,7 @@ func (p *Pool) dialFailed(a attempt, err error, temporary bool) {
 	}
 	switch {
 	case temporary:
-	case p.active > 0 && now-max(p.lastOffer, p.waitingSince(now)) < stalled:
+	case p.active > 0 && p.renewed && now-max(p.lastOffer, p.waitingSince(now)) < stalled:
 		b.delay = p.limits.MaxBackoff
 	default:
 		p.refuseAll(err)

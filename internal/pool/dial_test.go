@@ -97,6 +97,17 @@ func TestAPermanentFailureSparesAQueueThatStillMoves(t *testing.T) {
 	})
 }
 
+func TestStaleConnectionsDoNotHoldBackAPermanentFailure(t *testing.T) {
+	bubble(t, func(t *testing.T, m *Manager) {
+		r := newRig(t, m, Limits{})
+		r.hold(1)
+		r.Reconnect("")
+		r.set(func() { r.err = errPermanent })
+		equal(t, "refusal", r.ask().answer().err, errPermanent)
+		equal(t, "dials", r.dialCount(), 2)
+	})
+}
+
 func TestMinSizeDialsBackOffForLongerButDoNotDelayAWaiter(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
 		r := newRig(t, m, Limits{MinSize: 1})

@@ -35,6 +35,7 @@ type Pool struct {
 	throttled                bool // the manager is polling for quota, so Wait need not wake it
 
 	generation  uint64 // slots of an earlier one are stale
+	renewed     bool   // a connection of this generation has opened
 	staleReason string
 	lastOffer   Instant // when a slot was last released or dialled
 	lastExpiry  Instant // when Release last retired a slot for its age

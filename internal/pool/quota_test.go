@@ -7,7 +7,7 @@ import (
 )
 
 func TestAWaiterEvictsASiblingsIdleConnection(t *testing.T) {
-	for _, l := range []Limits{{Database: Quota{"q", 2}}, {User: Quota{"q", 2}}, {Database: Quota{"q", 2}, User: Quota{"q", 2}}} {
+	for _, l := range []Limits{{Database: Quota{"q", 2}}, {User: Quota{"q", 2}}, {Twin: Quota{"q", 2}}, {Database: Quota{"q", 2}, User: Quota{"q", 2}}} {
 		bubble(t, func(t *testing.T, m *Manager) {
 			a, b := newRig(t, m, l), newRig(t, m, l)
 			a.set(func() { a.closeTime = time.Second })
