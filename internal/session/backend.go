@@ -23,9 +23,8 @@ type Backend struct {
 	doubt    string // why it must not be reused
 	tag      uint64
 
-	connected    bool            // the connect query has been sent, if there is one
-	baseline     settings.Values // what that has set
-	baselineLost bool            // a RESET that nothing tracks may have undone some of it
+	connected bool            // the connect query has been sent, if there is one
+	baseline  settings.Values // what that has set
 
 	midRequest bool // its last client left part of a message
 

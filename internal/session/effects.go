@@ -99,8 +99,6 @@ func (s *Session) completed(r *reply, tag []byte) {
 		if b.aliases, b.undescribed = nil, nil; !r.own {
 			s.names = nil
 		}
-	case "RESET\x00":
-		b.baselineLost = b.baselineLost || !s.tracks && !r.own && !b.baseline.Empty()
 	case "LOAD\x00":
 		if s.tracks {
 			b.holds |= holdsLibrary

@@ -144,7 +144,7 @@ func (s *Session) adoptSettings(rows []probeRow) {
 		}
 	}
 	if b.question.identity && (s.tracks || slices.Contains(u.names, sessionAuthorization)) {
-		b.adoptIdentity(rows, values, s.defaults)
+		b.adoptIdentity(rows, values, s.defaultsInForce())
 	}
 	probed := settings.Of(values)
 	if u.unknownRan {
@@ -157,6 +157,17 @@ func (s *Session) adoptSettings(rows []probeRow) {
 	if b.question.harvests {
 		s.options.Shared.learnCustomNames(custom, valueOf(rows, rowRoutines, ""))
 	}
+}
+
+// defaultsInForce leaves out the roles that DISCARD ALL has taken away, whose absence is not the client's choice.
+func (s *Session) defaultsInForce() settings.Values {
+	b, defaults := s.backend, s.defaults
+	for _, name := range [...]string{sessionAuthorization, role} {
+		if _, applied := b.applied.Lookup(name); !applied && !slices.Contains(b.suspect.names, name) {
+			defaults = defaults.Without(name)
+		}
+	}
+	return defaults
 }
 
 // adoptIdentity keeps the roles out of values while they are the ones that a backend has anyway.

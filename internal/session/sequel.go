@@ -38,6 +38,10 @@ func (s *Session) restoredDefaults(op sqlscan.Op) (statements []string) {
 	if sql := a.String(); sql != "" {
 		statements = append(statements, sql)
 	}
+	if op.Name == sessionAuthorization { // which takes the role with it
+		op.Name = role
+		statements = append(statements, s.restoredDefaults(op)...)
+	}
 	return statements
 }
 

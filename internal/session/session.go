@@ -90,7 +90,6 @@ func (s *Session) Attach(b *Backend, check bool, plan *Plan) {
 		b.foreignSequences, b.wipe = true, b.hidden || s.tracks && s.options.CheckAlways
 	}
 	s.backend, s.wantsBackend = b, false
-	b.uncertain, b.baselineLost = b.uncertain || b.baselineLost, false
 	if b.connected || b.ConnectQuery == "" {
 		s.adoptBaseline()
 	}
