@@ -13,6 +13,7 @@ type Database struct {
 
 	Hosts            []Host // never empty
 	LoadBalanceHosts LoadBalance
+	TargetSession    SessionAttrs
 	Host             string // the hosts' names, joined by commas
 	Port             int    // the first host's
 	ports            []int  // as written: one for all, or one each
@@ -47,6 +48,9 @@ func databaseScope() scope[Database] {
 			"The server's port: one for every host, or a list with one for each."),
 		declare("load_balance_hosts", oneOf(RoundRobin, NoBalancing), "round-robin", func(d *Database) *LoadBalance { return &d.LoadBalanceHosts },
 			"New connections go to each host in turn, or stay with one host until it fails."),
+		declare("target_session_attrs", oneOf(AnySession, ReadWrite, ReadOnly, Primary, Standby, PreferStandby), "any",
+			func(d *Database) *SessionAttrs { return &d.TargetSession },
+			"The kind of host that connections go to, as in libpq. They follow a [promotion](operations.md#failover)."),
 		declare("dbname", anyText(), "", func(d *Database) *string { return &d.DBName },
 			"The database's name on the server. Unset: the name that the client asked for."),
 		declare("user", anyText(), "", func(d *Database) *string { return &d.User },

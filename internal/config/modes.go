@@ -56,3 +56,20 @@ const (
 )
 
 func (b LoadBalance) String() string { return [...]string{"round-robin", "disable"}[b] }
+
+// SessionAttrs says which of a database's hosts may serve it.
+type SessionAttrs int
+
+// libpq's values of target_session_attrs.
+const (
+	AnySession SessionAttrs = iota
+	ReadWrite
+	ReadOnly
+	Primary
+	Standby
+	PreferStandby
+)
+
+func (a SessionAttrs) String() string {
+	return [...]string{"any", "read-write", "read-only", "primary", "standby", "prefer-standby"}[a]
+}

@@ -60,6 +60,7 @@ func urlTLSSettings() map[string]string {
 // urlParts splits a URL into libpq's parameters. As in libpq, a query parameter overrides the same part.
 func urlParts(text string) (map[string]string, error) {
 	malformed := errors.New("write " + urlShape + ", with any of @ / ? # % or a space in the password percent-encoded")
+	text, list := cutHosts(text)
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" ||
 		u.Opaque != "" || u.Fragment != "" || strings.Contains(u.EscapedPath(), "@") {
@@ -70,10 +71,18 @@ func urlParts(text string) (map[string]string, error) {
 	if err != nil {
 		return nil, malformed
 	}
+	var hosts, ports []string
+	for entry := range strings.SplitSeq(list, ",") {
+		one, err := url.Parse("//" + entry)
+		if err != nil {
+			return nil, malformed
+		}
+		hosts, ports = append(hosts, one.Hostname()), append(ports, cmp.Or(one.Port(), "5432"))
+	}
 	password, _ := u.User.Password()
 	parts := map[string]string{
-		"host": u.Hostname(), "port": u.Port(), "dbname": strings.TrimPrefix(u.Path, "/"),
-		"user": u.User.Username(), "password": password,
+		"host": strings.Join(hosts, ","), "port": strings.Join(ports, ","), "dbname": strings.TrimPrefix(u.Path, "/"),
+		"user": u.User.Username(), "password": password, "target_session_attrs": "",
 	}
 	for name := range urlTLSSettings() {
 		parts[name] = ""
@@ -85,4 +94,15 @@ func urlParts(text string) (map[string]string, error) {
 		parts[name] = values[len(values)-1]
 	}
 	return parts, nil
+}
+
+// cutHosts takes the list of hosts and ports out of a URL, since net/url reads only one.
+func cutHosts(text string) (rest, list string) {
+	scheme, tail, ok := strings.Cut(text, "://")
+	if !ok {
+		return text, ""
+	}
+	end := strings.IndexAny(tail+"/", "/?#")
+	start := strings.LastIndex(tail[:end], "@") + 1
+	return scheme + "://" + tail[:start] + tail[end:], tail[start:end]
 }
