@@ -44,6 +44,7 @@ func workloads() []workload {
 		{name: "select-1000", clients: 1000, args: []string{"-S"}},
 		{name: "prepared-1000", clients: 1000, args: []string{"-S", "-M", "prepared"}},
 		{name: "tenants-64", clients: 64, args: []string{"-n", "-s", strconv.Itoa(scale), "-D", "first=1"}, script: tenantScript},
+		{name: "pipelined-256", clients: 256, args: []string{"-S", "-M", "extended"}, ours: settings{"pipeline_depth": "16"}},
 		{name: "tls-64", clients: 64, args: []string{"-S"}, shared: tlsSettings()},
 		{name: "scram-login", clients: 8, args: []string{"-S", "-C"}, shared: settings{"auth_type": "scram-sha-256"}},
 		{name: "tpcb-64", clients: 64, args: []string{"-b", "tpcb-like"}},

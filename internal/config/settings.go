@@ -86,6 +86,7 @@ type Settings struct {
 	PoolIdleTimeout        time.Duration
 	TransactionTimeout     time.Duration
 	SuspendTimeout         time.Duration
+	PipelineDepth          int
 	DrainTimeout           time.Duration
 	DrainOnSigterm         bool
 	TakeoverTimeout        time.Duration

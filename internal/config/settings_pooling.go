@@ -106,6 +106,8 @@ func timeoutSettings() []setting[Settings] {
 			"Time allowed to deliver a cancel request to the server. 0 is no limit."),
 		declare("suspend_timeout", duration(), "10", func(s *Settings) *time.Duration { return &s.SuspendTimeout },
 			"How long SUSPEND waits for a connection to go quiet before it drops it."),
+		declare("pipeline_depth", integer(1, 64), "1", func(s *Settings) *int { return &s.PipelineDepth },
+			"While clients are queueing, send up to this many of their quick autocommit reads to one server connection at once."),
 		declare("drain_timeout", duration(), "25", func(s *Settings) *time.Duration { return &s.DrainTimeout },
 			"How long `SHUTDOWN DRAIN` waits for transactions to end before it cuts them. 0 is no limit."),
 		declare("drain_on_sigterm", boolean(), "0", func(s *Settings) *bool { return &s.DrainOnSigterm },

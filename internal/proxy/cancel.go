@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"pooler/internal/session"
+
 	"go.uber.org/zap"
 )
 
@@ -45,9 +47,11 @@ func (p *Proxy) cancelHere(key cancelKey) bool {
 }
 
 func (c *client) cancel() {
-	var s *server
+	var s, ridden *server
 	c.act(func(*turn) {
-		if c.reason == "" && c.session.Cancel() {
+		if ridden = c.riding; ridden != nil {
+			ridden.cancelRide(c, c.reason != "")
+		} else if c.request = (session.Request{}); c.reason == "" && c.session.Cancel() {
 			// The backend stays with this client, so that the signal cannot hit another.
 			s = c.server
 			s.cancels++
@@ -55,6 +59,9 @@ func (c *client) cancel() {
 			c.leaveQueue()
 		}
 	})
+	if ridden != nil && ridden.claimSignal() {
+		ridden.signal(c.proxy.ctx)
+	}
 	if s == nil {
 		return
 	}

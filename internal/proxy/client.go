@@ -29,18 +29,21 @@ type client struct {
 	since time.Time
 	key   cancelKey
 
-	mu      sync.Mutex
-	route   *route
-	session session.Session
-	input   netio.Spool // what the session has not consumed
-	server  *server     // nil unless linked
-	queue   *group      // not nil from Wait until Grant, Refuse or Leave
-	ticket  pool.Ticket
-	prefer  *pool.Slot    // the backend that it had last
-	wake    chan struct{} // closed at the next change, for the goroutines that wait for one
-	hungUp  bool          // it has closed, and its last requests still run
-	reason  string        // why it ended; empty until then
-	clock   stopwatch
+	mu        sync.Mutex
+	route     *route
+	session   session.Session
+	input     netio.Spool // what the session has not consumed
+	server    *server     // nil unless linked
+	queue     *group      // not nil from Wait until Grant, Refuse or Leave
+	ticket    pool.Ticket
+	prefer    *pool.Slot      // the backend that it had last
+	request   session.Request // that it waits or rides with, if others could share its backend
+	riding    *server         // nil unless it is in that one's convoy
+	goesAlone bool            // a convoy has failed it
+	wake      chan struct{}   // closed at the next change, for the goroutines that wait for one
+	hungUp    bool            // it has closed, and its last requests still run
+	reason    string          // why it ended; empty until then
+	clock     stopwatch
 
 	move       *move       // not nil while it is frozen
 	staysFor   *handover   // that has failed to move it
@@ -172,7 +175,9 @@ func (c *client) end(reason string, err *proto.Error, t *turn) {
 	}
 	c.conn.Send(t.plan.ToClient.Bytes())
 	t.plan.ToClient.Reset()
-	c.leaveQueue()
+	if c.leaveQueue(); c.riding != nil {
+		c.riding.cancelRide(c, true)
+	}
 	if c.subscribed {
 		c.route.group.database.hub.Leave(c)
 	}

@@ -53,6 +53,8 @@ func (p *Proxy) patrol(thorough bool) {
 		for _, s := range g.allServers() {
 			if c := s.linked(); c != nil {
 				c.inspect(now)
+			} else if s.claimSignal() {
+				go s.signal(p.ctx)
 			}
 		}
 	}

@@ -23,6 +23,7 @@ func (c *client) acquire(data []byte, t *turn) (consumed int, progress bool) {
 		if c.clock.waitingAt == 0 {
 			c.clock.waitingAt = t.now
 		}
+		c.seek(data)
 		if slot = g.pool.Wait(&c.ticket, t.now); slot == nil {
 			c.queue, c.toldOfWait = g, false
 			return 0, false
@@ -52,16 +53,25 @@ func (c *client) attach(slot *pool.Slot, t *turn) {
 	if !s.link(c) {
 		return
 	}
+	dialledForThis := c.clock.waitingAt != 0 && s.state.Fresh()
+	c.assigned(t)
+	c.server = s
+	c.session.Attach(s.state, !dialledForThis && t.now-slot.IdleSince() >= c.route.config.ServerCheckDelay, t.plan)
+	c.session.Watch(c.request)
+}
+
+func (c *client) assigned(t *turn) {
 	counters := &c.route.group.counters
+	var waited time.Duration
+	if c.clock.waitingAt != 0 {
+		waited = t.now - c.clock.waitingAt
+		add(&counters.WaitTime, int64(waited))
+	}
 	if !c.session.LoggingIn() {
 		counters.Assignments.Add(1)
+		counters.Waits.Observe(waited)
 	}
-	dialledForThis := c.clock.waitingAt != 0 && s.state.Fresh()
-	if c.clock.waitingAt != 0 {
-		add(&counters.WaitTime, int64(t.now-c.clock.waitingAt))
-	}
-	c.server, c.clock.waitingAt, c.clock.linkedAt = s, 0, t.now
-	c.session.Attach(s.state, !dialledForThis && t.now-slot.IdleSince() >= c.route.config.ServerCheckDelay, t.plan)
+	c.clock.waitingAt, c.clock.linkedAt, c.clock.replied = 0, t.now, 0
 }
 
 // release ends the link if nothing holds it. It reports whether the client may need another backend at once.
@@ -73,6 +83,8 @@ func (c *client) release(t *turn) (retry bool) {
 		}
 		return false
 	}
+	c.clock.replied += t.plan.ToClient.Len()
+	c.judge(t.now - c.clock.linkedAt)
 	reusable := c.session.Detach()
 	if c.server, c.prefer = nil, s.slot; !reusable {
 		s.abandon(s.state.Doubt())
@@ -133,8 +145,10 @@ func (c *client) granted(slot *pool.Slot, t *turn) {
 		go c.act(func(*turn) {})
 		return
 	}
-	c.attach(slot, t)
-	c.advance(nil, t)
+	if !c.lead(slot, t) {
+		c.attach(slot, t)
+		c.advance(nil, t)
+	}
 }
 
 // Refuse ends the client's wait.

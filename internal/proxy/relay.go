@@ -22,18 +22,28 @@ type turn struct {
 	// next has been given slot, and is served once the lock is dropped.
 	next *client
 	slot *pool.Slot
+	// gathering has a convoy with only its leader, and is completed once the lock is dropped.
+	gathering *server
 }
 
 func (p *Proxy) newTurn() turn { return turn{plan: p.plans.Get().(*session.Plan), now: pool.Now()} }
 
-// endTurn serves whoever got a backend in this turn. The caller holds no lock.
 func (p *Proxy) endTurn(t *turn) {
+	p.passOn(t)
+	p.plans.Put(t.plan)
+}
+
+// passOn serves whoever got a backend in this turn. The caller holds no lock.
+func (p *Proxy) passOn(t *turn) {
 	for t.next != nil {
 		c, slot := t.next, t.slot
 		t.next = nil
 		c.granted(slot, t)
+		if s := t.gathering; s != nil {
+			t.gathering = nil
+			s.gather(t)
+		}
 	}
-	p.plans.Put(t.plan)
 }
 
 // act makes a change under the client's lock, and does what follows from it.
@@ -155,13 +165,14 @@ func (c *client) advance(data []byte, t *turn) (answered bool) {
 			again = false
 		}
 	}
-	if c.reason != "" {
+	if c.clock.hold(c.holding(), t.now); c.reason != "" {
 		c.input.Reset()
 		return false
 	}
 	if out := plan.ToClient.Bytes(); len(out) > 0 {
 		c.conn.Send(out)
 		c.route.group.counters.Sent.Add(int64(len(out)))
+		c.clock.replied += len(out)
 		answered = true
 	}
 	c.input.Keep(data)

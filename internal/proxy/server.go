@@ -35,6 +35,9 @@ type server struct {
 	state   *session.Backend
 	cancels int // requests on their way
 
+	convoy    convoy
+	convoying atomic.Bool // its riders are owed replies; written under mu
+
 	mu         sync.Mutex
 	client     *client
 	closing    bool
@@ -108,6 +111,7 @@ func (s *server) run() {
 	err := s.conn.Serve(s)
 	failure := serverLost(err)
 	s.reason.CompareAndSwap(nil, &failure.Message)
+	s.failRiders()
 	p := s.group.proxy
 	t := p.newTurn()
 	s.fail(failure, &t)
@@ -124,11 +128,17 @@ func (s *server) fail(err *proto.Error, t *turn) {
 }
 
 // Receive takes the backend's bytes.
-func (s *server) Receive(data []byte) netio.Next {
+func (s *server) Receive(data []byte) (next netio.Next) {
 	p := s.group.proxy
 	t := p.newTurn()
 	data = s.input.Join(data)
-	consumed, next, slowClient := s.receive(data, &t)
+	var consumed int
+	var slowClient *client
+	if s.convoying.Load() {
+		consumed, next = s.receiveRides(data, &t)
+	} else {
+		consumed, next, slowClient = s.receive(data, &t)
+	}
 	s.input.Keep(data[consumed:])
 	p.endTurn(&t)
 	if slowClient != nil {

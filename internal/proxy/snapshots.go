@@ -79,6 +79,8 @@ func (c *client) row() stats.Socket {
 	switch {
 	case c.server != nil:
 		row.State, row.Link = stats.StateActive, c.server.id
+	case c.riding != nil:
+		row.State, row.Link = stats.StateActive, c.riding.id
 	case c.queue != nil:
 		row.State, row.Wait = stats.StateWaiting, pool.Now()-c.clock.waitingAt
 	}
@@ -139,6 +141,8 @@ func (s *server) row() stats.Socket {
 	switch cfg := s.group.proxy.config(); {
 	case closing:
 		row.State, row.CloseNeeded = stats.StateActive, true
+	case s.convoying.Load():
+		row.State = stats.StateActive
 	case c != nil:
 		c.describeLink(s, &row)
 	case cfg.ServerCheckQuery != "" && pool.Now()-releasedAt >= cfg.ServerCheckDelay:

@@ -52,6 +52,7 @@ type link struct {
 	wasReset   bool
 
 	baselineDue bool
+	pattern     uint64 // of the request that is watched, or 0
 
 	unsynced  bool // extended-protocol requests have been sent since the last Sync
 	commanded bool // and not only Close

@@ -47,6 +47,7 @@ func (s *Session) findEntry(request byte, st *statement, plan *Plan) lookup {
 		return lookup{consumed: true}
 	}
 	entry = s.newEntry(st, plan)
+	plan.Counts.Misses++
 	r := s.parseAgain(entry.Name, st, request, plan)
 	r.step, r.entry = entryStep, entry
 	s.restoreContext(st, plan)

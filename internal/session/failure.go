@@ -47,20 +47,28 @@ func (s *Session) deliverError(r *reply, f proto.Frame, err *proto.Error, plan *
 	if r.describes && r.statement.shape.Known() && err.Code != inFailedTransaction {
 		out.Message(proto.ParameterDescription, r.statement.shape.Parameters())
 	}
-	switch prefix := []byte(b.cache.Prefix()); {
+	switch {
 	case r.refusal != nil:
 		out.Error(r.refusal)
-	case f.Whole() && r.statement != nil && bytes.Contains(f.Body(), prefix):
-		if err.Code == proto.InvalidStatementName {
-			b.Distrust("its statements were deallocated from inside a function")
-			b.cache.Trim(0)
-		}
-		before, after, _ := bytes.Cut(f.Body(), prefix)
-		out.Message(proto.ErrorResponse, string(before), r.statement.name, string(bytes.TrimLeft(after, "0123456789")))
+	case f.Whole() && b.renameError(f, err, r.statement, plan):
 	default:
 		out.Forward(f.Bytes)
 		b.response.passing = true
 	}
+}
+
+// renameError delivers an error that has st's internal name in it under the client's name. It leaves any other.
+func (b *Backend) renameError(f proto.Frame, err *proto.Error, st *statement, plan *Plan) bool {
+	before, after, found := bytes.Cut(f.Body(), []byte(b.cache.Prefix()))
+	if st == nil || !found {
+		return false
+	}
+	if err.Code == proto.InvalidStatementName {
+		b.Distrust("its statements were deallocated from inside a function")
+		b.cache.Trim(0)
+	}
+	plan.ToClient.Message(proto.ErrorResponse, string(before), st.name, string(bytes.TrimLeft(after, "0123456789")))
+	return true
 }
 
 // skipToSync follows the server, which after an error in the extended protocol discards all up to the next Sync.

@@ -27,6 +27,7 @@ type Plan struct {
 type Counts struct {
 	Queries, Transactions             int64
 	ClientParses, ServerParses, Binds int64
+	Misses                            int64
 }
 
 // Reset empties the Plan, and keeps its buffers.

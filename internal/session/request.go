@@ -40,7 +40,7 @@ func (s *Session) FromClient(data []byte, plan *Plan) int {
 // takeRequest reports whether it consumed the frame. The same holds for the functions that it calls.
 func (s *Session) takeRequest(f proto.Frame, plan *Plan) bool {
 	b := s.backend
-	if s.phase != serving || s.keyData != nil || b != nil && b.lost {
+	if s.phase != serving || s.riding || s.keyData != nil || b != nil && b.lost {
 		return s.stall()
 	}
 	if err := f.CheckRequest(s.options.MaxPacketSize); err != nil {

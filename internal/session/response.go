@@ -190,7 +190,10 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 }
 
 func (s *Session) unexpected(f proto.Frame, plan *Plan) bool {
-	s.BackendFailed(proto.Fatalf(proto.ProtocolViolation,
-		"the server sent an unexpected message of type %q and %d bytes", f.Kind, f.Size), plan)
+	s.BackendFailed(unexpectedMessage(f), plan)
 	return false
+}
+
+func unexpectedMessage(f proto.Frame) *proto.Error {
+	return proto.Fatalf(proto.ProtocolViolation, "the server sent an unexpected message of type %q and %d bytes", f.Kind, f.Size)
 }

@@ -30,6 +30,9 @@ func (s *Session) beginReview(plan *Plan) {
 	if b := s.backend; s.tracks || !s.linkedForLife() {
 		if b.reported != b.settled {
 			s.suspectReported()
+			if b.pattern != 0 {
+				s.options.Shared.bar(b.pattern)
+			}
 		}
 		s.planReview()
 	}

@@ -18,15 +18,17 @@ type Session struct {
 	phase     phase
 	retries   uint8 // backends that failed before the waiting request was sent
 
-	request      stream
-	scanner      *sqlscan.Scanner // not nil while a Query is streamed
-	stalled      bool             // the next request is not waiting for more of its bytes
-	wantsBackend bool
-	canceled     bool // the waiting request must fail and not run
-	skipping     bool // an error has discarded everything up to the next Sync
-	owesReady    bool // a ReadyForQuery is withheld until the backend is settled
-	left         bool
-	keyData      []byte // the BackendKeyData message, until the login is complete
+	request                  stream
+	scanner                  *sqlscan.Scanner // not nil while a Query is streamed
+	stalled                  bool             // the next request is not waiting for more of its bytes
+	wantsBackend             bool
+	canceled                 bool // the waiting request must fail and not run
+	skipping                 bool // an error has discarded everything up to the next Sync
+	owesReady                bool // a ReadyForQuery is withheld until the backend is settled
+	left                     bool
+	riding, ridingMidMessage bool   // see Board
+	parsed                   bool   // the ride's Parse has succeeded
+	keyData                  []byte // the BackendKeyData message, until the login is complete
 
 	tracks   bool      // connection state follows the client
 	listener *listener // nil unless it listens
@@ -187,6 +189,8 @@ const (
 // Activity says what the session is waiting for.
 func (s *Session) Activity() Activity {
 	switch b := s.backend; {
+	case s.riding:
+		return Running
 	case b == nil:
 		return Idle
 	case s.phase != serving && !b.touched:
@@ -212,11 +216,13 @@ func (s *Session) Stalled() bool { return s.stalled }
 // WillAnswer reports whether the client is sure to be sent something, even if it sends no more.
 func (s *Session) WillAnswer() bool {
 	b := s.backend
-	return s.stalled || b != nil && !b.replies.empty() && !b.unflushed && !b.copyIn && s.request.remaining == 0
+	return s.stalled || s.riding || b != nil && !b.replies.empty() && !b.unflushed && !b.copyIn && s.request.remaining == 0
 }
 
 // MidResponse reports whether the client has been sent part of a message, so that no error can follow.
-func (s *Session) MidResponse() bool { return s.backend != nil && s.backend.response.midMessage() }
+func (s *Session) MidResponse() bool {
+	return s.ridingMidMessage || s.backend != nil && s.backend.response.midMessage()
+}
 
 // Statements counts the client's named statements.
 func (s *Session) Statements() int { return len(s.names) }

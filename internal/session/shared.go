@@ -15,6 +15,7 @@ type Shared struct {
 	// parsed holds hashes of statements that have parsed cleanly. A false match only delays an error.
 	parsed [512]atomic.Uint64
 	pins   atomic.Int64
+	record record
 
 	hasReaders atomic.Bool  // of lastval or currval
 	guarded    atomic.Int64 // requests that were guarded before any reader came

@@ -28,7 +28,7 @@ type StatementSnapshot struct {
 
 // Movable reports whether a Snapshot would hold everything.
 func (s *Session) Movable() bool {
-	return s.backend == nil && !s.left && s.keyData == nil && s.request.remaining == 0 &&
+	return s.backend == nil && !s.riding && !s.left && s.keyData == nil && s.request.remaining == 0 &&
 		(s.listener == nil || len(s.listener.queue) == 0) && (s.mapsNames || len(s.names) == 0)
 }
 

@@ -11,14 +11,16 @@ import (
 
 // statement is a prepared statement as one client knows it.
 type statement struct {
-	name    string
-	id      prepared.Statement // only the context, unless it came from a named Parse
-	body    []byte             // of the unnamed statement
-	fromSQL bool
-	source  string // the PREPARE command, unless it was too long to keep
-	shape   prepared.Shape
-	effects effects
-	made    *prepared.Entry // the latest entry that was parsed for it
+	name      string
+	id        prepared.Statement // only the context, unless it came from a named Parse
+	body      []byte             // of the unnamed statement
+	fromSQL   bool
+	source    string // the PREPARE command, unless it was too long to keep
+	shape     prepared.Shape
+	effects   effects
+	appraised bool
+	pattern   uint64          // once appraised; 0 unless it is a SELECT
+	made      *prepared.Entry // the latest entry that was parsed for it
 }
 
 func nameKey(name []byte) []byte { return name[:min(len(name), prepared.MaxName)] }

@@ -18,6 +18,11 @@ type Counters struct {
 	ServerParses atomic.Int64 // named statements prepared on backends
 	Binds        atomic.Int64 // executions of named statements
 	Logins       atomic.Int64 // successful client logins
+
+	Misses    atomic.Int64 // Binds and Describes whose statement had to be prepared again
+	Pipelined atomic.Int64 // requests that shared a write with other clients'
+
+	Waits, QueryTimes, TransactionTimes Histogram
 }
 
 // Totals is a reading of Counters, in the same units.

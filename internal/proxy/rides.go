@@ -1,0 +1,187 @@
+package proxy
+
+import (
+	"context"
+	"time"
+
+	"pooler/internal/netio"
+	"pooler/internal/proto"
+	"pooler/internal/session"
+)
+
+// maxHeld bounds a reply that is held whole after a cancel, and what a rider may leave unread while others wait.
+const maxHeld = 16 << 20
+
+// receiveRides sorts a convoy's replies back to its riders.
+func (s *server) receiveRides(data []byte, t *turn) (consumed int, next netio.Next) {
+	v := &s.convoy
+	for consumed < len(data) {
+		c, rest := v.riders[v.head].client, data[consumed:]
+		n, outcome := 0, session.Arrived
+		if v.vetHead {
+			var hit bool
+			if n, hit = session.Vet(rest); n == 0 && len(rest) < maxHeld {
+				break
+			} else if v.vetHead = false; hit {
+				c.act(c.alight)
+			} else {
+				continue
+			}
+		} else {
+			n, outcome = c.ride(s, v.riders[v.head].request, rest, t)
+			s.group.proxy.passOn(t)
+		}
+		switch consumed += n; outcome {
+		case session.UnderWay:
+			s.awaitRider(c)
+			return consumed, netio.Again
+		case session.Spoiled, session.Broken:
+			s.Retire(s.state.Doubt())
+			if outcome == session.Spoiled {
+				s.mu.Lock()
+				v.head++
+				s.mu.Unlock()
+			}
+			return consumed, netio.Stop
+		}
+		if last, free := s.nextRider(t, consumed < len(data)); last {
+			if free {
+				s.endConvoy(t)
+			}
+			return consumed, netio.Wait
+		}
+	}
+	return consumed, netio.Again
+}
+
+func (c *client) ride(s *server, request session.Request, data []byte, t *turn) (consumed int, outcome session.Outcome) {
+	outcome = session.Broken // after a panic
+	c.mu.Lock()
+	defer c.unlock(t)
+	c.clock.activeAt = t.now
+	consumed, outcome = c.session.Ride(s.state, request, c.input.Bytes(), data, t.plan)
+	if outcome == session.Arrived || outcome == session.Spoiled {
+		took := t.now - s.convoy.since
+		c.riding = nil
+		c.clock.replied += t.plan.ToClient.Len()
+		c.clock.held[heldActive] += max(took, 0)
+		if c.judge(took); c.reason == "" {
+			c.input.Keep(c.input.Bytes()[request.Size:])
+		}
+	}
+	c.advance(nil, t)
+	return consumed, outcome
+}
+
+// nextRider reports whether the one that has just arrived was the last, and whether the backend is then free.
+func (s *server) nextRider(t *turn, moreData bool) (last, free bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v := &s.convoy
+	if v.head++; v.head < len(v.riders) {
+		v.since, v.vetHead = t.now, v.vetting && !v.riders[v.head].canceled
+		return false, false
+	}
+	if s.convoying.Store(false); moreData {
+		v.doubt = "the server spoke while idle"
+	}
+	return true, v.signals == 0
+}
+
+// endConvoy is for whoever sees both the last reply and the last cancel request land.
+func (s *server) endConvoy(t *turn) {
+	if s.convoy.doubt != "" {
+		s.state.Distrust(s.convoy.doubt)
+	}
+	if doubt := s.state.Doubt(); doubt != "" {
+		s.abandon(doubt)
+		return
+	}
+	s.unlink(t.now)
+	t.handOn(s.slot)
+}
+
+// awaitRider holds a large reply back for a client that is slow to read, but not at the cost of those behind it.
+func (s *server) awaitRider(c *client) {
+	const patience = 250 * time.Millisecond
+	last := s.convoy.head == len(s.convoy.riders)-1
+	if backlog := c.conn.Backlog(); backlog == 0 || !last && backlog < maxHeld {
+		return
+	}
+	if !last {
+		slow := proto.Fatalf(proto.ProgramLimitExceeded, "the client does not read a large result that others are waiting behind").
+			WithHint("Read results sooner, or set pipeline_depth to 1.")
+		defer time.AfterFunc(patience, func() { c.act(func(t *turn) { c.fail(slow, t) }) }).Stop()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for drained := c.conn.Drained(); drained != nil && c.reason == ""; drained = c.conn.Drained() {
+		c.awaitChange(drained)
+	}
+}
+
+// failRiders tells those whose requests may or may not have run.
+func (s *server) failRiders() {
+	s.mu.Lock()
+	var stranded []rider
+	if s.closing = true; s.convoying.Swap(false) {
+		stranded = s.convoy.riders[s.convoy.head:]
+	}
+	s.mu.Unlock()
+	err := proto.Fatalf(proto.ConnectionFailure, "the server connection ended during a pipelined query: %s", *s.reason.Load())
+	for _, r := range stranded {
+		c := r.client
+		c.act(func(t *turn) {
+			c.alight(t)
+			c.fail(err, t)
+		})
+	}
+}
+
+// cancelRide marks a rider's request for cancelling once it is first in line. The caller holds c.mu.
+func (s *server) cancelRide(c *client, gone bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range s.convoy.riders {
+		if r := &s.convoy.riders[i]; r.client == c {
+			r.canceled, r.signalled, r.gone = true, false, gone
+		}
+	}
+}
+
+// claimSignal reports whether the first in line is due a cancel request, which the caller must then send with signal.
+// The signal may come late and hit the next, so the replies of all who follow are vetted.
+func (s *server) claimSignal() bool {
+	if !s.convoying.Load() {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v := &s.convoy
+	if !s.convoying.Load() || v.head == len(v.riders) || v.signals > 0 {
+		return false
+	}
+	r := &v.riders[v.head]
+	if !r.canceled || r.signalled && !r.gone {
+		return false
+	}
+	r.signalled, v.vetting = true, true
+	v.signals++
+	return true
+}
+
+func (s *server) signal(ctx context.Context) {
+	err := s.cancel(ctx)
+	s.mu.Lock()
+	v := &s.convoy
+	if v.signals--; err != nil {
+		v.doubt = "a cancel request may still reach it"
+	}
+	free := v.head == len(v.riders) && !s.closing
+	s.mu.Unlock()
+	if p := s.group.proxy; free {
+		t := p.newTurn()
+		s.endConvoy(&t)
+		p.endTurn(&t)
+	}
+}
