@@ -82,6 +82,7 @@ func (a *account) unwanted(at topology.Endpoint) string {
 	a.mu.Lock()
 	cluster := a.cluster
 	a.mu.Unlock()
+	cluster.Watch(a, true)
 	return cluster.Unwanted(at)
 }
 
@@ -108,13 +109,22 @@ func (a *account) credential() auth.Credential {
 }
 
 func (a *account) dial(ctx context.Context, why purpose) (*backend.Conn, topology.Endpoint, error) {
+	cluster, logIn := a.dialer(why)
+	cluster.Watch(a, false)
+	since := time.Now()
+	conn, at, err := cluster.Dial(ctx, logIn)
+	a.noteDial(err, why, since)
+	return conn, at, err
+}
+
+// dialer returns the hosts, and the way in which every kind of connection logs in at one of them.
+func (a *account) dialer(why purpose) (*topology.Cluster, topology.DialFunc) {
 	a.mu.Lock()
 	cluster, target, source := a.cluster, a.target, a.source
 	a.mu.Unlock()
 	target.Credential = a.credential()
 	target.Settings, target.Replication = slices.Concat(target.Settings, why.settings), why.replication
-	since := time.Now()
-	conn, at, err := cluster.Dial(ctx, func(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
+	return cluster, func(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
 		target := target
 		target.Host, target.Port, target.Addr = at.Host, at.Port, at.Addr
 		conn, err := dialWithSource(ctx, target, source)
@@ -122,9 +132,7 @@ func (a *account) dial(ctx context.Context, why purpose) (*backend.Conn, topolog
 			return nil, refusedAt{err, net.JoinHostPort(at.Host, strconv.Itoa(at.Port))}
 		}
 		return conn, nil
-	})
-	a.noteDial(err, why, since)
-	return conn, at, err
+	}
 }
 
 // dialWithSource tries once more after a refusal, if there is a source and its secret has been rotated.

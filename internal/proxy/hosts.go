@@ -1,9 +1,13 @@
 package proxy
 
 import (
+	"context"
+
 	"go.uber.org/zap"
 
+	"pooler/internal/backend"
 	"pooler/internal/config"
+	"pooler/internal/proto"
 	"pooler/internal/topology"
 )
 
@@ -42,6 +46,9 @@ func (p *Proxy) retireUnwanted() {
 	defer p.mu.Unlock()
 	for _, db := range p.databases {
 		if conn, _ := db.hub.Connection(); conn != nil {
+			for _, g := range db.groups { // listeners need the hosts watched even when no backend is left
+				p.clusterOf(db.entry).Watch(&g.account, g.clients > 0)
+			}
 			if reason := p.clusterOf(db.entry).Unwanted(db.listensAt); reason != "" {
 				db.dropListeners(reason)
 			}
@@ -50,7 +57,36 @@ func (p *Proxy) retireUnwanted() {
 }
 
 func (s *server) checkWanted() {
-	if reason := s.group.unwanted(s.endpoint); reason != "" {
-		s.slot.Condemn(reason)
+	reason := s.group.unwanted(s.endpoint)
+	if reason == "" {
+		return
 	}
+	s.slot.Condemn(reason)
+	if reason == topology.Superseded {
+		s.cut(hostSuperseded())
+	}
+	// Such a host may never confirm the close, and the pool needs the place for another.
+	if s.reason.Load() != nil && (reason == topology.Superseded || reason == topology.Silent) {
+		s.conn.Interrupt()
+	}
+}
+
+// cut ends the backend even in the middle of a transaction.
+func (s *server) cut(err *proto.Error) {
+	p := s.group.proxy
+	t := p.newTurn()
+	defer p.endTurn(&t)
+	s.fail(err, &t)
+	s.Retire(err.Message)
+}
+
+func hostSuperseded() *proto.Error {
+	return proto.Fatalf(proto.ConnectionFailure, "the connection to the server was closed: %s", topology.Superseded).
+		WithHint("Connect again. If a commit was under way, check whether it took effect.")
+}
+
+// DialWatcher opens the connection that follows one host's role.
+func (a *account) DialWatcher(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
+	_, logIn := a.dialer(purpose{settings: []proto.Setting{{Name: applicationName, Value: "pooler watcher"}}})
+	return logIn(ctx, at)
 }

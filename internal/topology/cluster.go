@@ -26,11 +26,18 @@ type Cluster struct {
 	next       int     // the index in hosts where the next dial starts
 	roundRobin bool
 	maxBackoff time.Duration
+
+	want       config.SessionAttrs
+	views      map[Endpoint]*view // empty if any host will do
+	news       chan struct{}      // closed and replaced when a view changes
+	sponsor    sponsorship
+	supervised bool
+	dialing    int
 }
 
 // NewCluster returns a cluster with no hosts.
 func NewCluster(resolver *Resolver, log *zap.Logger) *Cluster {
-	return &Cluster{resolver: resolver, log: log}
+	return &Cluster{resolver: resolver, log: log, views: map[Endpoint]*view{}, news: make(chan struct{})}
 }
 
 // Configure replaces the list. The hosts that stay keep their health and their connections.
@@ -47,6 +54,8 @@ func (c *Cluster) Configure(db *config.Database, settings *config.Settings) {
 		c.next = 0
 	}
 	c.roundRobin, c.maxBackoff = db.LoadBalanceHosts == config.RoundRobin, settings.ServerLoginRetry
+	c.want = db.TargetSession
+	c.assignWatchers()
 }
 
 // Close empties the list, so that dials fail and every endpoint is unwanted.
@@ -54,6 +63,7 @@ func (c *Cluster) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.hosts, c.next = nil, 0
+	c.assignWatchers()
 }
 
 func find(hosts []*host, name string, port int) *host {
@@ -76,13 +86,13 @@ func (c *Cluster) Unwanted(e Endpoint) string {
 	case h.needsLookup() && c.resolver.dropped(e.Host, e.Addr):
 		return "the host's DNS name no longer has this address"
 	}
-	return ""
+	return c.judge(e)
 }
 
 // Pick returns the next endpoint, for a caller that makes its own connection.
 func (c *Cluster) Pick(ctx context.Context) (Endpoint, error) {
-	err := errNoHosts
-	for _, choice := range c.plan() {
+	list, err := c.plan()
+	for _, choice := range list {
 		if !choice.needsLookup() {
 			return choice.Endpoint, nil
 		}
@@ -94,11 +104,24 @@ func (c *Cluster) Pick(ctx context.Context) (Endpoint, error) {
 	return Endpoint{}, err
 }
 
-// plan lists every endpoint in the order in which one dial should try them, and claims the first.
-func (c *Cluster) plan() []candidate {
+// plan lists the endpoints in the order in which one dial should try them, and claims the first. The error tells of
+// those left out for their role, and is never nil with an empty list.
+func (c *Cluster) plan() ([]candidate, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var list []candidate
+	list, dropped := c.sift(c.candidates())
+	if len(list) == 0 {
+		return nil, cmp.Or(dropped, errNoHosts)
+	}
+	order(list)
+	if c.roundRobin {
+		c.next = (c.next + slices.Index(startingAt(c.hosts, c.next), list[0].host) + 1) % len(c.hosts)
+	}
+	return list, dropped
+}
+
+// candidates lists every endpoint once, starting with the next host's. It needs c.mu.
+func (c *Cluster) candidates() (list []candidate) {
 	hosts := startingAt(c.hosts, c.next)
 	for i, h := range hosts {
 		if slices.Contains(hosts[:i], h) {
@@ -109,13 +132,6 @@ func (c *Cluster) plan() []candidate {
 			addrs = c.resolver.cached(h.Host)
 		}
 		list = append(list, h.candidates(addrs)...)
-	}
-	if len(list) == 0 {
-		return nil
-	}
-	order(list)
-	if c.roundRobin {
-		c.next = (c.next + slices.Index(hosts, list[0].host) + 1) % len(hosts)
 	}
 	return list
 }

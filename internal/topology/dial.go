@@ -8,35 +8,55 @@ import (
 	"time"
 
 	"pooler/internal/backend"
+	"pooler/internal/config"
 )
 
 // DialFunc logs in at one endpoint, through backend.Dial and with the context that it is given. It must return soon
 // after that ends. While a server is silent, one Cluster.Dial makes several calls at once.
 type DialFunc func(context.Context, Endpoint) (*backend.Conn, error)
 
-// Dial logs in at the first endpoint that works. A refusal that another try would not change, such as a wrong password,
+// Dial logs in at the first endpoint that works and has the wanted role.
+// A refusal that another try would not change, such as a wrong password,
 // is returned at once. Otherwise the error wraps that of each endpoint.
 func (c *Cluster) Dial(ctx context.Context, dial DialFunc) (*backend.Conn, Endpoint, error) {
-	r := race{cluster: c, dial: dial, queue: c.plan(), ended: make(chan *attempt)}
+	r := race{cluster: c, dial: dial, ended: make(chan *attempt)}
+	if r.want = c.countDial(1); r.want != config.AnySession {
+		c.awaitSurvey(ctx)
+		r.dial = c.vetting(dial)
+	}
+	defer c.countDial(-1)
+	dropped := r.replan()
 	if len(r.queue) == 0 {
-		return nil, Endpoint{}, errNoHosts
+		return nil, Endpoint{}, dropped
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	winner, err := r.run(ctx)
 	cancel()
 	r.collect()
-	if err != nil {
+	if err != nil && dropped != nil {
+		return nil, Endpoint{}, join(err, dropped)
+	} else if err != nil {
 		return nil, Endpoint{}, err
 	}
 	return winner.conn, winner.Endpoint, nil
+}
+
+// countDial keeps the watchers at work while a dial waits. It returns the kind of host that is wanted.
+func (c *Cluster) countDial(n int) config.SessionAttrs {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dialing += n
+	return c.want
 }
 
 // race is one Dial. It tries endpoints in turn, and overlaps them only while one is silent.
 type race struct {
 	cluster *Cluster
 	dial    DialFunc
+	want    config.SessionAttrs
+	news    <-chan struct{} // closed once the queue is out of date
 	queue   []candidate
-	running int
+	running []*attempt
 	latest  *attempt // the one that the queue waits for, if any
 	ended   chan *attempt
 }
@@ -46,7 +66,7 @@ func (r *race) run(ctx context.Context) (winner *attempt, failures error) {
 		if r.latest == nil && len(r.queue) > 0 && expired(ctx) == nil {
 			r.start(ctx)
 		}
-		if r.running == 0 {
+		if len(r.running) == 0 {
 			if failures == nil {
 				failures = expired(ctx)
 			}
@@ -60,6 +80,8 @@ func (r *race) run(ctx context.Context) (winner *attempt, failures error) {
 		case a.err == nil:
 			r.cluster.worked(a.candidate)
 			return a, nil
+		case errors.As(a.err, new(wrongRoleError)):
+			failures = join(failures, a.err)
 		case a.blame() == "":
 			return nil, a.err
 		default:
@@ -69,28 +91,47 @@ func (r *race) run(ctx context.Context) (winner *attempt, failures error) {
 	}
 }
 
+// replan queues the endpoints that are not being tried, so that a dial which hangs on a lost primary follows a promotion.
+func (r *race) replan() (dropped error) {
+	r.cluster.mu.Lock()
+	r.news = r.cluster.news
+	r.cluster.mu.Unlock()
+	r.queue, dropped = r.cluster.plan()
+	r.queue = slices.DeleteFunc(r.queue, func(choice candidate) bool {
+		return slices.ContainsFunc(r.running, func(a *attempt) bool { return a.Endpoint == choice.Endpoint })
+	})
+	return dropped
+}
+
 func (r *race) start(ctx context.Context) {
 	a := newAttempt(r.queue[0])
 	r.queue, r.latest = r.queue[1:], a
-	r.running++
+	r.running = append(r.running, a)
 	go func() {
 		a.run(ctx, r.cluster.resolver, r.dial)
 		r.ended <- a
 	}()
 }
 
-// await returns an attempt that has ended, or nil if the latest has been silent for too long.
+// await returns an attempt that has ended, or nil if the latest has been silent for too long or the queue has changed.
 func (r *race) await() *attempt {
 	var silence <-chan time.Time
+	news := r.news
 	if r.latest != nil {
-		silence = r.latest.silence.C
+		silence, news = r.latest.silence.C, nil
 	}
 	select {
+	case <-news:
+		_ = r.replan() // the attempts' own errors say more
+		return nil
 	case <-silence:
+		if r.want == config.PreferStandby { // the primary is accepted only once no standby is healthy
+			r.cluster.failed(r.latest, r.latest.blameSilence())
+		}
 		r.latest.overtaken, r.latest = true, nil
 		return nil
 	case a := <-r.ended:
-		r.running--
+		r.running = slices.DeleteFunc(r.running, func(other *attempt) bool { return other == a })
 		if a == r.latest {
 			r.latest = nil
 		}
@@ -103,9 +144,7 @@ func (r *race) collect() {
 	for range r.running {
 		switch a := <-r.ended; {
 		case a.conn != nil:
-			ctx, cancel := context.WithTimeout(context.Background(), patience)
-			a.conn.Close(ctx)
-			cancel()
+			hangUp(a.conn)
 		case a.overtaken && !a.answered && errors.Is(a.err, context.Canceled):
 			r.cluster.failed(a, a.blameSilence())
 		}

@@ -1,10 +1,13 @@
-// Package topology decides where a database's next server connection goes: it knows the hosts, their addresses and
-// their health.
+// Package topology decides where a database's next server connection goes: it knows the hosts, their addresses,
+// their health and their roles.
 //
 // It guarantees that:
 //   - a dead or silent address delays a dial by half a second at most, and is then tried last until its back-off ends;
 //   - a server that has answered is never passed over, however slow the rest of its login;
-//   - no address is ruled out: a dial fails only when every one has, a server refuses the login, or its context ends;
+//   - no address is ruled out but for its role: a dial fails only when every one has, a server refuses the login, or its context ends;
 //   - a dial waits for DNS only while no answer for its name is cached;
-//   - a change in DNS is seen within dns_max_ttl, and an outage of DNS retires no connection.
+//   - a change in DNS is seen within dns_max_ttl, and an outage of DNS retires no connection;
+//   - unless any host will do, a dial returns only a connection that was itself seen in the wanted role;
+//   - a primary is not used while another listed host is known to be a primary on a later timeline of the same system;
+//   - it opens no connection and runs no query of its own if any host will do, or while the database is out of use.
 package topology

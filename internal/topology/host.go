@@ -28,8 +28,15 @@ type fault struct {
 // candidate is an endpoint that a dial may try.
 type candidate struct {
 	Endpoint
-	host *host
+	host     *host
+	handicap int // for its role
 }
+
+// The ranks after the best, which is 0.
+const (
+	secondBest = iota + 1
+	lastResort
+)
 
 func newHost(name string, port int) *host {
 	addr, _ := netip.ParseAddr(name) // anything else is a name or a directory
@@ -39,12 +46,12 @@ func newHost(name string, port int) *host {
 // candidates pairs the host with its sorted addresses, starting after the one used last, and forgets all others.
 func (h *host) candidates(addrs []netip.Addr) []candidate {
 	if len(addrs) == 0 {
-		return []candidate{{h.Endpoint, h}}
+		return []candidate{{Endpoint: h.Endpoint, host: h}}
 	}
 	maps.DeleteFunc(h.faults, func(addr netip.Addr, _ *fault) bool { return !slices.Contains(addrs, addr) })
 	var list []candidate
 	for _, addr := range startingAt(addrs, slices.Index(addrs, h.last)+1) {
-		list = append(list, candidate{Endpoint{h.Host, h.Port, addr}, h})
+		list = append(list, candidate{Endpoint: Endpoint{h.Host, h.Port, addr}, host: h})
 	}
 	return list
 }
@@ -54,9 +61,9 @@ func startingAt[T any](list []T, i int) []T { return slices.Concat(list[i:], lis
 // rank orders candidates: the lower, the sooner it is tried.
 func (c candidate) rank(now time.Time) int {
 	if f := c.host.faults[c.Addr]; f != nil && now.Before(f.retryAt) {
-		return 1
+		return lastResort
 	}
-	return 0
+	return c.handicap
 }
 
 // claim notes that an attempt begins. One at a time is enough to learn whether a failed endpoint is back.
