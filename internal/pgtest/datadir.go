@@ -12,12 +12,14 @@ import (
 )
 
 // createData makes the data directory, writes files into it and returns the server's major version.
-func (l *local) createData(files map[string][]byte) (int, error) {
+func (l *local) createData(primary *Server, files map[string][]byte) (int, error) {
 	template, err := l.templatePath()
 	if err != nil {
 		return 0, err
 	}
-	if _, err = os.Stat(template); err == nil {
+	if primary != nil {
+		err = l.copyFrom(primary)
+	} else if _, err = os.Stat(template); err == nil {
 		err = os.CopyFS(l.data(), os.DirFS(template))
 	} else {
 		err = l.initdb(template)

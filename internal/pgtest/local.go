@@ -31,7 +31,7 @@ type local struct {
 	exited     <-chan struct{}
 }
 
-func (s *Server) createLocal(bin string, opts Options) error {
+func (s *Server) createLocal(bin string, opts Options, primary *Server) error {
 	l := &local{bin: bin, port: s.Port}
 	var err error
 	if l.owner, err = unprivileged(); err != nil {
@@ -41,7 +41,7 @@ func (s *Server) createLocal(bin string, opts Options) error {
 		return err
 	}
 	s.engine, s.SocketDir = l, l.dir
-	s.Major, err = l.createData(opts.dataFiles(map[string]string{
+	s.Major, err = l.createData(primary, opts.dataFiles(map[string]string{
 		"listen_addresses":        loopback,
 		"port":                    strconv.Itoa(s.Port),
 		"unix_socket_directories": l.dir,

@@ -36,7 +36,8 @@ type Server struct {
 	SocketDir string
 	Major     int
 
-	engine engine
+	engine  engine
+	options Options
 }
 
 // engine is where a server runs: a local process or a container.
@@ -49,16 +50,19 @@ type engine interface {
 }
 
 // Start returns a new server once it accepts connections.
-func Start(opts Options) (*Server, error) {
+func Start(opts Options) (*Server, error) { return start(opts, nil) }
+
+// start copies the data of primary, unless that is nil.
+func start(opts Options, primary *Server) (*Server, error) {
 	port, err := FreePort()
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Host: loopback, Port: port}
+	s := &Server{Host: loopback, Port: port, options: opts}
 	bin, err := BinDir()
 	if err == nil {
-		err = s.createLocal(bin, opts)
-	} else if useContainer(err) {
+		err = s.createLocal(bin, opts, primary)
+	} else if primary == nil && useContainer(err) {
 		err = s.createContainer(opts)
 	}
 	if err == nil {
