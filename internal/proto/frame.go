@@ -63,7 +63,7 @@ const HeaderSize = 5
 
 // PostgreSQL's own limits on a client's messages.
 const (
-	smallMessage = 10000
+	SmallMessage = 10000
 	largeMessage = 1<<30 - 2
 )
 
@@ -91,7 +91,7 @@ func (f Frame) Body() []byte { return f.Bytes[HeaderSize:] }
 
 // CheckRequest refuses a message that PostgreSQL would not read from a client, or that is over maxSize.
 func (f Frame) CheckRequest(maxSize int) *Error {
-	limit := smallMessage
+	limit := SmallMessage
 	switch f.Kind {
 	case Bind, CopyData, FunctionCall, Parse, Query:
 		limit = largeMessage

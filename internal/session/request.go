@@ -43,6 +43,12 @@ func (s *Session) takeRequest(f proto.Frame, plan *Plan) bool {
 	if s.phase != serving || s.riding || s.keyData != nil || b != nil && b.lost {
 		return s.stall()
 	}
+	if s.hasLongTarget(f) {
+		if !f.Whole() {
+			return false
+		}
+		f = shortenTarget(f)
+	}
 	if err := f.CheckRequest(s.options.MaxPacketSize); err != nil {
 		return s.malformed(err, plan)
 	}

@@ -81,6 +81,28 @@ func cutTarget(message []byte) (kind byte, name []byte, ok bool) {
 	return message[0], message[1 : len(message)-1], true
 }
 
+// hasLongTarget finds a Describe or Close that is too long for PostgreSQL only by its statement's name. PgBouncer
+// replaces names, so applications behind it may have any.
+func (s *Session) hasLongTarget(f proto.Frame) bool {
+	if f.Size <= proto.SmallMessage || f.Kind != proto.Describe && f.Kind != proto.Close || !s.mapsNames {
+		return false
+	}
+	allowed := f.Size <= maxBuffered && (s.options.MaxPacketSize <= 0 || f.Size <= s.options.MaxPacketSize)
+	return allowed && (len(f.Body()) == 0 || f.Body()[0] == proto.Statement)
+}
+
+// shortenTarget keeps the part of the name that counts.
+func shortenTarget(f proto.Frame) proto.Frame {
+	kind, name, ok := cutTarget(f.Body())
+	if !ok {
+		return f
+	}
+	var short proto.Output
+	short.Message(f.Kind, string(kind), string(nameKey(name)), nul)
+	f, _ = proto.Next(short.Bytes())
+	return f
+}
+
 func (s *Session) takeParse(f proto.Frame, plan *Plan) bool {
 	name, text, body, ok := cutParse(f.Body())
 	if !ok {
