@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -23,6 +24,10 @@ type Output struct {
 	stderr io.Writer
 	path   string
 	file   *os.File // nil without a logfile
+
+	second  time.Time // when the latest began
+	lines   int       // in that second
+	pending []byte
 }
 
 // NewOutput writes to stderr alone until Configure.
@@ -52,6 +57,7 @@ func (o *Output) Reopen() error {
 }
 
 func (o *Output) open(path string) (err error) {
+	o.flush()
 	var file *os.File
 	if path != "" {
 		if file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666); err != nil {
@@ -70,19 +76,45 @@ func (o *Output) open(path string) (err error) {
 func (o *Output) Quiet() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.flush()
 	o.stderr = io.Discard
 }
 
 // Close closes the logfile and the connection to syslog.
 func (o *Output) Close() error { return o.Configure(&config.Settings{}) }
 
-// Write takes one whole line.
+// Write takes one whole line. In a flood it gathers them for a moment, since a write costs as much as a login.
 func (o *Output) Write(line []byte) (int, error) {
+	const (
+		linesAtOnce = 50 // in each second
+		delay       = 100 * time.Millisecond
+		maxPending  = 256 << 10
+	)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	_, _ = o.stderr.Write(line)
-	if o.file != nil {
-		_, _ = o.file.Write(line)
+	if now := time.Now(); now.Sub(o.second) >= time.Second {
+		o.second, o.lines = now, 0
+	}
+	o.pending = append(o.pending, line...)
+	if o.lines++; o.lines <= linesAtOnce || len(o.pending) >= maxPending {
+		o.flush()
+	} else if len(o.pending) == len(line) {
+		time.AfterFunc(delay, func() {
+			o.mu.Lock()
+			defer o.mu.Unlock()
+			o.flush()
+		})
 	}
 	return len(line), nil
+}
+
+func (o *Output) flush() {
+	if len(o.pending) == 0 {
+		return
+	}
+	_, _ = o.stderr.Write(o.pending)
+	if o.file != nil {
+		_, _ = o.file.Write(o.pending)
+	}
+	o.pending = o.pending[:0]
 }

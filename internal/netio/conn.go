@@ -63,6 +63,13 @@ func (c *Conn) Serve(r Receiver) error {
 	return c.serveRaw(r)
 }
 
+// AwaitBytes may wait until Serve has something to do, on a smaller stack than Serve needs.
+func (c *Conn) AwaitBytes() {
+	if c.socket.usable() {
+		c.socket.awaitBytes()
+	}
+}
+
 // AwaitClose drops what arrives until the peer has closed its socket, or until an interrupt.
 func (c *Conn) AwaitClose() {
 	_ = c.serveRaw(discard{}) // however it ends, no more can be done

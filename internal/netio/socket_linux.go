@@ -69,6 +69,14 @@ func (s socket) write(data []byte) int {
 	return n
 }
 
+func (s socket) awaitBytes() {
+	_ = s.raw.Read(func(uintptr) bool { // whatever has ended the wait, the next read meets it too
+		var one [1]byte
+		_, errno := s.call(syscall.SYS_RECVFROM, one[:], syscall.MSG_PEEK)
+		return errno != syscall.EAGAIN
+	})
+}
+
 func (s socket) atEOF() bool {
 	var one [1]byte
 	n, errno := s.call(syscall.SYS_RECVFROM, one[:], syscall.MSG_PEEK)

@@ -15,3 +15,7 @@ func (socket) usable() bool         { return false }
 func (socket) serve(Receiver) error { return errors.ErrUnsupported }
 func (socket) write([]byte) int     { return 0 }
 func (socket) atEOF() bool          { return false }
+func (socket) awaitBytes()          {}
+
+// Tuned has nothing to change here.
+func Tuned(plain net.Listener) net.Listener { return plain }

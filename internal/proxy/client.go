@@ -48,6 +48,8 @@ type client struct {
 	move       *move       // not nil while it is frozen
 	staysFor   *handover   // that has failed to move it
 	finishing  bool        // its goroutine reads no more
+	lulled     bool        // it has been quiet since its goroutine was replaced
+	yielding   bool        // that is under way
 	toldOfWait bool        // it has had the notice of query_wait_notify
 	subscribed bool        // it has used its database's hub
 	linger     *time.Timer // nil until its session first lingers
@@ -101,7 +103,12 @@ func (c *client) run(unsent []byte) {
 
 func (c *client) serve() {
 	for {
-		if err := c.conn.Serve(c); !c.park() {
+		err := c.conn.Serve(c)
+		if c.yields(err) {
+			go c.doze()
+			return
+		}
+		if !c.park() {
 			c.finish(err)
 			return
 		}
@@ -156,6 +163,7 @@ func (c *client) finish(err error) {
 	route.group.addClients(-1)
 	p.mu.Unlock()
 	c.conn.Close(closePatience)
+	p.litter.Add(1)
 }
 
 // fail ends the client with an error. The caller holds c.mu.

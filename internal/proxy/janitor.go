@@ -64,6 +64,7 @@ func (c *client) inspect(now pool.Instant) {
 	c.mu.Lock()
 	overdue := c.overdue(now) != nil || c.waitIsLong(now)
 	unheard := c.mayHaveClosed(now)
+	c.lull(now)
 	c.mu.Unlock()
 	if unheard {
 		c.conn.CheckPeer()

@@ -115,6 +115,10 @@ func (a *arrival) logIn() (err error) {
 	return a.becomeClient(credential)
 }
 
+type keepsAlive interface {
+	SetKeepAliveConfig(net.KeepAliveConfig) error
+}
+
 func (a *arrival) prepareSocket() error {
 	a.handshake = proto.NewHandshake(a.socket)
 	a.origin.descriptor = netio.Descriptor(a.socket)
@@ -125,7 +129,7 @@ func (a *arrival) prepareSocket() error {
 		peer, _ := netio.PeerOf(a.socket) // only for display
 		a.origin.process = peer.PID
 	} else if a.config.TCPKeepalive {
-		if err := a.socket.(*net.TCPConn).SetKeepAliveConfig(a.config.KeepAlive()); err != nil {
+		if err := a.socket.(keepsAlive).SetKeepAliveConfig(a.config.KeepAlive()); err != nil {
 			return err
 		}
 	}

@@ -39,6 +39,7 @@ type Proxy struct {
 	succession      atomic.Pointer[succession] // while a predecessor has some; written under mu
 	drainingSince   atomic.Int64               // a pool.Instant, or 0
 	arrivals        atomic.Int64               // whose goroutines still run
+	litter          atomic.Int64               // goroutines that have ended since the last sweep
 	accepting       sync.WaitGroup
 	suspension      atomic.Pointer[pause]
 
@@ -72,7 +73,6 @@ func (first *Prepared) Start(listeners []net.Listener, from *takeover.Inheritanc
 		log:         log,
 		onReload:    onReload,
 		manager:     pool.NewManager(),
-		listeners:   listeners,
 		keyring:     first.keyring,
 		pacer:       first.pacer,
 		lookups:     map[lookupKey]*lookups{},
@@ -95,10 +95,12 @@ func (first *Prepared) Start(listeners []net.Listener, from *takeover.Inheritanc
 		succession.begin(from.Offer)
 	}
 	for _, listener := range listeners {
+		p.listeners = append(p.listeners, netio.Tuned(listener))
 		log.Info("listening", zap.Stringer("addr", listener.Addr()))
 	}
 	p.startAccepting()
 	go p.keepHouse()
+	go p.sweep()
 	return p
 }
 

@@ -98,7 +98,7 @@ func (c *client) receive(data []byte, t *turn) (next netio.Next, congested bool)
 	c.mu.Lock()
 	defer c.unlock(t)
 	c.route.group.counters.Received.Add(int64(len(data)))
-	c.clock.requestAt, c.clock.activeAt = t.now, t.now
+	c.clock.requestAt, c.clock.activeAt, c.lulled = t.now, t.now, false
 	answered := c.advance(data, t)
 	switch {
 	case c.reason != "":
