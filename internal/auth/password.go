@@ -23,6 +23,10 @@ func (a *attempt) plain(ctx context.Context) (Credential, error) {
 	if err != nil {
 		return Credential{}, err
 	}
+	return a.checkPlain(ctx, given)
+}
+
+func (a *attempt) checkPlain(ctx context.Context, given secret) (Credential, error) {
 	var matches bool
 	credential := a.credential()
 	credential.given = given
