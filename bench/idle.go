@@ -29,7 +29,7 @@ func idleMemory(ctx context.Context, e *endpoint, w workload) (result, error) {
 			}
 		}
 	}
-	time.Sleep(time.Second) // idle means idle for a while
+	time.Sleep(5 * time.Second) // idle means idle for a while
 	after, err := e.resident()
 	return result{memoryPerClient: float64(after-before) / 1e3 / float64(w.clients)}, err
 }

@@ -23,6 +23,7 @@ type lab struct {
 	server      *pgtest.Server
 	dir         string
 	pgbenchPath string
+	comparisons []comparison
 }
 
 type measurement func(context.Context, *endpoint, workload) (result, error)
@@ -60,6 +61,9 @@ func (l *lab) open(ctx context.Context) (err error) {
 	if out, err := fill.CombinedOutput(); err != nil {
 		return fmt.Errorf("pgbench --initialize: %w\n%s", err, out)
 	}
+	if err := l.server.Exec(database, bulkTable()); err != nil {
+		return err
+	}
 	// The first run would otherwise pay for filling the cache, which a sequential scan bypasses.
 	return l.server.Exec(database, `SET enable_seqscan = off; SET enable_bitmapscan = off;
 		SELECT sum(abalance) FROM pgbench_accounts WHERE aid > 0; CHECKPOINT`)
@@ -85,7 +89,7 @@ func raiseFileLimit() error {
 // compare runs every round of w and prints its rows.
 func (l *lab) compare(ctx context.Context, w workload, measure measurement, columns []metric) error {
 	targets := slices.DeleteFunc(slices.Clone(l.targets), func(t target) bool {
-		return t.kind == direct && (w.clients > maxConnections || w.shared != nil)
+		return t.kind == direct && (w.clients > maxDirect || w.shared != nil)
 	})
 	all := make([]series, len(targets))
 	for round := range l.rounds {
@@ -102,6 +106,9 @@ func (l *lab) compare(ctx context.Context, w workload, measure measurement, colu
 		}
 	}
 	fmt.Print(rows(w.name, all, columns))
+	if len(all) > 1 {
+		l.comparisons = append(l.comparisons, comparison{w.name, all})
+	}
 	return nil
 }
 

@@ -25,6 +25,7 @@ type options struct {
 	rounds    int
 	seconds   int
 	verbose   bool
+	plotFile  string
 }
 
 func main() {
@@ -53,6 +54,8 @@ func parseFlags(args []string) (options, error) {
 	flags.IntVar(&o.rounds, "rounds", 5, "runs of each workload on each target")
 	flags.IntVar(&o.seconds, "seconds", 5, "measured seconds of a run")
 	flags.BoolVar(&o.verbose, "v", false, "print every run to standard error")
+	withDirect := flags.Bool("direct", true, "also run without any pooler, where the server has the connections")
+	flags.StringVar(&o.plotFile, "plot", "", "write the ratios of the second target to the first to this SVG `file`")
 	flags.Func("variant", "another build or configuration of the pooler, as `name=binary[,setting=value...]`; repeatable", func(text string) error {
 		t, err := parseVariant(text)
 		variants = append(variants, t)
@@ -90,7 +93,9 @@ func parseFlags(args []string) (options, error) {
 		}
 		o.targets = append(o.targets, t)
 	}
-	o.targets = append(o.targets, target{name: "direct", kind: direct})
+	if *withDirect {
+		o.targets = append(o.targets, target{name: "direct", kind: direct})
+	}
 	return o, nil
 }
 
@@ -109,11 +114,20 @@ func run(opts options) error {
 		if i == 0 {
 			fmt.Print("\n", header(speed))
 		}
-		if err := l.compare(ctx, w, l.pgbench, speed); err != nil {
+		measure := l.pgbench
+		if w.operation != nil {
+			measure = l.drive
+		}
+		if err := l.compare(ctx, w, measure, speed); err != nil {
 			return err
 		}
 	}
-	if !l.idle {
+	if l.plotFile != "" && len(l.comparisons) > 0 {
+		if err := os.WriteFile(l.plotFile, []byte(plot(l.comparisons)), 0o644); err != nil {
+			return err
+		}
+	}
+	if l.rounds = min(l.rounds, idleRounds); !l.idle {
 		return nil
 	}
 	fmt.Print("\n", header(memory))

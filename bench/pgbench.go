@@ -88,7 +88,7 @@ func summarize(ticks []tick, logs string) (result, error) {
 	return r, nil
 }
 
-// readLatencies returns, in milliseconds, the logged transactions that ended between from and to.
+// readLatencies returns, in milliseconds, the first script's logged transactions that ended between from and to.
 func readLatencies(dir string, from, to float64) ([]float64, error) {
 	files, err := os.ReadDir(dir)
 	if err != nil {
@@ -105,7 +105,7 @@ func readLatencies(dir string, from, to float64) ([]float64, error) {
 			if _, err := fmt.Sscan(line, &client, &number, &took, &script, &second, &microsecond); err != nil {
 				return nil, fmt.Errorf("pgbench logged %q: %w", line, err)
 			}
-			if end := second + microsecond/1e6; from <= end && end <= to {
+			if end := second + microsecond/1e6; from <= end && end <= to && script == 0 {
 				latencies = append(latencies, took/1e3)
 			}
 		}

@@ -55,23 +55,30 @@ func rows(workload string, all []series, columns []metric) string {
 }
 
 func cell(m metric, rounds, baseline []result) string {
-	var values, ratios []float64
-	for i, r := range rounds {
+	var values []float64
+	for _, r := range rounds {
 		if value, ok := r[m]; ok {
 			values = append(values, value)
-			if baseline != nil && baseline[i][m] > 0 {
-				ratios = append(ratios, value/baseline[i][m])
-			}
 		}
 	}
 	if len(values) == 0 {
 		return "-"
 	}
 	text := number(quantile(values, 0.5))
-	if len(ratios) > 0 {
-		text += fmt.Sprintf(" (%.2fx)", quantile(ratios, 0.5))
+	if found := ratios(m, rounds, baseline); len(found) > 0 {
+		text += fmt.Sprintf(" (%.2fx)", quantile(found, 0.5))
 	}
 	return text
+}
+
+// ratios compares within each round, since the machine's speed drifts between them.
+func ratios(m metric, rounds, baseline []result) (found []float64) {
+	for i, base := range baseline {
+		if value, ok := rounds[i][m]; ok && base[m] > 0 {
+			found = append(found, value/base[m])
+		}
+	}
+	return found
 }
 
 func number(v float64) string {

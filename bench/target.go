@@ -57,12 +57,12 @@ func (t target) config(w workload, server *pgtest.Server, port int, authFile str
 		"auth_file":               authFile,
 		"pool_mode":               "transaction",
 		"default_pool_size":       strconv.Itoa(poolSize),
-		"max_client_conn":         "10000",
+		"max_client_conn":         "20000",
 		"max_prepared_statements": "200",
 	}
 	maps.Copy(all, w.shared)
 	if t.kind == pgbouncer {
-		text := fmt.Appendf(nil, "[databases]\n%s = host=%s port=%d\n[pgbouncer]\n", database, server.Host, server.Port)
+		text := fmt.Appendf(nil, "[databases]\n* = host=%s port=%d dbname=%s\n[pgbouncer]\n", server.Host, server.Port, database)
 		for _, name := range slices.Sorted(maps.Keys(all)) {
 			text = fmt.Appendf(text, "%s = %s\n", name, all[name])
 		}
@@ -76,7 +76,7 @@ func (t target) config(w workload, server *pgtest.Server, port int, authFile str
 	}
 	text, err := toml.Marshal(map[string]any{
 		"pooler":    typed,
-		"databases": map[string]any{database: map[string]any{"host": server.Host, "port": server.Port}},
+		"databases": map[string]any{"*": map[string]any{"host": server.Host, "port": server.Port, "dbname": database}},
 	})
 	return "pooler.toml", text, err
 }

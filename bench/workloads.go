@@ -6,9 +6,11 @@ import "strconv"
 
 const (
 	poolSize       = 16
-	maxConnections = 200 // a workload with more clients has no direct run
+	maxConnections = 1100
+	maxDirect      = 200 // a workload with more clients has no direct run
 	scale          = 20  // pgbench's: 2 million accounts, all in shared_buffers
-	idleClients    = 3000
+	idleClients    = 10000
+	idleRounds     = 1 // memory, unlike time, is the same in every run
 	idleWorkload   = "idle"
 
 	user     = "postgres"
@@ -26,27 +28,41 @@ SELECT abalance FROM pgbench_accounts WHERE aid = :aid;
 
 type settings = map[string]string
 
-// workload is one pgbench command line.
+// workload is one pgbench command line, or an operation.
 type workload struct {
 	name    string
 	clients int
 	args    []string
-	script  string   // in place of a built-in one
-	shared  settings // for every pooler, PgBouncer too; such a workload has no direct run
-	ours    settings // for our builds alone
+	script  string // beside any built-in one, with a weight of 1
+
+	operation      operation
+	workers, pools int
+
+	shared settings // for every pooler, PgBouncer too; such a workload has no direct run
+	ours   settings // for our builds alone
 }
 
 // workloads lists those that write last, so that the others read an untouched table.
 func workloads() []workload {
+	selects := []string{"-S"}
+	pipelined := settings{"pipeline_depth": "16"}
+	mostlySelects, slow := []string{"-b", "select-only@99", "-M", "extended"}, "SELECT pg_sleep(0.05);"
 	return []workload{
-		{name: "select-1", clients: 1, args: []string{"-S"}},
-		{name: "select-64", clients: 64, args: []string{"-S"}},
-		{name: "select-1000", clients: 1000, args: []string{"-S"}},
+		{name: "select-1", clients: 1, args: selects},
+		{name: "select-64", clients: 64, args: selects},
 		{name: "prepared-1000", clients: 1000, args: []string{"-S", "-M", "prepared"}},
-		{name: "tenants-64", clients: 64, args: []string{"-n", "-s", strconv.Itoa(scale), "-D", "first=1"}, script: tenantScript},
-		{name: "pipelined-256", clients: 256, args: []string{"-S", "-M", "extended"}, ours: settings{"pipeline_depth": "16"}},
-		{name: "tls-64", clients: 64, args: []string{"-S"}, shared: tlsSettings()},
+		{name: "tls-64", clients: 64, args: selects, shared: tlsSettings()},
 		{name: "scram-login", clients: 8, args: []string{"-S", "-C"}, shared: settings{"auth_type": "scram-sha-256"}},
+		{name: "copy-in", clients: 4, workers: 4, operation: copyIn()},
+		{name: "copy-out", clients: 4, workers: 4, operation: copyOut},
+		{name: "large-result", clients: 4, workers: 4, operation: statement("TABLE bulk")},
+		{name: "pipelined-256", clients: 256, args: []string{"-S", "-M", "extended"}, ours: pipelined},
+		{name: "pipelined-slow", clients: 256, args: mostlySelects, script: slow, ours: pipelined},
+		{name: "tenants-64", clients: 64, args: []string{"-n", "-s", strconv.Itoa(scale), "-D", "first=1"}, script: tenantScript},
+		{name: "clients-100", clients: 100, workers: 50, operation: statement("SELECT 1"), shared: settings{}},
+		{name: "clients-10000", clients: 10000, workers: 50, operation: statement("SELECT 1")},
+		{name: "pools-1", clients: 1000, workers: poolSize, pools: 1, operation: statement("SELECT 1")},
+		{name: "pools-1000", clients: 1000, workers: poolSize, pools: 1000, operation: statement("SELECT 1")},
 		{name: "tpcb-64", clients: 64, args: []string{"-b", "tpcb-like"}},
 	}
 }
