@@ -24,7 +24,7 @@ function show(status) {
   announce(verdict(status));
   for (const [id, rows] of Object.entries(sections)) fill(byId(id), rows(status));
 
-  const pools = status.pools.toSorted((a, b) => poolName(a).localeCompare(poolName(b)));
+  const pools = status.pools.rows.toSorted((a, b) => poolName(a).localeCompare(poolName(b)));
   fill(plotted, [new Option("All pools", ""), ...pools.map(pool => new Option(poolName(pool), pool.id))]);
   if (plotted.value !== status.history.pool) plotted.value = status.history.pool;
   plotted.hidden = pools.length < 2;

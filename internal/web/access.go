@@ -1,0 +1,73 @@
+package web
+
+import (
+	"errors"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+var (
+	errNoLogin        = errors.New("give the password of one of admin_users or stats_users")
+	errTooManyGuesses = errors.New("too many failed logins; try again in a moment")
+)
+
+// authorize returns nil if the request may see clients' names.
+func (s *site) authorize(r *http.Request) error {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // the zero address is not loopback
+	from := peer.Addr().Unmap()
+	if from.IsLoopback() && namesLoopback(r.Host) && !isForwarded(r.Header) {
+		return nil
+	}
+	user, password, given := r.BasicAuth()
+	if !given {
+		return errNoLogin
+	}
+	// Before the check, or a refused guess would still learn the answer.
+	if !s.guesses.take(from, time.Now()) {
+		return errTooManyGuesses
+	}
+	if !s.source.IsOperator(r.Context(), user, password, from) {
+		// Without the user's name, which may be a password in the wrong field.
+		s.log.Warn("a login to the status page failed", zap.Stringer("addr", from))
+		return errNoLogin
+	}
+	s.guesses.refund(from)
+	return nil
+}
+
+// namesLoopback is false for another site's page that has pointed its own name at this machine (DNS rebinding).
+func namesLoopback(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	addr, _ := netip.ParseAddr(name)
+	return addr.IsLoopback() || strings.EqualFold(name, "localhost")
+}
+
+// isForwarded spots a reverse proxy on this machine, whose visitors may be anywhere.
+func isForwarded(header http.Header) bool {
+	for name := range header {
+		if name == "Forwarded" || name == "Via" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-") {
+			return true
+		}
+	}
+	return false
+}
+
+// login makes a browser ask for the password, which it then sends with each of the page's requests.
+func (s *site) login(w http.ResponseWriter, r *http.Request) {
+	switch err := s.authorize(r); {
+	case err == nil:
+		w.Header().Set("Location", "./") // http.Redirect would drop a reverse proxy's prefix
+		w.WriteHeader(http.StatusSeeOther)
+	case errors.Is(err, errTooManyGuesses):
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, err.Error(), http.StatusTooManyRequests)
+	default:
+		w.Header().Set("WWW-Authenticate", `Basic realm="pooler", charset="UTF-8"`)
+		http.Error(w, err.Error(), http.StatusUnauthorized)
+	}
+}
