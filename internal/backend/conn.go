@@ -131,6 +131,12 @@ func (c *Conn) Close(ctx context.Context) {
 	_ = within(ctx, c.socket, func() error { return sendLast(c.Net, &pgproto3.Terminate{}) })
 }
 
+// Closed reports whether its owner has closed the connection, in whatever way. Any goroutine may call it.
+func (c *Conn) Closed() bool {
+	raw, err := c.socket.(syscall.Conn).SyscallConn()
+	return err != nil || raw.Control(func(uintptr) {}) != nil
+}
+
 // Cancel asks the server to cancel the connection's query. It returns nil only when the server has
 // closed the cancel socket, which it does after signalling the backend. After an error the cancel
 // may still arrive, so the connection must not be reused. Any goroutine may call it.

@@ -174,5 +174,5 @@ func (c *Config) validate() error {
 	if server := c.ServerTLS; server.CAFile != "" && server.Mode < SSLRequire {
 		c.warnings = append(c.warnings, fmt.Sprintf("server_tls_ca_file is not used, because server_tls_sslmode is %v: choose verify-full", server.Mode))
 	}
-	return cmp.Or(c.validateAuth(), c.validateTLS())
+	return cmp.Or(c.validateAuth(), c.validateTLS(), c.validateBudget())
 }

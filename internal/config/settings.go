@@ -54,6 +54,10 @@ type Settings struct {
 	MaxPreparedStatements    int
 	MaxPacketSize            int
 
+	ServerBudget         ServerBudget
+	ServerBudgetHeadroom int
+	Fleet                string
+
 	TrackExtraParameters    []string
 	IgnoreStartupParameters []string
 	ApplicationNameAddHost  bool
@@ -138,7 +142,7 @@ func (s *Settings) KeepAlive() net.KeepAliveConfig {
 
 func globalScope() scope[Settings] {
 	return scope[Settings]{section: "[pooler]", settings: slices.Concat(
-		listenSettings(), authSettings(), clientTLSSettings(), serverTLSSettings(), poolingSettings(),
+		listenSettings(), authSettings(), clientTLSSettings(), serverTLSSettings(), poolingSettings(), budgetSettings(),
 		sessionSettings(), serverSettings(), timeoutSettings(), networkSettings(), processSettings(), logSettings(), inertSettings(),
 	)}
 }

@@ -30,6 +30,8 @@ type Limits struct {
 	RoundRobin     bool          // lend the least recently used connection
 	Database, User Quota
 	Twin           Quota // for pools of different kinds that count as one
+	// Budget names the quotas whose maxima change at run time, through SetBudget.
+	Budget [budgetQuotas]string
 }
 
 // unlimited leaves room to add two limits in 32 bits.

@@ -3,14 +3,16 @@ package pool
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // Manager runs the slow path of its pools, and the quotas that they share.
 type Manager struct {
-	wakeup  chan struct{}
-	stop    context.CancelFunc
-	running sync.WaitGroup // the manager's goroutine and the dials
+	wakeup    chan struct{}
+	stop      context.CancelFunc
+	running   sync.WaitGroup // the manager's goroutine and the dials
+	contended atomic.Bool    // some quota may have a claim
 
 	// mu guards everything below, and the members of groups.
 	mu        sync.Mutex
@@ -18,6 +20,7 @@ type Manager struct {
 	databases map[string]*group
 	users     map[string]*group
 	twins     map[string]*group
+	budgets   [budgetQuotas]map[string]*group
 	ledger    ledger // of the latest pass
 	closed    bool
 }
@@ -31,6 +34,7 @@ func NewManager() *Manager {
 		databases: map[string]*group{},
 		users:     map[string]*group{},
 		twins:     map[string]*group{},
+		budgets:   [budgetQuotas]map[string]*group{{}, {}, {}},
 	}
 	m.running.Go(func() { m.run(ctx) })
 	return m
@@ -118,6 +122,7 @@ func (m *Manager) pass() Instant {
 	clear(m.pools[len(remaining):])
 	m.pools = remaining
 	m.ledger = allot(demands, m.ledger, now)
+	m.contended.Store(len(m.ledger) > 0)
 
 	next := now + forever
 	for _, p := range m.pools {

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,7 +22,7 @@ type Pool struct {
 	lacksQuota bool
 	// limits and quotas are written under both Manager.mu and mu; either lock may read them.
 	limits Limits
-	quotas [3]membership
+	quotas [fixedQuotas + budgetQuotas]membership
 
 	// mu guards everything below, and the unexported fields of slots and queued tickets.
 	mu sync.Mutex
@@ -33,6 +34,7 @@ type Pool struct {
 	cap                      int // see SetCap
 	warm, paused, closed     bool
 	throttled                bool // the manager is polling for quota, so Wait need not wake it
+	squeezed                 bool // the budget was exceeded at the latest look, so Release must check it
 
 	generation  uint64 // slots of an earlier one are stale
 	renewed     bool   // a connection of this generation has opened
@@ -86,7 +88,8 @@ func (p *Pool) Exhausted() bool {
 	if p.idle.len > 0 {
 		return false
 	}
-	return p.paused || p.closed || p.total() >= p.limits.Size || min(p.quotas[0].free(), p.quotas[1].free(), p.quotas[2].free()) <= 0
+	return p.paused || p.closed || p.total() >= p.limits.Size ||
+		slices.ContainsFunc(p.quotas[:], func(q membership) bool { return q.free() <= 0 })
 }
 
 // Snapshot is a pool's state at one moment.

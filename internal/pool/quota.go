@@ -44,6 +44,13 @@ func (p *Pool) joinQuotas() {
 	p.join(&p.quotas[0], p.manager.databases, p.limits.Database)
 	p.join(&p.quotas[1], p.manager.users, p.limits.User)
 	p.join(&p.quotas[2], p.manager.twins, p.limits.Twin)
+	for i, name := range p.limits.Budget {
+		q := &p.quotas[fixedQuotas+i]
+		if q.group == nil {
+			q.max = unlimited
+		}
+		p.join(q, p.manager.budgets[i], Quota{name, q.max})
+	}
 }
 
 func (p *Pool) join(q *membership, index map[string]*group, quota Quota) {

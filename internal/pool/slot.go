@@ -75,7 +75,7 @@ func (s *Slot) release(now Instant, used bool) Waiter {
 	case now-s.born >= p.limits.Lifetime && (used || p.limits.Lifetime > 0) && p.mayExpire(now):
 		p.lastExpiry = now
 		reason = reasonLifetime
-	case p.honourClaim(s, now):
+	case p.manager.contended.Load() && p.honourClaim(s, now):
 		reason = reasonEvicted
 	default:
 		return p.offer(s, now)
@@ -146,6 +146,8 @@ func (p *Pool) unwanted(s *Slot) string {
 		return reasonSize
 	case p.quotas[0].freeSoon() < 0 || p.quotas[1].freeSoon() < 0:
 		return reasonQuota
+	case p.squeezed && p.overBudget():
+		return reasonBudget
 	}
 	return ""
 }

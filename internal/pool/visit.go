@@ -23,6 +23,7 @@ func (p *Pool) visit(now Instant) (d demand, finished bool) {
 	for now-p.waitingSince(now) >= p.limits.WaitTimeout {
 		p.refuseOldest(&WaitTimeout{Waited: now - p.waitingSince(now), LastDialError: p.backoff.err})
 	}
+	p.squeezed = p.overBudget()
 	p.sweep(now)
 	if p.backoff.retryAt <= now {
 		p.backoff.retryAt = longAgo // Wait's clock may be behind ours
