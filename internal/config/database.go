@@ -38,6 +38,7 @@ type Database struct {
 
 	MaxPinnedConnections   *int
 	MaxDBClientConnections int
+	ServerCores            int
 }
 
 func databaseScope() scope[Database] {
@@ -85,6 +86,8 @@ func databaseScope() scope[Database] {
 		declare("max_db_client_connections", count(), "", func(d *Database) *int { return &d.MaxDBClientConnections },
 			"Overrides the global setting, unless 0."),
 		declare("server_lifetime", duration(), "", func(d *Database) *time.Duration { return &d.ServerLifetime },
+			"Overrides the global setting, unless 0."),
+		declare("server_cores", count(), "", func(d *Database) *int { return &d.ServerCores },
 			"Overrides the global setting, unless 0."),
 
 		declare("auth_user", anyText(), "", func(d *Database) *string { return &d.AuthUser },

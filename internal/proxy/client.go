@@ -154,6 +154,7 @@ func (c *client) finish(err error) {
 	}
 	route := c.route
 	c.mu.Unlock()
+	c.collect(pool.Now())
 
 	p := c.proxy
 	p.mu.Lock()

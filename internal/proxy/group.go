@@ -28,6 +28,7 @@ type group struct {
 	pool     *pool.Pool
 	shared   *session.Shared
 	counters stats.Counters
+	meter    meter
 	cancels  atomic.Int64 // requests on their way
 
 	// Proxy.mu guards these.

@@ -43,9 +43,14 @@ func (p *Proxy) patrol(thorough bool) {
 	now := pool.Now()
 	if thorough || p.config().ClientIdleTimeout > 0 {
 		for _, c := range p.allClients() {
-			c.inspect(now)
+			if c.inspect(now); thorough {
+				c.collect(now)
+			}
 		}
 		p.forgetUnused(now)
+	}
+	if thorough {
+		p.sample(now)
 	}
 	p.retireUnwanted()
 	// This also finds the backends that are being reset for clients that have left.

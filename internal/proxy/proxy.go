@@ -33,6 +33,7 @@ type Proxy struct {
 	pacer     *netio.Pacer // for the expensive steps of logins
 	resolver  *topology.Resolver
 	lobby     lobby
+	meters    meters
 
 	consoleCounters stats.Counters
 	handover        atomic.Pointer[handover]   // while a successor takes the clients; written under mu
