@@ -45,11 +45,12 @@ type client struct {
 	reason    string          // why it ended; empty until then
 	clock     stopwatch
 
-	move       *move       // not nil while it is frozen
-	staysFor   *handover   // that has failed to move it
-	finishing  bool        // its goroutine reads no more
-	lulled     bool        // it has been quiet since its goroutine was replaced
-	yielding   bool        // that is under way
+	move       *move     // not nil while it is frozen
+	staysFor   *handover // that has failed to move it
+	finishing  bool      // its goroutine reads no more
+	lulled     bool      // it has been quiet since its goroutine was replaced
+	yielding   bool      // that is under way
+	lulls      uint8
 	toldOfWait bool        // it has had the notice of query_wait_notify
 	subscribed bool        // it has used its database's hub
 	linger     *time.Timer // nil until its session first lingers

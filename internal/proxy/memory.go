@@ -16,8 +16,10 @@ import (
 
 // lull asks a quiet client's goroutine to make way. The caller holds c.mu.
 func (c *client) lull(now pool.Instant) {
-	if !c.lulled && c.reason == "" && c.move == nil && !c.finishing && c.clock.activeAt <= now-time.Second && !c.session.WillAnswer() {
-		c.lulled, c.yielding = true, true
+	// One that keeps waking up must be quiet for longer each time: 1, 4, 16, then 64 s.
+	quiet := c.clock.activeAt <= now-time.Second<<(2*c.lulls)
+	if quiet && !c.lulled && c.reason == "" && c.move == nil && !c.finishing && !c.session.WillAnswer() {
+		c.lulled, c.yielding, c.lulls = true, true, min(c.lulls+1, 3)
 		c.proxy.litter.Add(1)
 		c.conn.Interrupt()
 	}
