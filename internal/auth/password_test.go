@@ -47,8 +47,8 @@ func TestRefusalsDifferOnlyInTheLog(t *testing.T) {
 			"password is wrong": doorFor(t, method, nil).lookingUp(passwords{"ann": pencilVerifier}),
 		} {
 			want := proto.Fatalf(proto.InvalidPassword, `password authentication failed for user "ann"`)
-			if challenge, _ := d.replies(); strings.Contains(string(challenge), "SCRAM") {
-				want.Detail = "SASL authentication failed." // which the challenge has told already
+			if method == config.AuthSCRAM {
+				want.Detail = "SASL authentication failed."
 			}
 			for _, password := range []string{"", "pen"} {
 				d.stretches = 0

@@ -15,7 +15,7 @@ type Refusal struct {
 	Reason string       // for the log alone: the true cause
 }
 
-// saslFailed is what PgBouncer says of every failed SCRAM login, and so what log filters look for.
+// saslFailed is what PgBouncer says of a failed SCRAM login, and so what log filters look for.
 const saslFailed = "SASL authentication failed"
 
 func (r *Refusal) Error() string {
@@ -29,7 +29,7 @@ func (r *Refusal) Error() string {
 func (r *Refusal) Unwrap() error { return r.Reply }
 
 // failed refuses with a reply that depends on the method alone.
-func (a *attempt) failed(reason string) *Refusal {
+func (a *attempt) failed(reason string) error {
 	switch a.rule.Method {
 	case hba.Trust:
 		reply := failure(`"trust"`, a.User)
@@ -43,7 +43,9 @@ func (a *attempt) failed(reason string) *Refusal {
 		return &Refusal{failure("LDAP", a.User), reason}
 	}
 	reply := failure("password", a.User)
-	reply.Code = proto.InvalidPassword
+	if reply.Code = proto.InvalidPassword; a.rule.Method == hba.SCRAM {
+		reply.Detail = saslFailed + "." // not under md5, where the stored secret decides on SASL
+	}
 	return &Refusal{reply, reason}
 }
 
@@ -58,7 +60,7 @@ func (a *attempt) whyUnknown() string {
 	return "no such user: the user is not in auth_file"
 }
 
-func (a *attempt) wrongPassword() *Refusal {
+func (a *attempt) wrongPassword() error {
 	reason := "the password is wrong"
 	switch s := a.stored; {
 	case !a.known:

@@ -78,9 +78,7 @@ func (a *attempt) openSASL() (binding scram.Binding, clientFirst []byte, err err
 func (a *attempt) failedSCRAM(cause error) error {
 	switch {
 	case errors.Is(cause, scram.ErrMismatch):
-		refusal := a.wrongPassword()
-		refusal.Reply.Detail = saslFailed + "."
-		return refusal
+		return a.wrongPassword()
 	case errors.Is(cause, scram.ErrDowngrade):
 		return &Refusal{proto.Fatalf(proto.InvalidAuthorization, "SCRAM channel binding negotiation error"), cause.Error()}
 	case errors.Is(cause, scram.ErrBinding):
