@@ -11,23 +11,10 @@ import (
 )
 
 const (
-	checkCommand   = "check"
-	convertCommand = "convert"
+	checkCommand      = "check"
+	convertCommand    = "convert"
+	completionCommand = "completion"
 )
-
-const usage = `pooler is a PostgreSQL connection pooler.
-
-Usage:
-  pooler [FLAGS] FILE       run with a TOML file, or with PgBouncer's .ini
-  pooler [FLAGS] --url postgres://user:password@host:port/database
-  pooler check FILE         validate a configuration without starting
-  pooler convert FILE.ini   print TOML that behaves the same
-
-Flags:
-%s
-POOLER_<SETTING> overrides a setting, as in POOLER_LISTEN_PORT=7432.
-The settings are listed in docs/configuration.md.
-`
 
 // An invocation is what the command line asks for.
 type invocation struct {
@@ -35,34 +22,49 @@ type invocation struct {
 	usage   string
 	command string // empty: run the pooler
 	source  config.Source
+	shell   string // for completion
+	verbose int
+	user    string
 
 	daemon, takeOver, quiet, version, help bool
 }
 
-func parseArgs(args, environ []string) (*invocation, error) {
-	c := &invocation{args: args, source: config.Source{Environ: environ, Overrides: map[string]string{}}}
+func (c *invocation) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("pooler", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.StringVar(&c.source.URL, "url", "", "pool the server at `URL`, with no file (or set POOLER_URL)")
 	flags.BoolVarP(&c.daemon, "daemon", "d", false, "run in the background; needs the pidfile setting")
 	flags.BoolVarP(&c.takeOver, "reboot", "R", false, "take the listeners and clients over from the running pooler")
 	flags.BoolVarP(&c.quiet, "quiet", "q", false, "do not log to standard error")
-	verbose := flags.CountP("verbose", "v", "add debug lines to the log")
-	user := flags.StringP("user", "u", "", "run as the system user `NAME`")
+	flags.CountVarP(&c.verbose, "verbose", "v", "add debug lines to the log")
+	flags.StringVarP(&c.user, "user", "u", "", "run as the system user `NAME`")
 	flags.BoolVarP(&c.version, "version", "V", false, "print the version")
 	flags.BoolVarP(&c.help, "help", "h", false, "print this help")
+	return flags
+}
+
+func parseArgs(args, environ []string) (*invocation, error) {
+	c := &invocation{args: args, source: config.Source{Environ: environ, Overrides: map[string]string{}}}
+	flags := c.flags()
 	c.usage = fmt.Sprintf(usage, flags.FlagUsages())
 	if err := flags.Parse(args); err != nil || c.help || c.version {
 		return c, err
 	}
 
-	if *verbose > 0 {
-		c.source.Overrides["verbose"] = strconv.Itoa(*verbose)
+	if c.verbose > 0 {
+		c.source.Overrides["verbose"] = strconv.Itoa(c.verbose)
 	}
-	if *user != "" {
-		c.source.Overrides["user"] = *user
+	if c.user != "" {
+		c.source.Overrides["user"] = c.user
 	}
 	files := flags.Args()
+	if flags.Arg(0) == completionCommand {
+		if len(files) != 2 || completionScripts()[files[1]] == "" {
+			return nil, errors.New("give one shell: bash, fish or zsh")
+		}
+		c.command, c.shell = completionCommand, files[1]
+		return c, nil
+	}
 	if first := flags.Arg(0); first == checkCommand || first == convertCommand {
 		c.command, files = first, files[1:]
 	}

@@ -49,6 +49,8 @@ func (c *invocation) perform(stdout, stderr io.Writer) (err error) {
 		_, err = fmt.Fprintln(stdout, admin.Version())
 	case c.command == checkCommand:
 		err = check(c.source, stdout, stderr)
+	case c.command == completionCommand:
+		err = writeCompletion(stdout, c.shell)
 	case c.command == convertCommand:
 		err = convert(c.source.File, stdout)
 	default:
