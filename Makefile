@@ -1,10 +1,22 @@
 PORT ?= 6432
 export RACE
 
-.PHONY: build run test lint bench postgres need-postgres slapd need-slapd
+# VERSION=1.2.3 names a build. Without it, Go takes the tag or the commit from Git.
+LDFLAGS = -X pooler/internal/admin.stamped=$(VERSION)
+
+.PHONY: build dist check-dist run test lint bench postgres need-postgres slapd need-slapd
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/pooler ./cmd/pooler
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/pooler ./cmd/pooler
+
+# Tarballs, Debian packages and checksums, in dist/. PLATFORMS=linux/amd64 builds only that one.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist: build .tools/nfpm/nfpm
+	LDFLAGS='$(LDFLAGS)' scripts/dist $(PLATFORMS)
+
+# Installs what `make dist` left, apart from the machine's own files, and pools through it. Needs root, on Debian.
+check-dist: need-postgres
+	scripts/check-dist
 
 # A throwaway PostgreSQL with the pooler in front of it, until Ctrl-C.
 run: build need-postgres
@@ -44,3 +56,6 @@ need-slapd:
 
 .tools/lint/bin/golangci-lint:
 	scripts/install-tool lint golangci-lint=2.12
+
+.tools/nfpm/nfpm:
+	CGO_ENABLED=0 GOBIN='$(CURDIR)/.tools/nfpm' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
