@@ -1,0 +1,16 @@
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG TARGETOS TARGETARCH VERSION
+RUN GOOS=$TARGETOS GOARCH=$TARGETARCH make build VERSION="$VERSION"
+
+# Root certificates and /tmp, with no shell or libc.
+FROM gcr.io/distroless/static-debian12:nonroot
+COPY --from=build /src/bin/pooler /usr/bin/pooler
+USER 65532:65532
+ENV POOLER_LISTEN_ADDR="*" POOLER_DRAIN_ON_SIGTERM="true"
+EXPOSE 6432
+# Set POOLER_URL, or give a mounted file as the argument.
+ENTRYPOINT ["/usr/bin/pooler"]
