@@ -11,6 +11,7 @@ build:
 
 # Tarballs, Debian packages and checksums, in dist/. PLATFORMS=linux/amd64 builds only that one.
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist: export GOFLAGS += -buildvcs=auto
 dist: build .tools/nfpm/nfpm
 	LDFLAGS='$(LDFLAGS)' scripts/dist $(PLATFORMS)
 
