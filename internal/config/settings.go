@@ -20,6 +20,7 @@ type Settings struct {
 	SoReuseport     bool
 	PeerID          int
 	HTTPAddr        string
+	MetricsMaxPools int
 	WorkerThreads   int
 
 	ProxyProtocolNetworks []netip.Prefix
@@ -57,6 +58,7 @@ type Settings struct {
 	ServerBudget         ServerBudget
 	ServerBudgetHeadroom int
 	Fleet                string
+	ServerCores          int
 
 	TrackExtraParameters    []string
 	IgnoreStartupParameters []string

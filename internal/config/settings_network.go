@@ -27,6 +27,8 @@ func listenSettings() []setting[Settings] {
 			"This process's number among the `[peers]` that pass cancel requests to one another. 0 is no peering."),
 		declare("http_addr", hostPort(), "", func(s *Settings) *string { return &s.HTTPAddr },
 			"`host:port` that serves `/metrics`, with no authentication. Empty is off.").restart(),
+		declare("metrics_max_pools", count(), "200", func(s *Settings) *int { return &s.MetricsMaxPools },
+			"Most pools, and most databases of `*`, with [metrics](metrics.md#labels) of their own. The rest are added up."),
 		declare("worker_threads", integer(0, 1024), "0", func(s *Settings) *int { return &s.WorkerThreads },
 			"Most cores to use at once. 0 is half of the machine's, and at least one.").restart(),
 		declare("proxy_protocol_networks", networks(), "", func(s *Settings) *[]netip.Prefix { return &s.ProxyProtocolNetworks },

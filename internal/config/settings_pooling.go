@@ -30,6 +30,8 @@ func poolingSettings() []setting[Settings] {
 			"Most client connections for each database. 0 is no limit."),
 		declare("max_user_client_connections", count(), "0", func(s *Settings) *int { return &s.MaxUserClientConnections },
 			"Most client connections for each user. 0 is no limit."),
+		declare("server_cores", count(), "0", func(s *Settings) *int { return &s.ServerCores },
+			"The server's CPU cores, for [SHOW ADVICE](sizing.md#show-advice) to weigh. It limits nothing. 0 is unknown."),
 		declare("server_round_robin", boolean(), "0", func(s *Settings) *bool { return &s.ServerRoundRobin },
 			"Reuse the server connection that has been idle longest, not the one released last."),
 		declare("max_prepared_statements", count(), "200", func(s *Settings) *int { return &s.MaxPreparedStatements },

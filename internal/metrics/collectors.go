@@ -1,94 +1,135 @@
 package metrics
 
 import (
-	"strconv"
+	"fmt"
 	"strings"
-	"unicode/utf8"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"pooler/internal/stats"
 )
 
-// collector declares no metrics ahead, so the source is read by scrapes only and never at start.
-type collector func(chan<- prometheus.Metric)
+// series takes one metric's values.
+type series struct {
+	desc *prometheus.Desc
+	kind prometheus.ValueType
+	out  chan<- prometheus.Metric
+}
 
-func (collector) Describe(chan<- *prometheus.Desc) {}
+func (m *metric) series(out chan<- prometheus.Metric) series {
+	s := series{prometheus.NewDesc(prefix+m.name, strings.ReplaceAll(m.help, "`", ""), m.labels, nil), prometheus.GaugeValue, out}
+	if m.kind == counter {
+		s.kind = prometheus.CounterValue
+	}
+	return s
+}
 
-func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }
+func (s series) value(value float64, labels ...string) {
+	s.out <- prometheus.MustNewConstMetric(s.desc, s.kind, value, labels...)
+}
 
-func poolCollector(source Source) collector {
-	var (
-		clients = describe("pool_client_connections", "Client connections, by state.", "database", "user", "state")
-		servers = describe("pool_server_connections", "Server connections, by state.", "database", "user", "state")
-		cancels = describe("pool_cancel_requests", "Cancel requests under way, by state.", "database", "user", "state")
-		maxWait = describe("pool_max_wait_seconds", "How long the oldest waiting client has waited.", "database", "user")
-	)
-	return func(out chan<- prometheus.Metric) {
-		for _, pool := range source.Pools() {
-			database, user := label(pool.Database), label(pool.User)
-			gauge := func(desc *prometheus.Desc, state string, count int) {
-				out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(count), database, user, state)
+// A fold makes one value of the rows that share their labels.
+type fold func(a, b float64) float64
+
+func sum(a, b float64) float64     { return a + b }
+func maximum(a, b float64) float64 { return max(a, b) }
+
+func folded[Row any](rows []Row, f fold, value func(*Row) float64) (result float64) {
+	for i := range rows {
+		result = f(result, value(&rows[i]))
+	}
+	return result
+}
+
+func seconds(nanoseconds uint64) float64 { return float64(nanoseconds) / float64(time.Second) }
+
+func poolStates(name, help string, states func(*stats.Pool) map[string]int) metric {
+	return metric{name, help, gauge, []string{"database", "user", "state"}, func(s *snapshot, out series) {
+		for key, pools := range s.pools {
+			counts := map[string]int{}
+			for i := range pools {
+				for state, n := range states(&pools[i]) {
+					counts[state] += n
+				}
 			}
-			gauge(clients, "active", pool.ClientsActive)
-			gauge(clients, "waiting", pool.ClientsWaiting)
-			gauge(servers, "active", pool.ServersActive)
-			gauge(servers, "active_cancel", pool.ServersActiveCancel)
-			gauge(servers, "being_canceled", pool.ServersBeingCanceled)
-			gauge(servers, "idle", pool.ServersIdle)
-			gauge(servers, "used", pool.ServersUsed)
-			gauge(servers, "tested", pool.ServersTested)
-			gauge(servers, "login", pool.ServersLogin)
-			gauge(cancels, "active", pool.CancelsActive)
-			gauge(cancels, "waiting", pool.CancelsWaiting)
-			out <- prometheus.MustNewConstMetric(maxWait, prometheus.GaugeValue, pool.MaxWait.Seconds(), database, user)
-		}
-	}
-}
-
-func trafficCollector(source Source) collector {
-	return func(out chan<- prometheus.Metric) {
-		for _, traffic := range source.Traffic() {
-			for _, counter := range counters(traffic.Totals) {
-				desc := describe(counter.name, counter.help, "database")
-				out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, counter.value, label(traffic.Database))
+			for state, n := range counts {
+				out.value(float64(n), key.database, key.user, state)
 			}
 		}
+	}}
+}
+
+func poolGauge(name, help string, f fold, value func(*stats.Pool) float64) metric {
+	return metric{name, help, gauge, []string{"database", "user"}, func(s *snapshot, out series) {
+		for key, pools := range s.pools {
+			out.value(folded(pools, f, value), key.database, key.user)
+		}
+	}}
+}
+
+func byDatabase(name, help string, kind kind, write func(s *snapshot, database string, out series)) metric {
+	return metric{name, help, kind, []string{"database"}, func(s *snapshot, out series) {
+		for database := range s.usage {
+			write(s, database, out)
+		}
+	}}
+}
+
+func pinGauge(name, help string, f fold, value func(*stats.Pin) float64) metric {
+	return byDatabase(name, help, gauge, func(s *snapshot, database string, out series) {
+		out.value(folded(s.pins[database], f, value), database)
+	})
+}
+
+func count(name, help string, value func(*stats.Usage) uint64) metric {
+	return byDatabase(name, help, counter, func(s *snapshot, database string, out series) {
+		out.value(float64(value(s.usage[database])), database)
+	})
+}
+
+func elapsed(name, help string, nanoseconds func(*stats.Usage) uint64) metric {
+	return byDatabase(name, help, counter, func(s *snapshot, database string, out series) {
+		out.value(seconds(nanoseconds(s.usage[database])), database)
+	})
+}
+
+func durations(name, help string, nanoseconds func(*stats.Usage) uint64, buckets func(*stats.Usage) [stats.Buckets]uint64) metric {
+	return byDatabase(name, help, histogram, func(s *snapshot, database string, out series) {
+		usage := s.usage[database]
+		counts, upTo, total := buckets(usage), map[float64]uint64{}, uint64(0)
+		for i, bound := range stats.Bounds() {
+			total += counts[i]
+			upTo[bound.Seconds()] = total
+		}
+		out.out <- prometheus.MustNewConstHistogram(out.desc, total+counts[stats.Buckets-1], seconds(nanoseconds(usage)), upTo, database)
+	})
+}
+
+func overall(name, help string, kind kind, value func(*snapshot) uint64) metric {
+	return metric{name, help, kind, nil, func(s *snapshot, out series) { out.value(float64(value(s))) }}
+}
+
+// tally shows every key from the start, since rate() misses the step that creates a series.
+func tally[Key ~string](name, what, label string, keys []Key, counts func(*snapshot) map[Key]uint64) metric {
+	quoted := make([]string, len(keys))
+	for i, key := range keys {
+		quoted[i] = "`" + string(key) + "`"
 	}
+	help := fmt.Sprintf("%s, by %s: %s.", what, label, strings.Join(quoted, ", "))
+	return metric{name, help, counter, []string{label}, func(s *snapshot, out series) {
+		for _, key := range keys {
+			out.value(float64(counts(s)[key]), string(key))
+		}
+	}}
 }
 
-type counter struct {
-	name, help string
-	value      float64
-}
-
-func counters(t stats.Totals) []counter {
-	const second = 1e9
-	return []counter{
-		{"client_logins_total", "Successful client logins.", float64(t.Logins)},
-		{"server_assignments_total", "Times a client was given a server connection.", float64(t.Assignments)},
-		{"transactions_total", "Transactions finished.", float64(t.Transactions)},
-		{"queries_total", "Queries finished.", float64(t.Queries)},
-		{"received_bytes_total", "Bytes received from clients.", float64(t.Received)},
-		{"sent_bytes_total", "Bytes sent to clients.", float64(t.Sent)},
-		{"transaction_seconds_total", "Time spent in transactions, busy or idle.", float64(t.TransactionTime) / second},
-		{"query_seconds_total", "Time spent in queries.", float64(t.QueryTime) / second},
-		{"wait_seconds_total", "Time that clients waited for a server connection.", float64(t.WaitTime) / second},
-		{"client_parses_total", "Named statements prepared by clients.", float64(t.ClientParses)},
-		{"server_parses_total", "Named statements prepared on servers.", float64(t.ServerParses)},
-		{"binds_total", "Executions of named statements.", float64(t.Binds)},
-	}
-}
-
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("pooler_"+name, help, labels, nil)
-}
-
-// label quotes a name that is not UTF-8. Two equal label sets would fail the whole scrape, so it
-// replaces no bytes, and also quotes a name that could pass for a quoted one.
-func label(name string) string {
-	if utf8.ValidString(name) && !strings.HasPrefix(name, `"`) {
-		return name
-	}
-	return strconv.Quote(name)
+func budgetGauge(name, help string, value func(*stats.Budget) (n int, known bool)) metric {
+	return metric{name, help, gauge, []string{"server"}, func(s *snapshot, out series) {
+		for server, budget := range s.budgets {
+			if n, known := value(&budget); known {
+				out.value(float64(n), server)
+			}
+		}
+	}}
 }

@@ -58,8 +58,7 @@ func (p *Proxy) History() []stats.PoolHistory {
 
 // Advice returns a row for each pool.
 func (p *Proxy) Advice() []stats.Advice {
-	groups := p.sortedGroups()
-	var budgets []stats.Budget
+	groups, budgets := p.sortedGroups(), p.Budgets()
 	pools := make([]advice.Pool, len(groups))
 	for i, g := range groups {
 		pools[i] = g.describe(budgets)
@@ -78,7 +77,7 @@ func (g *group) describe(budgets []stats.Budget) advice.Pool {
 	g.mu.Unlock()
 	described := advice.Pool{
 		Database: g.database.name, User: g.user, Server: fmt.Sprint(settings.Database.Hosts), Size: settings.Size,
-		Cores: settings.Database.ServerCores, SessionMode: settings.Mode == config.SessionMode,
+		Cores: cmp.Or(settings.Database.ServerCores, g.proxy.config().ServerCores), SessionMode: settings.Mode == config.SessionMode,
 	}
 	described.Limits = slices.DeleteFunc([]advice.Limit{
 		{Setting: "max_db_connections", Max: settings.MaxDBConnections},

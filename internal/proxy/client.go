@@ -179,7 +179,9 @@ func (c *client) end(reason string, err *proto.Error, t *turn) {
 	if c.reason = reason; reason == "" {
 		c.reason = "an error with no message"
 	}
-	c.logEnd(err)
+	if c.logEnd(err); err != nil {
+		c.proxy.failures.count(err)
+	}
 	if err != nil && !c.session.MidResponse() {
 		t.plan.ToClient.Error(err)
 	}

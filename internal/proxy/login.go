@@ -185,6 +185,7 @@ func (a *arrival) refuse(err error) {
 	} else if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
 		err = loginTimeout()
 	}
+	a.proxy.failures.countLogin(err)
 	level := zap.WarnLevel
 	if errors.Is(err, io.EOF) {
 		// Health checks leave at once, and psql does so to ask for a password.

@@ -20,6 +20,7 @@ type meters struct {
 type meter struct {
 	held   advice.Held // since the pool was made
 	record advice.Record
+	hits   int64 // of prepared statements, as last reported
 
 	// As they were at the latest sample.
 	lastHeld   advice.Held

@@ -28,7 +28,7 @@ type database struct {
 	disabled  bool
 	clients   int
 	usedAt    pool.Instant // when a client last came or left
-	retired   stats.Totals // of groups that are gone
+	retired   stats.Usage  // of groups that are gone
 	window    stats.Window
 }
 
@@ -107,7 +107,7 @@ func (p *Proxy) namedDatabase(name string) (*database, error) {
 
 // dropGroup forgets a pool, which the caller closes, and keeps its statistics. The caller holds p.mu.
 func (db *database) dropGroup(g *group) {
-	db.retired.Add(g.counters.Load())
+	db.retired.Add(g.counted())
 	delete(db.groups, g.user)
 	clear(db.routes)
 }

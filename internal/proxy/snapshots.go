@@ -37,7 +37,7 @@ func (g *group) row() stats.Pool {
 	row.ClientsActive = max(g.clients-snapshot.Waiting, 0)
 	g.proxy.mu.Unlock()
 	g.mu.Lock()
-	row.Mode, row.LoadBalanceHosts = g.settings.Mode.String(), balancingOf(g.settings.Database)
+	row.Mode, row.Size, row.LoadBalanceHosts = g.settings.Mode.String(), g.settings.Size, balancingOf(g.settings.Database)
 	g.mu.Unlock()
 	for _, s := range g.allServers() {
 		switch s.row().State {

@@ -25,7 +25,7 @@ func (p *Proxy) Traffic() []stats.Traffic {
 }
 
 func (db *database) totals() stats.Totals {
-	totals := db.retired
+	totals := db.retired.Totals
 	for _, g := range db.groups {
 		totals.Add(g.counters.Load())
 	}

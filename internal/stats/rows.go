@@ -9,6 +9,7 @@ import (
 type Pool struct {
 	Database, User   string
 	Mode             string
+	Size             int    // 0 is no limit
 	LoadBalanceHosts string // empty unless the database has a host list
 
 	ClientsActive  int // linked to a backend, or idle
