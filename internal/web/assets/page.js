@@ -28,7 +28,8 @@ function show(status) {
   fill(plotted, [new Option("All pools", ""), ...pools.map(pool => new Option(poolName(pool), pool.id))]);
   if (plotted.value !== status.history.pool) plotted.value = status.history.pool;
   plotted.hidden = pools.length < 2;
-  drawPlots(status.history);
+  const chosen = pools.filter(pool => ["", pool.id].includes(status.history.pool));
+  drawPlots(status.history, { waiting: chosen.reduce((sum, pool) => sum + pool.waiting, 0) });
 }
 
 function showSilence() {

@@ -37,22 +37,25 @@ function options(measure, onCursor) {
 }
 
 function addPlot(parent, measure) {
-  const title = el("div", "quiet small"), reading = el("div", "reading"), canvas = el("div");
+  const title = el("div", "caption quiet small"), reading = el("div", "reading"), canvas = el("div");
   parent.append(el("div", "", title, reading, canvas));
+  let present;
   const read = ({ data: [times, values], cursor: { idx } }) => {
-    title.textContent = times[idx] ? `${measure.title} · ${clock(times[idx], "medium")}` : measure.title;
-    reading.textContent = values.length ? measure.format(values[idx] ?? values.at(-1)) : "–";
+    title.textContent = times[idx] ? `${clock(times[idx], "medium")} · ${measure.title}` : measure.title;
+    reading.textContent = measure.format(values[idx] ?? present ?? values.at(-1) ?? 0);
   };
   const plot = new uPlot(options(measure, read), [[], []], canvas);
   new ResizeObserver(() => plot.setSize({ width: canvas.clientWidth, height })).observe(canvas);
-  return history => {
-    plot.setData([history.times, history[measure.key]]);
+  return (history, live) => {
+    const now = Date.now() / 1000;
+    present = live[measure.key];
+    plot.setData(history.times.length ? [history.times, history[measure.key]] : [[now - 60, now], [0, 0]]);
     read(plot);
   };
 }
 
-// addPlots returns the function that draws a history.
+// addPlots returns the function that draws a history. Readings in live are newer than its last second.
 export function addPlots(parent) {
   const draws = measures.map(measure => addPlot(parent, measure));
-  return history => draws.forEach(draw => draw(history));
+  return (history, live) => draws.forEach(draw => draw(history, live));
 }

@@ -22,12 +22,12 @@ export function verdict({ state, pools, advice }) {
   if (state !== "running") return ["warn", state === "paused" ? "Paused" : "Suspended", `Clients wait until RESUME. ${overview}`];
   if (pools.total === 0) return ["good", "Ready", "No client has connected yet."];
   const worst = pools.rows.reduce((a, b) => b.max_wait > a.max_wait ? b : a);
+  const troubled = advice.rows.filter(row => ["warn", "bad"].includes(diagnose(row)[0])).length;
   if (sum("waiting") > 0) {
-    const tone = worst.max_wait >= 5 ? "bad" : worst.max_wait >= 0.1 ? "warn" : "good";
+    const tone = worst.max_wait >= 5 ? "bad" : worst.max_wait >= 0.1 || troubled ? "warn" : "good";
     return [tone, `${count(sum("waiting"), "client")} waiting for a backend`,
       `${overview} The longest wait is ${duration(worst.max_wait)}, in ${poolName(worst)}${worst.paused ? ", which is paused" : ""}.`];
   }
-  const troubled = advice.rows.filter(row => ["warn", "bad"].includes(diagnose(row)[0])).length;
   return ["good", "No client is waiting", troubled ? `${overview} There is advice for ${count(troubled, "pool")}.` : overview];
 }
 
@@ -53,9 +53,9 @@ function budgetRow(budget) {
 
 function adviceRow(advice) {
   const [tone, words] = diagnose(advice);
-  return el("div", "row finding",
-    el("div", "", el("b", "", poolName(advice)), el("span", `small ${tone}`, words)),
-    el("div", "", el("span", "", advice.action), el("span", "quiet small", advice.evidence)));
+  return el("div", "row",
+    line(el("b", "", poolName(advice)), el("span", tone, words)),
+    el("span", "", advice.action), el("span", "quiet small", advice.evidence));
 }
 
 // A name is isolated, or one with right-to-left marks could reorder the text around it.
@@ -63,6 +63,9 @@ const nameOf = client => client.addr === "*" ? el("span", "quiet", "All others")
   : client.application ? el("b", "", el("bdi", "", client.application)) : el("span", "quiet", "No application_name");
 const originOf = client => el("span", "quiet small", client.addr === "*" ? client.database : `${poolName(client)} · ${client.addr}`);
 const timeOf = holder => holder.active_time + holder.idle_time + holder.pinned_time;
+
+// Who holds most right now changes every second, and the rows would not keep still.
+const byTime = ({ rows, total }) => ({ total, rows: rows.toSorted((a, b) => timeOf(b) - timeOf(a)) });
 
 function holderRow(holder, _, all) {
   const parts = [["blue", holder.active_time, "active"], ["amber", holder.idle_time, "idle in transaction"], ["violet", holder.pinned_time, "pinned"]];
@@ -96,9 +99,9 @@ function locked(what) {
 // sections has, for each element's id, the function that makes its rows.
 export const sections = {
   pools: ({ pools }) => listing(pools, 12, poolRow, "SHOW POOLS", "A pool appears with its first client."),
-  budgets: ({ budgets }) => budgets.length ? budgets.map(budgetRow) : [empty("No server has a budget yet.")],
+  budgets: ({ budgets }) => budgets.length ? budgets.map(budgetRow) : [empty("No server is in use, or server_budget is off.")],
   advice: ({ advice }) => listing(advice, 6, adviceRow, "SHOW ADVICE", "Advice needs some traffic first."),
-  holders: ({ clients }) => clients ? listing(clients.holders, 8, holderRow, "SHOW HOLDERS", "No client has held a backend lately.")
+  holders: ({ clients }) => clients ? listing(byTime(clients.holders), 8, holderRow, "SHOW HOLDERS", "No client has held a backend lately.")
     : locked("the clients' names"),
   pins: ({ clients }) => clients ? listing(clients.pins, 8, pinRow, "SHOW PINS", "No client keeps a backend between transactions.")
     : locked("pinned clients"),
