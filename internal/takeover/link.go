@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/gob"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -17,7 +16,7 @@ const (
 	// MaxSockets is how many one message may carry. Linux allows 253.
 	MaxSockets = 128
 	// patience bounds each message, so that a process that hangs counts as failed.
-	patience = 20 * time.Second
+	patience = 15 * time.Second
 )
 
 // Link is one end of the conversation. One goroutine owns it.
@@ -43,20 +42,17 @@ func (l *Link) Send(message any, sockets ...int) error {
 	return err
 }
 
-// Receive fills message and returns its sockets, which the caller closes.
+// Receive fills message and returns its sockets, which the caller closes. At the limit on open files, the last are missing.
 func (l *Link) Receive(message any) (sockets []*os.File, err error) {
 	if err := l.conn.SetDeadline(time.Now().Add(patience)); err != nil {
 		return nil, err
 	}
 	header, control := make([]byte, 8), make([]byte, syscall.CmsgSpace(4*MaxSockets))
-	n, controlSize, flags, _, err := l.conn.ReadMsgUnix(header, control)
+	n, controlSize, _, _, err := l.conn.ReadMsgUnix(header, control)
 	if err != nil {
 		return nil, err
 	}
 	sockets, err = filesIn(control[:controlSize])
-	if err == nil && flags&syscall.MSG_CTRUNC != 0 {
-		err = errors.New("sockets were lost on the way: raise the limit on open files")
-	}
 	if err == nil {
 		_, err = io.ReadFull(l.conn, header[n:])
 	}

@@ -40,14 +40,18 @@ type Round struct {
 	Start   []uint64 // by ID
 	Clients []Client
 	Caps    map[Pool]int // the most server connections that the new process may have
+	Paused  []string     // the last Report's, as far as the old process has no server connection left in them
+
+	Abandoned bool // the old process has given up waiting and carries on, so the new one must go
 }
 
 // Report answers a Round.
 type Report struct {
 	Held    []uint64 // those of the Round's clients that it is ready to start
 	Pools   map[Pool]Usage
-	Cancels []Key // requests for clients that it does not know
-	Leave   bool  // the old process must drain now, and never resume
+	Cancels []Key    // requests for clients that it does not know
+	Paused  []string // as in Offer, for the old process to follow
+	Leave   bool     // the old process must drain now, and never resume
 }
 
 // Usage is one pool's state in one process.
@@ -55,6 +59,7 @@ type Usage struct {
 	Size   int // 0 is no limit
 	Open   int // dials and closing connections included
 	Demand int
+	Kept   int // the part of Open and Demand that clients keep between transactions
 }
 
 // Key is a cancel key.

@@ -98,7 +98,7 @@ func (in *Inheritance) receive() error {
 	case in.Refusal != "":
 		return errors.New(in.Refusal)
 	case len(files) <= in.Listeners:
-		return errors.New("the running pooler sent too few sockets")
+		return errors.New("the listeners were lost on the way: raise the limit on open files")
 	}
 	for i, file := range files {
 		listener, err := net.FileListener(file)

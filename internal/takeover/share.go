@@ -21,7 +21,7 @@ func (p *peak) follow(demand int) int {
 }
 
 // Next returns the old process's cap and the new one's. theirs must have been reported under the previous grant. ours
-// is read with the old cap in force, which is limit. With one place and demand on both sides, ourTurn decides.
+// is read with the old cap in force, which is limit. With one free place and demand on both sides, ourTurn decides.
 func (s *Share) Next(ours Usage, limit int, theirs Usage, ourTurn bool) (ourCap, theirCap int) {
 	size := theirs.Size
 	if size == 0 {
@@ -35,13 +35,18 @@ func (s *Share) Next(ours Usage, limit int, theirs Usage, ourTurn bool) (ourCap,
 	if s.known {
 		theyHold = max(s.granted, theirs.Open)
 	}
-	wanted := min(ours.Demand, max(size/2, size-max(theirs.Demand, 1)))
-	if size == 1 && ours.Demand > 0 && (ourTurn || theirs.Demand == 0) {
-		wanted = 1
-	}
+	wanted := min(size, ours.Kept+divide(max(0, size-ours.Kept-theirs.Kept), ours.Demand-ours.Kept, theirs.Demand-theirs.Kept, ourTurn))
 	ourCap = max(0, min(wanted, max(size-theyHold, min(limit, ours.Open))))
 	s.granted, s.known = max(0, size-max(wanted, limit, ours.Open)), true
 	return ourCap, s.granted
+}
+
+// divide returns the old process's part of the places that can change hands.
+func divide(places, ourDemand, theirDemand int, ourTurn bool) int {
+	if places == 1 && ourDemand > 0 && (ourTurn || theirDemand <= 0) {
+		return 1
+	}
+	return max(0, min(ourDemand, max(places/2, places-max(theirDemand, 1))))
 }
 
 // Unlimited is the cap of a pool that has no size.
