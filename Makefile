@@ -4,7 +4,7 @@ export RACE
 # VERSION=1.2.3 names a build. Without it, Go takes the tag or the commit from Git.
 LDFLAGS = -X pooler/internal/admin.stamped=$(VERSION)
 
-.PHONY: build dist check-dist run test lint bench postgres need-postgres slapd need-slapd
+.PHONY: build dist check-dist run test test-browser lint bench postgres need-postgres slapd need-slapd
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/pooler ./cmd/pooler
@@ -27,6 +27,10 @@ run: build need-postgres
 # RACE=1 turns the race detector on, also in the pooler that the integration tests build.
 test: need-postgres need-slapd
 	go test -count=1 $(if $(filter 1,$(RACE)),-race) ./...
+
+# The status page in Chromium, which is too big for `make test` to install.
+test-browser: need-postgres
+	go test -count=1 -tags browser -run Browser ./integration
 
 lint: .tools/lint/bin/golangci-lint
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) && test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }

@@ -16,8 +16,13 @@ var stamped string
 // Version is the answer to SHOW VERSION, and the first line for --version. PgBouncer's number
 // comes first because monitoring tools take the first one they find to decide which columns exist.
 func Version() string {
+	return "PgBouncer " + compatibleWith + " (pooler " + Release() + ")"
+}
+
+// Release is this build's own version.
+func Release() string {
 	build, _ := debug.ReadBuildInfo()
-	return "PgBouncer " + compatibleWith + " (pooler " + release(stamped, build) + ")"
+	return release(stamped, build)
 }
 
 // release is the stamp, or else what Go took from Git: a tag, or the commit's time and hash.

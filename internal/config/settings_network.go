@@ -26,7 +26,7 @@ func listenSettings() []setting[Settings] {
 		declare("peer_id", integer(0, maxPeerID), "0", func(s *Settings) *int { return &s.PeerID },
 			"This process's number among the `[peers]` that pass cancel requests to one another. 0 is no peering."),
 		declare("http_addr", hostPort(), "", func(s *Settings) *string { return &s.HTTPAddr },
-			"`host:port` that serves `/metrics`, with no authentication. Empty is off.").restart(),
+			"`host:port` that serves `/metrics`, the probes and the [status page](status.md). Empty is off.").restart(),
 		declare("metrics_max_pools", count(), "200", func(s *Settings) *int { return &s.MetricsMaxPools },
 			"Most pools, and most databases of `*`, with [metrics](metrics.md#labels) of their own. The rest are added up."),
 		declare("worker_threads", integer(0, 1024), "0", func(s *Settings) *int { return &s.WorkerThreads },
