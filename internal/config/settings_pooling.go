@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// EmptyQuery, as server_check_query, stands for a query with no text, since "" means no check.
+// EmptyQuery is the server_check_query that has no text, since "" means no check.
 const EmptyQuery = "<empty>"
 
 func poolingSettings() []setting[Settings] {
