@@ -234,3 +234,12 @@ func TestMemoryAddsUp(t *testing.T) {
 		}
 	}
 }
+
+func TestBudgetShowsTheSumAndEachPool(t *testing.T) {
+	connect(t, &fakePooler{budgets: []stats.Budget{{
+		Server: "db:5432", Mode: "auto", Measured: time.Now(), Ceiling: 20, Reserved: 3, Headroom: 2, Others: 1,
+		Allowed: 14, Ours: 9, Helpers: 1, Free: 5,
+		Pools: []stats.BudgetPool{{Database: "app", User: "ann", Connections: 8}},
+	}}}).wantRow("show budget", `server='db:5432' mode='auto' ceiling=20 reserved=3 headroom=2 others=1 fleet_members=NULL
+		fleet_leased=NULL budget=14 ours=9 free=5 helpers=1 pools='app/ann=8'`)
+}

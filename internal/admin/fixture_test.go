@@ -21,6 +21,9 @@ type fakePooler struct {
 	pools            []stats.Pool
 	clients, servers []stats.Socket
 	pins             []stats.Pin
+	holders          []stats.Holder
+	advice           []stats.Advice
+	budgets          []stats.Budget
 	databases        []stats.Database
 	traffic          []stats.Traffic
 	settings         []stats.Setting
@@ -42,6 +45,8 @@ func (f *fakePooler) Pools() []stats.Pool         { return f.pools }
 func (f *fakePooler) Clients() []stats.Socket     { return f.clients }
 func (f *fakePooler) Servers() []stats.Socket     { return f.servers }
 func (f *fakePooler) Pins() []stats.Pin           { return f.pins }
+func (f *fakePooler) Holders() []stats.Holder     { return f.holders }
+func (f *fakePooler) Advice() []stats.Advice      { return f.advice }
 func (f *fakePooler) Databases() []stats.Database { return f.databases }
 func (f *fakePooler) Traffic() []stats.Traffic    { return f.traffic }
 func (f *fakePooler) Settings() []stats.Setting   { return f.settings }
@@ -52,6 +57,8 @@ func (f *fakePooler) DNSHosts() []stats.DNSHost   { return f.hosts }
 func (f *fakePooler) DNSZones() []stats.DNSZone   { return f.zones }
 func (f *fakePooler) State() stats.RunState       { return f.state }
 func (f *fakePooler) Listeners() []stats.Socket   { return f.listeners }
+
+func (f *fakePooler) FreshBudgets() []stats.Budget { return f.budgets }
 
 func (f *fakePooler) Pause(ctx context.Context, db string) error { return f.do(ctx, "pause", db) }
 func (f *fakePooler) Resume(db string) error                     { return f.do(context.Background(), "resume", db) }

@@ -17,6 +17,10 @@ type Pooler interface {
 	Clients() []stats.Socket
 	Servers() []stats.Socket
 	Pins() []stats.Pin
+	Holders() []stats.Holder
+	Advice() []stats.Advice
+	// FreshBudgets may take a moment, to measure again.
+	FreshBudgets() []stats.Budget
 	Databases() []stats.Database
 	Traffic() []stats.Traffic
 	Settings() []stats.Setting

@@ -15,6 +15,7 @@ import (
 
 	"pooler/internal/auth"
 	"pooler/internal/backend"
+	"pooler/internal/budget"
 	"pooler/internal/config"
 	"pooler/internal/listen"
 	"pooler/internal/proto"
@@ -26,6 +27,7 @@ type account struct {
 	proxy        *Proxy
 	databaseName string
 	user         string
+	budget       *budget.Account
 
 	mu           sync.Mutex
 	cluster      *topology.Cluster
@@ -40,6 +42,8 @@ type account struct {
 type purpose struct {
 	settings    []proto.Setting
 	replication string
+	use         budget.Use
+	counted     bool // the ledger has asked for it, and holds its place
 }
 
 // configure reports whether the connections made so far were set up otherwise. The caller holds Proxy.mu.
@@ -127,7 +131,9 @@ func (a *account) dialer(why purpose) (*topology.Cluster, topology.DialFunc) {
 	return cluster, func(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
 		target := target
 		target.Host, target.Port, target.Addr = at.Host, at.Port, at.Addr
-		conn, err := dialWithSource(ctx, target, source)
+		conn, err := a.withinBudget(ctx, at, why, func(ctx context.Context) (*backend.Conn, error) {
+			return dialWithSource(ctx, target, source)
+		})
 		if err != nil {
 			return nil, refusedAt{err, net.JoinHostPort(at.Host, strconv.Itoa(at.Port))}
 		}
@@ -164,12 +170,18 @@ func dialWithSource(ctx context.Context, target backend.Target, source *auth.Sou
 
 // noteDial logs a failure unless it is the same as the last. A replication login is not retried, so each of those is logged.
 func (a *account) noteDial(err error, why purpose, since time.Time) {
+	if errors.Is(err, topology.ErrNoRoom) {
+		return
+	}
 	fault := ""
 	refusal, refused := errors.AsType[*proto.Error](err)
 	if refused {
 		fault = refusal.Severity + " " + err.Error()
 	} else if err != nil {
 		fault = err.Error()
+	}
+	if err != nil && !errors.Is(err, context.Canceled) {
+		a.proxy.failures.serverLogins.Add(1)
 	}
 	a.mu.Lock()
 	news := fault != a.lastFault || why.replication != ""

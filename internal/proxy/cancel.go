@@ -25,8 +25,11 @@ func (p *Proxy) cancel(key cancelKey) {
 	// Its client may be with the old process, or on its way from there.
 	if s := p.succession.Load(); s != nil {
 		s.cancel(key)
-		p.cancelHere(key)
+		if p.cancelHere(key) {
+			return
+		}
 	}
+	p.ledger.Cancel(key.appendTo(nil))
 }
 
 // cancelHere reports whether the key is one of this process's.

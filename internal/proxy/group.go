@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/backend"
+	"pooler/internal/budget"
 	"pooler/internal/config"
 	"pooler/internal/netio"
 	"pooler/internal/pool"
@@ -49,6 +50,7 @@ func (p *Proxy) newGroup(db *database, user string) *group {
 		shared: session.NewShared(), servers: map[*server]struct{}{},
 	}
 	g.pool, g.usedAt = p.newPool(db.name, g), pool.Now()
+	g.budget = p.ledger.Open(user, &g.account, g.pool)
 	if s := p.succession.Load(); s != nil {
 		g.pool.SetCap(s.capOf(g))
 	} else if p.handover.Load() != nil {
@@ -84,19 +86,21 @@ func (g *group) configure(cfg *generation) {
 		RoundRobin:     cfg.ServerRoundRobin,
 		Database:       pool.Quota{Name: g.database.name, Max: resolved.MaxDBConnections},
 		User:           pool.Quota{Name: g.user, Max: resolved.MaxUserConnections},
+		Budget:         g.budget.Configure(entry, budget.PoolSize(cfg.Config, entry, g.user)),
 	}
 	if g.seats != nil && resolved.Size > 0 {
 		limits.Twin = pool.Quota{Name: g.database.name + "\x00" + g.user, Max: resolved.Size + resolved.ReserveSize}
 	}
 	g.pool.SetLimits(limits)
 	if g.keepWarm(); g.seats != nil {
-		limits.IdleTimeout = patrolInterval
+		limits.IdleTimeout, limits.Budget = patrolInterval, [3]string{}
 		g.seats.SetLimits(limits)
 	}
 }
 
 // close is for a group that has been dropped.
 func (g *group) close() {
+	g.budget.Close()
 	if g.pool.Close(); g.seats != nil {
 		g.seats.Close()
 	}
@@ -117,7 +121,7 @@ func (g *group) keepWarm() { g.pool.KeepWarm(g.clients > 0 || g.database.entry.U
 
 // Dial opens a backend for the pool.
 func (g *group) Dial(ctx context.Context) (pool.Conn, error) {
-	login, at, err := g.dial(ctx, purpose{})
+	login, at, err := g.dial(ctx, purpose{use: budget.Pooled})
 	if err != nil {
 		return nil, err
 	}

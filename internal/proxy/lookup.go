@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"pooler/internal/auth"
+	"pooler/internal/budget"
 	"pooler/internal/config"
 	"pooler/internal/pool"
 	"pooler/internal/proto"
+	"pooler/internal/topology"
 )
 
 const (
@@ -97,6 +99,7 @@ func (p *Proxy) holdLookups(key lookupKey) (*lookups, error) {
 		}
 		l = &lookups{account: account{proxy: p, databaseName: key.database, user: key.user}, key: key}
 		l.pool = p.newPool(key.database, l)
+		l.budget = p.ledger.Open(key.user, &l.account, l.pool)
 		l.configure(p.config(), entry)
 		p.lookups[key] = l
 	}
@@ -116,9 +119,14 @@ func (l *lookups) letGo() {
 // forgetIfEmpty needs Proxy.mu, as configure does.
 func (l *lookups) forgetIfEmpty() {
 	if l.users == 0 && l.pool.Snapshot() == (pool.Snapshot{}) && l.proxy.lookups[l.key] == l {
-		l.pool.Close()
+		l.close()
 		delete(l.proxy.lookups, l.key)
 	}
+}
+
+func (l *lookups) close() {
+	l.pool.Close()
+	l.budget.Close()
 }
 
 func (l *lookups) configure(cfg *generation, entry *config.Database) {
@@ -133,6 +141,7 @@ func (l *lookups) configure(cfg *generation, entry *config.Database) {
 		IdleTimeout: min(cmp.Or(cfg.ServerIdleTimeout, lookupIdleTimeout), lookupIdleTimeout),
 		Database:    pool.Quota{Name: l.databaseName, Max: resolved.MaxDBConnections},
 		User:        pool.Quota{Name: l.user, Max: cfg.Pool(new(config.Database), l.user).MaxUserConnections},
+		Budget:      l.budget.Configure(entry, lookupPoolSize),
 	})
 }
 
@@ -144,15 +153,15 @@ func (l *lookups) Dial(ctx context.Context) (pool.Conn, error) {
 	if l.key.catalogOnly {
 		settings = append(settings, proto.Setting{Name: "search_path", Value: "pg_catalog,pg_temp"})
 	}
-	conn, at, err := l.dial(ctx, purpose{settings: settings})
+	conn, at, err := l.dial(ctx, purpose{settings: settings, use: budget.Pooled})
 	if err != nil {
 		return nil, err
 	}
 	return &helper{Conn: conn, endpoint: at}, nil
 }
 
-// Temporary is never true: a lookup that cannot run fails the login at once.
-func (l *lookups) Temporary(error) bool { return false }
+// Temporary is true only of a full budget: otherwise a lookup that cannot run fails the login at once.
+func (l *lookups) Temporary(err error) bool { return errors.Is(err, topology.ErrNoRoom) }
 
 func (l *lookups) query(ctx context.Context, sql, user string) ([][]*string, error) {
 	for {

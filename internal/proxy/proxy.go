@@ -13,6 +13,7 @@ import (
 
 	"pooler/internal/admin"
 	"pooler/internal/auth"
+	"pooler/internal/budget"
 	"pooler/internal/config"
 	"pooler/internal/netio"
 	"pooler/internal/pool"
@@ -27,6 +28,7 @@ type Proxy struct {
 	log       *zap.Logger
 	onReload  func(*config.Config)
 	manager   *pool.Manager
+	ledger    *budget.Ledger
 	listeners []net.Listener
 	plans     sync.Pool
 	keyring   *auth.Keyring
@@ -34,6 +36,7 @@ type Proxy struct {
 	resolver  *topology.Resolver
 	lobby     lobby
 	meters    meters
+	failures  failures
 
 	consoleCounters stats.Counters
 	handover        atomic.Pointer[handover]   // while a successor takes the clients; written under mu
@@ -50,6 +53,7 @@ type Proxy struct {
 
 	ctx     context.Context // ends when the pooler stops
 	stop    context.CancelCauseFunc
+	closing chan struct{}
 	done    chan struct{}
 	serving sync.WaitGroup // the guests
 
@@ -63,7 +67,8 @@ type Proxy struct {
 	window      stats.Window // of consoleCounters
 	databases   map[string]*database
 	lookups     map[lookupKey]*lookups
-	pause       *pause // of all databases
+	envoys      []*account // they join the fleet before any pool does
+	pause       *pause     // of all databases
 	stopping    *admin.ShutdownMode
 }
 
@@ -78,6 +83,7 @@ func (first *Prepared) Start(listeners []net.Listener, from *takeover.Inheritanc
 		pacer:       first.pacer,
 		lookups:     map[lookupKey]*lookups{},
 		plans:       sync.Pool{New: func() any { return new(session.Plan) }},
+		closing:     make(chan struct{}),
 		done:        make(chan struct{}),
 		resolver:    topology.NewResolver(log),
 		clients:     map[uint64]*client{},
@@ -88,6 +94,7 @@ func (first *Prepared) Start(listeners []net.Listener, from *takeover.Inheritanc
 		databases:   map[string]*database{},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
+	p.ledger = budget.New(first.generation.Config, p, log)
 	if from == nil {
 		p.adopt(first.generation)
 	} else {

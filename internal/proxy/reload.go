@@ -66,7 +66,7 @@ func (p *Proxy) adopt(cfg *generation) {
 		if entry, ok := cfg.Database(key.database); ok {
 			l.configure(cfg, entry)
 		} else {
-			l.pool.Close()
+			l.close()
 			delete(p.lookups, key)
 		}
 	}
@@ -82,6 +82,8 @@ func (p *Proxy) adopt(cfg *generation) {
 			p.routeFor(name, entry.User)
 		}
 	}
+	p.joinFleet(cfg)
+	p.ledger.Configure(cfg.Config)
 	p.mu.Unlock()
 	for _, c := range p.allClients() {
 		c.act(c.reroute)

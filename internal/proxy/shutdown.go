@@ -17,6 +17,9 @@ import (
 // Shutdown stops accepting, and stops altogether when the mode's wait is over. It does not wait.
 func (p *Proxy) Shutdown(mode admin.ShutdownMode) {
 	p.mu.Lock()
+	if p.stopping == nil {
+		close(p.closing)
+	}
 	p.stopping = &mode
 	p.mu.Unlock()
 	// The Unix socket stays open to the last, for the console.
@@ -26,15 +29,24 @@ func (p *Proxy) Shutdown(mode admin.ShutdownMode) {
 		p.stop(stoppingNow())
 	case admin.ShutdownDrain:
 		p.drainingSince.CompareAndSwap(0, int64(pool.Now()))
-		for _, c := range p.allClients() {
-			c.act(func(*turn) {})
-		}
+		p.log.Info("draining: each client is closed at the end of its transaction")
+		p.visitClients()
 	case admin.ShutdownWaitForServers:
 		for _, each := range p.poolsOf("") {
 			each.Close()
 		}
 	}
 }
+
+// visitClients has each client do what follows from a change outside it.
+func (p *Proxy) visitClients() {
+	for _, c := range p.allClients() {
+		c.act(func(*turn) {})
+	}
+}
+
+// Closing closes when Shutdown is first called.
+func (p *Proxy) Closing() <-chan struct{} { return p.closing }
 
 // ShuttingDown reports whether Shutdown has been called.
 func (p *Proxy) ShuttingDown() bool {
@@ -76,9 +88,13 @@ func (p *Proxy) closeEverything() {
 	_ = p.pacer.Close() // it has nothing to flush
 	ctx, stop := context.WithTimeout(context.Background(), patience)
 	defer stop()
+	if s := p.succession.Load(); s != nil {
+		s.awaitFarewell(ctx)
+	}
 	for _, draining := range pools {
 		_ = draining.Drained(ctx) // the exit closes what is left
 	}
+	p.ledger.Close()
 	go func() {
 		p.serving.Wait()
 		stop()

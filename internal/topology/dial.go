@@ -80,7 +80,7 @@ func (r *race) run(ctx context.Context) (winner *attempt, failures error) {
 		case a.err == nil:
 			r.cluster.worked(a.candidate)
 			return a, nil
-		case errors.As(a.err, new(wrongRoleError)):
+		case errors.As(a.err, new(wrongRoleError)), errors.Is(a.err, ErrNoRoom):
 			failures = join(failures, a.err)
 		case a.blame() == "":
 			return nil, a.err

@@ -1,0 +1,156 @@
+package budget
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"time"
+)
+
+// A cancel request for another member's client is announced as a wide lock. Everybody can read that, so it holds only a
+// digest of the key. The digest covers the sender's PID and the server's clock, so it is worthless in other hands or later.
+
+const (
+	maxRequests = 32 // that one member announces at once; more are dropped
+	maxChecked  = 64 // in one round
+	requestLife = 10 // in seconds
+	// requestRounds is how long a request waits for the member that owns the key.
+	requestRounds = 6
+)
+
+// Clients are those whose queries the fleet may ask to cancel. The ledger holds no lock when it calls.
+type Clients interface {
+	// CancelMatching cancels the query of the client whose key matches, and reports whether there is one.
+	CancelMatching(matches func(key []byte) bool) bool
+}
+
+// relay is the cancel requests at one server.
+type relay struct {
+	outgoing map[*request]struct{}
+	incoming map[heldLock]bool // true once served here
+}
+
+type request struct {
+	key  []byte
+	lock lock          // zero until announced
+	done chan struct{} // closed when it has been served, or cannot be
+}
+
+// seal keeps the clock's lowest byte readable.
+func seal(key []byte, sender uint32, clock int64) lock {
+	var buffer [64]byte
+	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(buffer[:0], sender), uint64(clock)), key...))
+	return lock{high: uint32(clock)<<24 | binary.BigEndian.Uint32(sum[:])>>8, low: binary.BigEndian.Uint32(sum[4:]), wide: true}
+}
+
+// opens reports whether a request was sealed for this key by its holder, and lately.
+func (k heldLock) opens(key []byte, clock int64) bool {
+	age := int64(int8(byte(clock) - byte(k.high>>24))) // negative if the sender has read the clock after us
+	return age <= requestLife && seal(key, k.pid, clock-age) == k.lock
+}
+
+// Cancel passes a key that no client here has to the fleet. It returns once the request has landed, or nobody has
+// taken it.
+func (l *Ledger) Cancel(key []byte) {
+	sent := map[*request]*server{}
+	var patience time.Duration
+	l.mu.Lock()
+	for s := range l.servers {
+		if ls := &s.lease; ls.valid(time.Now()) && len(ls.members) > 1 && len(ls.cancels.outgoing) < maxRequests {
+			r := &request{key: key, done: make(chan struct{})}
+			if ls.cancels.outgoing == nil {
+				ls.cancels.outgoing = map[*request]struct{}{}
+			}
+			ls.cancels.outgoing[r], sent[r] = struct{}{}, s
+			patience = max(patience, requestRounds*ls.interval())
+			ls.hasten()
+		}
+	}
+	l.mu.Unlock()
+	// The owner may hear it at several servers, and none of those may come after the client's next query.
+	ctx, stop := context.WithTimeout(l.ctx, patience)
+	defer stop()
+	for r, s := range sent {
+		select {
+		case <-r.done:
+		case <-ctx.Done():
+		}
+		l.mu.Lock()
+		delete(s.lease.cancels.outgoing, r)
+		l.mu.Unlock()
+	}
+}
+
+func (c *relay) announce(locks map[lock]bool, fleet fleetID, self uint32, clock int64) {
+	for r := range c.outgoing {
+		if !r.lock.wide {
+			r.lock = seal(r.key, self, clock)
+			// A second Ctrl-C must not look like the first, which its owner has served.
+			for _, known := c.incoming[heldLock{r.lock, self}]; known; _, known = c.incoming[heldLock{r.lock, self}] {
+				clock++
+				r.lock = seal(r.key, self, clock)
+			}
+		}
+		locks[r.lock] = true
+	}
+	for k, served := range c.incoming {
+		if served {
+			locks[fleet.lock(servedTopic, k.low)] = true
+		}
+	}
+}
+
+func (c *relay) abandon() {
+	for r := range c.outgoing {
+		close(r.done)
+	}
+	c.outgoing = nil
+}
+
+// relayCancels notes which of our requests have been served, and serves those of others.
+func (l *Ledger) relayCancels(s *server, r *Reading) {
+	ls, c := &s.lease, &s.lease.cancels
+	for out := range c.outgoing {
+		if out.lock.wide && ls.served[out.lock.low] {
+			close(out.done)
+			delete(c.outgoing, out)
+		}
+	}
+	listed := map[heldLock]bool{}
+	checked := 0
+	for _, k := range ls.requests {
+		if _, known := c.incoming[k]; !known && checked < maxChecked {
+			c.remember(k, false)
+			if k.pid != r.Self.PID {
+				checked++
+				go l.serve(s, k, r.clock)
+			}
+		}
+		listed[k] = true
+	}
+	for k := range c.incoming {
+		if age := int8(byte(r.clock) - byte(k.high>>24)); !listed[k] && (age > requestLife || len(c.incoming) > maxRemembered) {
+			delete(c.incoming, k)
+		} else if !listed[k] {
+			c.incoming[k] = false
+		}
+	}
+}
+
+const maxRemembered = 4096
+
+func (c *relay) remember(k heldLock, served bool) {
+	if c.incoming == nil {
+		c.incoming = map[heldLock]bool{}
+	}
+	c.incoming[k] = served
+}
+
+func (l *Ledger) serve(s *server, k heldLock, clock int64) {
+	if l.clients.CancelMatching(func(key []byte) bool { return k.opens(key, clock) }) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		s.lease.cancels.remember(k, true)
+		s.lease.hasten()
+	}
+}

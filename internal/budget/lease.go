@@ -1,0 +1,149 @@
+package budget
+
+import (
+	"time"
+
+	"go.uber.org/zap"
+)
+
+const (
+	renewInterval = 200 * time.Millisecond
+	// perMember slows a large fleet down, so that all its members together ask about 200 times a second.
+	perMember = 5 * time.Millisecond
+	// hurry is the pause between rounds while there is something to announce.
+	hurry = 40 * time.Millisecond
+	// leaseLife is how long a lease is trusted without renewal. The server ends a silent monitor later than that.
+	leaseLife = 3 * time.Second
+)
+
+// joinQuery also frees the share of a member whose machine has vanished, which no closed socket would.
+const joinQuery = `SELECT 'set', set_config('application_name', 'pooler budget', false);
+SELECT 'set', set_config(name, '10s', false) FROM pg_settings WHERE name = 'idle_session_timeout';`
+
+// lease is this member's standing in its fleet at one server.
+type lease struct {
+	granted   int // what it may hold
+	asking    int // what it announces next, unless it holds more
+	renewedAt time.Time
+	rejoinAt  time.Time
+	lastTotal int // of the round before
+
+	roster
+	leased  int             // by the other members
+	orphans map[uint32]bool // backends whose member has gone
+
+	locks   map[lock]bool // held; nil before the first round
+	kick    chan struct{} // there is something to announce
+	cancels relay
+}
+
+func (ls *lease) begin() {
+	ls.granted, ls.asking, ls.lastTotal, ls.locks, ls.kick = 0, 0, 0, nil, make(chan struct{}, 1)
+}
+
+func (ls *lease) end() {
+	ls.renewedAt, ls.kick = time.Time{}, nil
+	ls.cancels.abandon()
+}
+
+func (ls *lease) valid(now time.Time) bool { return now.Sub(ls.renewedAt) < leaseLife }
+
+func (ls *lease) hasten() {
+	select {
+	case ls.kick <- struct{}{}:
+	default:
+	}
+}
+
+func (ls *lease) interval() time.Duration {
+	return max(renewInterval, time.Duration(len(ls.members))*perMember)
+}
+
+// settle takes a roster that was read after self's lease had been announced. Of two members that grow at once, at least
+// one therefore sees the other, and nobody needs a mutex that a stalled member could keep.
+func (ls *lease) settle(r roster, self uint32, total int, clock int64) {
+	claims := make([]Claim, len(r.members))
+	me := 0
+	ls.roster, ls.leased = r, 0
+	for i, m := range r.members {
+		claims[i] = Claim{Want: m.want - 1, Held: m.holds} // monitors aside: they are not up for sharing
+		if m.pid == self {
+			me = i
+		} else {
+			ls.leased += m.lease
+		}
+	}
+	// A member's newest backend looks like a stranger's until its next round, so it takes two to shrink.
+	shared := max(0, max(total, ls.lastTotal)-len(claims))
+	share := 1 + Divide(shared, claims, turnOf(shared, claims, clock))[me]
+	ls.asking = min(share, max(ls.granted, total-ls.leased, 1))
+	ls.granted, ls.lastTotal = min(ls.asking, r.members[me].lease), total
+}
+
+// applyLease holds a member to its lease. Without one, it keeps what it has.
+func (l *Ledger) applyLease(s *server, now time.Time) {
+	whole := s.limits[subject{}]
+	if !l.inFleet() || s.reading == nil || whole == nil {
+		return
+	}
+	if whole.size = min(whole.size, s.lease.granted); !s.lease.valid(now) {
+		whole.size, whole.slack, whole.queued = whole.inUse(), 0, 0
+	}
+	// The headroom is common to all members, so only a helper that waits may borrow, and no pool.
+	whole.slack = min(whole.slack, whole.queued)
+}
+
+// announce returns the statements that bring the member's locks up to date, and those that read everybody's.
+func (l *Ledger) announce(s *server, monitor *place, q inquiry) (before, after string) {
+	ls, fleet, whole := &s.lease, fleetNamed(l.cfg.Fleet), s.limits[subject{}]
+	locks := map[lock]bool{
+		fleet.lock(leaseTopic, uint32(max(ls.asking, whole.inUse()))):           true,
+		fleet.lock(wantTopic, uint32(whole.want()+whole.helpers+l.queuedAt(s))): true,
+	}
+	for _, p := range q.open {
+		if p.endpoint.server == s && p != monitor {
+			locks[fleet.lock(ownsTopic, p.conn.PID)] = true
+		}
+	}
+	ls.cancels.announce(locks, fleet, monitor.conn.PID, s.reading.clock)
+	if ls.locks == nil {
+		before = joinQuery
+	}
+	before += changeLocks(ls.locks, locks)
+	ls.locks = locks
+	return before, fleet.readLocks()
+}
+
+func (l *Ledger) queuedAt(s *server) (n int) {
+	for p := range l.places {
+		if p.endpoint.server == s && p.use == Helper && !p.admitted() {
+			n++
+		}
+	}
+	return n
+}
+
+// renew takes the answer to announce's statements, and returns the pause before the next round.
+func (l *Ledger) renew(s *server, q inquiry, r *Reading) time.Duration {
+	ls, roster := &s.lease, fleetNamed(l.cfg.Fleet).roster(r.locks)
+	if roster.owners[r.Self.PID] == 0 {
+		return ls.interval() // pg_locks hides them, so there is no lease
+	}
+	orphans := map[uint32]bool{}
+	for pid := range s.foreign {
+		if roster.owners[pid] == 0 && (ls.owners[pid] != 0 || ls.orphans[pid]) {
+			orphans[pid] = true
+		}
+	}
+	ls.owners, ls.orphans = roster.owners, orphans
+	ls.settle(roster, r.Self.PID, l.total(s), r.clock)
+	if ls.renewedAt.IsZero() {
+		l.log.Info("joined the fleet", zap.String("fleet", l.cfg.Fleet), zap.Stringer("server", s.monitor.endpoint), zap.Int("members", len(roster.members)))
+	}
+	ls.renewedAt = q.at
+	l.relayCancels(s, r)
+	if !ls.locks[fleetNamed(l.cfg.Fleet).lock(leaseTopic, uint32(ls.asking))] {
+		return ls.interval() / 4
+	}
+	return ls.interval()
+}

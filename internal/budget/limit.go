@@ -1,0 +1,155 @@
+package budget
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// limit is one subject's budget, and its use, as of the latest balance.
+type limit struct {
+	size   int // what this process may hold
+	slack  int // what a helper may borrow beyond that
+	others int
+
+	pooled  int
+	helpers int              // dialled or open
+	queued  int              // helpers that wait for room
+	parts   map[string]*part // by host list
+}
+
+// part is what the pools of one host list have of a limit.
+type part struct {
+	Claim
+	share int
+}
+
+func (lim *limit) inUse() int { return lim.pooled + lim.helpers }
+
+// forPools leaves the pools one place even if the helpers then have to borrow.
+func (lim *limit) forPools() int {
+	left := lim.size - lim.helpers - lim.queued
+	return max(0, left, min(1, lim.size, left+lim.slack))
+}
+
+func (lim *limit) partOf(hosts string) *part {
+	if lim.parts[hosts] == nil {
+		lim.parts[hosts] = &part{}
+	}
+	return lim.parts[hosts]
+}
+
+func (lim *limit) want() (n int) {
+	for _, p := range lim.parts {
+		n += p.Want
+	}
+	return n
+}
+
+// short reports whether the limit holds a pool back.
+func (lim *limit) short() bool { return lim.want() > lim.forPools() }
+
+func (lim *limit) divide(now time.Time) {
+	names := slices.Sorted(maps.Keys(lim.parts))
+	claims := make([]Claim, len(names))
+	for i, name := range names {
+		claims[i] = lim.parts[name].Claim
+	}
+	for i, share := range Divide(lim.forPools(), claims, turnOf(lim.forPools(), claims, now.Unix())) {
+		lim.parts[names[i]].share = share
+	}
+}
+
+// turnOf moves the remainder on each second, but only if some claim would otherwise get nothing: each move costs a login.
+func turnOf(total int, claims []Claim, seconds int64) int {
+	for i, share := range Divide(total, claims, 0) {
+		if share == 0 && claims[i].Want > 0 {
+			return int(seconds % int64(len(claims)))
+		}
+	}
+	return 0
+}
+
+// sum is the arithmetic of a server that has been measured.
+func (l *Ledger) sum(s *server) Sum {
+	sum := Sum{Ceiling: s.reading.Ceiling, Reserved: s.reading.Reserved, Headroom: l.cfg.ServerBudgetHeadroom}
+	if l.fixed() {
+		sum.Headroom = 0
+	}
+	if l.inFleet() && l.fixed() {
+		sum.Headroom = Door(int(l.cfg.ServerBudget))
+	} else if l.inFleet() {
+		sum.Headroom += Door(sum.Left())
+	}
+	for pid := range s.foreign {
+		if s.lease.owners[pid] == 0 {
+			sum.Others++
+		}
+	}
+	return sum
+}
+
+// total is what this process, or its whole fleet, may hold at a server.
+func (l *Ledger) total(s *server) int {
+	switch {
+	case l.fixed() && l.inFleet() && s.reading != nil:
+		return max(0, int(l.cfg.ServerBudget)-l.sum(s).Headroom-len(s.lease.orphans))
+	case l.fixed():
+		return int(l.cfg.ServerBudget)
+	case s.reading == nil:
+		return Unlimited
+	}
+	return l.sum(s).Left()
+}
+
+// resetLimits sizes a server's limits. Their use is still to be counted.
+func (l *Ledger) resetLimits(s *server, now time.Time) {
+	s.limits = map[subject]*limit{}
+	if l.off() {
+		return
+	}
+	whole := s.limitOn(subject{})
+	whole.size, whole.slack = l.total(s), l.cfg.ServerBudgetHeadroom
+	if l.fixed() {
+		whole.slack = 1
+	} else if s.reading != nil {
+		sum := l.sum(s)
+		whole.others = sum.Others
+		whole.slack = min(whole.slack, max(0, sum.Ceiling-sum.Reserved-sum.Others))
+	}
+	for who, entry := range s.catalog {
+		if entry.limit != Unlimited {
+			l.sizeLimit(s, who, entry)
+		}
+	}
+	for who, r := range s.refusals {
+		if n := r.allows(now); n == Unlimited {
+			delete(s.refusals, who)
+		} else if lim := s.limitOn(who); n < lim.size {
+			lim.size, lim.slack = n, 0
+		}
+	}
+}
+
+// sizeLimit is for a role or database. The members of a fleet that use it get equal parts.
+func (l *Ledger) sizeLimit(s *server, who subject, entry catalogEntry) {
+	lim, members := s.limitOn(who), map[uint32]bool{0: true}
+	for pid, b := range s.foreign {
+		if who.scope == oneRole && b.Role == entry.oid || who.scope == oneDatabase && b.Database == entry.oid {
+			lim.others++
+			members[s.lease.owners[pid]] = true
+		}
+	}
+	lim.size = max(0, entry.limit-lim.others)
+	if l.inFleet() {
+		const least = 2 // the monitor, and one to work with
+		lim.size = min(lim.size, max(least, (entry.limit-Door(entry.limit))/len(members)))
+	}
+}
+
+func (s *server) limitOn(who subject) *limit {
+	if s.limits[who] == nil {
+		s.limits[who] = &limit{size: Unlimited, parts: map[string]*part{}}
+	}
+	return s.limits[who]
+}

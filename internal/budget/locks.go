@@ -1,0 +1,122 @@
+package budget
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A member says things by holding shared advisory locks on its monitor connection. They never conflict, they go when the
+// connection does, and pg_locks shows them to every user in every database, on a standby too.
+
+// lock is an advisory lock's key, as pg_locks shows it.
+type lock struct {
+	high, low uint32
+	wide      bool // one bigint, not two integers
+}
+
+type heldLock struct {
+	lock
+	pid uint32
+}
+
+// topic is what a lock's second integer means. The first is the fleet's number plus the topic. Poolers of different
+// versions read each other's locks, so neither may change.
+type topic uint32
+
+const (
+	leaseTopic  topic = iota // it may hold so many connections, this one included
+	wantTopic                // its pools and helpers would use so many
+	ownsTopic                // the backend with this PID is its own
+	servedTopic              // it has served the cancel request that ends in these bits
+	topics      = 8          // with room for more
+)
+
+// fleetID is a multiple of topics.
+type fleetID uint32
+
+func fleetNamed(name string) fleetID {
+	sum := sha256.Sum256([]byte("pooler fleet " + name))
+	return fleetID(binary.BigEndian.Uint32(sum[:]) &^ (topics - 1))
+}
+
+func (f fleetID) lock(t topic, value uint32) lock {
+	return lock{high: uint32(f) + uint32(t), low: value}
+}
+
+var errLockTaken = errors.New("another session holds one of the fleet's advisory locks exclusively: choose another name for the fleet")
+
+func (k lock) arguments() string {
+	if k.wide {
+		return fmt.Sprintf("'%d'::int8", int64(k.high)<<32|int64(k.low))
+	}
+	return fmt.Sprintf("'%d'::int4, '%d'::int4", int32(k.high), int32(k.low))
+}
+
+// changeLocks takes the new before it drops the old, so that nobody sees a member without a lease.
+func changeLocks(from, to map[lock]bool) string {
+	var sql strings.Builder
+	call := func(function string, these, unless map[lock]bool) {
+		for _, k := range slices.Collect(maps.Keys(these)) {
+			if !unless[k] {
+				fmt.Fprintf(&sql, "SELECT 'changed', %s(%s);", function, k.arguments())
+			}
+		}
+	}
+	call("pg_try_advisory_lock_shared", to, from)
+	call("pg_advisory_unlock_shared", from, to)
+	return sql.String()
+}
+
+// readLocks lists the advisory locks of the fleet's members.
+func (f fleetID) readLocks() string {
+	return fmt.Sprintf(`
+WITH held AS (SELECT pid, classid, objid, objsubid FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock' AND granted)
+SELECT 'lock', * FROM held WHERE pid IN (SELECT pid FROM held WHERE objsubid = 2 AND classid = '%d');`, f.lock(leaseTopic, 0).high)
+}
+
+// member is what one pooler has announced.
+type member struct {
+	pid                uint32 // of its monitor
+	lease, want, holds int
+}
+
+// roster is the fleet at one server.
+type roster struct {
+	members  []member          // by PID, so that all agree on the order
+	owners   map[uint32]uint32 // a backend's PID to its member's
+	requests []heldLock        // to cancel
+	served   map[uint32]bool
+}
+
+func (f fleetID) roster(locks []heldLock) roster {
+	r := roster{owners: map[uint32]uint32{}, served: map[uint32]bool{}}
+	members := map[uint32]member{}
+	for _, k := range locks {
+		m := members[k.pid]
+		m.pid, r.owners[k.pid] = k.pid, k.pid
+		amount := int(min(k.low, 1<<20))
+		switch t := topic(k.high - uint32(f)); {
+		case k.wide:
+			r.requests = append(r.requests, k)
+		case t == leaseTopic:
+			m.lease = max(m.lease, amount)
+		case t == wantTopic:
+			m.want = max(m.want, amount)
+		case t == ownsTopic:
+			r.owners[k.low] = k.pid
+			m.holds++
+		case t == servedTopic:
+			r.served[k.low] = true
+		}
+		members[k.pid] = m
+	}
+	for _, pid := range slices.Sorted(maps.Keys(members)) {
+		r.members = append(r.members, members[pid])
+	}
+	return r
+}
