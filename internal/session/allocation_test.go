@@ -57,6 +57,19 @@ func (r *relayRig) relay(s *Session, e exchange) {
 	}
 }
 
+// ride takes one exchange through a convoy.
+func (r *relayRig) ride(s *Session, e exchange) {
+	defer r.plan.Reset()
+	request := s.Appraise(e.request)
+	if request.Size != len(e.request) || !r.backend.Admits() || !s.Board(r.backend, request, e.request, &r.plan.ToServer) {
+		r.t.Fatal("the request may not ride")
+	}
+	consumed, outcome := s.Ride(r.backend, request, e.request, e.response, &r.plan)
+	if consumed != len(e.response) || outcome != Arrived || !bytes.Equal(r.plan.ToClient.Bytes(), e.heard) {
+		r.t.Fatalf("the client heard %q, want %q (fatal: %v)", r.plan.ToClient.Bytes(), e.heard, r.plan.Fatal)
+	}
+}
+
 func TestRelayingAQueryAllocatesNothing(t *testing.T) {
 	const sql = "SELECT balance FROM accounts WHERE id = $1"
 	var (
@@ -103,10 +116,11 @@ func TestRelayingAQueryAllocatesNothing(t *testing.T) {
 				for range 100 {
 					rig.relay(first, e)
 					rig.relay(second, e)
+					rig.ride(first, e)
 				}
 			})
 			if allocations != 0 {
-				t.Errorf("200 queries made %v allocations", allocations)
+				t.Errorf("300 queries made %v allocations", allocations)
 			}
 		})
 	}
