@@ -168,13 +168,9 @@ func TestNoPasswordBeyondLoopbackIsWarnedAbout(t *testing.T) {
 		"trust on loopback": {"trust", loopback, false}, "SCRAM": {"scram-sha-256", "*", false},
 	}, func(t *testing.T, l listening) {
 		p := newPooler(newDatabase(t, sharedServer))
-		// The missing key ends the pooler before it listens, so that the test exposes nothing.
-		p.configure(config{"pooler": newAuthority(t).clientTLS("allow", table{
-			"auth_type": l.authType, "listen_addr": l.addr, "client_tls_key_file": "absent.pem",
-		})})
-		p.launch(configFile)
-		p.awaitExit()
-		contains(t, p.log(), "absent.pem")
+		p.configure(config{"pooler": {"auth_type": l.authType, "listen_addr": l.addr}})
+		p.launch("check", configFile) // it gives a start's warnings and opens no socket, so the test exposes nothing
+		equal(t, "exit status", p.awaitExit(), 0)
 		equal(t, "warned", p.hasLogged("logs in with no password"), l.warns)
 	})
 }

@@ -93,6 +93,7 @@ type Settings struct {
 	TransactionTimeout     time.Duration
 	SuspendTimeout         time.Duration
 	PipelineDepth          int
+	PgBouncerTimeoutErrors bool
 	DrainTimeout           time.Duration
 	DrainOnSigterm         bool
 	TakeoverTimeout        time.Duration

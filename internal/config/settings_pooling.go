@@ -110,6 +110,9 @@ func timeoutSettings() []setting[Settings] {
 			"How long SUSPEND waits for a connection to go quiet before it drops it."),
 		declare("pipeline_depth", integer(1, 64), "1", func(s *Settings) *int { return &s.PipelineDepth },
 			"While clients are queueing, send up to this many of their quick autocommit reads to one server connection at once."),
+		declare("pgbouncer_timeout_errors", boolean(), "0", func(s *Settings) *bool { return &s.PgBouncerTimeoutErrors },
+			"A transaction that times out ends with PgBouncer's SQLSTATE `08P01`, which drivers take for a lost connection, "+
+				"not PostgreSQL's `25P03` or `25P04`.").inINI("1"),
 		declare("drain_timeout", duration(), "25", func(s *Settings) *time.Duration { return &s.DrainTimeout },
 			"How long `SHUTDOWN DRAIN` waits for transactions to end before it cuts them. 0 is no limit."),
 		declare("drain_on_sigterm", boolean(), "0", func(s *Settings) *bool { return &s.DrainOnSigterm },

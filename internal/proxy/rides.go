@@ -17,13 +17,15 @@ func (s *server) receiveRides(data []byte, t *turn) (consumed int, next netio.Ne
 	v := &s.convoy
 	for consumed < len(data) {
 		c, rest := v.riders[v.head].client, data[consumed:]
-		n, outcome := 0, session.Arrived
+		var n int
+		var outcome session.Outcome
 		if v.vetHead {
 			var hit bool
 			if n, hit = session.Vet(rest); n == 0 && len(rest) < maxHeld {
 				break
 			} else if v.vetHead = false; hit {
 				c.act(c.alight)
+				outcome = session.Arrived
 			} else {
 				continue
 			}

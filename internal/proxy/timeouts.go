@@ -39,15 +39,23 @@ func (c *client) overdue(now pool.Instant) *proto.Error {
 			return loginTimeout()
 		}
 	case c.server != nil && activity != session.Idle && passed(clock.transactionAt, timeouts.TransactionTimeout, now):
-		return transactionTimeout()
+		return cfg.withTimeoutCode(transactionTimeout())
 	case cfg.ServerFastClose && activity == session.Idle && c.server != nil && c.route.options.Mode == config.SessionMode && c.server.slot.Stale():
 		return proto.Fatalf(proto.AdminShutdown, reasonReconfigured).WithHint("server_fast_close has ended the session. Connect again.")
 	case activity == session.IdleInTransaction && passed(clock.activeAt, timeouts.IdleTransactionTimeout, now):
-		return idleTransactionTimeout()
+		return cfg.withTimeoutCode(idleTransactionTimeout())
 	case activity == session.Idle && c.queue == nil && passed(clock.activeAt, timeouts.ClientIdleTimeout, now):
 		return idleTimeout()
 	}
 	return nil
+}
+
+// withTimeoutCode keeps working the reconnect logic that was written against PgBouncer.
+func (g *generation) withTimeoutCode(err *proto.Error) *proto.Error {
+	if g.PgBouncerTimeoutErrors {
+		err.Code = proto.ProtocolViolation
+	}
+	return err
 }
 
 // waitIsLong reports whether the client is due the notice of query_wait_notify.

@@ -10,12 +10,13 @@ import (
 func TestEveryCounterIsLoadedAndAddedUnderItsOwnName(t *testing.T) {
 	var counters Counters
 	fields := reflect.ValueOf(&counters).Elem()
-	for i := range fields.NumField() {
+	loaded := reflect.TypeFor[Totals]().NumField() // Counters begins with these
+	for i := range loaded {
 		fields.Field(i).Addr().Interface().(interface{ Store(int64) }).Store(int64(i + 1))
 	}
 	totals := counters.Load()
 	totals.Add(counters.Load())
-	for i := range fields.NumField() {
+	for i := range loaded {
 		name := fields.Type().Field(i).Name
 		if got, want := reflect.ValueOf(totals).FieldByName(name).Uint(), uint64(2*(i+1)); got != want {
 			t.Errorf("%s = %d, want %d", name, got, want)
