@@ -4,7 +4,7 @@ export RACE
 # VERSION=1.2.3 names a build. Without it, Go takes the tag or the commit from Git.
 LDFLAGS = -X pooler/internal/admin.stamped=$(VERSION)
 
-.PHONY: build dist check-dist run test test-browser lint bench postgres need-postgres slapd need-slapd
+.PHONY: build dist check-dist run test test-browser lint bench postgres need-postgres slapd need-slapd need-promtool
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/pooler ./cmd/pooler
@@ -25,7 +25,7 @@ run: build need-postgres
 	@exec .tools/run -port $(PORT)
 
 # RACE=1 turns the race detector on, also in the pooler that the integration tests build.
-test: need-postgres need-slapd
+test: need-postgres need-slapd need-promtool
 	go test -count=1 $(if $(filter 1,$(RACE)),-race) ./...
 
 # The status page in Chromium, which is too big for `make test` to install.
@@ -53,8 +53,16 @@ slapd: .tools/slapd/slapd
 need-slapd:
 	@go run ./scripts/haveslapd || $(MAKE) --no-print-directory slapd
 
+# Checks the metrics and the alert rules.
+need-promtool:
+	@command -v promtool >/dev/null || $(MAKE) --silent .tools/promtool/promtool
+
+# conda-forge's openldap has no server, and its prometheus no promtool.
 .tools/slapd/slapd:
-	scripts/install-slapd
+	scripts/unpack-deb slapd slapd /usr/sbin/slapd
+
+.tools/promtool/promtool:
+	scripts/unpack-deb promtool prometheus /usr/bin/promtool
 
 .tools/postgres/bin/postgres:
 	scripts/install-tool postgres postgresql=18

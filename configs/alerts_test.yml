@@ -1,0 +1,111 @@
+# promtool test rules alerts_test.yml
+# In each test the instance "sick" must raise the alert, and "well" must not.
+rule_files: [alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="pooler",instance="sick"}', values: '0x30'}
+      - {series: 'up{job="pooler",instance="well"}', values: '1x30'}
+    alert_rule_test:
+      - alertname: PoolerDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: sick, job: pooler}
+            exp_annotations:
+              summary: The pooler does not answer scrapes.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_pool_max_wait_seconds{database="app",instance="sick"}', values: '5x30'}
+      - {series: 'pooler_pool_max_wait_seconds{database="app",instance="well"}', values: '0.5x30'}
+    alert_rule_test:
+      - alertname: PoolerClientsWaiting
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick, database: app}
+            exp_annotations:
+              summary: Clients of app wait over a second for a server connection. See SHOW ADVICE and SHOW HOLDERS.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_timeouts_total{setting="query_wait_timeout",instance="sick"}', values: '0+1x30'}
+      - {series: 'pooler_timeouts_total{setting="query_wait_timeout",instance="well"}', values: '7x30'}
+    alert_rule_test:
+      - alertname: PoolerWaitTimeouts
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: sick, setting: query_wait_timeout}
+            exp_annotations:
+              summary: Clients have been disconnected for want of a server connection. See SHOW ADVICE.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_held_seconds_total{database="app",state="idle_in_transaction",instance="sick"}', values: '0+300x30'}
+      - {series: 'pooler_held_seconds_total{database="app",state="idle_in_transaction",instance="well"}', values: '0+300x30'}
+      - {series: 'pooler_held_seconds_total{database="app",state="active",instance="sick"}', values: '0+10x30'}
+      - {series: 'pooler_held_seconds_total{database="app",state="active",instance="well"}', values: '0+600x30'}
+    alert_rule_test:
+      - alertname: PoolerIdleInTransaction
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick, database: app}
+            exp_annotations:
+              summary: The server connections of app are mostly idle in transactions. See SHOW HOLDERS.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_pinned_connections{database="app",instance="sick"}', values: '9x30'}
+      - {series: 'pooler_pinned_connections{database="app",instance="well"}', values: '2x30'}
+      - {series: 'pooler_pool_size_connections{database="app",user="ann",instance="sick"}', values: '20x30'}
+      - {series: 'pooler_pool_size_connections{database="app",user="ann",instance="well"}', values: '20x30'}
+    alert_rule_test:
+      - alertname: PoolerManyPins
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick, database: app}
+            exp_annotations:
+              summary: Pins keep much of the pools of app. See SHOW PINS.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_budget_demand_connections{server="db:5432",instance="sick"}', values: '60x30'}
+      - {series: 'pooler_budget_demand_connections{server="db:5432",instance="well"}', values: '40x30'}
+      - {series: 'pooler_budget_allowed_connections{server="db:5432",instance="sick"}', values: '40x30'}
+      - {series: 'pooler_budget_allowed_connections{server="db:5432",instance="well"}', values: '40x30'}
+    alert_rule_test:
+      - alertname: PoolerBudgetExhausted
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick, server: 'db:5432'}
+            exp_annotations:
+              summary: The pools want more connections than db:5432 has left. See SHOW BUDGET.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_client_connections{instance="sick"}', values: '95x30'}
+      - {series: 'pooler_client_connections{instance="well"}', values: '80x30'}
+      - {series: 'pooler_max_client_connections{instance="sick"}', values: '100x30'}
+      - {series: 'pooler_max_client_connections{instance="well"}', values: '100x30'}
+    alert_rule_test:
+      - alertname: PoolerClientLimitNear
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations:
+              summary: Over 90% of max_client_conn is in use.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_server_login_failures_total{instance="sick"}', values: '0+4x30'}
+      - {series: 'pooler_server_login_failures_total{instance="well"}', values: '0x18 3x11'}
+    alert_rule_test:
+      - alertname: PoolerServerLoginsFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: sick}
+            exp_annotations:
+              summary: Server connections keep failing to open. The log has the reason.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_client_errors_total{cause="authentication",instance="sick"}', values: '0+60x30'}
+      - {series: 'pooler_client_errors_total{cause="authentication",instance="well"}', values: '0+1x30'}
+    alert_rule_test:
+      - alertname: PoolerClientErrors
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick, cause: authentication}
+            exp_annotations:
+              summary: Clients keep being refused or disconnected (authentication). The log has each one.
