@@ -40,10 +40,12 @@ func writeCompletion(w io.Writer, shell string) error {
 		"Commands": []word{
 			{Name: checkCommand, Help: "validate a configuration"},
 			{Name: convertCommand, Help: "print an .ini file as TOML"},
+			{Name: planCommand, Help: "see whether a deployment fits its server"},
 			{Name: completionCommand, Help: "print a completion script"},
 		},
-		"Flags":  flagWords(new(invocation).flags()),
-		"Shells": strings.Join(slices.Sorted(maps.Keys(scripts)), " "),
+		"Flags":     flagWords(new(invocation).flags()),
+		"PlanFlags": flagWords(new(planRequest).flags()),
+		"Shells":    strings.Join(slices.Sorted(maps.Keys(scripts)), " "),
 	})
 }
 
@@ -61,7 +63,9 @@ _pooler() {
 	{{- end}}{{end}}
 	completion) offers='{{.Shells}}' ;;
 	esac
-	if [[ -z $offers && $word == -* ]]; then
+	if [[ ${COMP_WORDS[1]} == plan ]] && ((COMP_CWORD > 1)); then
+		[[ $word != -* ]] || offers='{{range .PlanFlags}}--{{.Name}} {{end}}'
+	elif [[ -z $offers && $word == -* ]]; then
 		offers='{{range .Flags}}--{{.Name}} {{end}}'
 	elif [[ -z $offers ]]; then
 		((COMP_CWORD > 1)) || offers='{{range .Commands}}{{.Name}} {{end}}'
@@ -78,7 +82,10 @@ complete -c pooler -n __fish_use_subcommand -a {{.Name}} -d '{{.Help}}'
 {{- end}}
 complete -c pooler -n '__fish_seen_subcommand_from completion' -f -a '{{.Shells}}'
 {{- range .Flags}}
-complete -c pooler -l {{.Name}}{{with .Short}} -s {{.}}{{end}}{{if .Value}} -x{{end}} -d '{{.Help}}'
+complete -c pooler -n 'not __fish_seen_subcommand_from plan' -l {{.Name}}{{with .Short}} -s {{.}}{{end}}{{if .Value}} -x{{end}} -d '{{.Help}}'
+{{- end}}
+{{- range .PlanFlags}}
+complete -c pooler -n '__fish_seen_subcommand_from plan' -l {{.Name}}{{if .Value}} -x{{end}} -d '{{.Help}}'
 {{- end}}
 `
 
@@ -87,6 +94,7 @@ const zshCompletion = `#compdef pooler
 _pooler() {
 	case $words[2] in
 	completion) _arguments '1: :(completion)' '2:shell:({{.Shells}})' ;;
+	plan) _arguments '1: :(plan)'{{range .PlanFlags}} '*--{{.Name}}[{{.Help}}]{{with .Value}}:{{.}}: {{end}}'{{end}} ;;
 	*) _arguments -s{{range .Flags}} \
 		{{if .Short}}{-{{.Short}},--{{.Name}}}{{else}}--{{.Name}}{{end}}'[{{.Help}}]{{with .Value}}:{{.}}: {{end}}'{{end}} \
 		'1: : _alternative "commands:command:(({{range .Commands}}{{.Name}}\:\"{{.Help}}\" {{end}}))" files:file:_files' \

@@ -14,6 +14,7 @@ const (
 	checkCommand      = "check"
 	convertCommand    = "convert"
 	completionCommand = "completion"
+	planCommand       = "plan"
 )
 
 // An invocation is what the command line asks for.
@@ -23,6 +24,7 @@ type invocation struct {
 	command string // empty: run the pooler
 	source  config.Source
 	shell   string // for completion
+	plan    *planRequest
 	verbose int
 	user    string
 
@@ -45,6 +47,9 @@ func (c *invocation) flags() *pflag.FlagSet {
 
 func parseArgs(args, environ []string) (*invocation, error) {
 	c := &invocation{args: args, source: config.Source{Environ: environ, Overrides: map[string]string{}}}
+	if len(args) > 0 && args[0] == planCommand {
+		return c, c.parsePlan(args[1:])
+	}
 	flags := c.flags()
 	c.usage = fmt.Sprintf(usage, flags.FlagUsages())
 	if err := flags.Parse(args); err != nil || c.help || c.version {

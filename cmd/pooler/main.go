@@ -26,7 +26,7 @@ func run(args, environ []string, stdout, stderr io.Writer) int {
 	if misuse == nil {
 		err = call.perform(stdout, stderr)
 	}
-	if errors.Is(err, config.ErrNoSource) {
+	if errors.Is(err, config.ErrNoSource) || errors.Is(err, errNoCeiling) {
 		misuse = err
 	}
 	// There is nowhere left to report a failure of these writes.
@@ -51,6 +51,8 @@ func (c *invocation) perform(stdout, stderr io.Writer) (err error) {
 		err = check(c.source, stdout, stderr)
 	case c.command == completionCommand:
 		err = writeCompletion(stdout, c.shell)
+	case c.command == planCommand:
+		err = c.plan.run(c.source, stdout)
 	case c.command == convertCommand:
 		err = convert(c.source.File, stdout)
 	default:

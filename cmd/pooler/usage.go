@@ -8,6 +8,7 @@ Usage:
   pooler [FLAGS] FILE       run with a TOML file, or with PgBouncer's .ini
   pooler check FILE         validate a configuration without starting
   pooler convert FILE.ini   print TOML that behaves the same
+  pooler plan FLAGS         see whether a deployment fits its server; has its own --help
   pooler completion SHELL   print the completion script for bash, fish or zsh
 
 Flags:

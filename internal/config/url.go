@@ -46,6 +46,11 @@ func (c *Config) readURL(text string) error {
 	return c.addDatabase(cmp.Or(db.DBName, fallbackName), db)
 }
 
+// URLLogin returns the user and the database of a configuration that was made from a URL.
+func (c *Config) URLLogin() (user string, db *Database) {
+	return slices.Collect(maps.Keys(c.urlPasswords))[0], slices.Collect(maps.Values(c.Databases))[0]
+}
+
 const urlShape = "postgres://user:password@host:port/database"
 
 // urlTLSSettings gives the global setting that each of libpq's TLS parameters stands for.
