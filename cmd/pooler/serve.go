@@ -18,6 +18,7 @@ import (
 	"pooler/internal/metrics"
 	"pooler/internal/proxy"
 	"pooler/internal/takeover"
+	"pooler/internal/web"
 )
 
 // serve runs the pooler until it has shut down.
@@ -80,13 +81,13 @@ func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, takesOver bo
 			s.log.Warn("cannot remove the pidfile", zap.Error(err))
 		}
 	}()
-	defer s.sockets.close()
+	defer s.sockets.close(cfg, s.log)
 	if err := s.sockets.open(cfg, from, s.log); err != nil {
 		return err
 	}
 	s.Proxy = prepared.Start(s.listeners, from, s.log, s.adopt)
 	if s.http != nil {
-		s.web = serveHTTP(s.http, metrics.Handler(s.Proxy), s.log)
+		s.web = serveHTTP(s.http, web.Handler(s, metrics.Handler(s.Proxy), admin.Release(), s.log), s.log)
 		defer s.web.stop()
 	}
 	go s.awaitSuccessors()

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -17,11 +18,13 @@ type sockets struct {
 	door      *net.UnixListener // for a successor; nil if it could not be had
 	http      net.Listener      // nil without http_addr
 	httpAddr  string
+	shared    atomic.Bool // another process has had them too
 }
 
 // open takes the sockets from a running pooler, or else binds them. Whatever it has opened is left for close.
 func (s *sockets) open(cfg *config.Config, from *takeover.Inheritance, log *zap.Logger) (err error) {
 	if s.httpAddr = cfg.HTTPAddr; from != nil {
+		s.shared.Store(true)
 		s.listeners, s.door, s.http = from.Clients, from.Door, from.HTTP
 		if from.HTTP != nil && from.HTTPAddr != cfg.HTTPAddr {
 			listen.Close([]net.Listener{s.http})
@@ -46,8 +49,12 @@ func (s *sockets) open(cfg *config.Config, from *takeover.Inheritance, log *zap.
 	return nil
 }
 
-func (s *sockets) close() {
-	listen.Close(s.all())
+func (s *sockets) close(cfg *config.Config, log *zap.Logger) {
+	if listen.Close(s.all()); s.shared.Load() && cfg.UnixSocketDir != "" {
+		if err := listen.RemoveAbandoned(&cfg.Settings); err != nil {
+			log.Warn("cannot remove the Unix socket", zap.Error(err))
+		}
+	}
 }
 
 func (s *sockets) all() []net.Listener {

@@ -14,7 +14,14 @@ import (
 
 // awaitSuccessors serves one takeover after another, until one works or the door is closed.
 func (s *service) awaitSuccessors() {
-	for s.door != nil {
+	if s.door == nil {
+		return
+	}
+	go func() {
+		<-s.Closing()
+		_ = s.door.Close() // so that the next pooler here, which may start while this one drains, can have it
+	}()
+	for {
 		conn, err := s.door.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
 			return
@@ -51,11 +58,12 @@ func (s *service) handOver(conn *net.UnixConn) error {
 	if err == nil {
 		s.standBy(hello.PID)
 		// On success the link stays open until the exit, which is when the last server connection has gone.
-		if err = s.HandOver(link); err == nil {
+		if err = s.HandOver(link, hello.PID); err == nil {
 			s.successor.Store(link)
 			return nil
 		}
 	}
+	_ = link.Send(takeover.Round{Abandoned: true}) // for a process that has only hung
 	link.Close()
 	s.standUp()
 	return err
@@ -64,6 +72,7 @@ func (s *service) handOver(conn *net.UnixConn) error {
 // standBy leaves the process's outward signs to its successor.
 func (s *service) standBy(successor int) {
 	s.replaced.Store(true)
+	s.shared.Store(true)
 	for _, listener := range s.listeners {
 		if unix, ok := listener.(*net.UnixListener); ok {
 			unix.SetUnlinkOnClose(false)

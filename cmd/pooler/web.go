@@ -26,10 +26,10 @@ func serveHTTP(listener net.Listener, handler http.Handler, log *zap.Logger) *we
 		IdleTimeout:  2 * time.Minute,
 		ErrorLog:     zap.NewStdLog(log),
 	}}
-	log.Info("serving metrics", zap.Stringer("addr", listener.Addr()))
+	log.Info("serving HTTP", zap.Stringer("addr", listener.Addr()))
 	go func() {
-		if err := w.server.Serve(w); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("metrics are no longer served", zap.Error(err))
+		if err := w.server.Serve(w); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+			log.Error("HTTP is no longer served", zap.Error(err))
 		}
 	}()
 	return w
@@ -63,6 +63,7 @@ func (w *webServer) setPaused(paused bool) {
 
 func (w *webServer) stop() {
 	if w != nil {
+		_ = w.Close() // first, or it would take a request that is the successor's
 		w.setPaused(false)
 		_ = w.server.Close() // the process is ending
 	}

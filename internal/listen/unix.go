@@ -16,19 +16,28 @@ import (
 
 const unchanged = -1 // to os.Chown
 
-func listenUnix(s *config.Settings) (net.Listener, error) {
-	path := s.UnixSocketDir + "/.s.PGSQL." + strconv.Itoa(s.ListenPort)
-	abstract := strings.HasPrefix(path, "@")
-	if !abstract && isAbandoned(path) {
-		if err := os.Remove(path); err != nil {
-			return nil, fmt.Errorf("unix_socket_dir: %w", err)
-		}
+func unixPath(s *config.Settings) string {
+	return s.UnixSocketDir + "/.s.PGSQL." + strconv.Itoa(s.ListenPort)
+}
+
+// RemoveAbandoned removes the Unix socket's file if no process listens on it.
+func RemoveAbandoned(s *config.Settings) error {
+	if path := unixPath(s); !strings.HasPrefix(path, "@") && isAbandoned(path) {
+		return os.Remove(path)
 	}
+	return nil
+}
+
+func listenUnix(s *config.Settings) (net.Listener, error) {
+	if err := RemoveAbandoned(s); err != nil {
+		return nil, fmt.Errorf("unix_socket_dir: %w", err)
+	}
+	path := unixPath(s)
 	listener, err := net.Listen("unix", path)
 	if err != nil {
 		return nil, fmt.Errorf("unix_socket_dir: %w", err)
 	}
-	if !abstract {
+	if !strings.HasPrefix(path, "@") {
 		if err := grantAccess(path, s); err != nil {
 			return nil, errors.Join(err, listener.Close())
 		}

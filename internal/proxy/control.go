@@ -63,7 +63,7 @@ func (p *Proxy) Pause(ctx context.Context, name string) error {
 			return context.Cause(ctx)
 		}
 	}
-	return nil
+	return p.awaitPredecessorsPause(ctx, name)
 }
 
 func (p *Proxy) beginPause(name string) (*pause, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -29,6 +30,7 @@ type handover struct {
 	shares map[takeover.Pool]*takeover.Share
 	caps   map[*pool.Pool]int
 	report takeover.Report
+	paused []string // for the next round
 }
 
 // mover is a frozen client.
@@ -39,10 +41,10 @@ type mover struct {
 
 // Offer describes what a successor must keep up, once this process can be taken over.
 func (p *Proxy) Offer() takeover.Offer {
-	offer := takeover.Offer{Version: takeover.Version}
 	if before := p.succession.Load(); before != nil {
 		before.dismiss()
 	}
+	offer := takeover.Offer{Version: takeover.Version, Paused: p.pauses()}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -52,13 +54,8 @@ func (p *Proxy) Offer() takeover.Offer {
 		offer.Refusal = "the running pooler is shutting down"
 	case p.suspension.Load() != nil:
 		offer.Refusal = "the running pooler is suspended: run RESUME first"
-	case p.pause != nil:
-		offer.Paused = []string{""}
 	}
 	for _, db := range p.databases {
-		if db.pause != nil {
-			offer.Paused = append(offer.Paused, db.name)
-		}
 		if db.disabled {
 			offer.Disabled = append(offer.Disabled, db.name)
 		}
@@ -68,7 +65,7 @@ func (p *Proxy) Offer() takeover.Offer {
 
 // HandOver moves the clients to a successor that is accepting already, and then shuts down. After an error this
 // process carries on with the clients that it still has.
-func (p *Proxy) HandOver(link *takeover.Link) error {
+func (p *Proxy) HandOver(link *takeover.Link, successor int) error {
 	h := &handover{
 		proxy: p, link: link, hurry: make(chan struct{}, 1),
 		shares: map[takeover.Pool]*takeover.Share{}, caps: map[*pool.Pool]int{},
@@ -83,6 +80,7 @@ func (p *Proxy) HandOver(link *takeover.Link) error {
 	}
 	p.mu.Unlock()
 
+	p.log.Info("a new process accepts the clients", zap.Int("pid", successor))
 	err := h.run()
 	if err == nil {
 		p.Shutdown(admin.ShutdownImmediate)
@@ -93,8 +91,9 @@ func (p *Proxy) HandOver(link *takeover.Link) error {
 	p.uncap()
 	stopping := p.stopping != nil
 	p.mu.Unlock()
-	h.thaw(h.frozen(len(p.allClients()), false))
+	h.thaw(h.frozen(math.MaxInt, false))
 	if resumeAccepting(); stopping {
+		p.visitClients() // those that were spared the drain, to be moved
 		return nil
 	}
 	return err
@@ -110,9 +109,10 @@ func (h *handover) run() error {
 		last := len(start) == 0 && p.isDeserted()
 		movers := h.frozen(takeover.MaxSockets, true)
 		var err error
-		if start, err = h.round(start, movers); err != nil || last || p.ctx.Err() != nil {
+		if start, err = h.round(start, movers); err != nil || last || len(start) == 0 && p.ctx.Err() != nil {
 			return err
 		}
+		h.paused = p.followPauses(h.report.Paused)
 		h.serveCancels()
 		if len(start) == 0 {
 			select {
@@ -163,7 +163,7 @@ func (h *handover) frozen(limit int, freezeMore bool) (movers []mover) {
 
 // round starts the clients that the last one has sent, sends more, and returns those to start next.
 func (h *handover) round(start []uint64, movers []mover) (next []uint64, err error) {
-	round := takeover.Round{Start: start, Caps: h.share()}
+	round := takeover.Round{Start: start, Caps: h.share(), Paused: h.paused}
 	var sockets []int
 	movers = h.keep(movers, mover.prepare)
 	for _, m := range movers {
@@ -213,10 +213,7 @@ func (h *handover) thaw(movers []mover) {
 	defer stop()
 	var all sync.WaitGroup
 	for _, m := range movers {
-		all.Go(func() {
-			<-m.move.parked
-			m.thaw(ctx, m.move)
-		})
+		all.Go(func() { m.thaw(ctx, m.move) })
 	}
 	all.Wait()
 }
@@ -245,22 +242,6 @@ func (m mover) flush(ctx context.Context) bool {
 	return m.session.Movable()
 }
 
-// share sets this process's caps, and returns the other's.
-func (h *handover) share() map[takeover.Pool]int {
-	const turn = 500 * time.Millisecond
-	caps := map[takeover.Pool]int{}
-	for _, g := range h.proxy.groupsOf("") {
-		name := g.name()
-		if h.shares[name] == nil {
-			h.shares[name] = new(takeover.Share)
-		}
-		ours := g.usage()
-		h.caps[g.pool], caps[name] = h.shares[name].Next(ours, h.caps[g.pool], h.report.Pools[name], pool.Now()/turn%2 == 0)
-		g.pool.SetCap(h.caps[g.pool])
-	}
-	return caps
-}
-
 // serveCancels waits a little, since the next round tells the other process that they have landed.
 func (h *handover) serveCancels() {
 	if len(h.report.Cancels) == 0 {
@@ -278,28 +259,5 @@ func (h *handover) serveCancels() {
 	}()
 	if <-ctx.Done(); errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		h.proxy.log.Warn("cancel requests are slow to land", zap.Int("requests", len(h.report.Cancels)))
-	}
-}
-
-func (g *group) name() takeover.Pool { return takeover.Pool{Database: g.databaseName, User: g.user} }
-
-func (g *group) usage() takeover.Usage {
-	snapshot := g.pool.Snapshot()
-	usage := takeover.Usage{Open: snapshot.Open(), Demand: snapshot.Active + snapshot.Waiting}
-	g.proxy.mu.Lock()
-	if g.clients > 0 { // or an occasional request would always wait for a place and a login
-		usage.Demand = max(usage.Demand, 1)
-	}
-	g.proxy.mu.Unlock()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	usage.Size = g.settings.Size
-	return usage
-}
-
-// uncap needs p.mu.
-func (p *Proxy) uncap() {
-	for _, g := range p.groups {
-		g.pool.SetCap(pool.Uncapped)
 	}
 }

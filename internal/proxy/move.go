@@ -5,6 +5,7 @@ import (
 	"net"
 	"slices"
 
+	"pooler/internal/config"
 	"pooler/internal/notify"
 	"pooler/internal/takeover"
 )
@@ -36,6 +37,17 @@ func (c *client) freeze(h *handover) bool {
 	c.move = newMove()
 	c.conn.Interrupt()
 	return true
+}
+
+// keepsBackend needs c.mu, as willMove does.
+func (c *client) keepsBackend() bool {
+	return c.session.Pinned() || c.server != nil && c.route.options.Mode == config.SessionMode
+}
+
+// willMove reports whether a successor is about to take the client, which a drain then leaves alone.
+func (c *client) willMove() bool {
+	h := c.proxy.handover.Load()
+	return c.move != nil || h != nil && c.staysFor != h && c.tls == "" && !c.keepsBackend() && (c.server != nil || c.session.Movable())
 }
 
 // park is for the client's goroutine when reading has ended. It reports whether to read again.
@@ -98,6 +110,7 @@ func (c *client) describe() takeover.Client {
 
 // thaw serves a frozen client here from now on.
 func (c *client) thaw(ctx context.Context, m *move) {
+	<-m.parked // or its goroutine would find no move, and take the interrupt for the end
 	listens := m.marker == "" || c.listenWith(ctx, m, false)
 	c.act(func(t *turn) {
 		if c.move = nil; !listens {

@@ -210,7 +210,7 @@ func (c *client) conclude(t *turn) {
 		c.fail(plan.Fatal, t)
 	case plan.Terminated:
 		c.end(reasonGoodbye, nil, t)
-	case c.proxy.Draining() && c.move == nil && c.session.AtBoundary():
+	case c.proxy.Draining() && !c.willMove() && c.session.AtBoundary():
 		c.fail(shuttingDown(), t)
 	}
 }

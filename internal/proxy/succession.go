@@ -7,9 +7,11 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
+	"pooler/internal/admin"
 	"pooler/internal/netio"
 	"pooler/internal/pool"
 	"pooler/internal/takeover"
@@ -20,10 +22,12 @@ type succession struct {
 	proxy *Proxy
 	link  *takeover.Link
 	done  chan struct{}    // closed when the old process has gone
+	told  chan struct{}    // closed when it has been told to leave
 	held  map[uint64]mover // by their ID in the old process; its goroutine's
 
 	// Proxy.mu guards these.
 	caps    map[takeover.Pool]int // nil until the first round
+	paused  []string              // as the old process has confirmed
 	leave   bool
 	cancels []takeover.Key
 	landed  chan struct{} // closed when the old process has served cancels
@@ -31,18 +35,16 @@ type succession struct {
 
 // inherit comes before any pool is made.
 func (p *Proxy) inherit(from *takeover.Inheritance) *succession {
-	s := &succession{proxy: p, link: from.Link, done: make(chan struct{}), landed: make(chan struct{})}
+	s := &succession{proxy: p, link: from.Link, done: make(chan struct{}), told: make(chan struct{}), landed: make(chan struct{})}
 	p.succession.Store(s)
 	return s
 }
 
 func (s *succession) begin(offer takeover.Offer) {
 	p := s.proxy
-	for _, name := range slices.Backward(offer.Paused) { // that of all databases would refuse later ones
-		_, _ = p.beginPause(name) // the new configuration may lack the database
-	}
+	p.followPauses(offer.Paused)
 	for _, name := range offer.Disabled {
-		_ = p.Disable(name) // likewise
+		_ = p.Disable(name) // the new configuration may lack the database
 	}
 	go s.run()
 }
@@ -57,37 +59,51 @@ func (s *succession) capOf(g *group) int {
 
 func (s *succession) run() {
 	p := s.proxy
-	err := s.link.Send(takeover.Ready{PID: os.Getpid()})
-	for sent := make(chan struct{}); err == nil; {
-		var round takeover.Round
-		var sockets []*os.File
-		if sockets, err = s.link.Receive(&round); err == nil {
-			s.decide(round.Start)
-			close(sent)
-			var report takeover.Report
-			report, sent = s.answer(round, sockets)
-			if err = s.link.Send(report); err != nil {
-				close(sent)
-			}
-		} else {
-			close(sent)
-		}
-	}
+	err := s.converse()
 	s.decide(nil)
 	s.link.Close()
+	abandoned := errors.Is(err, errAbandoned)
+	if abandoned {
+		p.log.Error("the takeover failed, and this process drains", zap.Error(err))
+		p.Shutdown(admin.ShutdownDrain)
+	}
 	p.mu.Lock()
 	p.succession.Store(nil)
 	p.uncap()
 	p.mu.Unlock()
-	close(s.done)
-	p.log.Info("the old process has gone", zap.String("reason", err.Error()))
+	if close(s.done); !abandoned {
+		p.log.Info("the old process has gone", zap.String("reason", err.Error()))
+	}
+}
+
+var errAbandoned = errors.New("the old process has given up waiting for this one")
+
+// converse answers each round. A failure to send shows in the next read, after any last words of the old process.
+func (s *succession) converse() error {
+	_ = s.link.Send(takeover.Ready{PID: os.Getpid()})
+	landed := make(chan struct{})
+	for {
+		var round takeover.Round
+		sockets, err := s.link.Receive(&round)
+		s.decide(round.Start)
+		if close(landed); err != nil {
+			return err
+		} else if round.Abandoned {
+			return errAbandoned
+		}
+		var report takeover.Report
+		report, landed = s.answer(round, sockets)
+		if _ = s.link.Send(report); report.Leave && !isClosed(s.told) {
+			close(s.told)
+		}
+	}
 }
 
 // answer also returns the channel to close when the report's cancel requests have landed.
 func (s *succession) answer(round takeover.Round, sockets []*os.File) (takeover.Report, chan struct{}) {
 	p := s.proxy
 	p.mu.Lock()
-	if s.caps = round.Caps; s.caps == nil {
+	if s.caps, s.paused = round.Caps, round.Paused; s.caps == nil {
 		s.caps = map[takeover.Pool]int{}
 	}
 	for _, g := range p.groups {
@@ -97,7 +113,7 @@ func (s *succession) answer(round takeover.Round, sockets []*os.File) (takeover.
 	s.cancels, s.landed = nil, make(chan struct{})
 	p.mu.Unlock()
 
-	report.Held = s.hold(round.Clients, sockets)
+	report.Held, report.Paused = s.hold(round.Clients, sockets), p.pauses()
 	report.Pools = map[takeover.Pool]takeover.Usage{}
 	for _, g := range p.groupsOf("") {
 		report.Pools[g.name()] = g.usage()
@@ -214,12 +230,26 @@ func (s *succession) cancel(key cancelKey) {
 	}
 }
 
-// dismiss makes the old process drain, and waits a while for it to go.
+// dismiss lets the old process finish a hand-over that is under way, then makes it drain, and waits a while for it to go.
 func (s *succession) dismiss() {
+	select {
+	case <-s.done:
+	case <-time.After(movePatience):
+	}
 	s.proxy.mu.Lock()
 	s.leave = true
 	s.proxy.mu.Unlock()
-	ctx, stop := context.WithTimeout(context.Background(), closePatience)
-	defer stop()
-	await(ctx, s.done)
+	select {
+	case <-s.done:
+	case <-time.After(closePatience):
+	}
+}
+
+// awaitFarewell keeps a process that is stopped on purpose from looking like one that has failed.
+func (s *succession) awaitFarewell(ctx context.Context) {
+	select {
+	case <-s.told:
+	case <-s.done:
+	case <-ctx.Done():
+	}
 }

@@ -16,7 +16,7 @@ const (
 	// MaxSockets is how many one message may carry. Linux allows 253.
 	MaxSockets = 128
 	// patience bounds each message, so that a process that hangs counts as failed.
-	patience = 15 * time.Second
+	patience = 20 * time.Second
 )
 
 // Link is one end of the conversation. One goroutine owns it.
