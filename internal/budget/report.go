@@ -86,12 +86,12 @@ func (l *Ledger) Refresh(ctx context.Context) {
 	l.balance(now)
 	visits := map[*server]*place{}
 	for s := range l.servers {
-		if l.off() || s.reading == nil || now.Sub(s.readAt) < fresh || !s.unattended() {
+		if l.off() || s.reading == nil || now.Sub(s.readAt) < fresh || now.Before(s.restUntil) || !s.unattended() {
 			continue
 		}
 		v := s.bestVisitor()
 		if probe := (place{subjects: v.account.subjects(), endpoint: v.endpoint, since: now, aside: !l.fixed()}); probe.fits(now) {
-			l.summon(s, v, true)
+			l.summon(s, v, true, 0) // or frequent calls would keep the real monitor away
 			visits[s] = s.summoned
 		}
 	}

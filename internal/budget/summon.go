@@ -53,7 +53,7 @@ func (l *Ledger) considerMonitor(s *server, now time.Time) {
 	}
 	v := s.bestVisitor()
 	if stays := l.inFleet() || s.tightest(v.account.subjects()) >= roomToStay; stays || short {
-		l.summon(s, v, !stays)
+		l.summon(s, v, !stays, visitGap)
 	}
 }
 
@@ -79,8 +79,8 @@ func (s *server) bestVisitor() visitor {
 	})
 }
 
-// summon reserves the monitor's place at once, and dials when it is free.
-func (l *Ledger) summon(s *server, v visitor, visit bool) {
+// summon reserves the monitor's place at once, and dials when it is free. The next may come after rest.
+func (l *Ledger) summon(s *server, v visitor, visit bool, rest time.Duration) {
 	if l.ctx.Err() != nil {
 		return
 	}
@@ -102,7 +102,7 @@ func (l *Ledger) summon(s *server, v visitor, visit bool) {
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		s.summoned, s.restUntil = nil, time.Now().Add(visitGap)
+		s.summoned, s.restUntil = nil, time.Now().Add(rest)
 		l.visitFailed(s, v, err)
 		l.publish()
 	})
