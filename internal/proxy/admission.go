@@ -28,6 +28,9 @@ func (p *Proxy) join(databaseName, user string, credential auth.Credential) (*ro
 	if p.stopping != nil {
 		return nil, shuttingDown()
 	}
+	if err := p.makeRoomFor(databaseName); err != nil {
+		return nil, err
+	}
 	db := p.databaseFor(databaseName)
 	switch {
 	case db == nil:
@@ -43,6 +46,25 @@ func (p *Proxy) join(databaseName, user string, credential auth.Credential) (*ro
 	r.group.learn(user, credential) // before addClients, which may start dials
 	r.group.addClients(1)
 	return r, nil
+}
+
+// makeRoomFor bounds the databases that "*" makes, by forgetting the one that has been unused longest. It needs p.mu.
+func (p *Proxy) makeRoomFor(name string) error {
+	const maxAutoDatabases = 10_000
+	if p.databases[name] != nil || len(p.databases) < len(p.config().Databases)+maxAutoDatabases {
+		return nil
+	}
+	var oldest *database
+	for _, db := range p.databases {
+		if db.forgettable() && (oldest == nil || db.usedAt < oldest.usedAt) {
+			oldest = db
+		}
+	}
+	if oldest == nil {
+		return proto.Fatalf(proto.ConfigurationLimit, `at most %d databases can be in use through "*"`, maxAutoDatabases)
+	}
+	p.forget(oldest)
+	return nil
 }
 
 // checkClientLimits takes nil for the console. The caller holds p.mu, as for countUser.

@@ -100,14 +100,12 @@ func (p *Proxy) forgetUnused(now pool.Instant) {
 		l.forgetIfEmpty()
 	}
 	for _, db := range p.databases {
-		forgotten := db.entry.Auto && db.clients == 0 && db.pause == nil && !db.disabled && passed(db.usedAt, cfg.AutodbIdleTimeout, now)
-		if forgotten {
-			delete(p.databases, db.name)
+		if db.forgettable() && passed(db.usedAt, cfg.AutodbIdleTimeout, now) {
+			p.forget(db)
+			continue
 		}
 		for _, g := range db.groups {
-			if forgotten {
-				g.close()
-			} else if cfg.PoolIdleTimeout > 0 && !g.inUse(cfg, now) {
+			if cfg.PoolIdleTimeout > 0 && !g.inUse(cfg, now) {
 				p.log.Info("cleaning up idle pool", g.fields()...)
 				db.dropGroup(g)
 				g.close()

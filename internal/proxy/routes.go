@@ -111,3 +111,15 @@ func (db *database) dropGroup(g *group) {
 	delete(db.groups, g.user)
 	clear(db.routes)
 }
+
+// forgettable needs Proxy.mu, as forget does.
+func (db *database) forgettable() bool {
+	return db.entry.Auto && db.clients == 0 && db.pause == nil && !db.disabled
+}
+
+func (p *Proxy) forget(db *database) {
+	delete(p.databases, db.name)
+	for _, g := range db.groups {
+		g.close()
+	}
+}

@@ -16,6 +16,9 @@ func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 	}
 	text := body[:len(body)-1]
 	e := s.scan(text)
+	if s.refusesStatement(f.Kind, false, e, plan) {
+		return true
+	}
 	if s.needsAliases(e) {
 		if ready, refused := s.provideForQuery(e, plan); !ready {
 			return refused

@@ -115,6 +115,10 @@ func (s *Session) endPhase(plan *Plan) {
 		s.takeBaseline()
 	case s.phase == probing && !b.baselineDue:
 		s.probed(err)
+		if err := s.excess(); err != nil {
+			s.BackendFailed(err, plan)
+			return
+		}
 	case s.phase == describing: // a statement that is stale already keeps no shape
 	case err != nil:
 		s.BackendFailed(proto.Fatalf(proto.ConnectionFailure, "the server failed a query that checks or resets the connection: %s", err.Message), plan)

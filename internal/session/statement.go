@@ -109,6 +109,9 @@ func (s *Session) takeParse(f proto.Frame, plan *Plan) bool {
 		return s.invalidFormat(plan)
 	}
 	e := s.scan(text)
+	if s.refusesStatement(f.Kind, len(name) > 0, e, plan) {
+		return true
+	}
 	if len(name) == 0 {
 		if ready, refused := s.prepareFor(f.Kind, e, plan); !ready {
 			return refused
