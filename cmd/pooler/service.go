@@ -52,6 +52,9 @@ func (s *service) Shutdown(mode admin.ShutdownMode) {
 	s.Proxy.Shutdown(mode)
 }
 
+// Leaving is false in a takeover, which leaves the address in service.
+func (s *service) Leaving() bool { return s.ShuttingDown() && !s.replaced.Load() }
+
 func (s *service) announceStop() {
 	if !s.stopping && !s.replaced.Load() {
 		s.stopping = true
