@@ -18,7 +18,7 @@ const clock = (seconds, timeStyle) => new Date(seconds * 1000).toLocaleTimeStrin
 function options(measure, onCursor) {
   const axis = { font, stroke: paint("--quiet"), ticks: { show: false }, gap: 4 };
   return {
-    width: 0, height, padding: [10, 4, 0, 0], legend: { show: false },
+    width: 0, height, padding: [10, 14, 0, 0], legend: { show: false },
     cursor: { y: false, drag: { x: false }, sync: { key: "time" } },
     scales: {
       x: { range: (_, first, last) => [Math.min(first, last - 60), last] },
