@@ -19,14 +19,16 @@ func metricsPage(t *testing.T, address string) string {
 	return string(page)
 }
 
+func awaitSample(t *testing.T, address, sample string) {
+	t.Helper()
+	eventually(t, sample, true, func() bool { return strings.Contains(metricsPage(t, address), "\n"+sample+"\n") })
+}
+
 func TestMetricsShowPoolGaugesAndCounters(t *testing.T) {
 	t.Parallel()
 	address := target{host: loopback, port: freePort(t)}.address()
 	p := startPooler(t, config{"pooler": {"http_addr": address, "default_pool_size": 1}})
-	await := func(sample string) {
-		t.Helper()
-		eventually(t, sample, true, func() bool { return strings.Contains(metricsPage(t, address), "\n"+sample+"\n") })
-	}
+	await := func(sample string) { awaitSample(t, address, sample) }
 	holder, waiter := p.connect(), p.connect()
 	holder.hold()
 	waiter.send(query("SELECT 1"))
