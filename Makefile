@@ -4,7 +4,7 @@ export RACE
 # VERSION=1.2.3 names a build. Without it, Go takes the tag or the commit from Git.
 LDFLAGS = -X pooler/internal/admin.stamped=$(VERSION)
 
-.PHONY: build dist check-dist run test test-browser lint bench postgres need-postgres slapd need-slapd need-promtool
+.PHONY: build dist check-dist run test test-browser soak lint bench postgres need-postgres slapd need-slapd need-promtool
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/pooler ./cmd/pooler
@@ -31,6 +31,12 @@ test: need-postgres need-slapd need-promtool
 # The status page in Chromium, which is too big for `make test` to install.
 test-browser: need-postgres
 	go test -count=1 -tags browser -run Browser ./integration
+
+# The ledger workload under a mix of faults, against one pooler process. Linux only.
+SOAK ?= 20m
+SEED ?= 1
+soak: need-postgres
+	go test -count=1 -v -timeout 0 -run '^TestSoak' ./integration -soak $(SOAK) -fault-seed $(SEED)
 
 lint: .tools/lint/bin/golangci-lint
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) && test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }

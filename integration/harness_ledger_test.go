@@ -1,0 +1,89 @@
+//go:build linux
+
+package integration
+
+import (
+	"fmt"
+	"strconv"
+	"sync"
+)
+
+// A write is two legs with one id. No constraint forbids a repeat, so that one would show.
+// identity() is the settings that a statement ran under, and claimed is what its client had set.
+const ledgerSchema = `
+	SET ROLE app;
+	CREATE FUNCTION identity() RETURNS text LANGUAGE sql AS $$
+		SELECT current_setting('application_name') || '/' || coalesce(current_setting('app.branch', true), '') $$;
+	CREATE TABLE ledger (id int, amount int, claimed text, actual text DEFAULT identity());
+	CREATE FUNCTION echo(id int) RETURNS text LANGUAGE sql AS $$ SELECT id || ' ' || identity() $$;
+	CREATE FUNCTION leg(id int, amount int, claimed text) RETURNS text LANGUAGE sql AS $$
+		INSERT INTO ledger VALUES (id, amount, claimed) RETURNING echo(id) $$;
+	CREATE FUNCTION transfer(id int, claimed text) RETURNS text LANGUAGE sql AS $$
+		SELECT leg(id, -1, claimed); SELECT pg_sleep(0.002) WHERE id % 16 = 0; SELECT leg(id, 1, claimed) $$;
+	RESET ROLE`
+
+// fate is what a client knows about a write.
+type fate int
+
+const (
+	acknowledged fate = iota
+	refused           // answered with an error, rolled back, or never asked to commit
+	inDoubt           // the connection ended after the commit was asked for
+)
+
+func (f fate) String() string { return [...]string{"acknowledged", "refused", "in doubt"}[f] }
+
+// ledger is the clients' side of the books.
+type ledger struct {
+	mu     sync.Mutex
+	fates  map[int]fate // since the last audit
+	totals [3]int       // of the audited writes, by fate
+}
+
+func (l *ledger) record(id int, f fate) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.fates[id] = f
+}
+
+func (l *ledger) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return fmt.Sprintf("%d writes acknowledged, %d refused, %d in doubt", l.totals[acknowledged], l.totals[refused], l.totals[inDoubt])
+}
+
+// audit compares the books with the database, and empties both.
+func (l *ledger) audit(db *database) {
+	t := db.t
+	t.Helper()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, known := range l.fates {
+		l.totals[known]++
+	}
+	stored := db.admin.exec(`SELECT id, string_agg(amount::text, ' ' ORDER BY amount) AS legs,
+		min(actual || ', not ' || claimed) FILTER (WHERE actual <> claimed) AS settings FROM ledger GROUP BY id`)
+	for _, write := range stored.rows() {
+		id, err := strconv.Atoi(write["id"])
+		must(t, err)
+		known, made := l.fates[id]
+		switch {
+		case !made:
+			t.Fatalf("write %d is stored, and nobody made it since the last audit", id)
+		case known == refused:
+			t.Fatalf("write %d was refused, and is stored", id)
+		case write["legs"] != "-1 1":
+			t.Fatalf("write %d (%v) is stored twice or in part: %s", id, known, write["legs"])
+		case write["settings"] != "":
+			t.Fatalf("write %d (%v) ran under the settings %s", id, known, write["settings"])
+		}
+		delete(l.fates, id)
+	}
+	for id, known := range l.fates {
+		if known == acknowledged {
+			t.Fatalf("write %d was acknowledged, and is lost", id)
+		}
+	}
+	clear(l.fates)
+	db.admin.exec("TRUNCATE ledger")
+}
