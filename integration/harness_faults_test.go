@@ -49,6 +49,7 @@ func faults() []fault {
 		{"pauses", harmless, 4, (*bank).pause},
 		{"no file descriptors", dropsAnyone, 1, (*bank).exhaustDescriptors},
 		{"a full log disk", harmless, 1, func(b *bank) { b.logTo("/dev/full") }},
+		{"a log pipe that nobody reads", harmless, 1, (*bank).logToUnreadPipe},
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -15,15 +16,17 @@ import (
 )
 
 // Output is where a running pooler logs: standard error, logfile and syslog.
-// An entry that one of them fails to take is lost there, and nothing else happens.
+// An entry that one of them fails to take is lost there, and one that stalls holds nobody up.
 type Output struct {
-	level  zap.AtomicLevel
-	syslog systemLog
+	level   zap.AtomicLevel
+	syslog  systemLog
+	closing sync.WaitGroup // old logfiles
 
 	mu     sync.Mutex
-	stderr io.Writer
+	stderr *stream
+	quiet  bool
 	path   string
-	file   *os.File // nil without a logfile
+	file   *stream // nil without a logfile
 
 	second  time.Time // when the latest began
 	lines   int       // in that second
@@ -32,7 +35,7 @@ type Output struct {
 
 // NewOutput writes to stderr alone until Configure.
 func NewOutput(stderr io.Writer) *Output {
-	return &Output{level: zap.NewAtomicLevel(), stderr: stderr}
+	return &Output{level: zap.NewAtomicLevel(), stderr: &stream{out: stderr}}
 }
 
 // Logger returns a logger that writes to o. The format is the log_format setting.
@@ -60,14 +63,18 @@ func (o *Output) open(path string) (err error) {
 	o.flush()
 	var file *os.File
 	if path != "" {
-		if file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666); err != nil {
+		// Without O_NONBLOCK, opening a named pipe waits for a reader.
+		if file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o666); err != nil {
 			return fmt.Errorf("logfile: %w", err)
 		}
 	}
 	if o.file != nil {
-		_ = o.file.Close() // nothing is buffered
+		o.closing.Go(o.file.close)
 	}
-	o.path, o.file = path, file
+	o.path, o.file = path, nil
+	if file != nil {
+		o.file = &stream{out: file}
+	}
 	// A daemon has no standard error, so its crash would leave no trace.
 	return debug.SetCrashOutput(file, debug.CrashOptions{})
 }
@@ -77,11 +84,17 @@ func (o *Output) Quiet() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.flush()
-	o.stderr = io.Discard
+	o.quiet = true
 }
 
 // Close closes the logfile and the connection to syslog.
-func (o *Output) Close() error { return o.Configure(&config.Settings{}) }
+func (o *Output) Close() error {
+	o.syslog.spool.await(lastChance)
+	err := o.Configure(&config.Settings{})
+	o.stderr.await(lastChance)
+	o.closing.Wait()
+	return err
+}
 
 // Write takes one whole line. In a flood it gathers them for a moment, since a write costs as much as a login.
 func (o *Output) Write(line []byte) (int, error) {
@@ -112,9 +125,26 @@ func (o *Output) flush() {
 	if len(o.pending) == 0 {
 		return
 	}
-	_, _ = o.stderr.Write(o.pending)
-	if o.file != nil {
-		_, _ = o.file.Write(o.pending)
+	if !o.quiet {
+		o.stderr.write(o.pending)
 	}
-	o.pending = o.pending[:0]
+	if o.file != nil {
+		o.file.write(o.pending)
+	}
+	o.pending = nil // the streams may still hold it
+}
+
+// stream is standard error or a logfile.
+type stream struct {
+	spool
+	out io.Writer
+}
+
+func (s *stream) write(lines []byte) {
+	s.put(len(lines), func() { _, _ = s.out.Write(lines) })
+}
+
+func (s *stream) close() {
+	s.await(lastChance)
+	_ = s.out.(io.Closer).Close() // nothing is buffered
 }

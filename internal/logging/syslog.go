@@ -4,7 +4,6 @@ import (
 	"log/syslog"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -15,23 +14,34 @@ import (
 
 // systemLog connects when it has something to say, so that syslog may start after the pooler.
 type systemLog struct {
-	network, address string      // both empty: the machine's own
-	on               atomic.Bool // written under mu
+	network, address string // both empty: the machine's own
+	wanted           atomic.Pointer[config.Settings]
+	spool            spool
 
-	mu       sync.Mutex
-	ident    string
-	facility syslog.Priority
+	// Only the spool's goroutine uses these.
+	settings *config.Settings
 	writer   *syslog.Writer // nil until connected
 }
 
 func (l *systemLog) configure(s *config.Settings) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.writer != nil {
+	wanted := *s
+	l.wanted.Store(&wanted)
+	l.spool.put(0, l.follow)
+}
+
+// follow drops a connection that was made under other settings.
+func (l *systemLog) follow() {
+	wanted := l.wanted.Load()
+	if l.writer != nil && l.settings != wanted {
 		_ = l.writer.Close() // nothing is buffered
+		l.writer = nil
 	}
-	l.writer, l.ident, l.facility = nil, s.SyslogIdent, facility(s.SyslogFacility)
-	l.on.Store(s.Syslog)
+	l.settings = wanted
+}
+
+func (l *systemLog) on() bool {
+	s := l.wanted.Load()
+	return s != nil && s.Syslog
 }
 
 func facility(name string) syslog.Priority {
@@ -52,7 +62,7 @@ func facility(name string) syslog.Priority {
 // cores has one core for each severity. As with PgBouncer, debug lines are not sent.
 func (l *systemLog) cores(format string) []zapcore.Core {
 	core := func(level zapcore.Level, send func(*syslog.Writer, string) error) zapcore.Core {
-		enabled := func(entry zapcore.Level) bool { return min(entry, zap.ErrorLevel) == level && l.on.Load() }
+		enabled := func(entry zapcore.Level) bool { return min(entry, zap.ErrorLevel) == level && l.on() }
 		return newCore(severity{l, send}, newEncoder(format, false), zap.LevelEnablerFunc(enabled))
 	}
 	return []zapcore.Core{
@@ -69,13 +79,15 @@ type severity struct {
 }
 
 func (s severity) Write(line []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.writer == nil && s.on.Load() {
-		s.writer, _ = syslog.Dial(s.network, s.address, s.facility, s.ident) // the next line tries again
-	}
-	if s.writer != nil {
-		_ = s.send(s.writer, string(line)) // it reconnects by itself
-	}
+	text := string(line)
+	s.spool.put(len(text), func() {
+		if s.follow(); s.writer == nil && s.settings.Syslog {
+			// The next line tries again.
+			s.writer, _ = syslog.Dial(s.network, s.address, facility(s.settings.SyslogFacility), s.settings.SyslogIdent)
+		}
+		if s.writer != nil {
+			_ = s.send(s.writer, text) // it reconnects by itself
+		}
+	})
 	return len(line), nil
 }
