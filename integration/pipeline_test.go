@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -16,6 +17,8 @@ const (
 	zoneStep
 	hugeStep
 	sleepyStep
+	endlessStep
+	wideStep
 
 	stepFunction = `CREATE FUNCTION step(kind int, n int) RETURNS SETOF text LANGUAGE plpgsql AS $$ BEGIN
 		INSERT INTO events VALUES (n);
@@ -24,6 +27,8 @@ const (
 			WHEN 3 THEN SET TIME ZONE 'Asia/Tokyo';
 			WHEN 4 THEN RETURN QUERY SELECT repeat('x', 100000) FROM generate_series(1, 400);
 			WHEN 5 THEN PERFORM pg_sleep(0.002);
+			WHEN 6 THEN PERFORM pg_sleep(600);
+			WHEN 7 THEN RETURN NEXT repeat('x', 7000);
 			ELSE END CASE;
 		RETURN NEXT n::text;
 	END $$`
@@ -131,6 +136,18 @@ func TestACancelHitsOnlyItsOwnRider(t *testing.T) {
 	equal(t, "committed", v.committed(), "2 4")
 }
 
+func TestARiderCanCancelAfterANeighbourHas(t *testing.T) {
+	v := newConvoy(t, 3)
+	v.form(step, endlessStep, quickStep)
+	v.riders[0].cancel()
+	equal(t, "the first", v.riders[0].ready(1).failure().Code, "57014")
+	v.db.awaitBackends("wait_event = 'PgSleep'", 1)
+	v.riders[1].cancel()
+	equal(t, "the second", v.riders[1].ready(1).failure().Code, "57014")
+	equal(t, "the third", v.riders[2].succeeds().value(), "3")
+	equal(t, "the second's next query", v.riders[1].value("SELECT 7"), "7")
+}
+
 func TestLateCancelsNeverReachANeighbour(t *testing.T) {
 	v := newConvoy(t, 6)
 	v.form(step, quickStep, quickStep, quickStep, quickStep, quickStep)
@@ -172,6 +189,36 @@ func TestARiderThatDoesNotReadHoldsUpNobody(t *testing.T) {
 	v.form(step, hugeStep, quickStep)
 	v.db.openGate()
 	equal(t, "the third", v.riders[2].succeeds().value(), "3")
+}
+
+func TestARiderThatWritesAheadAndNeverReadsIsHeldBack(t *testing.T) {
+	v := newConvoy(t, 2)
+	v.form(step, quickStep)
+	v.riders[1].flood(bytes.Repeat(step(wideStep, 0), 8000))
+	v.db.openGate()
+	v.db.awaitBackends("wait_event = 'ClientWrite'", 1)
+}
+
+func TestTheQueriesOfRidersThatAreCutOffAreCancelled(t *testing.T) {
+	v := newConvoy(t, 3)
+	v.form(step, zoneStep, endlessStep)
+	pid := v.db.admin.value("SELECT pid FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()")
+	v.db.openGate()
+	v.riders[2].dies("08006", "changed a setting")
+	v.db.awaitBackends("pid = "+pid, 0)
+}
+
+func TestTransactionTimeoutEndsARide(t *testing.T) {
+	v := newConvoy(t, 2)
+	v.form(step, quickStep)
+	v.db.openGate()
+	v.readAll()
+	v.holder.hold()
+	v.riders[0].send(step(endlessStep, 0))
+	v.awaitPools("cl_waiting", 1)
+	v.holder.exec("COMMIT")
+	v.console().exec("SET transaction_timeout = 0.1")
+	v.riders[0].dies("25P04", "transaction")
 }
 
 func TestNobodyGetsAResultUnderASettingThatANeighboursFunctionChanged(t *testing.T) {

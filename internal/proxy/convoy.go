@@ -43,7 +43,8 @@ func (c *client) seek(data []byte) {
 	if c.ticket.Company = 0; c.route.config.PipelineDepth < 2 {
 		return
 	}
-	if c.request = c.session.Appraise(data); !c.goesAlone && c.route.group.shared.Proven(c.request) {
+	// Only a link holds replies back for a client that does not read them.
+	if c.request = c.session.Appraise(data); !c.goesAlone && c.conn.Backlog() == 0 && c.route.group.shared.Proven(c.request) {
 		c.ticket.Company = c.session.Tag() | 1
 	}
 }
@@ -136,8 +137,12 @@ func (s *server) depart(now pool.Instant) bool {
 	return !s.closing
 }
 
-// alight is for a request that has not run, or has been rolled back by another's cancel. It waits for a backend of its own.
+// alight is for a request that has not run, or has been rolled back by a cancel. It waits for a backend of its own,
+// unless its client has cancelled it too.
 func (c *client) alight(*turn) {
-	c.session.Alight()
+	if c.session.Alight(); c.riding != nil && c.riding.rideCanceled(c) {
+		c.request = session.Request{}
+		c.session.Cancel()
+	}
 	c.riding, c.goesAlone = nil, true
 }

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"pooler/internal/netio"
@@ -122,8 +123,8 @@ func (s *server) awaitRider(c *client) {
 	}
 }
 
-// failRiders tells those whose requests may or may not have run.
-func (s *server) failRiders() {
+// failRiders tells those whose requests may or may not have run, and reports whether there were any.
+func (s *server) failRiders() bool {
 	s.mu.Lock()
 	var stranded []rider
 	if s.closing = true; s.convoying.Swap(false) {
@@ -138,6 +139,7 @@ func (s *server) failRiders() {
 			c.fail(err, t)
 		})
 	}
+	return len(stranded) > 0
 }
 
 // cancelRide marks a rider's request for cancelling once it is first in line. The caller holds c.mu.
@@ -149,6 +151,12 @@ func (s *server) cancelRide(c *client, gone bool) {
 			r.canceled, r.signalled, r.gone = true, false, gone
 		}
 	}
+}
+
+func (s *server) rideCanceled(c *client) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.convoy.riders, func(r rider) bool { return r.client == c && r.canceled })
 }
 
 // claimSignal reports whether the first in line is due a cancel request, which the caller must then send with signal.

@@ -111,12 +111,12 @@ func (s *server) run() {
 	err := s.conn.Serve(s)
 	failure := serverLost(err)
 	s.reason.CompareAndSwap(nil, &failure.Message)
-	s.failRiders()
+	ridden := s.failRiders()
 	p := s.group.proxy
 	t := p.newTurn()
 	s.fail(failure, &t)
 	p.endTurn(&t)
-	s.close(errors.Is(err, io.EOF))
+	s.close(errors.Is(err, io.EOF), ridden || s.state.Running())
 }
 
 func (s *server) fail(err *proto.Error, t *turn) {
@@ -182,7 +182,7 @@ func (s *server) awaitClient(c *client) {
 }
 
 // close frees the slot once the server has let the backend go, so that its successor is not one too many.
-func (s *server) close(gone bool) {
+func (s *server) close(gone, running bool) {
 	g, p := s.group, s.group.proxy
 	if p.config().LogDisconnections {
 		p.log.Info("server disconnected", append(s.fields(), ending(*s.reason.Load(), s.since)...)...)
@@ -193,7 +193,7 @@ func (s *server) close(gone bool) {
 		s.conn.CloseWrite(closePatience)
 		s.conn.InterruptAfter(closePatience)
 		ctx, stop := context.WithCancel(p.ctx)
-		if s.state.Running() {
+		if running {
 			go s.cancelUntilGone(ctx)
 		}
 		s.conn.AwaitClose()

@@ -38,7 +38,7 @@ func (c *client) overdue(now pool.Instant) *proto.Error {
 		if timeout := cfg.ClientLoginTimeout; timeout > 0 && time.Since(c.since) >= timeout {
 			return loginTimeout()
 		}
-	case c.server != nil && activity != session.Idle && passed(clock.transactionAt, timeouts.TransactionTimeout, now):
+	case activity != session.Idle && passed(clock.transactionAt, timeouts.TransactionTimeout, now):
 		return cfg.withTimeoutCode(transactionTimeout())
 	case cfg.ServerFastClose && activity == session.Idle && c.server != nil && c.route.options.Mode == config.SessionMode && c.server.slot.Stale():
 		return proto.Fatalf(proto.AdminShutdown, reasonReconfigured).WithHint("server_fast_close has ended the session. Connect again.")
