@@ -72,11 +72,15 @@ func (c *accepted) SetKeepAliveConfig(config net.KeepAliveConfig) error {
 
 func (c *accepted) setOption(level, name, value int) error {
 	value32 := int32(value)
-	_, _, errno := syscall.RawSyscall6(syscall.SYS_SETSOCKOPT, c.fd, uintptr(level), uintptr(name), uintptr(unsafe.Pointer(&value32)), 4, 0)
+	var errno syscall.Errno
+	// After Close, c.fd may be another connection's.
+	err := c.raw.Control(func(fd uintptr) {
+		_, _, errno = syscall.RawSyscall6(syscall.SYS_SETSOCKOPT, fd, uintptr(level), uintptr(name), uintptr(unsafe.Pointer(&value32)), 4, 0)
+	})
 	if errno != 0 {
 		return os.NewSyscallError("setsockopt", errno)
 	}
-	return nil
+	return err
 }
 
 func (c *accepted) CloseWrite() error {
