@@ -29,7 +29,7 @@ func (s *Session) takeUnlinked(f proto.Frame, plan *Plan) bool {
 // consumed. A program that blocks on a Parse while its other connections hold every backend would otherwise hang.
 func (s *Session) Improvise(data []byte, plan *Plan) int {
 	parse, ok := proto.Next(data)
-	if !ok || parse.Kind != proto.Parse || !parse.Whole() || !s.mapsNames || s.keyData != nil {
+	if !ok || parse.Kind != proto.Parse || !parse.Whole() || !s.mapsNames || s.keyData != nil || len(s.names) >= maxStatements {
 		return 0
 	}
 	if sync, ok := proto.Next(data[parse.Size:]); !ok || sync.Kind != proto.Sync {
