@@ -78,6 +78,8 @@ func (l *Ledger) run() {
 		l.mu.Lock()
 		l.forget()
 		l.publish()
+		// A look visits every pool, so with hundreds of them it comes less often and its cost stays flat.
+		ticker.Reset(tick * time.Duration(min(1+len(l.accounts)/100, 10)))
 		l.mu.Unlock()
 	}
 }

@@ -17,14 +17,17 @@ func (p *Proxy) keepHouse() {
 	defer close(p.done)
 	ticker := time.NewTicker(patrolInterval)
 	defer ticker.Stop()
-	periodStart := time.Now()
+	periodStart, stride := time.Now(), 1
 	for round := 0; ; round++ {
 		select {
 		case <-p.ctx.Done():
 			p.closeEverything()
 			return
 		case now := <-ticker.C:
-			p.patrol(round%slowPatrols == 0)
+			// With hundreds of pools their backends are visited less often, so that the cost stays flat.
+			if thorough := round%slowPatrols == 0; thorough || round%stride == 0 {
+				stride = min(1+p.patrol(thorough)/100, slowPatrols/2)
+			}
 			if period := p.config().StatsPeriod; period > 0 && now.Sub(periodStart) >= period {
 				periodStart = now
 				p.endPeriod(now)
@@ -36,9 +39,10 @@ func (p *Proxy) keepHouse() {
 	}
 }
 
-func (p *Proxy) patrol(thorough bool) {
+// patrol returns the number of pools.
+func (p *Proxy) patrol(thorough bool) int {
 	if p.suspension.Load() != nil {
-		return // a client whose request is held would look idle
+		return 0 // a client whose request is held would look idle
 	}
 	now := pool.Now()
 	if thorough || p.config().ClientIdleTimeout > 0 {
@@ -54,7 +58,8 @@ func (p *Proxy) patrol(thorough bool) {
 	}
 	p.retireUnwanted()
 	// This also finds the backends that are being reset for clients that have left.
-	for _, g := range p.groupsOf("") {
+	groups := p.groupsOf("")
+	for _, g := range groups {
 		for _, s := range g.allServers() {
 			if c := s.linked(); c != nil {
 				c.inspect(now)
@@ -63,6 +68,7 @@ func (p *Proxy) patrol(thorough bool) {
 			}
 		}
 	}
+	return len(groups)
 }
 
 func (c *client) inspect(now pool.Instant) {
