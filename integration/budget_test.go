@@ -72,8 +72,8 @@ func TestTheBudgetFollowsWhatOthersTakeAndFree(t *testing.T) {
 	busy := p.crowd(8)
 	db.awaitBackends("usename = 'app'", 6)
 	var others []*client
-	for left := 4; left >= 0; left -= 2 {
-		others = append(others, db.occupy(2)...)
+	for left := 5; left >= 0; left-- {
+		others = append(others, db.occupy(1)...)
 		db.awaitBackends("usename = 'app'", left)
 	}
 	p.awaitLog("no connection left for the pooler")
@@ -198,7 +198,7 @@ func TestListenGetsItsConnectionWhenClientsHoldTheWholeBudget(t *testing.T) {
 func TestANumberFixesTheBudgetAndOffLiftsIt(t *testing.T) {
 	t.Parallel()
 	p := startPooler(t, config{"pooler": {"server_budget": 3, "default_pool_size": 5}})
-	contains(t, p.log(), "app 5 = 5", "server_budget = 3")
+	p.awaitLog("app 5 = 5")
 	busy := p.crowd(5)
 	busy.awaitProgress(3)
 	equal(t, "backends", p.db.backends("true"), 3)

@@ -76,7 +76,7 @@ type crowd struct {
 
 func (g target) crowd(clients int) *crowd {
 	c := &crowd{t: g.t, done: make([]atomic.Int64, clients)}
-	ctx, stop := context.WithTimeout(context.Background(), 4*patience)
+	ctx, stop := context.WithCancel(context.Background())
 	for i := range clients {
 		c.running.Go(func() {
 			if err := c.work(ctx, g, &c.done[i]); err != nil && !c.doomed.Load() {
@@ -98,7 +98,9 @@ func (c *crowd) work(ctx context.Context, g target, done *atomic.Int64) error {
 		return err
 	}
 	for ; err == nil && !c.ending.Load(); done.Add(1) {
-		err = conn.Exec(ctx, "SELECT pg_sleep(0.05)").Close()
+		limited, stop := context.WithTimeout(ctx, 2*patience)
+		err = conn.Exec(limited, "SELECT pg_sleep(0.05)").Close()
+		stop()
 	}
 	_ = conn.Close(ctx) // the queries' errors are what matters
 	return err

@@ -107,6 +107,7 @@ func (l *Ledger) admit(p *place, now time.Time) error {
 		return errAttended
 	case !fits && p.use == Pooled:
 		p.account.contactAt(e).deniedAt = now
+		s.lease.hasten()
 		return s.fullFor(p)
 	case !fits, p.measures && scouted && (now.Sub(p.since) < gatePatience || blind && p.use != Pooled):
 		return errWaiting
@@ -189,6 +190,9 @@ func (l *Ledger) fail(p *place, err error) {
 		if other.endpoint.server == s && other.admitted() && other.subjects[who.scope] == who {
 			r.held++
 		}
+	}
+	if who.scope == wholeServer && !l.fixed() { // the headroom has gone too, and the next measurement needs it
+		r.held = max(0, r.held-l.cfg.ServerBudgetHeadroom)
 	}
 	s.refusals[who], p.account.contactAt(p.endpoint).deniedAt = r, r.at
 }
