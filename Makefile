@@ -4,7 +4,7 @@ export RACE
 # VERSION=1.2.3 names a build. Without it, Go takes the tag or the commit from Git.
 LDFLAGS = -X pooler/internal/admin.stamped=$(VERSION)
 
-.PHONY: build dist check-dist run test test-browser soak lint bench postgres need-postgres slapd need-slapd need-promtool
+.PHONY: build dist check-dist run test test-browser soak fuzz lint bench postgres need-postgres slapd need-slapd need-promtool
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/pooler ./cmd/pooler
@@ -37,6 +37,14 @@ SOAK ?= 20m
 SEED ?= 1
 soak: need-postgres
 	go test -count=1 -v -timeout 0 -run '^TestSoak' ./integration -soak $(SOAK) -fault-seed $(SEED)
+
+# Each fuzz target in turn. An input that fails is saved in its package's testdata/, where `make test` runs it from then on.
+FUZZTIME ?= 10s
+fuzz:
+	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' cmd internal | { status=0; while IFS=': ' read -r file _ name; do \
+		echo "$$name"; \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x "./$${file%/*}" || status=1; \
+	done; exit $$status; }
 
 lint: .tools/lint/bin/golangci-lint
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) && test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }

@@ -51,12 +51,9 @@ func FuzzINI(f *testing.F) {
 	f.Add("[users]\n\"a\" = pool_size=-3, query_timeout='1';\n[pgbouncer]\n[pgbouncer]")
 	dir := f.TempDir()
 	file, converted := filepath.Join(dir, "a.ini"), filepath.Join(dir, "a.toml")
-	empty := func(of format) *Config {
-		return &Config{Settings: *globalScope().defaultsIn(of), Databases: map[string]*Database{}, Users: map[string]*User{}, Peers: map[int]*Peer{}}
-	}
 	f.Fuzz(func(t *testing.T, text string) {
 		write(t, file, "")
-		ini := empty(formatINI)
+		ini := blank(formatINI)
 		err := ini.readINIWith(func(name string) (string, error) {
 			if name != file { // the input never chooses a file to open
 				return "", fs.ErrNotExist
@@ -70,7 +67,7 @@ func FuzzINI(f *testing.F) {
 			return
 		}
 		write(t, converted, ini.TOML())
-		back := empty(formatTOML)
+		back := blank(formatTOML)
 		if err := back.readTOML(converted); err != nil {
 			t.Fatalf("%v in\n%s", err, ini.TOML())
 		}
