@@ -32,7 +32,7 @@ func (p *Proxy) keepHouse() {
 				periodStart = now
 				p.endPeriod(now)
 			}
-			if p.drained() {
+			if p.enforceDrain(); p.drained() {
 				p.stop(shuttingDown())
 			}
 		}

@@ -58,6 +58,19 @@ func (p *Proxy) ShuttingDown() bool {
 // Draining reports whether each client is to be closed at the end of its transaction.
 func (p *Proxy) Draining() bool { return p.drainingSince.Load() != 0 }
 
+func (p *Proxy) drainOverdue(by time.Duration) bool {
+	return passed(pool.Instant(p.drainingSince.Load()), p.config().DrainTimeout, pool.Now()-by)
+}
+
+// enforceDrain cuts the transactions that have outlasted drain_timeout.
+func (p *Proxy) enforceDrain() {
+	if p.drainOverdue(0) {
+		for _, c := range p.allClients() {
+			c.act(func(t *turn) { c.fail(shuttingDown(), t) })
+		}
+	}
+}
+
 // drained reports whether a shutdown has nothing more to wait for.
 func (p *Proxy) drained() bool {
 	p.mu.Lock()
@@ -67,7 +80,9 @@ func (p *Proxy) drained() bool {
 	case mode == nil:
 		return false
 	case p.Draining():
-		return clients == 0 || passed(pool.Instant(p.drainingSince.Load()), p.config().DrainTimeout, pool.Now())
+		// Backends that are closing may have a query to cancel, which would otherwise run on after the exit.
+		closing := slices.ContainsFunc(p.poolsOf(""), func(each *pool.Pool) bool { return each.Snapshot().Closing > 0 })
+		return clients == 0 && !closing || p.drainOverdue(time.Second)
 	case *mode == admin.ShutdownWaitForClients:
 		return clients+guests == 0
 	}

@@ -197,7 +197,7 @@ func TestBackoffDoublesUpToItsLimitAndAdmitsOneProbe(t *testing.T) {
 	due := h.faults[c.Addr].retryAt
 	expect(t, c.rank(due), "0")
 	c.claim(due)
-	expect(t, c.rank(due), "1")
+	expect(t, c.rank(due) == lastResort, "true")
 	expect(t, c.fail("another cause", due, time.Second), "true")
 }
 

@@ -40,6 +40,8 @@ func (w *watcher) run(ctx context.Context) {
 			hangUp(a.conn)
 		case a.err == nil: // the name has addresses now, and each gets a watcher in this one's place
 			w.update(ctx, w.cluster.assignWatchers)
+		case errors.Is(a.err, ErrNoRoom): // no fault of the host's; dials check its role themselves meanwhile
+			w.update(ctx, func() { w.down(false) })
 		case ctx.Err() == nil:
 			w.cluster.failed(a, cmp.Or(a.blame(), "cannot watch the host's role: "+a.err.Error()))
 			w.update(ctx, func() { w.down(a.contacted && !a.answered && errors.Is(a.err, context.DeadlineExceeded)) })
