@@ -2,7 +2,24 @@
 
 package integration
 
-import "testing"
+import (
+	"flag"
+	"strings"
+	"testing"
+)
+
+var (
+	faultName   = flag.String("fault", "", "limits the ledger's short runs to the faults whose names contain this")
+	faultRounds = flag.Int("fault-rounds", 1, "makes each of the ledger's short runs this many times as long")
+)
+
+// shortRuns has every fault alone, and the operator's commands also in the middle of other faults.
+func shortRuns() []fault {
+	takeovers := fault{"takeovers", harmless, 1, (*bank).takeOver}
+	return append(faults(), takeovers,
+		amidTrouble(takeovers),
+		amidTrouble(fault{name: "reloads and pauses", strike: func(b *bank) { b.reload(); b.pause() }}))
+}
 
 func TestTheLedgerBalancesUnderEveryFault(t *testing.T) {
 	type mode struct {
@@ -13,19 +30,22 @@ func TestTheLedgerBalancesUnderEveryFault(t *testing.T) {
 		"plain": {"disable", 1}, "pipelined": {"disable", 16}, "TLS": {"require", 1}, "TLS and pipelined": {"require", 16},
 	}, func(t *testing.T, m mode) {
 		ca := newAuthority(t)
-		server := startTLSServer(t, ca)
-		for _, f := range faults() {
-			t.Run(f.name, func(t *testing.T) {
-				b := openBank(t, server, ca, table{"server_tls_sslmode": m.sslmode, "pipeline_depth": m.depth})
-				b.shift(f.harm, func(int) bool { return m.sslmode == "require" }, func() {
-					b.await("requests are pipelined", func() bool { return m.depth == 1 || b.metric(pipelinedRequests) > 0 })
-					for range f.strikes {
-						f.strike(b)
-						b.awaitService(1)
-					}
-				})
-				t.Logf("%d errors met; %v", b.mishaps.Load(), &b.ledger)
+		b := openBank(t, startTLSServer(t, ca), ca, table{"server_tls_sslmode": m.sslmode, "pipeline_depth": m.depth})
+		pipelined := false
+		for _, f := range shortRuns() {
+			if !strings.Contains(f.name, *faultName) {
+				continue
+			}
+			t.Log(f.name)
+			b.shift(f.harm, func(int) bool { return m.sslmode == "require" }, func() {
+				for range f.strikes * *faultRounds {
+					f.strike(b)
+					b.awaitService(1)
+				}
 			})
+			pipelined = pipelined || b.metric(pipelinedRequests) > 0
 		}
+		t.Logf("%d errors met; %v", b.mishaps.Load(), &b.ledger)
+		equal(t, "requests were pipelined", pipelined, m.depth > 1)
 	})
 }

@@ -29,6 +29,7 @@ type bank struct {
 	t           *testing.T
 	db          *database
 	ca          authority
+	door        string        // the pooler's address
 	web         string        // the pooler's http_addr
 	front, back *network      // only exposed tellers come through the front
 	beat        time.Duration // if set, a teller runs one errand in each
@@ -53,7 +54,7 @@ func openBank(t *testing.T, server *pgtest.Server, ca authority, settings table)
 	b := &bank{t: t, db: db, ca: ca, p: newPooler(db), random: rand.New(rand.NewPCG(*faultSeed, 0))}
 	b.ledger.fates = map[int]fate{}
 	b.front, b.back = startNetwork(b.p.target), startNetwork(db.direct())
-	b.web = target{host: loopback, port: freePort(t)}.address()
+	b.door, b.web = b.p.address(), target{host: loopback, port: freePort(t)}.address()
 	b.settings = ca.clientTLS("allow", table{"http_addr": b.web, "default_pool_size": bankPoolSize, "server_login_retry": 0.1})
 	maps.Copy(b.settings, settings)
 	b.p.start(b.config(nil)).console()

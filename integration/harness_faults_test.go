@@ -4,10 +4,13 @@ package integration
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -53,6 +56,21 @@ func faults() []fault {
 	}
 }
 
+// amidTrouble adds a cancel storm, stalls and vanishing clients, none of which may touch a sheltered teller.
+func amidTrouble(f fault) fault {
+	return fault{f.name + " amid trouble", f.harm | cancelsExposed | dropsExposed, 1, func(b *bank) {
+		stall, cut := &trap{stall: 20 * time.Millisecond}, &trap{}
+		b.arm(b.back, stall)
+		b.arm(b.front, cut)
+		seed := b.random.Uint64()
+		var storm sync.WaitGroup
+		defer storm.Wait()
+		storm.Go(func() { b.cancelAtRandom(rand.New(rand.NewPCG(seed, 0))) })
+		f.strike(b)
+		b.await("the network's faults have struck", func() bool { return stall.sprung.Load() && cut.sprung.Load() })
+	}}
+}
+
 // line is a teller's connection, as far as others may touch it.
 type line struct {
 	conn   net.Conn
@@ -60,7 +78,9 @@ type line struct {
 	secret []byte
 }
 
-func (b *bank) exposedLine() *line { return b.tellers[2*b.random.IntN(bankTellers/2)].current.Load() }
+func (b *bank) exposedLine(random *rand.Rand) *line {
+	return b.tellers[2*random.IntN(bankTellers/2)].current.Load()
+}
 
 func (b *bank) killBackend() {
 	b.db.admin.exec(`SELECT pg_terminate_backend(pid) FROM (SELECT pid FROM pg_stat_activity
@@ -68,26 +88,48 @@ func (b *bank) killBackend() {
 }
 
 func (b *bank) dropClient() {
-	conn := b.exposedLine().conn
+	conn := b.exposedLine(b.random).conn
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 	}
 	conn.Close()
 }
 
-func (b *bank) cancelStorm() {
+func (b *bank) cancelStorm() { b.cancelAtRandom(b.random) }
+
+func (b *bank) cancelAtRandom(random *rand.Rand) {
 	for range 100 {
-		aim := b.exposedLine()
-		conn, err := new(net.Dialer).DialContext(b.t.Context(), "tcp", b.p.address())
-		must(b.t, err)
-		conn.SetDeadline(time.Now().Add(patience))
-		_, err = conn.Write(encode(&pgproto3.CancelRequest{ProcessID: aim.pid, SecretKey: aim.secret}))
-		if err == nil && b.random.IntN(4) == 0 { // most drivers wait for the close, but not all
-			_, err = io.Copy(io.Discard, conn)
+		if err := b.exposedLine(random).cancel(b.door, random.IntN(4) == 0); err != nil {
+			b.t.Errorf("a cancel request: %v", err)
+			return
 		}
-		conn.Close()
-		must(b.t, err)
 	}
+}
+
+// cancel may wait for the close, as most drivers do.
+func (l *line) cancel(address string, wait bool) error {
+	conn, err := (&net.Dialer{Timeout: patience}).DialContext(context.Background(), "tcp", address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	conn.SetDeadline(time.Now().Add(patience))
+	_, err = conn.Write(encode(&pgproto3.CancelRequest{ProcessID: l.pid, SecretKey: l.secret}))
+	if err == nil && wait {
+		_, err = io.Copy(io.Discard, conn)
+	}
+	return err
+}
+
+// takeOver returns when the old process has gone. TLS clients cannot move, so it serves them until they leave.
+func (b *bank) takeOver() {
+	old := b.p
+	b.p = old.takeOver(b.config(nil))
+	b.awaitService(3)
+	for _, c := range b.tellers {
+		c.recalled.Store(true)
+	}
+	equal(b.t, "the old process's exit status", old.awaitExit(), 0)
 }
 
 func (b *bank) restartServer() {
@@ -102,6 +144,11 @@ func (b *bank) stall(n *network) {
 }
 
 func (b *bank) spring(n *network, trap *trap) {
+	b.arm(n, trap)
+	b.await("the network's fault has struck", trap.sprung.Load)
+}
+
+func (b *bank) arm(n *network, trap *trap) {
 	direction := &n.requests
 	if b.random.IntN(2) == 0 {
 		direction = &n.replies
@@ -109,7 +156,6 @@ func (b *bank) spring(n *network, trap *trap) {
 	trap.reset = b.random.IntN(2) == 0
 	trap.ahead.Store(b.random.Int64N(4096))
 	direction.Store(trap)
-	b.await("the network's fault has struck", trap.sprung.Load)
 }
 
 // reload resizes the pool and the statement caches, and has every backend replaced.

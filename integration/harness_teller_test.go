@@ -21,8 +21,9 @@ type teller struct {
 	exposed bool   // faults that single out a client choose among these
 	roams   bool   // it changes app.branch
 
-	served  atomic.Int64
-	current atomic.Pointer[line] // for the faults
+	served   atomic.Int64
+	recalled atomic.Bool          // it should end its visit
+	current  atomic.Pointer[line] // for the faults
 
 	// The teller's goroutine owns the rest.
 	random   *rand.Rand
@@ -52,8 +53,8 @@ func (c *teller) visit(ending *atomic.Bool) error {
 		return fmt.Errorf("login: %w", err)
 	}
 	defer c.conn.Close(context.Background())
-	for range 1 + c.random.IntN(200) {
-		if ending.Load() {
+	for range 1 + c.random.IntN(100) {
+		if ending.Load() || c.recalled.Swap(false) {
 			break
 		}
 		if beat := c.bank.beat; beat > 0 { // all wake together, so even a light load queues
