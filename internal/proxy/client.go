@@ -24,6 +24,7 @@ const reasonGoodbye = "client close request"
 type client struct {
 	proxy *Proxy
 	id    uint64
+	user  string
 	origin
 	conn  *netio.Conn
 	since time.Time
@@ -59,10 +60,13 @@ type client struct {
 // becomeClient hands an authenticated connection to a client, and completes the login if that needs no backend.
 func (a *arrival) becomeClient(credential auth.Credential) error {
 	p := a.proxy
-	c := &client{proxy: p, id: p.lastID.Add(1), origin: a.origin, conn: netio.New(a.conn), since: a.since}
+	c := &client{proxy: p, id: p.lastID.Add(1), user: a.startup.User, origin: a.origin, conn: netio.New(a.conn), since: a.since}
 	c.ticket.Waiter = c
+	t := p.newTurn()
+	defer p.endTurn(&t)
+	// Held from register to the greeting, or another's turn, such as a reload's, could answer ahead of AuthenticationOk.
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.unlock(&t)
 	if err := a.conn.SetDeadline(time.Time{}); err != nil {
 		return err
 	}
@@ -77,9 +81,9 @@ func (a *arrival) becomeClient(credential auth.Credential) error {
 	c.session.Start(&c.route.options, a.startupSettings(), keyData)
 	c.input.Append(a.handshake.Buffered())
 	c.clock.activeAt = pool.Now()
-	greeting := a.handshake.Unsent()
 	// A new goroutine, because the login has grown this one's stack and an idle client should be small.
-	go c.run(greeting)
+	go c.serve()
+	c.greet(a.handshake.Unsent(), &t)
 	return nil
 }
 
@@ -96,12 +100,7 @@ func (p *Proxy) register(c *client, startup *proto.Startup, credential auth.Cred
 	return nil
 }
 
-// run is the client's goroutine.
-func (c *client) run(unsent []byte) {
-	c.greet(unsent)
-	c.serve()
-}
-
+// serve is the client's goroutine.
 func (c *client) serve() {
 	for {
 		err := c.conn.Serve(c)
@@ -116,14 +115,13 @@ func (c *client) serve() {
 	}
 }
 
-func (c *client) greet(unsent []byte) {
-	c.act(func(t *turn) {
-		t.plan.ToClient.Copy(unsent)
-		if parameters, ok := c.route.group.greetingFor(c.session.Defaults()); ok {
-			c.session.Greet(parameters, t.plan)
-			c.loggedIn()
-		}
-	})
+func (c *client) greet(unsent []byte, t *turn) {
+	t.plan.ToClient.Copy(unsent)
+	if parameters, ok := c.route.group.greetingFor(c.session.Defaults()); ok {
+		c.session.Greet(parameters, t.plan)
+		c.loggedIn()
+	}
+	c.advance(nil, t)
 }
 
 func (c *client) loggedIn() {

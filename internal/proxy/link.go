@@ -11,7 +11,7 @@ import (
 // acquire links a backend, answers without one, or queues the client. It returns the bytes of data that it
 // consumed, and whether the session can go on. The caller holds c.mu, as in the rest of this file.
 func (c *client) acquire(data []byte, t *turn) (consumed int, progress bool) {
-	if c.proxy.handover.Load().intercept(c) {
+	if c.proxy.handover.Load().intercept(c) || c.signal(data) {
 		return 0, false
 	}
 	g := c.route.group

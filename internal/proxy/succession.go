@@ -171,7 +171,7 @@ func (p *Proxy) adoptClient(state takeover.Client, socket *os.File) (mover, erro
 	if err != nil {
 		return mover{}, err
 	}
-	c := &client{proxy: p, id: p.lastID.Add(1), conn: netio.New(conn), since: state.Since, key: cancelKey{state.Key.PID, state.Key.Secret}}
+	c := &client{proxy: p, user: state.User, id: p.lastID.Add(1), conn: netio.New(conn), since: state.Since, key: cancelKey{state.Key.PID, state.Key.Secret}}
 	c.origin = origin{remote: conn.RemoteAddr(), local: conn.LocalAddr(), process: state.Process, descriptor: netio.Descriptor(conn)}
 	if state.Remote.IsValid() {
 		c.remote = net.TCPAddrFromAddrPort(state.Remote)

@@ -22,12 +22,17 @@ type Request struct {
 }
 
 // Appraise looks for a request that is sure to end idle and, as far as its text shows, touches no connection state.
-func (s *Session) Appraise(data []byte) (r Request) {
+func (s *Session) Appraise(data []byte) Request {
 	o := s.options
 	if s.keyData != nil || s.skipping || s.canceled || s.listener != nil || s.request.remaining > 0 ||
 		o.Mode == config.SessionMode || o.CheckAlways || o.ResetAlways {
 		return Request{}
 	}
+	return s.outline(data)
+}
+
+func (s *Session) outline(data []byte) (r Request) {
+	o := s.options
 	data = data[:min(len(data), maxRide)]
 	take := func(kind byte) ([]byte, bool) {
 		f, ok := proto.Next(data[r.Size:])

@@ -120,7 +120,8 @@ func (s *Session) breakRide(b *Backend, f proto.Frame, plan *Plan) Outcome {
 	return Broken
 }
 
-func (s *Session) arrive(b *Backend, r Request, sent []byte, plan *Plan) Outcome {
+// complete does to the session what its request has done, with no backend attached.
+func (s *Session) complete(r Request, sent []byte, plan *Plan) {
 	s.riding, s.last = false, nil
 	plan.Counts.Queries++
 	plan.Counts.Transactions++
@@ -137,14 +138,13 @@ func (s *Session) arrive(b *Backend, r Request, sent []byte, plan *Plan) Outcome
 		*s.unnamed = statement{body: append(s.unnamed.body[:0], body...)}
 		s.unnamed.id.Context = s.parseContext()
 	}
-	if b.reported == s.told {
-		return Arrived
-	}
-	return s.arriveChanged(b, r, plan)
 }
 
-// arriveChanged takes what the server has reported during a ride.
-func (s *Session) arriveChanged(b *Backend, r Request, plan *Plan) Outcome {
+// arrive ends a ride, and takes what the server has reported during it.
+func (s *Session) arrive(b *Backend, r Request, sent []byte, plan *Plan) Outcome {
+	if s.complete(r, sent, plan); b.reported == s.told {
+		return Arrived
+	}
 	outcome := Arrived
 	for name := range b.reported.Changes(b.settled) {
 		if name == "is_superuser" {

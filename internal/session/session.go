@@ -168,7 +168,7 @@ func (s *Session) Cancel() (askServer bool) {
 	if b != nil && b.touched {
 		return s.phase == serving && !b.replies.empty()
 	}
-	if s.keyData == nil && s.stalled {
+	if s.keyData == nil && s.stalled && !s.riding {
 		s.canceled, s.wantsBackend = true, false
 	}
 	return false
