@@ -11,5 +11,5 @@
 // session and writes what that plans; no write blocks. The goroutine that frees a backend sends the next waiter's
 // request itself.
 //
-// Lock order: client.mu, then one of Proxy.mu, server.mu and group.mu, then account.mu or package pool's locks.
+// Lock order: client.mu, then Proxy.mu, then one of server.mu and group.mu, then account.mu or another package's locks.
 package proxy

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestEachPackageImportsOnlyThoseBeforeIt(t *testing.T) {
+	order := strings.Fields(`
+		proto config stats charset settings sqlscan prepared pool advice
+		scram hba directory auth tlsconfig session netio backend notify topology budget takeover
+		logging listen daemon admin metrics web proxy
+		certtest pgtest ldaptest`)
+	listing, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.Name}} {{join .Imports " "}}`, "pooler/internal/...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(listing)) {
+		names := strings.Fields(line)
+		place := slices.Index(order, names[0])
+		if place < 0 {
+			t.Errorf("package %s has no place in the order", names[0])
+			continue
+		}
+		for _, path := range names[1:] {
+			if name, ours := strings.CutPrefix(path, "pooler/internal/"); ours && !slices.Contains(order[:place], name) {
+				t.Errorf("%s imports %s, which comes after it", names[0], name)
+			}
+		}
+	}
+}
