@@ -86,3 +86,5 @@ need-promtool:
 
 .tools/nfpm/nfpm:
 	CGO_ENABLED=0 GOBIN='$(CURDIR)/.tools/nfpm' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+
+include drivers/drivers.mk

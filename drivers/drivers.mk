@@ -14,7 +14,7 @@ test-drivers: $(DRIVER_TOOLS) $(POSTGRES:%=.tools/postgres-%)
 	scripts/install-tool postgres-$* postgresql=$*
 
 .tools/python/bin/pytest:
-	scripts/install-tool python python=3.13 psycopg=3.3 psycopg-pool=3.3 asyncpg=0.31 sqlalchemy=2.1 django=6.0 pytest
+	scripts/install-tool python python=3.13 psycopg=3.2 psycopg-pool=3.3 asyncpg=0.31 sqlalchemy=2.1 django=6.0 pytest
 
 .tools/php/bin/php:
 	scripts/install-tool php php=8.5

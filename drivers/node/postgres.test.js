@@ -1,6 +1,6 @@
 const assert = require('node:assert/strict')
 const { test } = require('node:test')
-const postgres = require('postgres')
+const { default: postgres } = require('postgres')
 const { url, clients, together, crowd, scenarios } = require('./scenarios')
 
 const connect = () => postgres(url, { max: 1, onnotice() {} })

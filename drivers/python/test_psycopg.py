@@ -1,5 +1,6 @@
 from threading import Timer
 
+import psycopg
 import pytest
 from psycopg import errors
 from psycopg_pool import ConnectionPool
@@ -59,7 +60,8 @@ class TestPsycopg(Scenarios):
         def work(connection, number, meet):
             self.query(connection, "LISTEN jobs")
             if meet() == 0:
-                self.query(connection, "NOTIFY jobs, 'wake up'")
+                with psycopg.connect(URL) as sender:
+                    sender.execute("NOTIFY jobs, 'wake up'")
             assert [heard.payload for heard in connection.notifies(timeout=60, stop_after=1)] == ["wake up"]
 
         self.together(work)
