@@ -5,6 +5,8 @@ package integration
 import (
 	"flag"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -48,4 +50,25 @@ func TestTheLedgerBalancesUnderEveryFault(t *testing.T) {
 		t.Logf("%d errors met; %v", b.mishaps.Load(), &b.ledger)
 		equal(t, "requests were pipelined", pipelined, m.depth > 1)
 	})
+}
+
+func TestLoginsKeepTheirOrderDuringReloads(t *testing.T) {
+	t.Parallel()
+	p := startPooler(t, config{"pooler": {"log_connections": false, "log_disconnections": false}})
+	var left atomic.Int64
+	left.Store(600)
+	var running sync.WaitGroup
+	defer running.Wait()
+	for range 8 {
+		running.Go(func() {
+			for left.Add(-1) >= 0 && !t.Failed() {
+				if _, err := driverValue(p.target, "", "SELECT 1"); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	for left.Load() > 0 && !t.Failed() {
+		p.console().exec("RELOAD")
+	}
 }
