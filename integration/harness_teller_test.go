@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -113,6 +115,14 @@ func isRefusal(err error) bool {
 	return ok && failure.Severity == "ERROR"
 }
 
+// isCleanBreak is false of a connection that the driver gave up because of what it read.
+func isCleanBreak(err error) bool {
+	_, told := errors.AsType[*pgconn.PgError](err)
+	_, broke := errors.AsType[*net.OpError](err)
+	return told || broke || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed) ||
+		errors.Is(err, pgconn.ErrConnClosed)
+}
+
 func hasCode(err error, code string) bool {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && failure.Code == code
@@ -127,7 +137,7 @@ func (c *teller) judge(err error, disconnected bool) {
 	case errors.Is(err, errWrongReply), errors.Is(err, context.DeadlineExceeded):
 	case hasCode(err, "57014") && !disconnected:
 		excused = c.exposed && harm&cancelsExposed != 0
-	case disconnected:
+	case disconnected && isCleanBreak(err):
 		excused = harm&dropsAnyone != 0 || c.exposed && harm&dropsExposed != 0
 	}
 	if !excused {
