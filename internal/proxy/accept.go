@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"net"
 	"os"
@@ -48,4 +49,18 @@ func (p *Proxy) pauseAccepting() (resume func()) {
 
 func setDeadline(listener net.Listener, at time.Time) {
 	_ = listener.(interface{ SetDeadline(time.Time) error }).SetDeadline(at) // fails only when closed already
+}
+
+// receive takes a connection from a listener.
+func (p *Proxy) receive(socket net.Conn) {
+	a := &arrival{proxy: p, config: p.config(), socket: socket, conn: socket}
+	a.origin = origin{remote: socket.RemoteAddr(), local: socket.LocalAddr()}
+	a.ctx, a.stop = context.WithCancelCause(context.Background())
+	limit := a.config.MaxPendingLogins
+	if a.origin.isUnix() {
+		limit = 0 // an operator's way in during a storm
+	}
+	p.lobby.enter(a, limit)
+	p.arrivals.Add(1)
+	go a.run()
 }

@@ -1,9 +1,6 @@
 package proxy
 
 import (
-	"slices"
-	"strings"
-
 	"pooler/internal/auth"
 	"pooler/internal/config"
 	"pooler/internal/proto"
@@ -48,25 +45,6 @@ func (p *Proxy) join(databaseName, user string, credential auth.Credential) (*ro
 	return r, nil
 }
 
-// makeRoomFor bounds the databases that "*" makes, by forgetting the one that has been unused longest. It needs p.mu.
-func (p *Proxy) makeRoomFor(name string) error {
-	const maxAutoDatabases = 10_000
-	if p.databases[name] != nil || len(p.databases) < len(p.config().Databases)+maxAutoDatabases {
-		return nil
-	}
-	var oldest *database
-	for _, db := range p.databases {
-		if db.forgettable() && (oldest == nil || db.usedAt < oldest.usedAt) {
-			oldest = db
-		}
-	}
-	if oldest == nil {
-		return proto.Fatalf(proto.ConfigurationLimit, `at most %d databases can be in use through "*"`, maxAutoDatabases)
-	}
-	p.forget(oldest)
-	return nil
-}
-
 // checkClientLimits takes nil for the console. The caller holds p.mu, as for countUser.
 func (p *Proxy) checkClientLimits(entry *config.Database, clients int, user string) error {
 	exceeded := func(setting string, limit int) error {
@@ -89,35 +67,18 @@ func (p *Proxy) countUser(user string, n int) {
 	}
 }
 
-// startupSettings applies ignore_startup_parameters and application_name_add_host.
-func (a *arrival) startupSettings() []proto.Setting {
-	cfg, settings := a.config, a.startup.Settings
-	if ignored := cfg.IgnoreStartupParameters; len(ignored) > 0 {
-		settings = nil
-		for i, setting := range a.startup.Settings {
-			unwanted := listed(ignored, setting.Name) || i < a.startup.FromOptions && listed(ignored, "options")
-			if !unwanted || trackedByPgBouncer(setting.Name) || listed(cfg.TrackExtraParameters, setting.Name) {
-				settings = append(settings, setting)
-			}
-		}
-	}
-	if cfg.ApplicationNameAddHost {
-		name := "app"
-		for _, setting := range settings {
-			if strings.EqualFold(setting.Name, applicationName) {
-				name = setting.Value
-			}
-		}
-		settings = append(settings, proto.Setting{Name: applicationName, Value: name + " - " + addressOf(a.origin.remote)})
-	}
-	return settings
-}
+// Disable refuses the database's new clients.
+func (p *Proxy) Disable(name string) error { return p.setDisabled(name, true) }
 
-// trackedByPgBouncer names the parameters that it never ignores.
-func trackedByPgBouncer(name string) bool {
-	return listed([]string{applicationName, "client_encoding", "datestyle", "standard_conforming_strings", "timezone"}, name)
-}
+// Enable undoes Disable.
+func (p *Proxy) Enable(name string) error { return p.setDisabled(name, false) }
 
-func listed(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(candidate string) bool { return strings.EqualFold(candidate, name) })
+func (p *Proxy) setDisabled(name string, disabled bool) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	db, err := p.namedDatabase(name)
+	if err == nil {
+		db.disabled = disabled
+	}
+	return err
 }

@@ -2,12 +2,11 @@ package proxy
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"pooler/internal/session"
-
 	"go.uber.org/zap"
+
+	"pooler/internal/session"
 )
 
 // cancel serves a cancel request, and returns once it has landed, as PostgreSQL does.
@@ -95,33 +94,8 @@ func (s *server) cancel(ctx context.Context) error {
 func (s *server) cancelUntilGone(ctx context.Context) {
 	for delay := 50 * time.Millisecond; s.cancel(ctx) == nil; delay = min(2*delay, time.Second) {
 		s.conn.InterruptAfter(closePatience)
-		select {
-		case <-ctx.Done():
+		if !await(ctx, time.After(delay)) {
 			return
-		case <-time.After(delay):
 		}
 	}
-}
-
-// signal serves a call of pg_cancel_backend that names one of the same user's clients. The caller holds c.mu.
-func (c *client) signal(data []byte) bool {
-	call := c.session.FindSignal(data)
-	if call == nil {
-		return false
-	}
-	clients := c.proxy.allClients()
-	at := slices.IndexFunc(clients, func(other *client) bool { return other.key.pid == call.PID && other.user == c.user })
-	if at < 0 {
-		return false
-	}
-	c.session.BeginSignal()
-	go func() {
-		clients[at].cancel()
-		c.act(func(t *turn) {
-			if input := c.input.Bytes(); c.reason == "" {
-				c.input.Keep(input[c.session.EndSignal(call, input, t.plan):])
-			}
-		})
-	}()
-	return true
 }

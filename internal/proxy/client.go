@@ -30,7 +30,7 @@ type client struct {
 	since time.Time
 	key   cancelKey
 
-	mu        sync.Mutex
+	mu        sync.Mutex // guards all below
 	route     *route
 	session   session.Session
 	input     netio.Spool // what the session has not consumed

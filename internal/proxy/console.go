@@ -3,14 +3,9 @@ package proxy
 import (
 	"context"
 	"errors"
-	"os"
-	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgproto3"
-
 	"pooler/internal/admin"
-	"pooler/internal/config"
 	"pooler/internal/proto"
 )
 
@@ -19,25 +14,6 @@ const consoleName = "pgbouncer"
 
 // consolePatience is how long a console that must go gets to read our last words.
 const consolePatience = 200 * time.Millisecond
-
-func (p *Proxy) accessOf(user string) admin.Access {
-	switch cfg := p.config(); {
-	case slices.Contains(cfg.AdminUsers, user):
-		return admin.AdminAccess
-	case cfg.AuthType == config.AuthAny, slices.Contains(cfg.StatsUsers, user):
-		return admin.StatsAccess
-	}
-	return admin.NoAccess
-}
-
-// isOwner reports whether this is the pooler's own Unix user at the console, who could read its files anyway.
-func (a *arrival) isOwner() bool {
-	if a.startup.User != consoleName || !a.config.IsConsole(a.startup.Database) || !a.origin.isUnix() {
-		return false
-	}
-	uid, err := a.peerUID()
-	return err == nil && int(uid) == os.Getuid()
-}
 
 // serveConsole completes an operator's login, and serves the console until it ends.
 func (a *arrival) serveConsole(owner bool) error {
@@ -62,11 +38,8 @@ func (a *arrival) serveConsole(owner bool) error {
 		return err
 	}
 	defer p.removeGuest(g)
-	for _, parameter := range admin.Parameters() {
-		h.Queue(&pgproto3.ParameterStatus{Name: parameter.Name, Value: parameter.Value})
-	}
-	h.Queue(g.key.message(), &pgproto3.ReadyForQuery{TxStatus: proto.Idle})
 	p.consoleCounters.Logins.Add(1)
+	a.queueGreeting(g, admin.Parameters())
 	if err := h.Flush(); err != nil {
 		return err
 	}

@@ -11,5 +11,9 @@
 // session and writes what that plans; no write blocks. The goroutine that frees a backend sends the next waiter's
 // request itself.
 //
+// A connection is an arrival (accept.go, login.go) until it is a client (client.go) or a guest, which is a console or
+// a replication stream. A query's way is client.Receive and advance (relay.go), acquire (link.go), server.Receive
+// (server.go), and release (link.go). A group is one pool, and a route leads a user's clients to it.
+//
 // Lock order: client.mu, then Proxy.mu, then one of server.mu and group.mu, then account.mu or another package's locks.
 package proxy

@@ -6,6 +6,7 @@ import (
 
 	"pooler/internal/pool"
 	"pooler/internal/proto"
+	"pooler/internal/topology"
 )
 
 func loginTimeout() *proto.Error {
@@ -99,4 +100,9 @@ func refusal(err error) *proto.Error {
 		return shuttingDown()
 	}
 	return proto.Fatalf(proto.ConnectionFailure, "cannot connect to the server: %v", err)
+}
+
+func hostSuperseded() *proto.Error {
+	return proto.Fatalf(proto.ConnectionFailure, "the connection to the server was closed: %s", topology.Superseded).
+		WithHint("Connect again. If a commit was under way, check whether it took effect.")
 }

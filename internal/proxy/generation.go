@@ -2,14 +2,11 @@ package proxy
 
 import (
 	"crypto/tls"
-	"errors"
-	"runtime"
 
 	"go.uber.org/zap"
 
 	"pooler/internal/auth"
 	"pooler/internal/config"
-	"pooler/internal/netio"
 	"pooler/internal/tlsconfig"
 	"pooler/internal/topology"
 )
@@ -51,29 +48,6 @@ func newGeneration(cfg *config.Config, keyring *auth.Keyring, pace func()) (g *g
 	}
 	return g, nil
 }
-
-// Prepared is a configuration with every file that it names read, so that the process may give up its rights to them.
-type Prepared struct {
-	generation *generation
-	keyring    *auth.Keyring
-	pacer      *netio.Pacer
-}
-
-// Prepare reports what would stop a start, short of opening any socket.
-func Prepare(cfg *config.Config) (*Prepared, error) {
-	pacer, err := netio.NewPacer(runtime.GOMAXPROCS(0))
-	if err != nil {
-		return nil, err
-	}
-	first := &Prepared{keyring: auth.NewKeyring(), pacer: pacer}
-	if first.generation, err = newGeneration(cfg, first.keyring, pacer.Wait); err != nil {
-		return nil, errors.Join(err, pacer.Close())
-	}
-	return first, nil
-}
-
-// Warnings describes what those files hold that is valid but probably not meant.
-func (first *Prepared) Warnings() []string { return first.generation.auth.Warnings() }
 
 // paceHandshakes calls pace after each ClientHello, ahead of the key exchange and the signature.
 func paceHandshakes(cfg *tls.Config, pace func()) {

@@ -29,7 +29,7 @@ type group struct {
 	pool     *pool.Pool
 	shared   *session.Shared
 	counters stats.Counters
-	meter    meter
+	meter    meter        // meters.mu guards it
 	cancels  atomic.Int64 // requests on their way
 
 	// Proxy.mu guards these.
@@ -37,7 +37,7 @@ type group struct {
 	usedAt  pool.Instant // when it last had a client or a backend
 	seats   *pool.Pool   // nil until a replication connection comes
 
-	mu         sync.Mutex
+	mu         sync.Mutex // guards all below
 	settings   config.Pool
 	servers    map[*server]struct{}
 	parameters settings.Values                     // as the newest backend reported them

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgproto3"
 	"go.uber.org/zap"
 
 	"pooler/internal/proto"
@@ -39,6 +40,13 @@ func (a *arrival) newGuest(database string) *guest {
 	}
 	g.ctx, g.end = context.WithCancelCause(a.proxy.ctx)
 	return g
+}
+
+func (a *arrival) queueGreeting(g *guest, parameters []proto.Setting) {
+	for _, parameter := range parameters {
+		a.handshake.Queue(&pgproto3.ParameterStatus{Name: parameter.Name, Value: parameter.Value})
+	}
+	a.handshake.Queue(g.key.message(), &pgproto3.ReadyForQuery{TxStatus: proto.Idle})
 }
 
 // addGuest needs p.mu.

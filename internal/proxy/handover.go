@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"math"
 	"slices"
@@ -31,12 +30,6 @@ type handover struct {
 	caps   map[*pool.Pool]int
 	report takeover.Report
 	paused []string // for the next round
-}
-
-// mover is a frozen client.
-type mover struct {
-	*client
-	move *move
 }
 
 // Offer describes what a successor must keep up, once this process can be taken over.
@@ -143,24 +136,6 @@ func (p *Proxy) isDeserted() bool {
 	return arriving == int64(p.consoles()) && len(p.clients) == 0 && len(p.guests) == p.consoles()
 }
 
-// frozen returns up to limit clients that are ready to move, those with a request first.
-func (h *handover) frozen(limit int, freezeMore bool) (movers []mover) {
-	clients := h.proxy.allClients()
-	for _, freezing := range []bool{false, freezeMore} {
-		for i, c := range clients {
-			if c == nil || c.tls != "" || len(movers) == limit {
-				continue
-			}
-			c.act(func(*turn) {
-				if c.move != nil && !isClosed(c.move.decided) || freezing && c.freeze(h) {
-					movers, clients[i] = append(movers, mover{c, c.move}), nil
-				}
-			})
-		}
-	}
-	return movers
-}
-
 // round starts the clients that the last one has sent, sends more, and returns those to start next.
 func (h *handover) round(start []uint64, movers []mover) (next []uint64, err error) {
 	round := takeover.Round{Start: start, Caps: h.share(), Paused: h.paused}
@@ -183,63 +158,6 @@ func (h *handover) round(start []uint64, movers []mover) (next []uint64, err err
 		}
 	}
 	return next, err
-}
-
-// keep takes one step with all the movers at once, and thaws those for which it fails.
-func (h *handover) keep(movers []mover, step func(mover, context.Context) bool) (kept []mover) {
-	ctx, stop := context.WithTimeout(context.Background(), movePatience)
-	defer stop()
-	worked := make([]bool, len(movers))
-	var all sync.WaitGroup
-	for i, m := range movers {
-		all.Go(func() { worked[i] = step(m, ctx) })
-	}
-	all.Wait()
-	var failed []mover
-	for i, m := range movers {
-		if worked[i] {
-			kept = append(kept, m)
-		} else {
-			m.act(func(*turn) { m.staysFor = h })
-			failed = append(failed, m)
-		}
-	}
-	h.thaw(failed)
-	return kept
-}
-
-func (h *handover) thaw(movers []mover) {
-	ctx, stop := context.WithTimeout(context.Background(), movePatience)
-	defer stop()
-	var all sync.WaitGroup
-	for _, m := range movers {
-		all.Go(func() { m.thaw(ctx, m.move) })
-	}
-	all.Wait()
-}
-
-func (m mover) prepare(ctx context.Context) bool {
-	<-m.move.parked
-	m.mu.Lock()
-	if m.session.Listens() {
-		m.move.marker = "pooler_takeover_" + rand.Text()
-	}
-	ready := m.reason == "" && m.session.Movable()
-	m.mu.Unlock()
-	return ready && (m.move.marker == "" || m.listenWith(ctx, m.move, false, m.move.marker))
-}
-
-// flush waits until this process has written its last byte to the client.
-func (m mover) flush(ctx context.Context) bool {
-	if m.move.marker != "" && !await(ctx, m.move.marked) {
-		return false
-	}
-	if drained := m.conn.Drained(); drained != nil && !await(ctx, drained) {
-		return false
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.session.Movable()
 }
 
 // serveCancels waits a little, since the next round tells the other process that they have landed.

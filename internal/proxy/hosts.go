@@ -1,11 +1,8 @@
 package proxy
 
 import (
-	"context"
-
 	"go.uber.org/zap"
 
-	"pooler/internal/backend"
 	"pooler/internal/config"
 	"pooler/internal/proto"
 	"pooler/internal/topology"
@@ -78,15 +75,4 @@ func (s *server) cut(err *proto.Error) {
 	defer p.endTurn(&t)
 	s.fail(err, &t)
 	s.Retire(err.Message)
-}
-
-func hostSuperseded() *proto.Error {
-	return proto.Fatalf(proto.ConnectionFailure, "the connection to the server was closed: %s", topology.Superseded).
-		WithHint("Connect again. If a commit was under way, check whether it took effect.")
-}
-
-// DialWatcher opens the connection that follows one host's role.
-func (a *account) DialWatcher(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
-	_, logIn := a.dialer(purpose{settings: []proto.Setting{{Name: applicationName, Value: "pooler watcher"}}})
-	return logIn(ctx, at)
 }

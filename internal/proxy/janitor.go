@@ -96,34 +96,3 @@ func (c *client) mayHaveClosed(now pool.Instant) bool {
 	}
 	return !c.hungUp && quiet >= patrolInterval && c.session.WillAnswer()
 }
-
-// forgetUnused drops empty pools, and the databases that "*" has made and nobody uses.
-func (p *Proxy) forgetUnused(now pool.Instant) {
-	cfg := p.config()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, l := range p.lookups {
-		l.forgetIfEmpty()
-	}
-	for _, db := range p.databases {
-		if db.forgettable() && passed(db.usedAt, cfg.AutodbIdleTimeout, now) {
-			p.forget(db)
-			continue
-		}
-		for _, g := range db.groups {
-			if cfg.PoolIdleTimeout > 0 && !g.inUse(cfg, now) {
-				p.log.Info("cleaning up idle pool", g.fields()...)
-				db.dropGroup(g)
-				g.close()
-			}
-		}
-	}
-}
-
-// inUse needs Proxy.mu.
-func (g *group) inUse(cfg *generation, now pool.Instant) bool {
-	if g.clients > 0 || g.pool.Snapshot() != (pool.Snapshot{}) || cfg.Pool(g.database.entry, g.user).MinSize > 0 {
-		g.usedAt = now
-	}
-	return !passed(g.usedAt, cfg.PoolIdleTimeout, now)
-}

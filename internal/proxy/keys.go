@@ -58,3 +58,7 @@ func (p *Proxy) newKey(minor int) cancelKey {
 		}
 	}
 }
+
+func (k cancelKey) appendTo(buffer []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(buffer, k.pid), k.secret...)
+}

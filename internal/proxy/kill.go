@@ -59,19 +59,3 @@ func (p *Proxy) kill(ctx context.Context, reason *proto.Error, chosen func(stats
 		return !slices.ContainsFunc(keys, func(key uint64) bool { return p.clients[key] != nil || p.guests[key] != nil })
 	})
 }
-
-// Disable refuses the database's new clients.
-func (p *Proxy) Disable(name string) error { return p.setDisabled(name, true) }
-
-// Enable undoes Disable.
-func (p *Proxy) Enable(name string) error { return p.setDisabled(name, false) }
-
-func (p *Proxy) setDisabled(name string, disabled bool) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	db, err := p.namedDatabase(name)
-	if err == nil {
-		db.disabled = disabled
-	}
-	return err
-}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -16,7 +15,6 @@ import (
 
 	"pooler/internal/auth"
 	"pooler/internal/config"
-	"pooler/internal/listen"
 	"pooler/internal/netio"
 	"pooler/internal/proto"
 )
@@ -38,20 +36,6 @@ type arrival struct {
 	startup   *proto.Startup
 	admitted  bool // it counts against max_client_conn
 	handedOn  bool // a client owns the connection now
-}
-
-// receive takes a connection from a listener.
-func (p *Proxy) receive(socket net.Conn) {
-	a := &arrival{proxy: p, config: p.config(), socket: socket, conn: socket}
-	a.origin = origin{remote: socket.RemoteAddr(), local: socket.LocalAddr()}
-	a.ctx, a.stop = context.WithCancelCause(context.Background())
-	limit := a.config.MaxPendingLogins
-	if a.origin.isUnix() {
-		limit = 0 // an operator's way in during a storm
-	}
-	p.lobby.enter(a, limit)
-	p.arrivals.Add(1)
-	go a.run()
 }
 
 // turnAway ends the login. Any goroutine may call it.
@@ -113,42 +97,6 @@ func (a *arrival) logIn() (err error) {
 		return a.serveReplication(credential)
 	}
 	return a.becomeClient(credential)
-}
-
-type keepsAlive interface {
-	SetKeepAliveConfig(net.KeepAliveConfig) error
-}
-
-func (a *arrival) prepareSocket() error {
-	a.handshake = proto.NewHandshake(a.socket)
-	a.origin.descriptor = netio.Descriptor(a.socket)
-	if err := listen.Tune(a.socket.(syscall.Conn), &a.config.Settings); err != nil {
-		return err
-	}
-	if a.origin.isUnix() {
-		peer, _ := netio.PeerOf(a.socket) // only for display
-		a.origin.process = peer.PID
-	} else if a.config.TCPKeepalive {
-		if err := a.socket.(keepsAlive).SetKeepAliveConfig(a.config.KeepAlive()); err != nil {
-			return err
-		}
-	}
-	if timeout := a.config.ClientLoginTimeout; timeout > 0 {
-		return a.socket.SetDeadline(a.since.Add(timeout))
-	}
-	return nil
-}
-
-// cutNames shortens the names that go to the server as it will, or a suffix would get a name past its HBA rule.
-func (a *arrival) cutNames() {
-	const maxName = 63
-	s := a.startup
-	if a.config.Databases[s.Database] == nil {
-		s.Database = s.Database[:min(len(s.Database), maxName)]
-	}
-	if entry, ok := a.config.Database(s.Database); ok && entry.User == "" {
-		s.User = s.User[:min(len(s.User), maxName)]
-	}
 }
 
 func (a *arrival) authenticate() (auth.Credential, error) {

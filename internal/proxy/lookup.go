@@ -186,11 +186,3 @@ func (l *lookups) query(ctx context.Context, sql, user string) ([][]*string, err
 		}
 	}
 }
-
-// withTimeout takes 0 for no limit.
-func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	if timeout > 0 {
-		return context.WithTimeout(ctx, timeout)
-	}
-	return context.WithCancel(ctx)
-}

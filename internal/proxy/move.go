@@ -132,21 +132,3 @@ func (c *client) letGo(m *move, reason string) (whole bool) {
 	close(m.decided)
 	return whole
 }
-
-func await[T any](ctx context.Context, c <-chan T) bool {
-	select {
-	case <-c:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}

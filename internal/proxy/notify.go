@@ -79,10 +79,8 @@ func (g *group) dialListener(ctx context.Context) (*backend.Conn, error) {
 			g.database.listensAt = at
 			return conn, err
 		}
-		select {
-		case <-ctx.Done():
+		if !await(ctx, time.After(pause)) {
 			return nil, err
-		case <-time.After(pause):
 		}
 	}
 }

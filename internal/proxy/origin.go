@@ -3,7 +3,6 @@ package proxy
 import (
 	"net"
 	"net/netip"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -28,22 +27,10 @@ func (o *origin) ip() netip.Addr {
 
 func (o *origin) isUnix() bool { return !o.ip().IsValid() }
 
-func addressOf(addr net.Addr) string {
-	if _, ok := addr.(*net.UnixAddr); ok {
-		return "unix"
-	}
-	return addr.String()
-}
-
 func (o *origin) fields(id uint64, database, user string) []zap.Field {
 	return []zap.Field{zap.Uint64("id", id), zap.String("client", addressOf(o.remote)), zap.String("database", database), zap.String("user", user)}
 }
 
 func (o *origin) row() stats.Socket {
 	return stats.Socket{Remote: o.remote, Local: o.local, TLS: o.tls, RemotePID: o.process, FD: o.descriptor}
-}
-
-// ending gives the fields of a disconnect's entry in the log.
-func ending(reason string, since time.Time) []zap.Field {
-	return []zap.Field{zap.String("reason", reason), zap.Duration("age", time.Since(since).Round(time.Millisecond))}
 }

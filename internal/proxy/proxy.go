@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -17,9 +16,7 @@ import (
 	"pooler/internal/config"
 	"pooler/internal/netio"
 	"pooler/internal/pool"
-	"pooler/internal/session"
 	"pooler/internal/stats"
-	"pooler/internal/takeover"
 	"pooler/internal/topology"
 )
 
@@ -57,7 +54,7 @@ type Proxy struct {
 	done    chan struct{}
 	serving sync.WaitGroup // the guests
 
-	mu          sync.Mutex
+	mu          sync.Mutex         // guards all below
 	admitted    int                // counted against max_client_conn
 	clients     map[uint64]*client // by their cancel key's index, as are guests
 	guests      map[uint64]*guest
@@ -72,46 +69,6 @@ type Proxy struct {
 	stopping    *admin.ShutdownMode
 }
 
-// Start serves the listeners until Shutdown, and then closes them. from is nil unless it takes over from a running
-// pooler. onReload sees each configuration that a reload puts in force.
-func (first *Prepared) Start(listeners []net.Listener, from *takeover.Inheritance, log *zap.Logger, onReload func(*config.Config)) *Proxy {
-	p := &Proxy{
-		log:         log,
-		onReload:    onReload,
-		manager:     pool.NewManager(),
-		keyring:     first.keyring,
-		pacer:       first.pacer,
-		lookups:     map[lookupKey]*lookups{},
-		plans:       sync.Pool{New: func() any { return new(session.Plan) }},
-		closing:     make(chan struct{}),
-		done:        make(chan struct{}),
-		resolver:    topology.NewResolver(log),
-		clients:     map[uint64]*client{},
-		guests:      map[uint64]*guest{},
-		userClients: map[string]int{},
-		clusters:    map[string]*topology.Cluster{},
-		window:      stats.NewWindow(time.Now()),
-		databases:   map[string]*database{},
-	}
-	p.ctx, p.stop = context.WithCancelCause(context.Background())
-	p.ledger = budget.New(first.generation.Config, p, log)
-	if from == nil {
-		p.adopt(first.generation)
-	} else {
-		succession := p.inherit(from)
-		p.adopt(first.generation)
-		succession.begin(from.Offer)
-	}
-	for _, listener := range listeners {
-		p.listeners = append(p.listeners, netio.Tuned(listener))
-		log.Info("listening", zap.Stringer("addr", listener.Addr()))
-	}
-	p.startAccepting()
-	go p.keepHouse()
-	go p.sweep()
-	return p
-}
-
 // Done closes when the pooler has shut down.
 func (p *Proxy) Done() <-chan struct{} { return p.done }
 
@@ -124,76 +81,15 @@ func (p *Proxy) allClients() []*client {
 	return slices.AppendSeq(make([]*client, 0, len(p.clients)), maps.Values(p.clients))
 }
 
-// groupsOf lists the pools of one database, or of all for "".
-func (p *Proxy) groupsOf(name string) []*group {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var groups []*group
-	for _, db := range p.databases {
-		if name == "" || name == db.name {
-			groups = slices.AppendSeq(groups, maps.Values(db.groups))
-		}
-	}
-	return groups
-}
-
 func (p *Proxy) allGuests() []*guest {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Collect(maps.Values(p.guests))
 }
 
-// groups yields the clients' pools, with their databases. The caller holds p.mu.
-func (p *Proxy) groups(yield func(*database, *group) bool) {
-	for _, db := range p.databases {
-		for _, g := range db.groups {
-			if !yield(db, g) {
-				return
-			}
-		}
+// visitClients has each client do what follows from a change outside it.
+func (p *Proxy) visitClients() {
+	for _, c := range p.allClients() {
+		c.act(func(*turn) {})
 	}
-}
-
-// pools yields every kind of pool, with the name of its database. The caller holds p.mu.
-func (p *Proxy) pools(yield func(string, *pool.Pool) bool) {
-	for _, db := range p.databases {
-		for _, g := range db.groups {
-			if !yield(db.name, g.pool) || g.seats != nil && !yield(db.name, g.seats) {
-				return
-			}
-		}
-	}
-	for key, l := range p.lookups {
-		if !yield(key.database, l.pool) {
-			return
-		}
-	}
-}
-
-// poolsOf lists the pools of one database, or of all for "".
-func (p *Proxy) poolsOf(name string) (pools []*pool.Pool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for database, found := range p.pools {
-		if name == "" || name == database {
-			pools = append(pools, found)
-		}
-	}
-	return pools
-}
-
-// newPool needs p.mu.
-func (p *Proxy) newPool(database string, dialer pool.Dialer) *pool.Pool {
-	made := p.manager.NewPool(pool.Limits{}, dialer)
-	if p.paused(database) {
-		made.Pause()
-	}
-	if p.stopping != nil && *p.stopping == admin.ShutdownWaitForServers {
-		made.Close()
-	}
-	return made
-}
-
-func (p *Proxy) logPanic(value any) {
-	p.log.Error("internal error; closing one connection", zap.Any("panic", value), zap.StackSkip("stack", 2))
 }

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgproto3"
 	"go.uber.org/zap"
 
 	"pooler/internal/auth"
@@ -78,20 +77,22 @@ func (a *arrival) serveReplication(credential auth.Credential) error {
 	}
 	go g.endWhen(func() bool { return seat.slot.Stale() || pooled.unwanted(at) != "" })
 	server.Store(conn)
-	row := serverRow(conn)
-	row.ID, row.Link, row.Database, row.ConnectTime = p.lastID.Add(1), g.id, g.database, time.Now()
-	row.Replication, row.ApplicationName = g.replication, g.applicationName
-	g.server.Store(&row)
+	g.listServer(conn, p.lastID.Add(1))
 
-	for _, parameter := range conn.Parameters {
-		a.handshake.Queue(&pgproto3.ParameterStatus{Name: parameter.Name, Value: parameter.Value})
-	}
-	a.handshake.Queue(g.key.message(), &pgproto3.ReadyForQuery{TxStatus: proto.Idle})
+	a.queueGreeting(g, conn.Parameters)
 	if err := errors.Join(a.conn.SetDeadline(time.Time{}), a.handshake.Flush()); err != nil {
 		return err
 	}
 	p.host(g, func() error { return pipe(g.ctx, a.conn, a.handshake.Reader(), conn.Net) })
 	return nil
+}
+
+// listServer gives the stream's server connection its row in SHOW SERVERS.
+func (g *guest) listServer(conn *backend.Conn, id uint64) {
+	row := serverRow(conn)
+	row.ID, row.Link, row.Database, row.ConnectTime = id, g.id, g.database, time.Now()
+	row.Replication, row.ApplicationName = g.replication, g.applicationName
+	g.server.Store(&row)
 }
 
 // prepareStream runs connect_query, where the server takes SQL.
@@ -113,10 +114,8 @@ func (g *guest) endWhen(outdated func() bool) {
 	ticker := time.NewTicker(patrolInterval)
 	defer ticker.Stop()
 	for !outdated() {
-		select {
-		case <-g.ctx.Done():
+		if !await(g.ctx, ticker.C) {
 			return
-		case <-ticker.C:
 		}
 	}
 	g.end(proto.Fatalf(proto.AdminShutdown, reasonReconfigured))

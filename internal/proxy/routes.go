@@ -104,22 +104,3 @@ func (p *Proxy) namedDatabase(name string) (*database, error) {
 	}
 	return nil, consoleError("no such database: %s", name)
 }
-
-// dropGroup forgets a pool, which the caller closes, and keeps its statistics. The caller holds p.mu.
-func (db *database) dropGroup(g *group) {
-	db.retired.Add(g.counted())
-	delete(db.groups, g.user)
-	clear(db.routes)
-}
-
-// forgettable needs Proxy.mu, as forget does.
-func (db *database) forgettable() bool {
-	return db.entry.Auto && db.clients == 0 && db.pause == nil && !db.disabled
-}
-
-func (p *Proxy) forget(db *database) {
-	delete(p.databases, db.name)
-	for _, g := range db.groups {
-		g.close()
-	}
-}

@@ -38,7 +38,7 @@ type server struct {
 	convoy    convoy
 	convoying atomic.Bool // its riders are owed replies; written under mu
 
-	mu         sync.Mutex
+	mu         sync.Mutex // guards all below
 	client     *client
 	closing    bool
 	releasedAt pool.Instant

@@ -38,13 +38,6 @@ func (p *Proxy) Shutdown(mode admin.ShutdownMode) {
 	}
 }
 
-// visitClients has each client do what follows from a change outside it.
-func (p *Proxy) visitClients() {
-	for _, c := range p.allClients() {
-		c.act(func(*turn) {})
-	}
-}
-
 // Closing closes when Shutdown is first called.
 func (p *Proxy) Closing() <-chan struct{} { return p.closing }
 

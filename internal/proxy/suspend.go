@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"time"
 
 	"pooler/internal/proto"
 )
@@ -22,17 +21,14 @@ func (p *Proxy) Suspend(ctx, lifetime context.Context) error {
 	flushed, stop := withTimeout(ctx, p.config().SuspendTimeout)
 	defer stop()
 	for _, c := range p.allClients() {
-		if drained := c.conn.Drained(); drained != nil {
-			select {
-			case <-drained:
-			case <-flushed.Done():
-				if ctx.Err() != nil {
-					suspension.resume()
-					return context.Cause(ctx)
-				}
-				c.act(func(t *turn) { c.fail(proto.Fatalf(proto.AdminShutdown, "suspend_timeout"), t) })
-			}
+		if drained := c.conn.Drained(); drained == nil || await(flushed, drained) {
+			continue
 		}
+		if ctx.Err() != nil {
+			suspension.resume()
+			return context.Cause(ctx)
+		}
+		c.act(func(t *turn) { c.fail(proto.Fatalf(proto.AdminShutdown, "suspend_timeout"), t) })
 	}
 	return nil
 }
@@ -40,10 +36,7 @@ func (p *Proxy) Suspend(ctx, lifetime context.Context) error {
 // awaitResume blocks while the pooler is suspended.
 func (p *Proxy) awaitResume() {
 	if suspension := p.suspension.Load(); suspension != nil {
-		select {
-		case <-suspension.ctx.Done():
-		case <-p.ctx.Done():
-		}
+		await(p.ctx, suspension.ctx.Done())
 	}
 }
 
@@ -58,17 +51,4 @@ func (c *client) awaitResume() {
 	for c.reason == "" && suspension.ctx.Err() == nil {
 		c.awaitChange(suspension.ctx.Done())
 	}
-}
-
-// poll returns when done does, or ctx ends. It is for console commands, so that the relay need signal nothing.
-func poll(ctx context.Context, done func() bool) error {
-	const interval = 10 * time.Millisecond
-	for !done() {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(interval):
-		}
-	}
-	return nil
 }

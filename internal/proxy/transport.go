@@ -5,12 +5,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
+	"syscall"
 
 	"github.com/pires/go-proxyproto"
 
 	"pooler/internal/config"
+	"pooler/internal/listen"
 	"pooler/internal/netio"
 	"pooler/internal/proto"
 	"pooler/internal/tlsconfig"
@@ -105,6 +108,30 @@ func (a *arrival) acceptTLS() error {
 func (a *arrival) checkEncryption() error {
 	if a.config.ClientTLS.Mode >= config.SSLRequire && a.tls == nil && !a.origin.isUnix() {
 		return proto.Fatalf(proto.InvalidAuthorization, "SSL required").WithHint("Connect with sslmode=require or stricter.")
+	}
+	return nil
+}
+
+type keepsAlive interface {
+	SetKeepAliveConfig(net.KeepAliveConfig) error
+}
+
+func (a *arrival) prepareSocket() error {
+	a.handshake = proto.NewHandshake(a.socket)
+	a.origin.descriptor = netio.Descriptor(a.socket)
+	if err := listen.Tune(a.socket.(syscall.Conn), &a.config.Settings); err != nil {
+		return err
+	}
+	if a.origin.isUnix() {
+		peer, _ := netio.PeerOf(a.socket) // only for display
+		a.origin.process = peer.PID
+	} else if a.config.TCPKeepalive {
+		if err := a.socket.(keepsAlive).SetKeepAliveConfig(a.config.KeepAlive()); err != nil {
+			return err
+		}
+	}
+	if timeout := a.config.ClientLoginTimeout; timeout > 0 {
+		return a.socket.SetDeadline(a.since.Add(timeout))
 	}
 	return nil
 }

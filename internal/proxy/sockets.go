@@ -6,55 +6,11 @@ import (
 	"time"
 
 	"pooler/internal/backend"
-	"pooler/internal/config"
 	"pooler/internal/netio"
 	"pooler/internal/pool"
 	"pooler/internal/session"
 	"pooler/internal/stats"
 )
-
-// Pools returns a row for each pool, and one for the console.
-func (p *Proxy) Pools() []stats.Pool {
-	p.mu.Lock()
-	rows := []stats.Pool{{Database: consoleName, User: consoleName, Mode: config.StatementMode.String(), ClientsActive: p.consoles()}}
-	p.mu.Unlock()
-	for _, g := range p.groupsOf("") {
-		rows = append(rows, g.row())
-	}
-	slices.SortFunc(rows, func(a, b stats.Pool) int {
-		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.User, b.User))
-	})
-	return rows
-}
-
-func (g *group) row() stats.Pool {
-	snapshot, cancels := g.pool.Snapshot(), int(g.cancels.Load())
-	row := stats.Pool{
-		Database: g.database.name, User: g.user, ClientsWaiting: snapshot.Waiting, MaxWait: snapshot.OldestWait,
-		CancelsActive: cancels, ServersActiveCancel: cancels, ServersLogin: snapshot.Dialing,
-	}
-	g.proxy.mu.Lock()
-	row.ClientsActive = max(g.clients-snapshot.Waiting, 0)
-	g.proxy.mu.Unlock()
-	g.mu.Lock()
-	row.Mode, row.Size, row.LoadBalanceHosts = g.settings.Mode.String(), g.settings.Size, balancingOf(g.settings.Database)
-	g.mu.Unlock()
-	for _, s := range g.allServers() {
-		switch s.row().State {
-		case stats.StateIdle:
-			row.ServersIdle++
-		case stats.StateUsed:
-			row.ServersUsed++
-		case stats.StateTested:
-			row.ServersTested++
-		case stats.StateBeingCanceled:
-			row.ServersBeingCanceled++
-		default:
-			row.ServersActive++
-		}
-	}
-	return row
-}
 
 // Clients returns a row for each client and console.
 func (p *Proxy) Clients() []stats.Socket {
@@ -179,39 +135,12 @@ func wallTime(at pool.Instant) time.Time {
 	return time.Now().Add(at - pool.Now())
 }
 
-// Databases returns a row for each database, and one for the console.
-func (p *Proxy) Databases() []stats.Database {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	cfg := p.config()
-	rows := []stats.Database{{
-		Name: consoleName, Port: cfg.ListenPort, ServerDatabase: consoleName, ForceUser: consoleName,
-		PoolMode: config.StatementMode.String(), PoolSize: 2, ServerLifetime: cfg.ServerLifetime,
-		ClientConnections: p.consoles(), MaxClientConnections: cfg.MaxClients(nil),
-	}}
-	for _, db := range p.databases {
-		entry := db.entry
-		row := stats.Database{
-			Name: db.name, Host: entry.Host, Port: entry.Port, ServerDatabase: entry.DBName, ForceUser: entry.User,
-			PoolSize:        *cmp.Or(entry.PoolSize, &cfg.DefaultPoolSize),
-			MinPoolSize:     *cmp.Or(entry.MinPoolSize, &cfg.MinPoolSize),
-			ReservePoolSize: *cmp.Or(entry.ReservePoolSize, &cfg.ReservePoolSize),
-			ServerLifetime:  cmp.Or(entry.ServerLifetime, cfg.ServerLifetime), MaxConnections: cmp.Or(entry.MaxDBConnections, cfg.MaxDBConnections),
-			Connections: p.manager.DatabaseConnections(db.name), ClientConnections: db.clients, Paused: db.pause != nil,
-			MaxClientConnections: cfg.MaxClients(entry), Disabled: db.disabled, LoadBalanceHosts: balancingOf(entry),
+// Listeners returns a row for each listening socket.
+func (p *Proxy) Listeners() (rows []stats.Socket) {
+	for _, listener := range p.listeners {
+		if fd := netio.Descriptor(listener); fd >= 0 {
+			rows = append(rows, stats.Socket{FD: fd, Local: listener.Addr()})
 		}
-		if entry.PoolMode != nil {
-			row.PoolMode = entry.PoolMode.String()
-		}
-		rows = append(rows, row)
 	}
-	slices.SortFunc(rows, func(a, b stats.Database) int { return cmp.Compare(a.Name, b.Name) })
 	return rows
-}
-
-func balancingOf(entry *config.Database) string {
-	if len(entry.Hosts) < 2 {
-		return ""
-	}
-	return entry.LoadBalanceHosts.String()
 }

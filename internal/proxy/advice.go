@@ -88,11 +88,3 @@ func (g *group) describe(budgets []stats.Budget) advice.Pool {
 	}
 	return described
 }
-
-func (p *Proxy) sortedGroups() []*group {
-	groups := p.groupsOf("")
-	slices.SortFunc(groups, func(a, b *group) int {
-		return cmp.Or(cmp.Compare(a.database.name, b.database.name), cmp.Compare(a.user, b.user))
-	})
-	return groups
-}
