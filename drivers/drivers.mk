@@ -10,8 +10,9 @@ test-drivers: $(DRIVER_TOOLS) $(POSTGRES:%=.tools/postgres-%)
 		PG_BINDIR='$(CURDIR)'/.tools/postgres-$$version/bin go test -count=1 -tags drivers -run '$(DRIVERS)' ./drivers || status=1; \
 	done; exit $$status
 
+# Old builds do not bring their time zones.
 .tools/postgres-%:
-	scripts/install-tool postgres-$* postgresql=$*
+	scripts/install-tool postgres-$* postgresql=$* tzdata
 
 .tools/python/bin/pytest:
 	scripts/install-tool python python=3.13 psycopg=3.2 psycopg-pool=3.3 asyncpg=0.31 sqlalchemy=2.1 django=6.0 pytest

@@ -18,6 +18,9 @@ const schema = `SET ROLE app;
 	CREATE FUNCTION twice(int) RETURNS int LANGUAGE sql AS 'SELECT 2 * $1';
 	SELECT lo_from_bytea(4242, 'a large object')`
 
+// Before PostgreSQL 11 a dump has this comment, which only a superuser can restore.
+const noComment = "COMMENT ON EXTENSION plpgsql IS NULL"
+
 // pg_dump empties search_path and prepares statements in SQL, and its workers share one snapshot.
 func TestPgDump(t *testing.T) {
 	pgDump, dumpErr := pgtest.Tool("pg_dump")
@@ -30,7 +33,7 @@ func TestPgDump(t *testing.T) {
 			text, err := r.run(ctx, pgDump, args...)
 			return randomKeys.ReplaceAllString(text, ""), err
 		}
-		must(t, r.server.Exec(database, schema))
+		must(t, r.server.Exec(database, noComment+";"+schema))
 		want, err := dump("--port", strconv.Itoa(r.server.Port))
 		must(t, err)
 		together(t, func(int) error {
@@ -40,7 +43,7 @@ func TestPgDump(t *testing.T) {
 
 		archive, restored := filepath.Join(t.TempDir(), "archive"), database+"_restored"
 		_, err = dump("--format=directory", "--jobs=2", "--file", archive)
-		must(t, errors.Join(err, r.server.Exec(database, "CREATE DATABASE "+restored+" OWNER app")))
+		must(t, errors.Join(err, r.server.Exec(database, "CREATE DATABASE "+restored+" OWNER app"), r.server.Exec(restored, noComment)))
 		_, err = r.run(ctx, pgRestore, "--jobs", strconv.Itoa(clients), "--dbname", restored, archive)
 		must(t, err)
 		got, err := dump(restored)

@@ -101,7 +101,9 @@ func (c crowd) prepareAcrossAlterTable(t *testing.T) {
 func (c crowd) fetchFromHeldCursor(t *testing.T) {
 	must(t, c.exec(0, "DECLARE ids CURSOR WITH HOLD FOR SELECT id FROM items ORDER BY id"))
 	for n := range 5 {
-		together(t, func(i int) error { return c.gets(i, "0", "SELECT count(*) - $1 FROM pg_cursors WHERE name = 'ids'", max(0, 1-i)) })
+		together(t, func(i int) error {
+			return c.gets(i, "0", "SELECT count(*) - $1 FROM pg_cursors WHERE name = 'ids'", max(0, 1-i))
+		})
 		must(t, c.gets(0, strconv.Itoa(n+1), "FETCH ids"))
 	}
 	must(t, c.exec(0, "CLOSE ids"))
