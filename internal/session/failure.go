@@ -92,10 +92,7 @@ func (s *Session) skipToSync(plan *Plan) {
 		// The batch has failed, so this commits nothing, and the Query must still be answered.
 		b.send(plan, proto.Sync)
 	default:
-		s.skipping, b.unsynced = true, true
-		if s.scanner != nil {
-			s.scanner = nil
-		}
+		s.skipping, s.scanner, b.unsynced = true, nil, true
 	}
 }
 

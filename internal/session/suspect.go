@@ -5,8 +5,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pooler/internal/charset"
-	"pooler/internal/proto"
 	"pooler/internal/sqlscan"
 )
 
@@ -37,28 +35,6 @@ type suspicion struct {
 }
 
 func (u *suspicion) any() bool { return u.flags&suspicious != 0 || len(u.names) > 0 }
-
-// arguments are the values of a statement's parameters: those of a Bind, or else those of an EXECUTE.
-type arguments struct {
-	bound    []byte
-	executed []sqlscan.Arg
-}
-
-func (a arguments) at(n int) (value string, isBinary, ok bool) {
-	if n >= 1 && n <= len(a.executed) {
-		return a.executed[n-1].Text, false, a.executed[n-1].Constant
-	}
-	raw, isBinary, ok := proto.Parameter(a.bound, n)
-	return string(raw[:min(len(raw), maxSettingName+1)]), isBinary, ok
-}
-
-func (a arguments) isTrue(n int) bool {
-	value, isBinary, _ := a.at(n)
-	if isBinary {
-		return value == "\x01"
-	}
-	return slices.Contains([]string{"t", "true", "on", "y", "yes", "1"}, strings.ToLower(value))
-}
 
 // executed visits the prepared statements that a text's EXECUTE commands may run.
 func (s *Session) executed(e effects, depth int, visit func(effects, arguments)) {
@@ -179,23 +155,6 @@ func (s *Session) addCandidate(text string) {
 	}
 }
 
-// settingName spells a name from the client as the server keeps it.
-func (s *Session) settingName(text string) (string, bool) {
-	name, ok := s.toServerEncoding(text)
-	return lowerASCII(name), ok && len(name) <= maxSettingName && !strings.Contains(name, nul)
-}
-
-func (s *Session) toServerEncoding(text string) (string, bool) {
-	server := s.told.Get("server_encoding")
-	converted, err := charset.Convert([]byte(text), s.told.Get("client_encoding"), server)
-	return string(converted), err == nil && (server != "UTF8" || utf8.Valid(converted))
-}
-
-func (s *Session) toClientEncoding(text string) (string, error) {
-	converted, err := charset.Convert([]byte(text), s.told.Get("server_encoding"), s.told.Get("client_encoding"))
-	return string(converted), err
-}
-
 // suspectReported takes the changes that the server has reported, which a function can make unseen.
 func (s *Session) suspectReported() {
 	b := s.backend
@@ -228,15 +187,4 @@ func isCustom(name string) bool { return strings.Contains(name, ".") }
 
 func isWordRune(r rune) bool {
 	return r == '_' || r == '$' || r >= utf8.RuneSelf || r >= '0' && r <= '9' || r|0x20 >= 'a' && r|0x20 <= 'z'
-}
-
-// lowerASCII folds a name as PostgreSQL does, and leaves other encodings' bytes alone.
-func lowerASCII(name string) string {
-	folded := []byte(name)
-	for i, c := range folded {
-		if c >= 'A' && c <= 'Z' {
-			folded[i] = c | 0x20
-		}
-	}
-	return string(folded)
 }

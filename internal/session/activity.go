@@ -1,0 +1,53 @@
+package session
+
+import "pooler/internal/proto"
+
+// Activity is what a linked session is waiting for.
+type Activity uint8
+
+// The activities.
+const (
+	Idle              Activity = iota // for the client, outside a transaction
+	IdleInTransaction                 // for the client
+	Running                           // for the answer to the client's request
+	Preparing                         // for the answer to a check or a change of settings, ahead of the request
+	Cleaning                          // for the answer to our own query, after the request
+)
+
+// Activity says what the session is waiting for.
+func (s *Session) Activity() Activity {
+	switch b := s.backend; {
+	case s.riding:
+		return Running
+	case b == nil:
+		return Idle
+	case s.phase != serving && !b.touched:
+		return Preparing
+	case s.phase != serving:
+		return Cleaning
+	case !b.replies.empty():
+		return Running
+	case b.status != proto.Idle || b.unsynced:
+		return IdleInTransaction
+	}
+	return Idle
+}
+
+// AtBoundary reports whether the client is between transactions, and is owed nothing.
+func (s *Session) AtBoundary() bool {
+	return s.Activity() == Idle && !s.stalled && !s.LoggingIn() && !s.MidResponse()
+}
+
+// Stalled reports whether the bytes that FromClient left wait for something other than more bytes.
+func (s *Session) Stalled() bool { return s.stalled }
+
+// WillAnswer reports whether the client is sure to be sent something, even if it sends no more.
+func (s *Session) WillAnswer() bool {
+	b := s.backend
+	return s.stalled || s.riding || b != nil && !b.replies.empty() && !b.unflushed && !b.copyIn && s.request.remaining == 0
+}
+
+// MidResponse reports whether the client has been sent part of a message, so that no error can follow.
+func (s *Session) MidResponse() bool {
+	return s.ridingMidMessage || s.backend != nil && s.backend.response.midMessage()
+}
