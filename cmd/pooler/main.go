@@ -10,7 +10,6 @@ import (
 	"pooler/internal/admin"
 	"pooler/internal/config"
 	"pooler/internal/daemon"
-	"pooler/internal/proxy"
 )
 
 const (
@@ -61,51 +60,5 @@ func (c *invocation) perform(stdout, stderr io.Writer) (err error) {
 			parent.Report(err)
 		}
 	}
-	return err
-}
-
-func (c *invocation) start(parent *daemon.Parent, stderr io.Writer) error {
-	cfg, err := config.Load(c.source)
-	if err != nil {
-		return err
-	}
-	if c.daemon && parent == nil {
-		if cfg.PidFile == "" {
-			return errors.New("--daemon needs the pidfile setting")
-		}
-		return daemon.Detach(c.args, c.source.Environ)
-	}
-	if c.quiet {
-		stderr = io.Discard
-	}
-	return serve(cfg, c.takeOver, parent, stderr)
-}
-
-// check reads everything that a start would, and opens no socket, log or pidfile.
-func check(source config.Source, stdout, stderr io.Writer) error {
-	cfg, err := config.Load(source)
-	if err != nil {
-		return err
-	}
-	prepared, err := proxy.Prepare(cfg)
-	if err != nil {
-		return err
-	}
-	for _, warning := range append(cfg.Warnings(), prepared.Warnings()...) {
-		if _, err := fmt.Fprintln(stderr, "pooler: warning:", warning); err != nil {
-			return err
-		}
-	}
-	_, err = fmt.Fprintln(stdout, "the configuration is valid")
-	return err
-}
-
-// convert reads the file alone: variables and flags will override the result as they did the original.
-func convert(file string, stdout io.Writer) error {
-	cfg, err := config.Load(config.Source{File: file})
-	if err != nil {
-		return err
-	}
-	_, err = io.WriteString(stdout, cfg.TOML())
 	return err
 }

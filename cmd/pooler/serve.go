@@ -2,7 +2,7 @@ package main
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"io"
 	"os"
 	"os/signal"
@@ -11,14 +11,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"pooler/internal/admin"
 	"pooler/internal/config"
 	"pooler/internal/daemon"
 	"pooler/internal/logging"
-	"pooler/internal/metrics"
 	"pooler/internal/proxy"
-	"pooler/internal/takeover"
-	"pooler/internal/web"
 )
 
 // serve runs the pooler until it has shut down.
@@ -58,45 +54,19 @@ func serve(cfg *config.Config, takesOver bool, parent *daemon.Parent, stderr io.
 	return nil
 }
 
-func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, takesOver bool, signals <-chan os.Signal) (err error) {
-	s.log.Info("starting", zap.String("version", admin.Version()), zap.Int("pid", os.Getpid()))
-	s.note(cfg)
-	var from *takeover.Inheritance
-	if takesOver {
-		if from, err = takeover.Ask(&cfg.Settings); err != nil {
-			return fmt.Errorf("takeover: %w", err)
-		}
-	}
-	if s.pidfile = daemon.Pidfile(cfg.PidFile); from == nil {
-		err = s.pidfile.Claim()
-	} else {
-		s.log.Info("taking over from the running pooler")
-		err = s.pidfile.Seize()
-	}
+func (c *invocation) start(parent *daemon.Parent, stderr io.Writer) error {
+	cfg, err := config.Load(c.source)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if err := s.pidfile.Release(); err != nil {
-			s.log.Warn("cannot remove the pidfile", zap.Error(err))
+	if c.daemon && parent == nil {
+		if cfg.PidFile == "" {
+			return errors.New("--daemon needs the pidfile setting")
 		}
-	}()
-	defer s.sockets.close(cfg, s.log)
-	if err := s.sockets.open(cfg, from, s.log); err != nil {
-		return err
+		return daemon.Detach(c.args, c.source.Environ)
 	}
-	s.Proxy = prepared.Start(s.listeners, from, s.log, s.adopt)
-	if s.http != nil {
-		s.web = serveHTTP(s.http, web.Handler(s, metrics.Handler(s.Proxy), admin.Release(), s.log), s.log)
-		defer s.web.stop()
+	if c.quiet {
+		stderr = io.Discard
 	}
-	go s.awaitSuccessors()
-
-	s.log.Info("process up", zap.String("version", admin.Version()))
-	s.systemd.Ready()
-	s.parent.Report(nil)
-	go s.systemd.Watch(s.Done(), s.status)
-	obeySignals(s, signals, s.log)
-	s.announceStop() // if the console asked for it
-	return nil
+	return serve(cfg, c.takeOver, parent, stderr)
 }

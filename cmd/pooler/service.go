@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -11,8 +12,10 @@ import (
 	"pooler/internal/daemon"
 	"pooler/internal/listen"
 	"pooler/internal/logging"
+	"pooler/internal/metrics"
 	"pooler/internal/proxy"
 	"pooler/internal/takeover"
+	"pooler/internal/web"
 )
 
 // A service is the pooler as a process: it keeps the log, the listeners and systemd in step with the proxy.
@@ -91,4 +94,47 @@ func (s *service) note(cfg *config.Config) {
 func (s *service) status() string {
 	lists := s.Lists()
 	return fmt.Sprintf("clients: %d, servers: %d", lists.Clients, lists.Servers)
+}
+
+func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, takesOver bool, signals <-chan os.Signal) (err error) {
+	s.log.Info("starting", zap.String("version", admin.Version()), zap.Int("pid", os.Getpid()))
+	s.note(cfg)
+	var from *takeover.Inheritance
+	if takesOver {
+		if from, err = takeover.Ask(&cfg.Settings); err != nil {
+			return fmt.Errorf("takeover: %w", err)
+		}
+	}
+	if s.pidfile = daemon.Pidfile(cfg.PidFile); from == nil {
+		err = s.pidfile.Claim()
+	} else {
+		s.log.Info("taking over from the running pooler")
+		err = s.pidfile.Seize()
+	}
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err := s.pidfile.Release(); err != nil {
+			s.log.Warn("cannot remove the pidfile", zap.Error(err))
+		}
+	}()
+	defer s.sockets.close(cfg, s.log)
+	if err := s.sockets.open(cfg, from, s.log); err != nil {
+		return err
+	}
+	s.Proxy = prepared.Start(s.listeners, from, s.log, s.adopt)
+	if s.http != nil {
+		s.web = serveHTTP(s.http, web.Handler(s, metrics.Handler(s.Proxy), admin.Release(), s.log), s.log)
+		defer s.web.stop()
+	}
+	go s.awaitSuccessors()
+
+	s.log.Info("process up", zap.String("version", admin.Version()))
+	s.systemd.Ready()
+	s.parent.Report(nil)
+	go s.systemd.Watch(s.Done(), s.status)
+	obeySignals(s, signals, s.log)
+	s.announceStop() // if the console asked for it
+	return nil
 }

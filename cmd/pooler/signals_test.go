@@ -9,8 +9,10 @@ import (
 	"syscall"
 	"testing"
 
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
 	"pooler/internal/admin"
-	"pooler/internal/logging"
 )
 
 // recorder is a pooler with a transaction that never ends and a file that never loads.
@@ -65,7 +67,8 @@ func TestSignalsMeanWhatTheyDoToPgBouncer(t *testing.T) {
 		}
 		pooler := recorder{calls: make(chan any, len(c.signals)), done: make(chan struct{}), stopping: new(bool)}
 		var logs strings.Builder
-		obeySignals(pooler, signals, logging.New(&logs, "text", logging.Level(0)))
+		encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
+		obeySignals(pooler, signals, zap.New(zapcore.NewCore(encoder, zapcore.AddSync(&logs), zap.InfoLevel)))
 		close(pooler.calls)
 		var calls []any
 		for call := range pooler.calls {

@@ -7,14 +7,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 )
-
-// New returns a logger that writes to out. The format is the log_format setting.
-func New(out io.Writer, format string, level zapcore.LevelEnabler) *zap.Logger {
-	return zap.New(newCore(out, newEncoder(format, true), level))
-}
 
 func newCore(out io.Writer, encoder zapcore.Encoder, level zapcore.LevelEnabler) zapcore.Core {
 	return zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(oneLine{out})), level)

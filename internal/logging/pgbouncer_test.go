@@ -17,7 +17,7 @@ import (
 
 func TestThePgBouncerFormatKeepsTheLinesThatToolsParse(t *testing.T) {
 	var out strings.Builder
-	log := New(&out, "pgbouncer", Level(1))
+	log := newLogger(&out, "pgbouncer", Level(1))
 	pool := log.With(zap.String("database", "shop"), zap.String("user", "ann"))
 	client := pool.With(zap.Uint64("id", 26), zap.String("client", "[::1]:50"))
 	server := pool.With(zap.Uint64("id", 3), zap.String("server", "10.0.0.1:5432"), zap.Uint32("pid", 77))

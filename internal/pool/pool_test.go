@@ -190,13 +190,10 @@ func TestReconnectReplacesConnectionsAndDials(t *testing.T) {
 	})
 }
 
-func TestRefusingAndClosingAnswerEveryWaiter(t *testing.T) {
+func TestClosingAnswersEveryWaiter(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
 		r := newRig(t, m, Limits{Size: 1})
 		s, c := r.hold(1)[0], r.ask()
-		r.RefuseWaiters(errPermanent)
-		equal(t, "refused", c.answer().err, errPermanent)
-		c = r.ask()
 		r.Close()
 		equal(t, "queued before", c.answer().err, ErrClosed)
 		equal(t, "queued after", r.ask().answer().err, ErrClosed)

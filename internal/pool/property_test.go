@@ -122,7 +122,7 @@ func borrowAtRandom(t *testing.T, d *dice, p *Pool, end Instant) {
 func administerAtRandom(d *dice, p *Pool, l Limits, end Instant) {
 	for Now() < end {
 		time.Sleep(d.upTo(400))
-		switch d.roll(5) {
+		switch d.roll(4) {
 		case 0:
 			p.Pause()
 			time.Sleep(d.upTo(50))
@@ -130,10 +130,8 @@ func administerAtRandom(d *dice, p *Pool, l Limits, end Instant) {
 		case 1:
 			p.Reconnect("test")
 		case 2:
-			p.RefuseWaiters(errPermanent)
-		case 3:
 			p.KeepWarm(d.roll(2) == 0)
-		case 4:
+		case 3:
 			smaller := l
 			smaller.Size = 1 + d.roll(l.Size)
 			p.SetLimits(smaller)

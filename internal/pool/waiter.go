@@ -102,13 +102,6 @@ func (p *Pool) Company(company uint64, into []Waiter) []Waiter {
 	return into
 }
 
-// RefuseWaiters refuses everyone who is waiting now.
-func (p *Pool) RefuseWaiters(err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.refuseAll(err)
-}
-
 func (p *Pool) refuseAll(err error) {
 	for p.waiters.len > 0 {
 		p.refuseOldest(err)

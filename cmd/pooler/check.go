@@ -1,0 +1,38 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"pooler/internal/config"
+	"pooler/internal/proxy"
+)
+
+// check reads everything that a start would, and opens no socket, log or pidfile.
+func check(source config.Source, stdout, stderr io.Writer) error {
+	cfg, err := config.Load(source)
+	if err != nil {
+		return err
+	}
+	prepared, err := proxy.Prepare(cfg)
+	if err != nil {
+		return err
+	}
+	for _, warning := range append(cfg.Warnings(), prepared.Warnings()...) {
+		if _, err := fmt.Fprintln(stderr, "pooler: warning:", warning); err != nil {
+			return err
+		}
+	}
+	_, err = fmt.Fprintln(stdout, "the configuration is valid")
+	return err
+}
+
+// convert reads the file alone: variables and flags will override the result as they did the original.
+func convert(file string, stdout io.Writer) error {
+	cfg, err := config.Load(config.Source{File: file})
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(stdout, cfg.TOML())
+	return err
+}
