@@ -55,8 +55,8 @@ type member struct {
 	failure    error
 
 	// Owned by the hub's goroutine.
-	channels []string
-	due      []uint8 // its notifications in the batch being delivered
+	channels []string // sorted
+	due      []uint8  // its notifications in the batch being delivered
 }
 
 func (m *member) gone() bool { return m.left.Load() || m.failed.Load() }
@@ -84,7 +84,9 @@ func (h *Hub) Subscribe(l Listener, channels []string, dial Dialer) {
 // Announce is Subscribe, and also notifies the channel marker. All who listen to it see it at the same place among
 // their other notifications.
 func (h *Hub) Announce(l Listener, channels []string, marker string, dial Dialer) {
-	channels = slices.Compact(slices.Sorted(slices.Values(channels)))
+	channels = slices.Clone(channels)
+	slices.Sort(channels)
+	channels = slices.Compact(channels)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	m := h.members[l]

@@ -77,7 +77,7 @@ func plan(requests []request, routes *routes) *round {
 		if req.member.gone() {
 			continue
 		}
-		for _, channel := range req.channels {
+		for _, channel := range without(req.channels, req.member.channels) {
 			if !asked[channel] && !routes.isOpen(channel) {
 				r.listen(channel)
 			}

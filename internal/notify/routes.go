@@ -27,16 +27,31 @@ func (r *routes) close(channel string) {
 
 // assign replaces m's channels with others, which must be open.
 func (r *routes) assign(m *member, channels []string) {
-	for _, channel := range m.channels {
+	for _, channel := range without(m.channels, channels) {
 		if delete(r.members[channel], m); len(r.members[channel]) == 0 {
 			r.unwanted[channel] = struct{}{}
 		}
 	}
-	m.channels = channels
-	for _, channel := range channels {
+	for _, channel := range without(channels, m.channels) {
 		r.members[channel][m] = struct{}{}
 		delete(r.unwanted, channel)
 	}
+	m.channels = channels
+}
+
+// without subtracts one sorted list from another, so that a LISTEN touches only the routes that it changes.
+func without(channels, others []string) (rest []string) {
+	for len(channels) > 0 {
+		switch {
+		case len(others) > 0 && others[0] == channels[0]:
+			channels, others = channels[1:], others[1:]
+		case len(others) > 0 && others[0] < channels[0]:
+			others = others[1:]
+		default:
+			rest, channels = append(rest, channels[0]), channels[1:]
+		}
+	}
+	return rest
 }
 
 // add may be called maxBatch times between two calls of deliver.

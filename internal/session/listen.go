@@ -172,10 +172,8 @@ func (s *Session) bringChannels(plan *Plan) {
 // adoptChannels works out the client's channels from what the backend now listens to.
 func (s *Session) adoptChannels(rows []probeRow) {
 	b := s.backend
-	var kept, added []string
-	if !b.channelsHere {
-		kept = slices.Clone(s.Channels())
-	}
+	var added []string
+	gone := map[string]bool{"": b.channelsHere} // "" is all of them
 	for _, row := range rows {
 		if row.kind != rowChannel {
 			continue
@@ -184,15 +182,21 @@ func (s *Session) adoptChannels(rows []probeRow) {
 		suffix, isMarker := strings.CutPrefix(row.name, b.cache.Prefix()+"u")
 		if number, err := strconv.Atoi(suffix); !isMarker || err != nil || number < 0 || number >= len(b.suspect.unlistens) {
 			added = append(added, row.name)
-		} else if gone := b.suspect.unlistens[number]; gone == "" {
-			kept = nil
 		} else {
-			kept = slices.DeleteFunc(kept, func(channel string) bool { return channel == gone })
+			gone[b.suspect.unlistens[number]] = true
 		}
 	}
 	b.channelsHere = false
-	channels := slices.Compact(slices.Sorted(slices.Values(append(kept, added...))))
-	if slices.Equal(channels, s.Channels()) {
+	var channels []string
+	if !gone[""] {
+		channels = append(make([]string, 0, len(s.Channels())+len(added)), s.Channels()...)
+	}
+	if len(gone) > 1 {
+		channels = slices.DeleteFunc(channels, func(channel string) bool { return gone[channel] })
+	}
+	channels = append(channels, added...)
+	slices.Sort(channels)
+	if channels = slices.Compact(channels); slices.Equal(channels, s.Channels()) {
 		return
 	}
 	if s.listener == nil {

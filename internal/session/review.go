@@ -192,17 +192,18 @@ func (b *Backend) adoptIdentity(rows []probeRow, values map[string]string, defau
 // adoptStatements follows PREPARE and DEALLOCATE commands that ran inside a block or a function.
 func (s *Session) adoptStatements(rows []probeRow) {
 	b := s.backend
-	present := map[string]bool{}
+	present, candidates := map[string]bool{}, map[string][]sqlscan.Op{}
+	for _, op := range b.suspect.statements {
+		candidates[op.Name] = append(candidates[op.Name], op)
+	}
 	for _, row := range rows {
 		if row.kind != rowStatement {
 			continue
 		}
 		present[row.name] = true
-		op, sources := sqlscan.Op{Name: row.name}, 0
-		for _, candidate := range b.suspect.statements {
-			if candidate.Name == row.name {
-				op, sources = candidate, sources+1
-			}
+		op, sources := sqlscan.Op{Name: row.name}, len(candidates[row.name])
+		if sources > 0 {
+			op = candidates[row.name][sources-1]
 		}
 		if sources > 1 {
 			op.Text = "" // any of them may have run
