@@ -58,7 +58,7 @@ func (s *server) receiveRides(data []byte, t *turn) (consumed int, next netio.Ne
 }
 
 func (c *client) ride(s *server, request session.Request, data []byte, t *turn) (consumed int, outcome session.Outcome) {
-	outcome = session.Broken // after a panic
+	outcome = session.Broken //nolint:wastedassign // it is the result after a panic
 	c.mu.Lock()
 	defer c.unlock(t)
 	c.clock.activeAt = t.now
