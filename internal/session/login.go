@@ -32,3 +32,6 @@ func (s *Session) LoggingIn() bool { return s.keyData != nil }
 
 // Parameters returns what the client has been told.
 func (s *Session) Parameters() settings.Values { return s.told }
+
+// Defaults returns the client's startup parameters, under lower-case names.
+func (s *Session) Defaults() settings.Values { return s.startup }

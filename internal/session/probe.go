@@ -121,14 +121,6 @@ func (p *probeText) askWhether(kind byte, from string) {
 	p.WriteString("SELECT '" + string(kind) + "' FROM " + from + " LIMIT 1;")
 }
 
-func array(texts []string) string {
-	literals := make([]string, len(texts))
-	for i, text := range texts {
-		literals[i] = literal(text)
-	}
-	return "ARRAY[" + strings.Join(literals, ",") + "]::pg_catalog.text[]"
-}
-
 // probe returns SQL that answers the review's question. It is one transaction, and changes nothing.
 func (b *Backend) probe() string {
 	var p probeText

@@ -120,8 +120,8 @@ func (s *Session) breakRide(b *Backend, f proto.Frame, plan *Plan) Outcome {
 	return Broken
 }
 
-// complete does to the session what its request has done, with no backend attached.
-func (s *Session) complete(r Request, sent []byte, plan *Plan) {
+// completeUnlinked does to the session what its request has done, with no backend attached.
+func (s *Session) completeUnlinked(r Request, sent []byte, plan *Plan) {
 	s.riding, s.last = false, nil
 	plan.Counts.Queries++
 	plan.Counts.Transactions++
@@ -142,7 +142,7 @@ func (s *Session) complete(r Request, sent []byte, plan *Plan) {
 
 // arrive ends a ride, and takes what the server has reported during it.
 func (s *Session) arrive(b *Backend, r Request, sent []byte, plan *Plan) Outcome {
-	if s.complete(r, sent, plan); b.reported == s.told {
+	if s.completeUnlinked(r, sent, plan); b.reported == s.told {
 		return Arrived
 	}
 	outcome := Arrived

@@ -21,9 +21,9 @@ type Shared struct {
 	guarded    atomic.Int64 // requests that were guarded before any reader came
 	lingers    atomic.Int64 // that readers have earned
 
-	mu       sync.Mutex
-	custom   []string // names of custom settings, sorted
-	routines string   // the state of pg_proc when its sources were last read
+	mu       sync.Mutex // guards all below
+	custom   []string   // names of custom settings, sorted
+	routines string     // the state of pg_proc when its sources were last read
 }
 
 // NewShared returns the knowledge of a new pool.
@@ -45,9 +45,6 @@ func (sh *Shared) hasParsed(body string, context settings.Values) bool {
 	first, second, hash := sh.parsedSlots(body, context)
 	return first.Load() == hash || second.Load() == hash
 }
-
-// Pins counts the pool's pinned backends.
-func (sh *Shared) Pins() int { return int(sh.pins.Load()) }
 
 func (sh *Shared) reservePin(limit int) bool {
 	for {

@@ -94,7 +94,7 @@ func (s *Session) BeginSignal() { s.riding, s.wantsBackend = true, false }
 // EndSignal answers the call, which is at the start of data, and returns the bytes consumed.
 func (s *Session) EndSignal(signal *Signal, data []byte, plan *Plan) int {
 	s.parsed = true
-	s.complete(signal.request, data, plan)
+	s.completeUnlinked(signal.request, data, plan)
 	plan.ToClient.Copy(signal.reply)
 	s.deliverNotifications(plan)
 	plan.ToClient.Ready(proto.Idle)
