@@ -136,7 +136,7 @@ func lists(p Pooler) []cell {
 		integer("used_servers", l.Servers),
 		integer("dns_names", l.DNSNames),
 		integer("dns_zones", l.DNSZones),
-		integer("dns_queries", l.DNSQueries),
+		integer("dns_queries", 0),
 		integer("dns_pending", 0),
 	}
 }

@@ -54,7 +54,7 @@ func TestClientsAndServersHavePgBouncersColumns(t *testing.T) {
 			ConnectTime: connected, RequestTime: connected.Add(time.Hour), Wait: 2500 * time.Millisecond, PreparedStatements: 3,
 		}},
 		servers: []stats.Socket{{
-			ID: 1<<31 + 1, State: stats.StateNew, Remote: &net.UnixAddr{Name: "/tmp/.s.PGSQL.5432"},
+			ID: 1<<31 + 1, State: stats.StateTested, Remote: &net.UnixAddr{Name: "/tmp/.s.PGSQL.5432"},
 			ConnectTime: connected, CloseNeeded: true, RemotePID: 99, TLS: "TLSv1.3", Replication: "logical",
 		}},
 	})
@@ -62,7 +62,7 @@ func TestClientsAndServersHavePgBouncersColumns(t *testing.T) {
 		local_addr='127.0.0.1' local_port=6432 connect_time='2026-01-02 03:04:05 UTC' request_time='2026-01-02 04:04:05 UTC'
 		wait=2 wait_us=500000 close_needed=0 ptr='0x10' link='0x11' remote_pid=0 tls='' application_name='caf�'
 		prepared_statements=3 id=16`)
-	f.wantRow("show servers", `type='S' user='(nouser)' database='(nodb)' replication='logical' state='new' addr='unix' port=5432
+	f.wantRow("show servers", `type='S' user='(nouser)' database='(nodb)' replication='logical' state='tested' addr='unix' port=5432
 		local_addr='unix' local_port=5432 connect_time='2026-01-02 03:04:05 UTC' request_time='2026-01-02 03:04:05 UTC'
 		wait=0 wait_us=0 close_needed=1 ptr='0x80000001' link='' remote_pid=99 tls='TLSv1.3' application_name=''
 		prepared_statements=0 id=1`)
@@ -193,11 +193,11 @@ func TestUsersPeersAndDNSHavePgBouncersColumns(t *testing.T) {
 func TestListsAndStateHavePgBouncersRows(t *testing.T) {
 	f := connect(t, &fakePooler{state: stats.Paused, lists: stats.Lists{
 		Databases: 1, Users: 2, Peers: 3, Pools: 4, PeerPools: 5, Clients: 6, LoginClients: 7, Servers: 8,
-		DNSNames: 9, DNSZones: 10, DNSQueries: 11,
+		DNSNames: 9, DNSZones: 10,
 	}})
 	f.wantColumns("show state", []int{0, 1}, "active|no paused|yes suspended|no")
 	f.wantColumns("show lists", []int{0, 1}, `databases|1 users|2 peers|3 pools|4 peer_pools|5 free_clients|0 used_clients|6
-		login_clients|7 free_servers|0 used_servers|8 dns_names|9 dns_zones|10 dns_queries|11 dns_pending|0`)
+		login_clients|7 free_servers|0 used_servers|8 dns_names|9 dns_zones|10 dns_queries|0 dns_pending|0`)
 }
 
 func TestEachViewOfTheSocketsListsItsOwn(t *testing.T) {
@@ -206,21 +206,19 @@ func TestEachViewOfTheSocketsListsItsOwn(t *testing.T) {
 		clients: []stats.Socket{
 			{ID: 1, FD: 11, State: stats.StateIdle},
 			{ID: 2, FD: 12, State: stats.StateActive, Link: 4, Unsent: 7},
-			{ID: 3, FD: 13, State: stats.StateLogin},
 		},
 		servers: []stats.Socket{
 			{ID: 4, FD: 14, State: stats.StateActive, Link: 2, Unread: 9},
 			{ID: 5, FD: 15, State: stats.StateIdle},
-			{ID: 6, FD: 16, State: stats.StateNew},
 		},
 	})
 	const state, id, unread, unsent = 4, 20, 26, 27
 	f.wantColumns("show clients", []int{id, state}, "1|idle 2|active")
-	f.wantColumns("show sockets", []int{id, state}, "1|cl_active 2|cl_active 3|cl_login 4|sv_active 5|sv_idle 6|sv_login")
+	f.wantColumns("show sockets", []int{id, state}, "1|cl_active 2|cl_active 4|sv_active 5|sv_idle")
 	f.wantColumns("show active_sockets", []int{id, unread, unsent}, "2|0|7 4|9|0")
 	const fd, task, port, link = 0, 1, 5, 7
 	f.wantColumns("show fds", []int{fd, task, port, link},
-		"3|pooler|6432|0 11|client|0|0 12|client|0|14 13|client|0|0 14|server|0|12 15|server|0|0 16|server|0|0")
+		"3|pooler|6432|0 11|client|0|0 12|client|0|14 14|server|0|12 15|server|0|0")
 }
 
 func TestMemoryAddsUp(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 //
 // Rows are shown in the order given. The database "" means all of them. A *proto.Error reaches
 // the operator with its own SQLSTATE and text; any other error is given PgBouncer's SQLSTATE.
-// Clients may include those in stats.StateLogin.
 type Pooler interface {
 	Pools() []stats.Pool
 	Clients() []stats.Socket

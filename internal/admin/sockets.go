@@ -31,13 +31,9 @@ func inRole(r role, snapshots []stats.Socket) []socket {
 	return rows
 }
 
-func allClients(p Pooler) []socket { return inRole(role{"C", "cl_", "client"}, p.Clients()) }
-func servers(p Pooler) []socket    { return inRole(role{"S", "sv_", "server"}, p.Servers()) }
-func sockets(p Pooler) []socket    { return append(allClients(p), servers(p)...) }
-
-func clients(p Pooler) []socket {
-	return slices.DeleteFunc(allClients(p), func(s socket) bool { return s.State == stats.StateLogin })
-}
+func clients(p Pooler) []socket { return inRole(role{"C", "cl_", "client"}, p.Clients()) }
+func servers(p Pooler) []socket { return inRole(role{"S", "sv_", "server"}, p.Servers()) }
+func sockets(p Pooler) []socket { return append(clients(p), servers(p)...) }
 
 func activeSockets(p Pooler) []socket {
 	return slices.DeleteFunc(sockets(p), func(s socket) bool { return s.Unread == 0 && s.Unsent == 0 })
@@ -94,10 +90,7 @@ func socketColumns(s socket) []cell {
 
 // bufferColumns has 0 for the positions in PgBouncer's buffer that ours lacks.
 func bufferColumns(s socket) []cell {
-	switch {
-	case s.State == stats.StateNew:
-		s.State = stats.StateLogin
-	case s.State == stats.StateIdle && s.kind == "C":
+	if s.State == stats.StateIdle && s.kind == "C" {
 		s.State = stats.StateActive
 	}
 	s.State = stats.State(s.statePrefix) + s.State

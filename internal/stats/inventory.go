@@ -35,7 +35,6 @@ type Lists struct {
 	LoginClients            int
 	Servers                 int
 	DNSNames, DNSZones      int
-	DNSQueries              int // lookups under way
 }
 
 // DNSHost is one name in the DNS cache.

@@ -36,10 +36,8 @@ const (
 	StateActive        State = "active"         // linked
 	StateIdle          State = "idle"           // not linked
 	StateWaiting       State = "waiting"        // a client queued for a backend
-	StateLogin         State = "login"          // a client logging in, which only SHOW SOCKETS and SHOW FDS list
 	StateUsed          State = "used"           // a server idle for longer than server_check_delay
 	StateTested        State = "tested"         // a server running the reset or check query
-	StateNew           State = "new"            // a server logging in
 	StateBeingCanceled State = "being_canceled" // a server held back until a cancel request has landed
 )
 
