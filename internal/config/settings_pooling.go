@@ -51,9 +51,10 @@ func sessionSettings() []setting[Settings] {
 			"Most server connections in each pool that clients may keep for advisory locks, temporary objects and held cursors. "+
 				"-1 is half of the pool's size and at least 1, or no limit if the size has none. 0 allows none."),
 		declare("track_extra_parameters", list(), "IntervalStyle", func(s *Settings) *[]string { return &s.TrackExtraParameters },
-			"Parameters that follow a client between server connections even without `track_session_state`, besides `client_encoding`, `DateStyle`, `TimeZone`, `standard_conforming_strings` and `application_name`.").restart(),
+			"Parameters that `ignore_startup_parameters` does not drop. Every parameter that the server reports follows its client, listed or not.").restart(),
 		declare("ignore_startup_parameters", list(), "", func(s *Settings) *[]string { return &s.IgnoreStartupParameters },
-			"Parameters to drop from a client's startup message."),
+			"Parameters to drop from a client's startup message, but never `application_name`, `client_encoding`, `DateStyle`, "+
+				"`standard_conforming_strings` or `TimeZone`."),
 		declare("application_name_add_host", boolean(), "0", func(s *Settings) *bool { return &s.ApplicationNameAddHost },
 			"Add the client's address and port to the `application_name` that it logs in with."),
 		declare("disable_pqexec", boolean(), "0", func(s *Settings) *bool { return &s.DisablePQExec },
@@ -109,7 +110,7 @@ func timeoutSettings() []setting[Settings] {
 		declare("suspend_timeout", duration(), "10", func(s *Settings) *time.Duration { return &s.SuspendTimeout },
 			"How long SUSPEND waits for a connection to go quiet before it drops it."),
 		declare("pipeline_depth", integer(1, 64), "1", func(s *Settings) *int { return &s.PipelineDepth },
-			"While clients are queueing, send up to this many of their quick autocommit reads to one server connection at once."),
+			"While clients are queueing, send up to this many of their quick autocommit reads to one server connection at once. 1 is off, and the most is 64."),
 		declare("pgbouncer_timeout_errors", boolean(), "0", func(s *Settings) *bool { return &s.PgBouncerTimeoutErrors },
 			"A transaction that times out ends with PgBouncer's SQLSTATE `08P01`, which drivers take for a lost connection, "+
 				"not PostgreSQL's `25P03` or `25P04`.").inINI("1"),
