@@ -34,5 +34,6 @@ contents:
   - {src: "${STAGE}/completions/pooler.fish", dst: /usr/share/fish/vendor_completions.d/pooler.fish, expand: true}
   - {src: "${STAGE}/completions/pooler.zsh", dst: /usr/share/zsh/vendor-completions/_pooler, expand: true}
   - {src: README.md, dst: /usr/share/doc/pooler/README.md}
+  - {src: CONTRIBUTING.md, dst: /usr/share/doc/pooler/CONTRIBUTING.md}
   - {src: docs, dst: /usr/share/doc/pooler/docs, type: tree}
   - {src: configs, dst: /usr/share/doc/pooler/configs, type: tree}
