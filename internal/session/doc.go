@@ -1,4 +1,5 @@
-// Package session is the protocol state machine: bytes in, a plan out. It has no sockets, locks or clock.
+// Package session is the protocol state machine: bytes in, a plan out. It has no sockets or clock, and its only
+// lock is in Shared.
 //
 // Guarantees:
 //   - A client gets the replies that a direct connection would give, in the same order.
