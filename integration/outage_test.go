@@ -75,6 +75,21 @@ func TestTheServerIsOfferedProtocol32(t *testing.T) {
 	eventually(t, "protocol version", pgproto3.ProtocolVersion32, version.Load)
 }
 
+func TestAServerThatRefusesProtocol32IsAskedAgain(t *testing.T) {
+	t.Parallel()
+	var version atomic.Uint32
+	p := startBehindGateway(t, nil, func(n int, conn net.Conn) bool {
+		code := "3D000"
+		if n == 1 {
+			code = "0A000"
+		}
+		version.Store(refuseLogin(conn, code))
+		return false
+	})
+	p.knock()
+	eventually(t, "protocol version", pgproto3.ProtocolVersion30, version.Load)
+}
+
 func TestServerConnectTimeoutGivesUpOnASilentServer(t *testing.T) {
 	t.Parallel()
 	var abandoned atomic.Bool

@@ -51,7 +51,16 @@ type Conn struct {
 
 // Dial connects and logs in. A refusal, by the server, by our TLS settings or for want of a password, is a *proto.Error.
 func Dial(ctx context.Context, target Target) (*Conn, error) {
-	packet, err := startupPacket(target)
+	// Protocol 3.2 has long cancel keys. An older server negotiates down, but one before 10.2, 9.6.7 or 9.5.11 refuses.
+	c, err := dialWith(ctx, target, pgproto3.ProtocolVersion32)
+	if refusal, ok := errors.AsType[*proto.Error](err); ok && refusal.Code == proto.FeatureNotSupported {
+		return dialWith(ctx, target, pgproto3.ProtocolVersion30)
+	}
+	return c, err
+}
+
+func dialWith(ctx context.Context, target Target, version uint32) (*Conn, error) {
+	packet, err := startupPacket(target, version)
 	if err != nil {
 		return nil, err
 	}

@@ -21,8 +21,7 @@ const (
 	insufficientResources = "53000"
 )
 
-// startupPacket asks for protocol 3.2, for its long cancel keys. An older server negotiates down.
-func startupPacket(target Target) ([]byte, error) {
+func startupPacket(target Target, version uint32) ([]byte, error) {
 	parameters := map[string]string{"user": target.User, "database": target.Database}
 	if target.Replication != "" {
 		parameters["replication"] = target.Replication
@@ -38,7 +37,7 @@ func startupPacket(target Target) ([]byte, error) {
 		delete(parameters, spellings[name])
 		spellings[name], parameters[setting.Name] = setting.Name, setting.Value
 	}
-	packet, err := (&pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion32, Parameters: parameters}).Encode(nil)
+	packet, err := (&pgproto3.StartupMessage{ProtocolVersion: version, Parameters: parameters}).Encode(nil)
 	if err != nil {
 		return nil, proto.Fatalf(proto.InvalidParameterValue, "%v", err)
 	}
