@@ -1,5 +1,5 @@
 # Included by the Makefile. DRIVERS=Python or POSTGRES=18 runs a part.
-POSTGRES ?= 10 14 18
+POSTGRES ?= 9.6 14 18
 DRIVERS ?= .
 DRIVER_TOOLS ?= .tools/npm/node_modules/.prisma .tools/python/bin/pytest .tools/php/bin/php .tools/java/bin/java .tools/pgjdbc
 

@@ -1,6 +1,7 @@
 package drivers
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"regexp"
@@ -38,7 +39,7 @@ func TestPgDump(t *testing.T) {
 		must(t, err)
 		together(t, func(int) error {
 			got, err := dump()
-			return errors.Join(err, expect(got, want))
+			return cmp.Or(err, expect(got, want))
 		})
 
 		archive, restored := filepath.Join(t.TempDir(), "archive"), database+"_restored"
@@ -47,6 +48,6 @@ func TestPgDump(t *testing.T) {
 		_, err = r.run(ctx, pgRestore, "--jobs", strconv.Itoa(clients), "--dbname", restored, archive)
 		must(t, err)
 		got, err := dump(restored)
-		must(t, errors.Join(err, expect(got, want)))
+		must(t, cmp.Or(err, expect(got, want)))
 	})
 }

@@ -71,6 +71,7 @@ const configFormat = `[pooler]
 listen_port = %d
 unix_socket_dir = ""
 auth_file = "userlist.txt"
+auth_type = %q
 default_pool_size = %d
 
 [databases."*"]
@@ -82,9 +83,12 @@ port = %d
 func startPooler(t *testing.T, server *pgtest.Server) int {
 	port, err := pgtest.FreePort()
 	must(t, err)
-	dir := t.TempDir()
+	dir, method := t.TempDir(), "scram-sha-256"
+	if server.Major < 10 {
+		method = "md5" // its pg_dump knows no SCRAM
+	}
 	must(t, os.WriteFile(filepath.Join(dir, "userlist.txt"), []byte(`"app" "secret"`), 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "pooler.toml"), fmt.Appendf(nil, configFormat, port, backends, server.Host, server.Port), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "pooler.toml"), fmt.Appendf(nil, configFormat, port, method, backends, server.Host, server.Port), 0o600))
 	var log strings.Builder
 	cmd := command(t.Context(), executable, "pooler.toml")
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &log, &log

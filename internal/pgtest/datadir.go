@@ -39,11 +39,12 @@ func (l *local) createData(primary *Server, files map[string][]byte) (int, error
 	if err != nil {
 		return 0, err
 	}
-	return strconv.Atoi(strings.TrimSpace(string(version)))
+	major, _, _ := strings.Cut(strings.TrimSpace(string(version)), ".")
+	return strconv.Atoi(major)
 }
 
 func initdbFlags() []string {
-	return []string{"--username=" + superuser, "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"}
+	return []string{"--username=" + superuser, "--auth=trust", "--encoding=UTF8", "--locale=C", "-N"} // no sync, as every version spells it
 }
 
 // templatePath names the cached result of initdb for exactly this build of PostgreSQL.

@@ -87,12 +87,13 @@ func (l *local) resume() error {
 	defer log.Close()
 	cmd := l.command(filepath.Join(l.bin, "postgres"), "-D", l.data())
 	cmd.Stdout, cmd.Stderr = log, log
+	logged := len(l.log())
 	if l.exited, err = launch(cmd); err != nil {
 		return err
 	}
 	l.postmaster = cmd.Process
 	deadline := time.After(patience)
-	for !l.ready() {
+	for !l.ready(logged) {
 		select {
 		case <-l.exited:
 			l.postmaster = nil
@@ -106,9 +107,10 @@ func (l *local) resume() error {
 }
 
 // ready reads the pid file's status line, as pg_ctl does: trial connections would show up in the log.
-func (l *local) ready() bool {
+// Before PostgreSQL 10 there is no such line, and the sign is in the log, past what earlier runs have logged.
+func (l *local) ready(logged int) bool {
 	text, err := os.ReadFile(filepath.Join(l.data(), "postmaster.pid"))
-	return err == nil && strings.Contains(string(text), "\nready")
+	return err == nil && strings.Contains(string(text), "\nready") || strings.Contains(l.log()[logged:], "is ready to accept")
 }
 
 func (l *local) halt() error {
