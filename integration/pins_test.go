@@ -179,3 +179,17 @@ func TestAClientDoesNotOutliveItsPinnedBackend(t *testing.T) {
 	c.dies("57P01", "terminating connection")
 	p.connect().exec(takeLock)
 }
+
+func TestAHeldCursorWaitsForAnotherPinToEnd(t *testing.T) {
+	t.Parallel()
+	const declare = "DECLARE c CURSOR WITH HOLD FOR SELECT 7"
+	p := startPooler(t, config{"pooler": {"default_pool_size": 2}})
+	first, second := p.connect(), p.connect()
+	first.exec(declare)
+	second.send(query(declare))
+	second.until('C')
+	first.exec("CLOSE c")
+	second.succeeds()
+	equal(t, "its row", second.value("FETCH c"), "7")
+	equal(t, "a cursor that finds no room in time", first.query(declare).failure().Code, "53400")
+}

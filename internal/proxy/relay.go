@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"time"
+
 	"go.uber.org/zap"
 
 	"pooler/internal/netio"
@@ -186,6 +188,10 @@ func (c *client) conclude(t *turn) {
 		plan.Greeted = false
 		c.route.group.learnGreeting(c.session.Defaults(), c.session.Parameters())
 		c.loggedIn()
+	}
+	if plan.AwaitPin {
+		plan.AwaitPin = false
+		time.AfterFunc(session.PinPause, func() { c.act(func(t *turn) { c.session.RetryPin(t.plan) }) })
 	}
 	if plan.Subscribe {
 		plan.Subscribe = false

@@ -88,6 +88,7 @@ type link struct {
 	shown      bool // the client's statements have been made visible for the present batch
 
 	holds    hold
+	pinWaits int
 	pinnedIn *Shared // nil unless pinned
 	cause    string  // the first words of the statement that pinned it
 

@@ -2,6 +2,7 @@ package session
 
 import (
 	"strings"
+	"time"
 
 	"pooler/internal/proto"
 )
@@ -52,7 +53,21 @@ func (b *Backend) Unpin() {
 // immovable reports whether a statement cannot be prepared again on another backend.
 func (s *Session) immovable(st *statement) bool { return !s.mapsNames || st.fromSQL && st.source == "" }
 
-// repin pins or unpins the backend. It returns false if the pool has no room, and then undoes what needed the pin.
+// Django and PDO hold a cursor for milliseconds, so one that finds no room waits a while for another's to end.
+const (
+	// PinPause is the time between Plan.AwaitPin and RetryPin.
+	PinPause    = 10 * time.Millisecond
+	maxPinWaits = 200
+)
+
+// RetryPin answers Plan.AwaitPin.
+func (s *Session) RetryPin(plan *Plan) {
+	if s.phase == awaitingPin && !s.backend.lost {
+		s.settle(plan)
+	}
+}
+
+// repin pins or unpins the backend. It returns false if the pool has no room, and then waits or undoes what needed the pin.
 func (s *Session) repin(plan *Plan) bool {
 	b, shared := s.backend, s.options.Shared
 	b.pinsDue = false
@@ -69,6 +84,10 @@ func (s *Session) repin(plan *Plan) bool {
 	case b.pinnedIn != nil:
 	case shared.reservePin(s.options.MaxPinned):
 		b.pinnedIn = shared
+	case b.holds == holdsCursor && s.options.MaxPinned > 0 && b.pinWaits < maxPinWaits:
+		b.pinWaits++
+		s.phase, b.pinsDue, plan.AwaitPin = awaitingPin, true, true
+		return false
 	default:
 		s.refusePin(plan)
 		return false

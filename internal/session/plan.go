@@ -14,6 +14,8 @@ type Plan struct {
 	Greeted bool
 	// Subscribe asks that the shared connection listen to Session.Channels. The session waits for Subscribed.
 	Subscribe bool
+	// AwaitPin asks for a call of RetryPin after PinPause.
+	AwaitPin bool
 
 	// Complaint is an error of the connect query, for the log.
 	Complaint *proto.Error

@@ -136,8 +136,8 @@ func (s *Session) Detach() (reusable bool) {
 func (s *Session) Leave(plan *Plan) {
 	s.left = true
 	switch b := s.backend; {
-	case b == nil || b.lost || s.phase != serving && s.phase != subscribing:
-	case s.atRest(), s.phase == subscribing:
+	case b == nil || b.lost || s.phase != serving && s.phase != subscribing && s.phase != awaitingPin:
+	case s.atRest(), s.phase != serving:
 		s.settle(plan)
 	case b.replies.empty():
 		b.lose("its client left in a transaction")

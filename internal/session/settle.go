@@ -15,6 +15,7 @@ const (
 	describing
 	undoing
 	subscribing // no request is under way: the shared connection is being asked
+	awaitingPin // nor is one here
 	unlistening
 	replaying
 	resetting
