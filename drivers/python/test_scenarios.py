@@ -15,12 +15,16 @@ class Scenarios:
 
     def together(self, work):
         """Calls work(connection, number, meet) for every client at once. meet() waits for all the others."""
-        barrier = Barrier(CLIENTS, timeout=60)
+        barrier = Barrier(CLIENTS)
 
         def client(number):
-            with self.connect() as connection:
-                barrier.wait()
-                work(connection, number, barrier.wait)
+            try:
+                with self.connect() as connection:
+                    barrier.wait()
+                    work(connection, number, barrier.wait)
+            except BaseException:
+                barrier.abort()
+                raise
 
         with ThreadPoolExecutor(CLIENTS) as threads:
             runs = [threads.submit(client, number) for number in range(CLIENTS)]
