@@ -47,3 +47,4 @@ issues:
 
 run:
   allow-parallel-runners: true
+  build-tags: [drivers]
