@@ -90,5 +90,5 @@ func (l *lab) drive(ctx context.Context, e *endpoint, w workload) (result, error
 	if after > before {
 		r[cpuPerTransaction] = float64((after - before).Microseconds()) / float64(len(done))
 	}
-	return r, errors.Join(append(failures, beforeErr, afterErr)...)
+	return r, errors.Join(errors.Join(failures...), beforeErr, afterErr)
 }

@@ -2,7 +2,7 @@ package topology
 
 import "errors"
 
-// ErrNoRoom, from a DialFunc, sends the dial on to the next endpoint, and is not held against this one.
+// ErrNoRoom from a DialFunc sends the dial on to the next endpoint, and is not held against this one.
 var ErrNoRoom = errors.New("no room")
 
 // Lists reports whether the hosts still lead to an endpoint, whatever its role and health.
