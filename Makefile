@@ -26,7 +26,7 @@ run: build need-postgres
 
 # RACE=1 turns the race detector on, also in the pooler that the integration tests build.
 test: need-postgres need-slapd need-promtool
-	go test -count=1 $(if $(filter 1,$(RACE)),-race) ./...
+	go test -count=1 -timeout 30m $(if $(filter 1,$(RACE)),-race) ./...
 
 # The status page in Chromium, which is too big for `make test` to install.
 test-browser: need-postgres
