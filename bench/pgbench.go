@@ -16,7 +16,11 @@ import (
 	"time"
 )
 
-const samplingRate = "0.1"
+const (
+	samplingRate = "0.1"
+	// pgbench counts its logins against --time.
+	loginsInASecond = 600
+)
 
 // tick is one of pgbench's progress lines, with the pooler's CPU time when it came.
 type tick struct {
@@ -34,7 +38,7 @@ func (l *lab) pgbench(ctx context.Context, e *endpoint, w workload) (result, err
 	defer os.RemoveAll(logs)
 	cmd := exec.CommandContext(ctx, l.pgbenchPath,
 		"--client", strconv.Itoa(w.clients), "--jobs", strconv.Itoa(min(w.clients, runtime.NumCPU())),
-		"--time", strconv.Itoa(l.seconds+2), "--progress=1", "--progress-timestamp",
+		"--time", strconv.Itoa(l.seconds+2+w.clients/loginsInASecond), "--progress=1", "--progress-timestamp",
 		"--log", "--sampling-rate", samplingRate, "--log-prefix", filepath.Join(logs, "log"))
 	if w.script != "" {
 		cmd.Args, cmd.Stdin = append(cmd.Args, "--file=-"), strings.NewReader(w.script)
