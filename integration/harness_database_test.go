@@ -17,8 +17,8 @@ const (
 
 // schema is what each test's database starts with. The sequence shows what ran, even if it was rolled back.
 const schema = `
-	SET ROLE app;
 	DROP SCHEMA IF EXISTS public, north, south CASCADE;
+	SET ROLE app;
 	CREATE SCHEMA public; CREATE SCHEMA north; CREATE SCHEMA south;
 	CREATE TABLE fruit (id int PRIMARY KEY, name text);
 	INSERT INTO fruit VALUES (1, 'apple'), (2, 'banana'), (3, 'cherry');
