@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 func TestARatioIsTheMedianOfPairsNotTheRatioOfMedians(t *testing.T) {

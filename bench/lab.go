@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 // lab is the server and the files that all runs share.

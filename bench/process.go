@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 // endpoint is a started target.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"testing"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 const schema = `SET ROLE app;

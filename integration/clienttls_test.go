@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"pooler/internal/certtest"
+	"pooler/internal/testlab/certtest"
 )
 
 // admits reports whether a login succeeds, wherever it may fail. No password is asked for.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 func poolModes() map[string]string {

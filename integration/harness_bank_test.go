@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 var faultSeed = flag.Uint64("fault-seed", 1, "chooses the ledger's errands and faults")

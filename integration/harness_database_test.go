@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 // The server trusts every role but those of newRole, and scram_user and md5_user, which have these passwords.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 // patience is how long a test waits before it calls something a hang. It is never a measure of speed.

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 // replicas is a primary and its streaming standby, with the database "postgres" set up as each test's is.

@@ -5,7 +5,7 @@ import (
 	"syscall"
 
 	poolerconfig "pooler/internal/config"
-	"pooler/internal/takeover"
+	"pooler/internal/process/takeover"
 )
 
 // successor prepares another process for the same port, with a directory of its own for its file and its log.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"pooler/internal/certtest"
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/certtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 // authority signs a test's certificates.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"pooler/internal/ldaptest"
+	"pooler/internal/testlab/ldaptest"
 )
 
 func TestLDAPChecksThePasswordWhichThenOpensTheServer(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 // replicationTool is tool for the programs that take their connection as an option.

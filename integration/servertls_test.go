@@ -3,7 +3,7 @@ package integration
 import (
 	"testing"
 
-	"pooler/internal/certtest"
+	"pooler/internal/testlab/certtest"
 )
 
 func TestServerTLSSettingsConnectAsLibpqWould(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"pooler/internal/netio"
-	"pooler/internal/takeover"
+	"pooler/internal/process/takeover"
 )
 
 // startWithSigns starts a pooler that has a pidfile, a Unix socket and an HTTP port.

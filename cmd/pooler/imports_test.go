@@ -2,6 +2,7 @@ package main
 
 import (
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +11,7 @@ import (
 func TestEachPackageImportsOnlyThoseBeforeIt(t *testing.T) {
 	order := strings.Fields(`
 		proto config stats charset settings sqlscan prepared pool advice
-		scram hba directory auth tlsconfig session netio backend notify topology budget takeover
+		scram hba ldap auth tlsconfig session netio backend notify topology budget takeover
 		logging listen daemon admin metrics web proxy
 		certtest pgtest ldaptest`)
 	listing, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.Name}} {{join .Imports " "}}`, "pooler/internal/...").Output()
@@ -24,8 +25,9 @@ func TestEachPackageImportsOnlyThoseBeforeIt(t *testing.T) {
 			t.Errorf("package %s has no place in the order", names[0])
 			continue
 		}
-		for _, path := range names[1:] {
-			if name, ours := strings.CutPrefix(path, "pooler/internal/"); ours && !slices.Contains(order[:place], name) {
+		for _, imported := range names[1:] {
+			name := path.Base(imported)
+			if strings.HasPrefix(imported, "pooler/internal/") && !slices.Contains(order[:place], name) {
 				t.Errorf("%s imports %s, which comes after it", names[0], name)
 			}
 		}

@@ -9,7 +9,7 @@ import (
 
 	"pooler/internal/admin"
 	"pooler/internal/config"
-	"pooler/internal/daemon"
+	"pooler/internal/process/daemon"
 )
 
 const (

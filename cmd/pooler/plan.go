@@ -8,9 +8,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"pooler/internal/advice"
-	"pooler/internal/budget"
 	"pooler/internal/config"
+	"pooler/internal/observe/advice"
+	"pooler/internal/server/budget"
 )
 
 var (

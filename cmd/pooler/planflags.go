@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"pooler/internal/advice"
-	"pooler/internal/budget"
+	"pooler/internal/observe/advice"
+	"pooler/internal/server/budget"
 )
 
 const planUsage = `pooler plan adds up a deployment's connections, and exits with 1 if the server has too few.

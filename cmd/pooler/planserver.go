@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"pooler/internal/auth"
-	"pooler/internal/backend"
-	"pooler/internal/budget"
+	"pooler/internal/auth/tlsconfig"
 	"pooler/internal/config"
-	"pooler/internal/tlsconfig"
+	"pooler/internal/server/backend"
+	"pooler/internal/server/budget"
 )
 
 func measureServer(source config.Source) (*budget.Reading, error) {

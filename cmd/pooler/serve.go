@@ -12,8 +12,8 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/config"
-	"pooler/internal/daemon"
-	"pooler/internal/logging"
+	"pooler/internal/process/daemon"
+	"pooler/internal/process/logging"
 	"pooler/internal/proxy"
 )
 

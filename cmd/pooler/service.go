@@ -9,13 +9,13 @@ import (
 
 	"pooler/internal/admin"
 	"pooler/internal/config"
-	"pooler/internal/daemon"
-	"pooler/internal/listen"
-	"pooler/internal/logging"
-	"pooler/internal/metrics"
+	"pooler/internal/observe/metrics"
+	"pooler/internal/observe/web"
+	"pooler/internal/process/daemon"
+	"pooler/internal/process/listen"
+	"pooler/internal/process/logging"
+	"pooler/internal/process/takeover"
 	"pooler/internal/proxy"
-	"pooler/internal/takeover"
-	"pooler/internal/web"
 )
 
 // A service is the pooler as a process: it keeps the log, the listeners and systemd in step with the proxy.

@@ -8,8 +8,8 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/config"
-	"pooler/internal/listen"
-	"pooler/internal/takeover"
+	"pooler/internal/process/listen"
+	"pooler/internal/process/takeover"
 )
 
 // sockets are what a process listens on.

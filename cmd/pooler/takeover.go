@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/netio"
-	"pooler/internal/takeover"
+	"pooler/internal/process/takeover"
 )
 
 // awaitSuccessors serves one takeover after another, until one works or the door is closed.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"pooler/internal/stats"
+	"pooler/internal/observe/stats"
 )
 
 func holderColumns(h stats.Holder) []cell {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"pooler/internal/stats"
+	"pooler/internal/observe/stats"
 )
 
 func budgetColumns(b stats.Budget) []cell {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"pooler/internal/stats"
+	"pooler/internal/observe/stats"
 )
 
 // Exporters count these columns, so anything of our own belongs in a new command.

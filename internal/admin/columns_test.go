@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"pooler/internal/stats"
+	"pooler/internal/observe/stats"
 )
 
 // wantRow compares a result's only row with "name=value" pairs. Quotes mark text, a trailing n

@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"pooler/internal/observe/stats"
 	"pooler/internal/proto"
-	"pooler/internal/stats"
 )
 
 // maxMessage is far above any real query, and bounds what a console user can make us hold.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"pooler/internal/observe/stats"
 	"pooler/internal/proto"
-	"pooler/internal/stats"
 )
 
 // exchange sends raw bytes and checks the types of the replies.

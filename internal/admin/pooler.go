@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"pooler/internal/stats"
+	"pooler/internal/observe/stats"
 )
 
 // Pooler is what the console shows and controls. Several consoles may call it at once.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"pooler/internal/stats"
+	"pooler/internal/observe/stats"
 )
 
 // A role is what a socket is for, as each command spells it.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"pooler/internal/stats"
+	"pooler/internal/observe/stats"
 )
 
 // counterColumns gives the counters in their one order. PgBouncer names them differently in each

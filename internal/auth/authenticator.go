@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 
+	"pooler/internal/auth/hba"
+	"pooler/internal/auth/ldap"
+	"pooler/internal/auth/scram"
 	"pooler/internal/config"
-	"pooler/internal/directory"
-	"pooler/internal/hba"
-	"pooler/internal/scram"
 )
 
 // Authenticator checks logins under one configuration. Any goroutine may use it.
@@ -21,7 +21,7 @@ type Authenticator struct {
 	admitsAll   bool
 	rule        *hba.Rule  // for everyone, unless there are rules
 	rules       *hba.Rules // nil unless auth_type is hba
-	directories map[*hba.Rule]*directory.Directory
+	directories map[*hba.Rule]*ldap.Directory
 	warnings    []string
 }
 
@@ -32,7 +32,7 @@ func New(cfg *config.Config, keyring *Keyring) (*Authenticator, error) {
 		keyring:     keyring,
 		iterations:  cmp.Or(cfg.ScramIterations, scram.DefaultIterations),
 		secrets:     make(map[string]secret, len(cfg.Passwords)),
-		directories: map[*hba.Rule]*directory.Directory{},
+		directories: map[*hba.Rule]*ldap.Directory{},
 	}
 	verifiers := 0
 	for user, text := range cfg.Passwords {
@@ -66,7 +66,7 @@ func (a *Authenticator) setRules(cfg *config.Config) error {
 		a.rule = &hba.Rule{Method: hba.LDAP}
 		options, err := hba.ParseOptions(cfg.AuthLDAPOptions)
 		if err == nil {
-			a.directories[a.rule], err = directory.New(options)
+			a.directories[a.rule], err = ldap.New(options)
 		}
 		if err != nil {
 			return fmt.Errorf("auth_ldap_options: %w", err)
@@ -84,7 +84,7 @@ func (a *Authenticator) loadRules(cfg *config.Config) (err error) {
 	a.warnings = warningsAbout(a.rules, cfg.ClientTLS)
 	for _, rule := range a.rules.All() {
 		if rule.Method == hba.LDAP {
-			if a.directories[rule], err = directory.New(rule.Options); err != nil {
+			if a.directories[rule], err = ldap.New(rule.Options); err != nil {
 				return fmt.Errorf("%s:%d: %w", rule.File, rule.Line, err)
 			}
 		}

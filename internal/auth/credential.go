@@ -3,7 +3,7 @@ package auth
 import (
 	"fmt"
 
-	"pooler/internal/scram"
+	"pooler/internal/auth/scram"
 )
 
 // Credential is what we can show a server for one user. It is immutable. The zero value is none.

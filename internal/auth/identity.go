@@ -6,7 +6,7 @@ import (
 	"os/user"
 	"strconv"
 
-	"pooler/internal/hba"
+	"pooler/internal/auth/hba"
 	"pooler/internal/proto"
 )
 

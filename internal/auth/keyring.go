@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"pooler/internal/scram"
+	"pooler/internal/auth/scram"
 )
 
 // maxKeptSalt bounds an entry's size, which a server could otherwise choose.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"pooler/internal/config"
-	"pooler/internal/ldaptest"
+	"pooler/internal/testlab/ldaptest"
 )
 
 func TestLDAPNeedsNoEntryAndItsPasswordOpensTheServer(t *testing.T) {

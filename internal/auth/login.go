@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 
-	"pooler/internal/hba"
+	"pooler/internal/auth/hba"
 	"pooler/internal/proto"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"pooler/internal/auth/scram"
 	"pooler/internal/proto"
-	"pooler/internal/scram"
 )
 
 // maxToken bounds a password. A message may also hold its terminator.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"pooler/internal/hba"
+	"pooler/internal/auth/hba"
+	"pooler/internal/auth/scram"
 	"pooler/internal/proto"
-	"pooler/internal/scram"
 )
 
 // Refusal is a login that failed. It unwraps to Reply, which the caller sends.

@@ -7,8 +7,8 @@ import (
 	"crypto/sha256"
 	"os"
 
+	"pooler/internal/auth/scram"
 	"pooler/internal/config"
-	"pooler/internal/scram"
 )
 
 // saltSeed comes from a private key, so that a made-up salt outlives a restart as a stored one does.

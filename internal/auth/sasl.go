@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"pooler/internal/auth/scram"
 	"pooler/internal/proto"
-	"pooler/internal/scram"
 )
 
 func (a *attempt) scram(ctx context.Context) (Credential, error) {

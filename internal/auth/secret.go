@@ -7,7 +7,7 @@ import (
 	"encoding/hex"
 	"strings"
 
-	"pooler/internal/scram"
+	"pooler/internal/auth/scram"
 )
 
 type digest = [sha256.Size]byte

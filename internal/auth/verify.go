@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"pooler/internal/hba"
+	"pooler/internal/auth/hba"
 )
 
 // Claim is a password that came in the clear, and not by PostgreSQL's protocol.

@@ -3,8 +3,8 @@ package auth
 import (
 	"fmt"
 
+	"pooler/internal/auth/hba"
 	"pooler/internal/config"
-	"pooler/internal/hba"
 )
 
 // Warnings describes rules that are valid but probably not meant.

@@ -7,7 +7,7 @@ import (
 	"io"
 	"testing"
 
-	"pooler/internal/certtest"
+	"pooler/internal/testlab/certtest"
 )
 
 // dribble sends a few bytes at a time once it is told to, so that records arrive in pieces.

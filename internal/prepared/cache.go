@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pooler/internal/settings"
+	"pooler/internal/sql/settings"
 )
 
 // Key says which clients may share an Entry. The server parses a statement again after DDL, under the settings

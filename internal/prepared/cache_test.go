@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"pooler/internal/settings"
+	"pooler/internal/sql/settings"
 )
 
 func keyOf(text string) Key { return Key{Statement: NewStatement(text, settings.Values{})} }

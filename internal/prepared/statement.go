@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unique"
 
-	"pooler/internal/settings"
+	"pooler/internal/sql/settings"
 )
 
 // MaxName is how many bytes of a statement's name PostgreSQL looks at.

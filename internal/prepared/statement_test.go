@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"pooler/internal/settings"
+	"pooler/internal/sql/settings"
 )
 
 func parseBody(t *testing.T, text string, types ...uint32) string {

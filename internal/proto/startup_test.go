@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 // openingPacket writes a zero byte for each | in body.

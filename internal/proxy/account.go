@@ -8,12 +8,12 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/auth"
-	"pooler/internal/backend"
-	"pooler/internal/budget"
 	"pooler/internal/config"
-	"pooler/internal/listen"
+	"pooler/internal/process/listen"
 	"pooler/internal/proto"
-	"pooler/internal/topology"
+	"pooler/internal/server/backend"
+	"pooler/internal/server/budget"
+	"pooler/internal/server/topology"
 )
 
 // account logs in to one database as one user.

@@ -12,7 +12,7 @@ import (
 
 	"pooler/internal/netio"
 	"pooler/internal/pool"
-	"pooler/internal/takeover"
+	"pooler/internal/process/takeover"
 )
 
 // hold makes frozen clients, and returns those that are ready to be served.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"pooler/internal/advice"
 	"pooler/internal/config"
+	"pooler/internal/observe/advice"
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
-	"pooler/internal/stats"
 )
 
 // Holders returns a row for each kind of client that holds backends or has lately, the heaviest first.

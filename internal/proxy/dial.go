@@ -12,10 +12,10 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/auth"
-	"pooler/internal/backend"
-	"pooler/internal/budget"
 	"pooler/internal/proto"
-	"pooler/internal/topology"
+	"pooler/internal/server/backend"
+	"pooler/internal/server/budget"
+	"pooler/internal/server/topology"
 )
 
 // purpose is what a connection's startup packet says beyond the account.

@@ -6,7 +6,7 @@ import (
 
 	"pooler/internal/pool"
 	"pooler/internal/proto"
-	"pooler/internal/topology"
+	"pooler/internal/server/topology"
 )
 
 func loginTimeout() *proto.Error {

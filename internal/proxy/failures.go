@@ -7,8 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"pooler/internal/observe/stats"
 	"pooler/internal/proto"
-	"pooler/internal/stats"
 )
 
 // failures counts what has gone wrong, for the metrics.

@@ -6,9 +6,9 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/auth"
+	"pooler/internal/auth/tlsconfig"
 	"pooler/internal/config"
-	"pooler/internal/tlsconfig"
-	"pooler/internal/topology"
+	"pooler/internal/server/topology"
 )
 
 // generation is one configuration and what is derived from it. It is immutable.

@@ -3,7 +3,7 @@ package proxy
 import (
 	"strings"
 
-	"pooler/internal/settings"
+	"pooler/internal/sql/settings"
 )
 
 const (

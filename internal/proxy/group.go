@@ -10,14 +10,14 @@ import (
 
 	"go.uber.org/zap"
 
-	"pooler/internal/backend"
-	"pooler/internal/budget"
 	"pooler/internal/config"
 	"pooler/internal/netio"
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
+	"pooler/internal/server/backend"
+	"pooler/internal/server/budget"
 	"pooler/internal/session"
-	"pooler/internal/settings"
-	"pooler/internal/stats"
+	"pooler/internal/sql/settings"
 )
 
 const reasonReconfigured = "database configuration changed"

@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"go.uber.org/zap"
 
+	"pooler/internal/observe/stats"
 	"pooler/internal/proto"
-	"pooler/internal/stats"
 )
 
 // guest is a connection that has logged in and has no session: a console or a replication stream. Its arrival's

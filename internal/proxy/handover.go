@@ -12,7 +12,7 @@ import (
 
 	"pooler/internal/admin"
 	"pooler/internal/pool"
-	"pooler/internal/takeover"
+	"pooler/internal/process/takeover"
 )
 
 const (

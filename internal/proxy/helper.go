@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"pooler/internal/backend"
 	"pooler/internal/pool"
-	"pooler/internal/topology"
+	"pooler/internal/server/backend"
+	"pooler/internal/server/topology"
 )
 
 // helper is a server connection that no relay reads, in a pool so that limits count it.

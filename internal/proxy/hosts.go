@@ -5,7 +5,7 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/proto"
-	"pooler/internal/topology"
+	"pooler/internal/server/topology"
 )
 
 // configureClusters needs p.mu, as clusterOf does.

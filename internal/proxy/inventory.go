@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"pooler/internal/config"
-	"pooler/internal/stats"
+	"pooler/internal/observe/stats"
 )
 
 // Users returns a row for each user that is configured or connected.

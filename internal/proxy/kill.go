@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"pooler/internal/admin"
+	"pooler/internal/observe/stats"
 	"pooler/internal/proto"
-	"pooler/internal/stats"
 )
 
 // Kill pauses the database, and drops its clients and backends.

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"pooler/internal/auth"
-	"pooler/internal/budget"
 	"pooler/internal/config"
 	"pooler/internal/pool"
 	"pooler/internal/proto"
-	"pooler/internal/topology"
+	"pooler/internal/server/budget"
+	"pooler/internal/server/topology"
 )
 
 const (

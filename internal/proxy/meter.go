@@ -4,9 +4,9 @@ import (
 	"sync"
 	"time"
 
-	"pooler/internal/advice"
+	"pooler/internal/observe/advice"
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
-	"pooler/internal/stats"
 )
 
 // meters holds what the janitor has gathered from the clients' stopwatches.

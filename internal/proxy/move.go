@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"pooler/internal/config"
-	"pooler/internal/notify"
-	"pooler/internal/takeover"
+	"pooler/internal/process/takeover"
+	"pooler/internal/server/notify"
 )
 
 // move is a client's state while two processes have its socket, and neither reads it. The client's lock guards it.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"pooler/internal/backend"
-	"pooler/internal/notify"
 	"pooler/internal/proto"
+	"pooler/internal/server/backend"
+	"pooler/internal/server/notify"
 	"pooler/internal/session"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"pooler/internal/stats"
+	"pooler/internal/observe/stats"
 )
 
 // origin is where a client or an operator has connected from. It does not change after the login.

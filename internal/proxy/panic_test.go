@@ -14,10 +14,10 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"pooler/internal/config"
-	"pooler/internal/listen"
-	"pooler/internal/pgtest"
+	"pooler/internal/process/listen"
 	"pooler/internal/proto"
 	"pooler/internal/session"
+	"pooler/internal/testlab/pgtest"
 )
 
 // panicRig is a pooler in this process, where a test can damage a client's state. Its pool has two backends.

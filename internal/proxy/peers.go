@@ -14,9 +14,9 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"pooler/internal/config"
+	"pooler/internal/observe/stats"
 	"pooler/internal/proto"
-	"pooler/internal/stats"
-	"pooler/internal/topology"
+	"pooler/internal/server/topology"
 )
 
 // peer is another process behind the same address, which may own the key of a cancel request that reaches us.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
-	"pooler/internal/stats"
 )
 
 // Pins returns a row for each client that keeps its backend between transactions, oldest first.

@@ -11,8 +11,8 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/config"
-	"pooler/internal/listen"
-	"pooler/internal/pgtest"
+	"pooler/internal/process/listen"
+	"pooler/internal/testlab/pgtest"
 )
 
 // BenchmarkRelay is for -cpuprofile and -mutexprofile: the pooler runs in this process, and its load in others.

@@ -12,12 +12,12 @@ import (
 
 	"pooler/internal/admin"
 	"pooler/internal/auth"
-	"pooler/internal/budget"
 	"pooler/internal/config"
 	"pooler/internal/netio"
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
-	"pooler/internal/stats"
-	"pooler/internal/topology"
+	"pooler/internal/server/budget"
+	"pooler/internal/server/topology"
 )
 
 // Proxy is a running pooler.

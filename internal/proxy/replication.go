@@ -11,9 +11,9 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/auth"
-	"pooler/internal/backend"
 	"pooler/internal/pool"
 	"pooler/internal/proto"
+	"pooler/internal/server/backend"
 )
 
 // A replication connection gets a server connection of its own, and its bytes pass unread. It waits for a seat, which

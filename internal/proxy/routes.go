@@ -6,11 +6,11 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/config"
-	"pooler/internal/notify"
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
+	"pooler/internal/server/notify"
+	"pooler/internal/server/topology"
 	"pooler/internal/session"
-	"pooler/internal/stats"
-	"pooler/internal/topology"
 )
 
 const maxRoutes = 4096

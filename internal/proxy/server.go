@@ -10,12 +10,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"pooler/internal/backend"
 	"pooler/internal/netio"
 	"pooler/internal/pool"
 	"pooler/internal/proto"
+	"pooler/internal/server/backend"
+	"pooler/internal/server/topology"
 	"pooler/internal/session"
-	"pooler/internal/topology"
 )
 
 // server is one backend.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"pooler/internal/pool"
-	"pooler/internal/takeover"
+	"pooler/internal/process/takeover"
 )
 
 // During a takeover, two processes share each pool's size and its pauses.

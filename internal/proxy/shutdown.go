@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"pooler/internal/admin"
-	"pooler/internal/listen"
 	"pooler/internal/pool"
+	"pooler/internal/process/listen"
 	"pooler/internal/proto"
 )
 

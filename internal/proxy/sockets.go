@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"pooler/internal/backend"
 	"pooler/internal/netio"
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
+	"pooler/internal/server/backend"
 	"pooler/internal/session"
-	"pooler/internal/stats"
 )
 
 // Clients returns a row for each client and console.

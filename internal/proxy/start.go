@@ -11,14 +11,14 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/auth"
-	"pooler/internal/budget"
 	"pooler/internal/config"
 	"pooler/internal/netio"
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
+	"pooler/internal/process/takeover"
+	"pooler/internal/server/budget"
+	"pooler/internal/server/topology"
 	"pooler/internal/session"
-	"pooler/internal/stats"
-	"pooler/internal/takeover"
-	"pooler/internal/topology"
 )
 
 // Prepared is a configuration with every file that it names read, so that the process may give up its rights to them.

@@ -4,9 +4,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
 	"pooler/internal/session"
-	"pooler/internal/stats"
 )
 
 // stopwatch holds the moments that a client's statistics and timeouts count from. 0 means not under way.

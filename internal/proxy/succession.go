@@ -10,7 +10,7 @@ import (
 
 	"pooler/internal/admin"
 	"pooler/internal/pool"
-	"pooler/internal/takeover"
+	"pooler/internal/process/takeover"
 )
 
 // succession is the new process's side of a takeover.

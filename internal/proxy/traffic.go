@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"pooler/internal/logging"
-	"pooler/internal/stats"
+	"pooler/internal/observe/stats"
+	"pooler/internal/process/logging"
 )
 
 // Traffic returns a row for each database that has had a pool.

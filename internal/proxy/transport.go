@@ -12,11 +12,11 @@ import (
 
 	"github.com/pires/go-proxyproto"
 
+	"pooler/internal/auth/tlsconfig"
 	"pooler/internal/config"
-	"pooler/internal/listen"
 	"pooler/internal/netio"
+	"pooler/internal/process/listen"
 	"pooler/internal/proto"
-	"pooler/internal/tlsconfig"
 )
 
 // readStartup takes what may precede the startup packet: a PROXY header, and requests for encryption.

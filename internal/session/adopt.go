@@ -3,8 +3,8 @@ package session
 import (
 	"slices"
 
-	"pooler/internal/settings"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/settings"
+	"pooler/internal/sql/sqlscan"
 )
 
 // adoptSettings makes what the server has told follow the client.

@@ -3,7 +3,7 @@ package session
 import (
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // alias is a statement on the server under a client's own name. SQL that names a statement needs one, and then

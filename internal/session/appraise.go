@@ -5,7 +5,7 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // maxRide bounds a request that may share a write with other clients'.

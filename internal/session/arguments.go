@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // arguments are the values of a statement's parameters: those of a Bind, or else those of an EXECUTE.

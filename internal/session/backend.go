@@ -5,7 +5,7 @@ import (
 
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
-	"pooler/internal/settings"
+	"pooler/internal/sql/settings"
 )
 
 // Backend is what is known about one server connection. It belongs to the session that it is attached to.

@@ -2,7 +2,7 @@ package session
 
 import (
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // lookup is where a client's statement is on the backend.

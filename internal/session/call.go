@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 const oidSize = 4

@@ -1,8 +1,8 @@
 package session
 
 import (
-	"pooler/internal/settings"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/settings"
+	"pooler/internal/sql/sqlscan"
 )
 
 // What connect_query sets becomes every client's default, like a startup parameter. Otherwise one client's RESET,

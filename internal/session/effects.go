@@ -1,6 +1,6 @@
 package session
 
-import "pooler/internal/sqlscan"
+import "pooler/internal/sql/sqlscan"
 
 // effects is what a text may do, in a form that is small for the many that do nothing.
 type effects struct {

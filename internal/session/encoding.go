@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pooler/internal/charset"
+	"pooler/internal/sql/charset"
 )
 
 // settingName spells a name from the client as the server keeps it.

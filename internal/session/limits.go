@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // One client's state lives in a process that serves all the others, so it is bounded where PostgreSQL's is not.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // listener is a client's side of LISTEN. The statement really runs, so that the server decides when it commits. Then

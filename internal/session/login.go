@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"pooler/internal/proto"
-	"pooler/internal/settings"
+	"pooler/internal/sql/settings"
 )
 
 // Start begins the session of a client that has been sent AuthenticationOk. Its login completes with Greet, or else

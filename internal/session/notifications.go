@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // Notification is a NOTIFY, in the server's encoding.

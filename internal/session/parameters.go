@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"pooler/internal/proto"
-	"pooler/internal/settings"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/settings"
+	"pooler/internal/sql/sqlscan"
 )
 
 // report takes a ParameterStatus. The client hears of it from announce, if it is still news by then.

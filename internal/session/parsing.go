@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"pooler/internal/settings"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/settings"
+	"pooler/internal/sql/sqlscan"
 )
 
 // privateMark, in a context, makes it equal no other session's.

@@ -2,7 +2,7 @@ package session
 
 import (
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // prepareFor sets the backend up for a request that looks at the connection's state. If that is not ready, the

@@ -2,7 +2,7 @@ package session
 
 import (
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {

@@ -2,7 +2,7 @@ package session
 
 import (
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // maxBuffered is the size over which a Query or an error is streamed where it can be.

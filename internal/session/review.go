@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // review is what remains to be done about a suspect transaction that has ended.

@@ -5,7 +5,7 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/prepared"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // script follows a Query or an Execute whose statements must be matched with their command tags.

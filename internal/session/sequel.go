@@ -3,7 +3,7 @@ package session
 import (
 	"strings"
 
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // sequel returns statements of ours that complete one of the client's, in the same transaction. It is usually empty.

@@ -2,7 +2,7 @@ package session
 
 import (
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // A backend remembers the values behind lastval and currval, and nothing can set them. So another client's are

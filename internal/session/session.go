@@ -3,8 +3,8 @@ package session
 import (
 	"pooler/internal/config"
 	"pooler/internal/proto"
-	"pooler/internal/settings"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/settings"
+	"pooler/internal/sql/sqlscan"
 )
 
 // Session is what one client believes about its connection.

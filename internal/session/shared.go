@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"pooler/internal/settings"
+	"pooler/internal/sql/settings"
 )
 
 // Shared is what one pool's sessions learn from each other. Any goroutine may use it.

@@ -2,8 +2,8 @@ package session
 
 import (
 	"pooler/internal/prepared"
-	"pooler/internal/settings"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/settings"
+	"pooler/internal/sql/sqlscan"
 )
 
 // Snapshot is an unlinked session as plain data. Other releases read it, so a field is never renamed or reused.

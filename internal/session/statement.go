@@ -5,7 +5,7 @@ import (
 
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 // statement is a prepared statement as one client knows it.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pooler/internal/sqlscan"
+	"pooler/internal/sql/sqlscan"
 )
 
 const (

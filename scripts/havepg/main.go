@@ -4,7 +4,7 @@ package main
 import (
 	"log"
 
-	"pooler/internal/pgtest"
+	"pooler/internal/testlab/pgtest"
 )
 
 func main() {

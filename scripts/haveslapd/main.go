@@ -4,7 +4,7 @@ package main
 import (
 	"log"
 
-	"pooler/internal/ldaptest"
+	"pooler/internal/testlab/ldaptest"
 )
 
 func main() {

@@ -1,0 +1,117 @@
+package ldap
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	goldap "github.com/go-ldap/ldap/v3"
+)
+
+const (
+	failoverAfter = 5 * time.Second
+	maxReceived   = 1 << 20 // a check needs a certificate chain and a few short replies
+)
+
+type endpoint struct{ host, port string }
+
+func (e endpoint) String() string { return net.JoinHostPort(e.host, e.port) }
+
+type connection struct {
+	*goldap.Conn
+	socket net.Conn
+}
+
+// endWith closes the socket when ctx ends, which is the only way to interrupt the library.
+func (c *connection) endWith(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { _ = c.socket.Close() })
+}
+
+// close starts with the socket, so that saying goodbye cannot wait for the server.
+func (c *connection) close() {
+	_ = c.socket.Close()
+	_ = c.Close()
+}
+
+// connect returns a connection to the first server that answers.
+func (d *Directory) connect(ctx context.Context) (*connection, error) {
+	// PostgreSQL and PgBouncer load such a line too, and fail only its logins.
+	if d.ldaps && d.startTLS {
+		return nil, errors.New("ldaptls=1 cannot be used with ldaps, which is encrypted already")
+	}
+	var secure *tls.Config
+	if d.ldaps || d.startTLS {
+		var err error
+		if secure, err = loadTLS(); err != nil {
+			return nil, fmt.Errorf("TLS settings for LDAP: %w", err)
+		}
+	}
+	var failures []error
+	for i, server := range d.servers {
+		attempt, cancel := share(ctx, len(d.servers)-i)
+		conn, err := d.dial(attempt, server, secure)
+		if err != nil && attempt.Err() != nil {
+			err = attempt.Err()
+		}
+		cancel()
+		if err == nil {
+			return conn, nil
+		}
+		failures = append(failures, fmt.Errorf("LDAP server %s: %w", server, err))
+	}
+	return nil, errors.Join(failures...)
+}
+
+// share keeps a silent server from using up the time of those after it.
+func share(ctx context.Context, servers int) (context.Context, context.CancelFunc) {
+	if servers == 1 {
+		return context.WithCancel(ctx)
+	}
+	limit := failoverAfter
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)/time.Duration(servers))
+	}
+	return context.WithTimeout(ctx, limit)
+}
+
+func (d *Directory) dial(ctx context.Context, server endpoint, secure *tls.Config) (*connection, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", server.String())
+	if err != nil {
+		return nil, err
+	}
+	if secure != nil {
+		secure = secure.Clone()
+		secure.ServerName = server.host
+	}
+	var wire net.Conn = &rationed{Conn: socket, input: io.LimitReader(socket, maxReceived)}
+	if d.ldaps {
+		encrypted := tls.Client(wire, secure)
+		if err := encrypted.HandshakeContext(ctx); err != nil {
+			_ = socket.Close()
+			return nil, err
+		}
+		wire = encrypted
+	}
+	conn := &connection{Conn: goldap.NewConn(wire, d.ldaps), socket: socket}
+	conn.Start()
+	if d.startTLS {
+		defer conn.endWith(ctx)()
+		if err := conn.StartTLS(secure); err != nil {
+			conn.close()
+			return nil, fmt.Errorf("StartTLS: %w", err)
+		}
+	}
+	return conn, nil
+}
+
+// rationed cuts off a server that sends too much. The library's own limit is a global, of 2 GiB a message.
+type rationed struct {
+	net.Conn
+	input io.Reader
+}
+
+func (r *rationed) Read(p []byte) (int, error) { return r.input.Read(p) }

@@ -1,0 +1,92 @@
+package advice
+
+import (
+	"math"
+	"time"
+
+	"pooler/internal/observe/stats"
+)
+
+const (
+	headroom        = 1.5
+	minTransactions = 50
+)
+
+// Pool is what advice is given about.
+type Pool struct {
+	Database, User string
+	Server         string // equal for pools that load the same server
+	Cores          int    // of that server; 0 if unknown
+	Size           int    // 0 is no limit
+	SessionMode    bool
+	Limits         []Limit
+	Past           Past
+}
+
+// Limit is the most backends that a setting other than the pool's size leaves it.
+type Limit struct {
+	Setting string
+	Max     int
+}
+
+// sizeFor adds the headroom to the backends in use, which by Little's law are the rate times the hold time.
+func sizeFor(backends float64) int {
+	const noise = 0.1 // of a backend; or 10.01 in use would ask for 16
+	return max(int(math.Ceil(backends*headroom-noise)), 1)
+}
+
+// busyLimit is how many queries at once a server runs well.
+func busyLimit(cores int) int { return cores*2 + 1 }
+
+// BudgetLimit is the part of the servers' budgets that a pool can count on: what the other pools leave, and at least an
+// even share. It reports false if no budget covers the pool.
+func BudgetLimit(budgets []stats.Budget, database, user string) (limit Limit, found bool) {
+	limit.Setting = budgetSetting
+	for _, b := range budgets {
+		member, others := false, 0
+		for _, p := range b.Pools {
+			if p.Database == database && p.User == user {
+				member = true
+			} else {
+				others += p.Demand
+			}
+		}
+		if room := max(b.Allowed-b.Helpers, 0); member {
+			limit.Max, found = limit.Max+max(room-others, room/len(b.Pools)), true
+		}
+	}
+	return limit, found
+}
+
+// Advise returns a row for each pool. Their pasts must end at the same moment.
+func Advise(pools []Pool) []stats.Advice {
+	// The backends at work on each server, by the seconds since then.
+	servers := map[string]*[stats.HistoryLength]float64{}
+	for _, p := range pools {
+		if servers[p.Server] == nil {
+			servers[p.Server] = new([stats.HistoryLength]float64)
+		}
+		for i, s := range p.Past.samples {
+			servers[p.Server][len(p.Past.samples)-1-i] += float64(s.Backends - s.Idle - s.Pinned)
+		}
+	}
+	rows := make([]stats.Advice, len(pools))
+	for i, p := range pools {
+		peak, ago := p.Past.peak()
+		e := examination{Pool: p, peak: peak, row: stats.Advice{Database: p.Database, User: p.User, Size: p.Size}}
+		for _, active := range servers[p.Server][ago : ago+window] {
+			e.serverActive += active / window
+		}
+		e.examine()
+		rows[i] = e.row
+	}
+	return rows
+}
+
+// perTransaction turns a mean number of backends or waiters into the time that each transaction spent as one.
+func (l load) perTransaction(count float64) time.Duration {
+	if l.rate == 0 {
+		return 0
+	}
+	return time.Duration(count / l.rate * float64(time.Second))
+}

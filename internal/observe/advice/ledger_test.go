@@ -1,0 +1,42 @@
+package advice
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"pooler/internal/observe/stats"
+)
+
+func TestThoseWhoHoldNowComeFirstAndTimeIsForgottenAfterFiveMinutes(t *testing.T) {
+	var l Ledger
+	l.Charge(Who{ApplicationName: "early"}, Held{Active: time.Minute})
+	l.Advance(4 * time.Minute)
+	l.Charge(Who{ApplicationName: "late"}, Held{Idle: time.Second, Pinned: 2 * time.Second})
+	rows := l.Holders(map[Who]stats.Holder{{ApplicationName: "now"}: {Active: 1}})
+	if len(rows) != 3 || rows[0].ApplicationName != "now" || rows[1].ActiveTime != time.Minute {
+		t.Errorf("got %+v", rows)
+	}
+	l.Advance(5 * time.Minute)
+	want := stats.Holder{ApplicationName: "late", IdleTime: time.Second, PinnedTime: 2 * time.Second}
+	if rows := l.Holders(nil); len(rows) != 1 || rows[0] != want {
+		t.Errorf("got %+v", rows)
+	}
+}
+
+func TestACrowdOfNamesNeitherGrowsTheLedgerNorHidesAHeavyUser(t *testing.T) {
+	const crowd = 20 * maxHolders
+	var l Ledger
+	for i := range crowd {
+		if l.Charge(Who{ApplicationName: strconv.Itoa(i)}, Held{Active: ms}); i == crowd/2 {
+			l.Charge(Who{ApplicationName: "heavy"}, Held{Active: time.Minute})
+		}
+	}
+	rows, total := l.Holders(nil), time.Duration(0)
+	for _, row := range rows {
+		total += row.Time()
+	}
+	if len(rows) > maxHolders || rows[0].ApplicationName != "heavy" || rows[1].Addr != stats.AllOthers || total != time.Minute+crowd*ms {
+		t.Errorf("%d rows with %v, from %+v", len(rows), total, rows[:2])
+	}
+}

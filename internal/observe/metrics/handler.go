@@ -1,0 +1,57 @@
+package metrics
+
+import (
+	"net/http"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"pooler/internal/observe/stats"
+)
+
+const prefix = "pooler_"
+
+// Source gives snapshots, none of which asks a server.
+type Source interface {
+	Overview() stats.Overview
+	Pools() []stats.Pool
+	Usage() []stats.Usage
+	Pins() []stats.Pin
+	Budgets() []stats.Budget
+}
+
+// Handler serves GET /metrics.
+func Handler(source Source) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		&collector{source: source},
+	)
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	return mux
+}
+
+type collector struct {
+	source Source
+
+	mu      sync.Mutex
+	labeler labeler
+}
+
+// Describe declares nothing ahead, so the source is read by scrapes only and never at start.
+func (*collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	c.mu.Lock()
+	taken := c.labeler.read(c.source)
+	c.mu.Unlock()
+	for _, section := range catalog() {
+		for _, m := range section.metrics {
+			m.write(taken, m.series(out))
+		}
+	}
+}

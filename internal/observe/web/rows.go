@@ -1,0 +1,155 @@
+package web
+
+import (
+	"cmp"
+	"encoding/hex"
+	"net"
+	"slices"
+
+	"pooler/internal/observe/stats"
+)
+
+// maxRows bounds each list, and so an answer's size.
+const maxRows = 50
+
+// consoleName is the database of the console's own row among the pools.
+const consoleName = "pgbouncer"
+
+type list[Row any] struct {
+	Rows  []Row `json:"rows"` // the most pressing first
+	Total int   `json:"total"`
+}
+
+func listOf[From, Row any](all []From, row func(From) Row) list[Row] {
+	return list[Row]{Rows: convert(all[:min(len(all), maxRows)], row), Total: len(all)}
+}
+
+func convert[From, Row any](all []From, row func(From) Row) []Row {
+	rows := make([]Row, len(all))
+	for i := range all {
+		rows[i] = row(all[i])
+	}
+	return rows
+}
+
+type pool struct {
+	ID       string  `json:"id"`
+	Database string  `json:"database"`
+	User     string  `json:"user"`
+	Mode     string  `json:"mode"`
+	Paused   bool    `json:"paused"`
+	Size     int     `json:"size"`
+	Busy     int     `json:"busy"`
+	Idle     int     `json:"idle"`
+	Clients  int     `json:"clients"`
+	Waiting  int     `json:"waiting"`
+	MaxWait  float64 `json:"max_wait"`
+}
+
+// poolID survives JSON, which a name that is not UTF-8 does not.
+func poolID(database, user string) string {
+	return hex.EncodeToString([]byte(database + "\x00" + user))
+}
+
+func poolList(pools []stats.Pool, databases []stats.Database, advised []stats.Advice) list[pool] {
+	paused, sizes := map[string]bool{}, map[string]int{}
+	for _, db := range databases {
+		paused[db.Name] = db.Paused
+	}
+	for _, a := range advised {
+		sizes[poolID(a.Database, a.User)] = a.Size
+	}
+	pools = slices.DeleteFunc(pools, func(p stats.Pool) bool { return p.Database == consoleName })
+	// By clients and not by backends, so that rows do not change places every second.
+	slices.SortStableFunc(pools, func(a, b stats.Pool) int {
+		return cmp.Or(cmp.Compare(min(b.ClientsWaiting, 1), min(a.ClientsWaiting, 1)),
+			cmp.Compare(b.ClientsActive+b.ClientsWaiting, a.ClientsActive+a.ClientsWaiting))
+	})
+	return listOf(pools, func(p stats.Pool) pool {
+		id := poolID(p.Database, p.User)
+		return pool{
+			ID: id, Database: p.Database, User: p.User, Mode: p.Mode, Paused: paused[p.Database], Size: sizes[id],
+			Busy: p.ServersActive + p.ServersBeingCanceled + p.ServersTested, Idle: p.ServersIdle + p.ServersUsed,
+			Clients: p.ClientsActive + p.ClientsWaiting, Waiting: p.ClientsWaiting, MaxWait: p.MaxWait.Seconds(),
+		}
+	})
+}
+
+type budget struct {
+	Server  string `json:"server"`
+	Ceiling int    `json:"ceiling"` // 0 if unknown
+	Others  int    `json:"others"`
+	Kept    int    `json:"kept"` // reserved by the server, and the headroom
+	Fleet   string `json:"fleet"`
+	Members int    `json:"members"`
+	Leased  int    `json:"leased"`
+	Allowed int    `json:"allowed"`
+	Ours    int    `json:"ours"`
+	Free    int    `json:"free"`
+}
+
+func budgetRow(b stats.Budget) budget {
+	return budget{
+		Server: b.Server, Ceiling: b.Ceiling, Others: b.Others, Kept: b.Reserved + b.Headroom,
+		Fleet: b.Fleet, Members: b.Members, Leased: b.FleetLeased, Allowed: b.Allowed, Ours: b.Ours, Free: b.Free,
+	}
+}
+
+type advice struct {
+	Database  string          `json:"database"`
+	User      string          `json:"user"`
+	Diagnosis stats.Diagnosis `json:"diagnosis"`
+	Action    string          `json:"action"`
+	Evidence  string          `json:"evidence"`
+}
+
+func adviceList(advised []stats.Advice) list[advice] {
+	harmless := map[stats.Diagnosis]int{stats.TooBig: 1, stats.WellSized: 2, stats.TooLittleData: 3}
+	slices.SortStableFunc(advised, func(a, b stats.Advice) int { return cmp.Compare(harmless[a.Diagnosis], harmless[b.Diagnosis]) })
+	return listOf(advised, func(a stats.Advice) advice {
+		return advice{Database: a.Database, User: a.User, Diagnosis: a.Diagnosis, Action: a.Action, Evidence: a.Evidence}
+	})
+}
+
+type clients struct {
+	Holders list[holder] `json:"holders"`
+	Pins    list[pin]    `json:"pins"`
+}
+
+type client struct {
+	Database    string `json:"database"`
+	User        string `json:"user"`
+	Application string `json:"application"`
+	Addr        string `json:"addr"`
+}
+
+type holder struct {
+	client
+	Held       int     `json:"held"`
+	Longest    float64 `json:"longest"`
+	ActiveTime float64 `json:"active_time"`
+	IdleTime   float64 `json:"idle_time"`
+	PinnedTime float64 `json:"pinned_time"`
+}
+
+func holderRow(h stats.Holder) holder {
+	return holder{
+		client: client{h.Database, h.User, h.ApplicationName, h.Addr}, Held: h.Held(), Longest: h.Longest.Seconds(),
+		ActiveTime: h.ActiveTime.Seconds(), IdleTime: h.IdleTime.Seconds(), PinnedTime: h.PinnedTime.Seconds(),
+	}
+}
+
+type pin struct {
+	client
+	Reason    string  `json:"reason"`
+	Statement string  `json:"statement"`
+	Age       float64 `json:"age"`
+}
+
+func pinRow(p stats.Pin) pin {
+	addr := "unix"
+	if tcp, ok := p.Remote.(*net.TCPAddr); ok {
+		addr = tcp.IP.String()
+	}
+	return pin{client: client{p.Database, p.User, p.ApplicationName, addr}, Reason: p.Reason, Statement: p.Statement, Age: p.Age.Seconds()}
+}

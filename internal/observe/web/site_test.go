@@ -1,0 +1,157 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+
+	"pooler/internal/observe/stats"
+)
+
+// fakePooler has one operator, ann, and one client, whose every name starts with "secret".
+type fakePooler struct {
+	leaving       bool
+	pools         []stats.Pool
+	histories     []stats.PoolHistory
+	checks, reads int
+}
+
+func (f *fakePooler) Leaving() bool                { return f.leaving }
+func (f *fakePooler) State() stats.RunState        { return stats.Running }
+func (f *fakePooler) Databases() []stats.Database  { return nil }
+func (f *fakePooler) Pools() []stats.Pool          { f.reads++; return f.pools }
+func (f *fakePooler) History() []stats.PoolHistory { return f.histories }
+func (f *fakePooler) Advice() []stats.Advice       { return nil }
+func (f *fakePooler) Budgets() []stats.Budget {
+	return []stats.Budget{{Server: "db:5432", Allowed: 78}}
+}
+
+func (f *fakePooler) Holders() []stats.Holder {
+	return []stats.Holder{{User: "secret-user", ApplicationName: "secret-app", Addr: "secret-addr", Active: 1}}
+}
+
+func (f *fakePooler) Pins() []stats.Pin {
+	return []stats.Pin{{ApplicationName: "secret-app", Statement: "secret-sql", Remote: &net.UnixAddr{}}}
+}
+
+func (f *fakePooler) IsOperator(_ context.Context, user, password string, _ netip.Addr) bool {
+	f.checks++
+	return user == "ann" && password == "pencil"
+}
+
+func (f *fakePooler) site() http.Handler {
+	metrics := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "up 1\n") })
+	return Handler(f, metrics, "1.2.3", zap.NewNop())
+}
+
+// visitor makes requests, through no socket.
+type visitor struct{ from, host, header, password string }
+
+func stranger() visitor { return visitor{from: "192.0.2.1:1", host: "pooler.example"} }
+
+func (v visitor) knowing(password string) visitor { v.password = password; return v }
+
+func (v visitor) ask(site http.Handler, method, path string) *httptest.ResponseRecorder {
+	request, answer := httptest.NewRequest(method, path, nil), httptest.NewRecorder()
+	request.RemoteAddr, request.Host = v.from, v.host
+	if v.header != "" {
+		request.Header.Set(v.header, "127.0.0.1")
+	}
+	if v.password != "" {
+		request.SetBasicAuth("ann", v.password)
+	}
+	site.ServeHTTP(answer, request)
+	return answer
+}
+
+func (v visitor) get(site http.Handler, path string) *httptest.ResponseRecorder {
+	return v.ask(site, http.MethodGet, path)
+}
+
+func statusOf(t *testing.T, site http.Handler, query string) (body status) {
+	t.Helper()
+	if err := json.NewDecoder(stranger().get(site, "/status.json"+query).Body).Decode(&body); err != nil {
+		t.Fatal(err)
+	}
+	return body
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func TestOnlyReadinessFailsDuringAShutdown(t *testing.T) {
+	pooler := &fakePooler{}
+	site := pooler.site()
+	equal(t, "/readyz while running", stranger().get(site, "/readyz").Code, http.StatusOK)
+	pooler.leaving = true
+	equal(t, "/readyz", stranger().get(site, "/readyz").Code, http.StatusServiceUnavailable)
+	equal(t, "/healthz", stranger().get(site, "/healthz").Code, http.StatusOK)
+	equal(t, "/metrics", stranger().get(site, "/metrics").Body.String(), "up 1\n")
+	equal(t, "state", statusOf(t, site, "").State, "stopping")
+}
+
+func TestEveryRouteIsReadOnly(t *testing.T) {
+	site := new(fakePooler).site()
+	for _, path := range []string{"/", "/status.json", "/login", "/healthz", "/readyz", "/metrics", "/assets/page.js"} {
+		equal(t, "POST "+path, stranger().ask(site, http.MethodPost, path).Code, http.StatusMethodNotAllowed)
+	}
+	equal(t, "an unknown path", stranger().get(site, "/nothing").Code, http.StatusNotFound)
+}
+
+func TestThePageNeedsOnlyWhatIsEmbedded(t *testing.T) {
+	site := new(fakePooler).site()
+	page := stranger().get(site, "/")
+	equal(t, "policy", strings.HasPrefix(page.Header().Get("Content-Security-Policy"), "default-src 'none';"), true)
+	links := regexp.MustCompile(`(?:src|href)="([^"]*)"`).FindAllStringSubmatch(page.Body.String(), -1)
+	equal(t, "has links", len(links) > 0, true)
+	for _, link := range links {
+		equal(t, link[1], stranger().get(site, "/"+link[1]).Code, http.StatusOK)
+	}
+	equal(t, "uPlot's licence", strings.Contains(stranger().get(site, "/assets/uplot/LICENSE").Body.String(), "MIT"), true)
+}
+
+func TestAThousandPoolsAreCutToThoseWithWaitersOrMostClients(t *testing.T) {
+	pooler := &fakePooler{pools: []stats.Pool{{Database: consoleName, ClientsActive: 5000}}}
+	for i := range 1000 {
+		pooler.pools = append(pooler.pools, stats.Pool{Database: fmt.Sprint(i), ClientsActive: i})
+	}
+	pooler.pools[1+7].ClientsWaiting = 1
+	pools := statusOf(t, pooler.site(), "").Pools
+	equal(t, "total and rows", []int{pools.Total, len(pools.Rows)}, []int{1000, maxRows})
+	equal(t, "the first two", []string{pools.Rows[0].Database, pools.Rows[1].Database}, []string{"7", "999"})
+}
+
+func TestPlotsAddPoolsUpOrShowTheChosenOne(t *testing.T) {
+	end := time.Unix(100, 0)
+	site := (&fakePooler{
+		pools: []stats.Pool{{Database: "caf\xe9"}, {Database: "b"}},
+		histories: []stats.PoolHistory{
+			{Database: "caf\xe9", End: end, Samples: []stats.Sample{{Rate: 10, Wait: 4, Waiters: 2, Backends: 1}}},
+			{Database: "b", End: end, Samples: []stats.Sample{{}, {Wait: 3}, {Rate: 30, Backends: 2}}},
+		},
+	}).site()
+	all := statusOf(t, site, "?pool=gone")
+	equal(t, "all pools", all.History, history{
+		Times: []int64{98, 99, 100}, Rate: []float32{0, 0, 40}, Wait: []float32{0, 3, 1}, Busy: []float32{0, 0, 3}, Waiting: []float32{0, 0, 2},
+	})
+	id := all.Pools.Rows[0].ID
+	equal(t, "one pool", statusOf(t, site, "?pool="+id).History, history{
+		Pool: id, Times: []int64{100}, Rate: []float32{10}, Wait: []float32{4}, Busy: []float32{1}, Waiting: []float32{2},
+	})
+}

@@ -1,0 +1,210 @@
+package backend
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"pooler/internal/auth"
+	"pooler/internal/auth/tlsconfig"
+	"pooler/internal/config"
+	"pooler/internal/proto"
+)
+
+// Target says where to connect, and as whom.
+type Target struct {
+	Host           string     // a Unix socket directory if it begins with / or @
+	Addr           netip.Addr // if valid, where to connect; Host is then only the name for TLS
+	Port           int
+	Database, User string
+	Credential     auth.Credential
+	Settings       []proto.Setting // sent in the startup packet, so RESET returns to them
+	Replication    string          // the startup parameter; empty for an ordinary connection
+	KeepAlive      net.KeepAliveConfig
+	TLS            *tlsconfig.Dialer           // nil is plain text
+	Pace           func()                      // if not nil, called before each TLS handshake
+	Tune           func(syscall.RawConn) error // if not nil, called before each socket connects
+}
+
+// Conn is a connection that has logged in. Its fields never change, and the caller closes Net.
+type Conn struct {
+	Net        net.Conn
+	Parameters []proto.Setting // as reported at login, in the server's order
+	PID        uint32
+	User       string
+	TLS        string // as tlsconfig.Describe gives it; empty for plain text
+
+	socket           net.Conn   // under Net; closing it never blocks
+	encryption       encryption // what a cancel repeats, if TLS is set
+	network, address string     // where a cancel goes
+	cancelKey        []byte
+}
+
+// Dial connects and logs in. A refusal, by the server, by our TLS settings or for want of a password, is a *proto.Error.
+func Dial(ctx context.Context, target Target) (*Conn, error) {
+	// Protocol 3.2 has long cancel keys. An older server negotiates down, but one before 10.2, 9.6.7 or 9.5.11 refuses.
+	c, err := dialWith(ctx, target, pgproto3.ProtocolVersion32)
+	if refusal, ok := errors.AsType[*proto.Error](err); ok && refusal.Code == proto.FeatureNotSupported {
+		return dialWith(ctx, target, pgproto3.ProtocolVersion30)
+	}
+	return c, err
+}
+
+func dialWith(ctx context.Context, target Target, version uint32) (*Conn, error) {
+	packet, err := startupPacket(target, version)
+	if err != nil {
+		return nil, err
+	}
+	first, second := target.plan()
+	c := newConn(target)
+	err = c.open(ctx, target, packet, first)
+	if err != nil && second != first && c.worthRetrying(err, first) {
+		c = newConn(target)
+		// If that way is barred too, the first error is the one that tells what to fix.
+		if retry := c.open(ctx, target, packet, second); !barred(retry) {
+			err = retry
+		}
+	}
+	if refusal, ok := errors.AsType[*proto.Error](err); ok {
+		return nil, refusal
+	} else if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (t Target) isLocal() bool {
+	return strings.HasPrefix(t.Host, "/") || strings.HasPrefix(t.Host, "@")
+}
+
+func newConn(target Target) *Conn {
+	c := &Conn{User: target.User, network: "tcp", address: net.JoinHostPort(target.Host, strconv.Itoa(target.Port))}
+	if target.isLocal() {
+		c.network, c.address = "unix", fmt.Sprintf("%s/.s.PGSQL.%d", target.Host, target.Port)
+	} else if target.Addr.IsValid() {
+		c.address = net.JoinHostPort(target.Addr.String(), strconv.Itoa(target.Port))
+	}
+	c.encryption = encryption{dialer: target.TLS, host: target.Host, pace: target.Pace}
+	return c
+}
+
+// open makes one attempt.
+func (c *Conn) open(ctx context.Context, target Target, packet []byte, use tlsUse) (err error) {
+	traceOf(ctx).Connecting()
+	// The negative KeepAlive keeps Go's own default away when the configuration says off.
+	dialer := net.Dialer{KeepAlive: -1, KeepAliveConfig: target.KeepAlive}
+	if target.Tune != nil {
+		dialer.Control = func(_, _ string, raw syscall.RawConn) error { return target.Tune(raw) }
+	}
+	if c.socket, err = dialer.DialContext(ctx, c.network, c.address); err != nil {
+		return err
+	}
+	if c.network == "tcp" {
+		c.address = c.socket.RemoteAddr().String() // a name may lead to another server next time
+	}
+	err = within(ctx, c.socket, func() (err error) {
+		if c.Net, err = c.encryption.start(ctx, c.socket, use); err != nil {
+			return err
+		}
+		binding := target.TLS.Settings().ChannelBinding
+		channel := auth.Channel{Require: binding == config.BindingRequire}
+		if encrypted, ok := c.Net.(*tls.Conn); ok {
+			state := encrypted.ConnectionState()
+			c.TLS = tlsconfig.Describe(state)
+			if binding != config.BindingDisable {
+				channel.TLS, channel.Binding = true, tlsconfig.EndPoint(state.PeerCertificates[0])
+			}
+		}
+		return c.login(ctx, packet, target.Credential.Responder(target.User, channel))
+	})
+	if err != nil {
+		_ = c.socket.Close()
+		return fmt.Errorf("log in to %s: %w", c.address, err)
+	}
+	return nil
+}
+
+// Close ends a connection that the relay does not own. It waits for the server to close its side, which is when the
+// connection stops counting against the server's limits.
+func (c *Conn) Close(ctx context.Context) {
+	defer c.socket.Close()
+	_ = within(ctx, c.socket, func() error { return sendLast(c.Net, &pgproto3.Terminate{}) })
+}
+
+// Closed reports whether its owner has closed the connection, in whatever way. Any goroutine may call it.
+func (c *Conn) Closed() bool {
+	raw, err := c.socket.(syscall.Conn).SyscallConn()
+	return err != nil || raw.Control(func(uintptr) {}) != nil
+}
+
+// Cancel asks the server to cancel the connection's query. It returns nil only when the server has
+// closed the cancel socket, which it does after signalling the backend. After an error the cancel
+// may still arrive, so the connection must not be reused. Any goroutine may call it.
+func (c *Conn) Cancel(ctx context.Context) error {
+	if c.cancelKey == nil {
+		return errors.New("the server gave no cancel key")
+	}
+	dialer := net.Dialer{KeepAlive: -1}
+	socket, err := dialer.DialContext(ctx, c.network, c.address)
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+	return within(ctx, socket, func() error {
+		use := never
+		if c.TLS != "" { // the key is a secret
+			use = always
+		}
+		stream, err := c.encryption.start(ctx, socket, use)
+		if err != nil {
+			return err
+		}
+		return sendLast(stream, &pgproto3.CancelRequest{ProcessID: c.PID, SecretKey: c.cancelKey})
+	})
+}
+
+// sendLast sends a message and waits for the server to close the stream.
+func sendLast(stream io.ReadWriter, message pgproto3.Message) error {
+	if _, err := stream.Write(proto.Append(nil, message)); err != nil {
+		return err
+	}
+	_, err := io.Copy(io.Discard, stream)
+	return err
+}
+
+// within runs talk, and closes the socket under it if ctx ends first.
+func within(ctx context.Context, socket net.Conn, talk func() error) error {
+	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	err := talk()
+	if !stop() {
+		return ctx.Err()
+	}
+	return err
+}
+
+// Temporary reports whether a Dial that failed with err may succeed with nothing changed.
+func Temporary(err error) bool {
+	refusal, ok := errors.AsType[*proto.Error](err)
+	if !ok {
+		return err != nil && !errors.Is(err, context.Canceled)
+	}
+	const databaseDropped = "57P04"
+	switch refusal.Code[:min(2, len(refusal.Code))] {
+	case "08": // connection exception, as another pooler or a proxy reports it
+		return refusal.Code != proto.ProtocolViolation
+	case "53": // insufficient resources
+		return true
+	case "57": // operator intervention
+		return refusal.Code != databaseDropped
+	}
+	return false
+}

@@ -1,0 +1,78 @@
+package budget
+
+import (
+	"time"
+
+	"pooler/internal/server/backend"
+)
+
+// Use is what a connection is for.
+type Use int
+
+// The uses.
+const (
+	Helper Use = iota // outside any pool: it waits for room, and comes before the pools
+	Pooled            // its pool does the waiting
+	monitoring
+)
+
+// place is one connection's claim on the budgets, from before its dial until it is closed.
+type place struct {
+	account  *Account
+	subjects [scopes]subject // as the account's were when it began
+	endpoint *endpoint
+	use      Use
+	since    time.Time
+
+	admittedAt time.Time     // zero while it waits
+	measures   bool          // it asks the server before anyone gets it
+	visit      bool          // a monitor that measures once and leaves
+	aside      bool          // a visit in the headroom, for which no pool has to make way
+	conn       *backend.Conn // nil until it has logged in
+}
+
+func (l *Ledger) newPlace(a *Account, e *endpoint, use Use) *place {
+	p := &place{account: a, subjects: a.subjects(), endpoint: e, use: use, since: time.Now()}
+	l.places[p] = struct{}{}
+	return p
+}
+
+func (p *place) admitted() bool { return !p.admittedAt.IsZero() }
+
+// count adds the place to its server's limits. A superuser's counts against a database's limit too, as in PostgreSQL.
+func (p *place) count() {
+	for _, who := range p.subjects {
+		switch lim := p.endpoint.server.limits[who]; {
+		case lim == nil || p.aside:
+		case p.use == Pooled && p.admitted():
+			lim.pooled++
+			lim.partOf(p.account.hosts).Held++
+		case p.use == Pooled:
+		case p.admitted():
+			lim.helpers++
+		default:
+			lim.queued++
+		}
+	}
+}
+
+// fits reports whether a waiting place may be dialled.
+func (p *place) fits(now time.Time) bool {
+	waited := now.Sub(p.since)
+	for _, lim := range p.endpoint.server.binding(p.subjects) {
+		room := lim.size - lim.inUse()
+		switch {
+		case p.use == Pooled:
+			mine := lim.partOf(p.account.hosts)
+			room = min(lim.forPools()-lim.pooled, mine.share-mine.Held)
+		case p.use == monitoring && waited >= blindVisitDelay && lim.others > 0:
+			continue // only the server can tell whether they have left
+		case p.aside || waited >= gatePatience:
+			room += lim.slack // every backend may be with a client that waits for this helper
+		}
+		if room <= 0 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,159 @@
+package notify
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"pooler/internal/server/backend"
+)
+
+// Notification is one NOTIFY, in the server's encoding.
+type Notification struct {
+	PID              uint32
+	Channel, Payload string
+}
+
+// Listener is called from the hub's goroutine, in order. It must be comparable, and must not block.
+type Listener interface {
+	// Notify gets only the listener's own channels. batch is valid during the call.
+	Notify(batch []Notification)
+	// Subscribed answers the oldest unanswered Subscribe.
+	Subscribed()
+	// Lost says that the listener has no channels any more. It comes once, or once for each unanswered Subscribe.
+	Lost(err error)
+}
+
+// Dialer logs in with client_encoding SQL_ASCII, so that bytes pass unconverted. It has its own deadline and retries.
+type Dialer func(ctx context.Context) (*backend.Conn, error)
+
+// Hub serves the listeners of one database.
+type Hub struct {
+	wake chan struct{} // there is something new below
+
+	mu       sync.Mutex
+	members  map[Listener]*member
+	requests []request // not yet sent
+	departed []*member // their channels are still to be dropped
+	failed   []*member // still to be told
+	running  bool
+	// cancel ends the dial or connection. It is called under mu, so that no later request joins what it ended.
+	cancel context.CancelFunc
+	conn   *backend.Conn
+	since  time.Time
+}
+
+// member is a listener that has channels or awaits an answer.
+type member struct {
+	listener     Listener
+	left, failed atomic.Bool // written under Hub.mu
+
+	// Under Hub.mu.
+	unanswered int
+	failure    error
+
+	// Owned by the hub's goroutine.
+	channels []string // sorted
+	due      []uint8  // its notifications in the batch being delivered
+}
+
+func (m *member) gone() bool { return m.left.Load() || m.failed.Load() }
+
+// request is one call of Subscribe.
+type request struct {
+	member   *member
+	channels []string
+	marker   string // a channel to notify, or empty
+	dial     Dialer
+}
+
+// NewHub returns a hub without a connection.
+func NewHub() *Hub {
+	return &Hub{wake: make(chan struct{}, 1), members: map[Listener]*member{}, cancel: func() {}}
+}
+
+// Subscribe makes l's channels exactly these, from the end of a round trip to the server that begins after the call.
+// One Subscribed or Lost answers it, unless Leave comes first. dial is used if there is no connection.
+// A listener that is left with no channels is forgotten.
+func (h *Hub) Subscribe(l Listener, channels []string, dial Dialer) {
+	h.Announce(l, channels, "", dial)
+}
+
+// Announce is Subscribe, and also notifies the channel marker. All who listen to it see it at the same place among
+// their other notifications.
+func (h *Hub) Announce(l Listener, channels []string, marker string, dial Dialer) {
+	channels = slices.Clone(channels)
+	slices.Sort(channels)
+	channels = slices.Compact(channels)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	m := h.members[l]
+	if m == nil {
+		m = &member{listener: l}
+		h.members[l] = m
+	}
+	m.unanswered++
+	h.requests = append(h.requests, request{m, channels, marker, dial})
+	if !h.running {
+		h.running = true
+		go h.run()
+	}
+	h.signal()
+}
+
+// Leave forgets l. A callback that is already under way may still arrive.
+func (h *Hub) Leave(l Listener) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	m := h.members[l]
+	if m == nil {
+		return
+	}
+	delete(h.members, l)
+	m.left.Store(true)
+	if h.conn != nil {
+		h.departed = append(h.departed, m)
+		h.signal()
+	} else if len(h.members) == 0 {
+		h.cancel()
+	}
+}
+
+// Break starts to close the connection, and every listener gets Lost(err). A later Subscribe opens a new one.
+func (h *Hub) Break(err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.breakLocked(err)
+}
+
+// Connection returns the connection, or nil, and when it was made. It is there until the server has closed it.
+func (h *Hub) Connection() (conn *backend.Conn, since time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.conn, h.since
+}
+
+func (h *Hub) signal() {
+	select {
+	case h.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (h *Hub) breakLocked(err error) {
+	h.cancel()
+	for _, m := range h.members {
+		h.failLocked(m, err)
+	}
+}
+
+// failLocked leaves m among the members until it is told, so that Leave still finds it.
+func (h *Hub) failLocked(m *member, err error) {
+	if !m.gone() {
+		m.failed.Store(true)
+		m.failure = err
+		h.failed = append(h.failed, m)
+	}
+}

@@ -1,0 +1,83 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+
+	"pooler/internal/server/backend"
+)
+
+// patience is how long a server may stay silent before the next is tried beside it. Any first answer takes two round
+// trips, so this allows for a server on another continent.
+const patience = 500 * time.Millisecond
+
+// attempt is one login at an endpoint, or one wait for a name's addresses.
+type attempt struct {
+	candidate
+	began     time.Time
+	silence   *time.Timer // fires when patience runs out
+	overtaken bool        // it has fired; the race's goroutine owns this
+
+	// The attempt's goroutine owns the rest until it ends.
+	contacted, answered bool
+	addrs               []netip.Addr
+	conn                *backend.Conn
+	err                 error
+}
+
+func newAttempt(choice candidate) *attempt {
+	a := &attempt{candidate: choice, began: time.Now(), silence: time.NewTimer(patience)}
+	a.silence.Stop() // fetching a password comes first, and is not the host's time
+	return a
+}
+
+func (a *attempt) run(ctx context.Context, resolver *Resolver, dial DialFunc) {
+	defer a.silence.Stop()
+	if a.needsLookup() {
+		a.contact()
+		a.addrs, a.err = resolver.lookup(ctx, a.Host)
+		return
+	}
+	a.conn, a.err = dial(backend.WithTrace(ctx, backend.Trace{Connecting: a.contact, Answered: a.answer}), a.Endpoint)
+}
+
+func (a *attempt) contact() {
+	if !a.contacted {
+		a.contacted = true
+		a.silence.Reset(patience)
+	}
+}
+
+func (a *attempt) answer() {
+	a.answered = true
+	a.silence.Stop()
+}
+
+// blame returns what the host did wrong, or nothing if the error is not its fault. The words are the same each time
+// for one cause, and begin with PgBouncer's.
+func (a *attempt) blame() string {
+	network, isNetwork := errors.AsType[*net.OpError](a.err)
+	switch {
+	case !a.contacted || !backend.Temporary(a.err):
+		return ""
+	case a.needsLookup():
+		return a.err.Error()
+	case isNetwork: // its own text has our port, which differs each time
+		return "connect failed: " + network.Err.Error()
+	case !errors.Is(a.err, context.DeadlineExceeded):
+		return "connect failed: " + a.err.Error()
+	case a.answered:
+		return "connect timeout: the login did not finish within server_connect_timeout"
+	}
+	return a.blameSilence()
+}
+
+func (a *attempt) blameSilence() string {
+	if a.needsLookup() {
+		return lookupFailure(a.Host, context.DeadlineExceeded).Error()
+	}
+	return "connect timeout: the server does not answer"
+}

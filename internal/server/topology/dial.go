@@ -1,0 +1,168 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"pooler/internal/config"
+	"pooler/internal/server/backend"
+)
+
+// DialFunc logs in at one endpoint, through backend.Dial and with the context that it is given. It must return soon
+// after that ends. While a server is silent, one Cluster.Dial makes several calls at once.
+type DialFunc func(context.Context, Endpoint) (*backend.Conn, error)
+
+// Dial logs in at the first endpoint that works and has the wanted role.
+// A refusal that another try would not change, such as a wrong password,
+// is returned at once. Otherwise the error wraps that of each endpoint.
+func (c *Cluster) Dial(ctx context.Context, dial DialFunc) (*backend.Conn, Endpoint, error) {
+	r := race{cluster: c, dial: dial, ended: make(chan *attempt)}
+	if r.want = c.countDial(1); r.want != config.AnySession {
+		c.awaitSurvey(ctx)
+		r.dial = c.vetting(dial)
+	}
+	defer c.countDial(-1)
+	dropped := r.replan()
+	if len(r.queue) == 0 {
+		return nil, Endpoint{}, dropped
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	winner, err := r.run(ctx)
+	cancel()
+	r.collect()
+	if err != nil && dropped != nil {
+		return nil, Endpoint{}, join(err, dropped)
+	} else if err != nil {
+		return nil, Endpoint{}, err
+	}
+	return winner.conn, winner.Endpoint, nil
+}
+
+// countDial keeps the watchers at work while a dial waits. It returns the kind of host that is wanted.
+func (c *Cluster) countDial(n int) config.SessionAttrs {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dialing += n
+	return c.want
+}
+
+// race is one Dial. It tries endpoints in turn, and overlaps them only while one is silent.
+type race struct {
+	cluster *Cluster
+	dial    DialFunc
+	want    config.SessionAttrs
+	news    <-chan struct{} // closed once the queue is out of date
+	queue   []candidate
+	running []*attempt
+	latest  *attempt // the one that the queue waits for, if any
+	ended   chan *attempt
+}
+
+func (r *race) run(ctx context.Context) (winner *attempt, failures error) {
+	for {
+		if r.latest == nil && len(r.queue) > 0 && expired(ctx) == nil {
+			r.start(ctx)
+		}
+		if len(r.running) == 0 {
+			if failures == nil {
+				failures = expired(ctx)
+			}
+			return nil, failures
+		}
+		a := r.await()
+		switch {
+		case a == nil:
+		case a.err == nil && a.needsLookup():
+			r.queue = slices.Concat(r.cluster.expand(a.host, a.addrs), r.queue)
+		case a.err == nil:
+			r.cluster.worked(a.candidate)
+			return a, nil
+		case errors.As(a.err, new(wrongRoleError)), errors.Is(a.err, ErrNoRoom):
+			failures = join(failures, a.err)
+		case a.blame() == "":
+			return nil, a.err
+		default:
+			r.cluster.failed(a, a.blame())
+			failures = join(failures, a.err)
+		}
+	}
+}
+
+// replan queues the endpoints that are not being tried, so that a dial which hangs on a lost primary follows a promotion.
+func (r *race) replan() (dropped error) {
+	r.cluster.mu.Lock()
+	r.news = r.cluster.news
+	r.cluster.mu.Unlock()
+	r.queue, dropped = r.cluster.plan()
+	r.queue = slices.DeleteFunc(r.queue, func(choice candidate) bool {
+		return slices.ContainsFunc(r.running, func(a *attempt) bool { return a.Endpoint == choice.Endpoint })
+	})
+	return dropped
+}
+
+func (r *race) start(ctx context.Context) {
+	a := newAttempt(r.queue[0])
+	r.queue, r.latest = r.queue[1:], a
+	r.running = append(r.running, a)
+	go func() {
+		a.run(ctx, r.cluster.resolver, r.dial)
+		r.ended <- a
+	}()
+}
+
+// await returns an attempt that has ended, or nil if the latest has been silent for too long or the queue has changed.
+func (r *race) await() *attempt {
+	var silence <-chan time.Time
+	news := r.news
+	if r.latest != nil {
+		silence, news = r.latest.silence.C, nil
+	}
+	select {
+	case <-news:
+		_ = r.replan() // the attempts' own errors say more
+		return nil
+	case <-silence:
+		if r.want == config.PreferStandby { // the primary is accepted only once no standby is healthy
+			r.cluster.failed(r.latest, r.latest.blameSilence())
+		}
+		r.latest.overtaken, r.latest = true, nil
+		return nil
+	case a := <-r.ended:
+		r.running = slices.DeleteFunc(r.running, func(other *attempt) bool { return other == a })
+		if a == r.latest {
+			r.latest = nil
+		}
+		return a
+	}
+}
+
+// collect waits for the attempts that lost, so that none of their connections outlives the Dial.
+func (r *race) collect() {
+	for range r.running {
+		switch a := <-r.ended; {
+		case a.conn != nil:
+			hangUp(a.conn)
+		case a.overtaken && !a.answered && errors.Is(a.err, context.Canceled):
+			r.cluster.failed(a, a.blameSilence())
+		}
+	}
+}
+
+// expired is ctx.Err, which a socket's deadline can beat by a moment. An endpoint must not be blamed for that moment.
+func expired(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
+}
+
+// join keeps the errors on one line.
+func join(earlier, err error) error {
+	if earlier == nil {
+		return err
+	}
+	return fmt.Errorf("%w; %w", earlier, err)
+}

@@ -1,0 +1,158 @@
+package topology
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"pooler/internal/config"
+	"pooler/internal/observe/stats"
+)
+
+// Resolver caches the addresses of host names, and refreshes those in use. Any goroutine may call its methods.
+type Resolver struct {
+	log     *zap.Logger
+	ctx     context.Context // ends at Close
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	rezone  chan struct{} // tells watchZones that the settings have changed
+
+	mu       sync.Mutex
+	settings dnsSettings
+	records  map[string]*record
+	serials  map[string]uint32 // by zone
+}
+
+type dnsSettings struct {
+	resolvConf                     string
+	ttl, failureTTL, zoneCheckEach time.Duration
+}
+
+// NewResolver returns a resolver that the caller configures, and later closes.
+func NewResolver(log *zap.Logger) *Resolver {
+	r := &Resolver{log: log, rezone: make(chan struct{}, 1), records: map[string]*record{}, serials: map[string]uint32{}}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.running.Go(r.watchZones)
+	return r
+}
+
+// Configure applies the DNS settings. If they have changed, every name is looked up again.
+func (r *Resolver) Configure(s *config.Settings) {
+	settings := dnsSettings{s.ResolvConf, s.DNSMaxTTL, s.DNSNxdomainTTL, s.DNSZoneCheckPeriod}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if settings == r.settings {
+		return
+	}
+	r.settings = settings
+	clear(r.serials)
+	signal(r.rezone)
+	for _, rec := range r.records {
+		signal(rec.refresh)
+	}
+}
+
+// Close ends all lookups, and waits for them.
+func (r *Resolver) Close() {
+	r.mu.Lock()
+	r.cancel() // under the lock, so that use starts no goroutine afterwards
+	r.mu.Unlock()
+	r.running.Wait()
+}
+
+// Hosts lists the cached names in order.
+func (r *Resolver) Hosts() []stats.DNSHost {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var rows []stats.DNSHost
+	for _, name := range slices.Sorted(maps.Keys(r.records)) {
+		rec := r.records[name]
+		rows = append(rows, stats.DNSHost{Name: name, TTL: time.Until(rec.due), Addrs: slices.Clone(rec.usable())})
+	}
+	return rows
+}
+
+// lookup returns at least one address, sorted. It waits only for a name's first answer.
+func (r *Resolver) lookup(ctx context.Context, name string) ([]netip.Addr, error) {
+	r.mu.Lock()
+	rec := r.use(name)
+	r.mu.Unlock()
+	select {
+	case <-rec.ready:
+	case <-ctx.Done():
+		return nil, lookupFailure(name, ctx.Err())
+	case <-r.ctx.Done():
+		return nil, lookupFailure(name, r.ctx.Err())
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if addrs := rec.usable(); addrs != nil {
+		return addrs, nil
+	}
+	return nil, lookupFailure(name, rec.err)
+}
+
+func lookupFailure(name string, cause error) error {
+	return fmt.Errorf("server DNS lookup failed: %s: %w", name, cause)
+}
+
+// cached is lookup without the wait, and starts none: a host that no dial reaches costs no query.
+func (r *Resolver) cached(name string) []netip.Addr {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.records[name] == nil {
+		return nil
+	}
+	return r.use(name).usable()
+}
+
+// dropped reports whether the name is known to have other addresses only.
+func (r *Resolver) dropped(name string, addr netip.Addr) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	addrs := r.use(name).addrs
+	return addrs != nil && !slices.Contains(addrs, addr)
+}
+
+// use returns the name's record, and keeps it fresh for a while. The caller holds the lock.
+func (r *Resolver) use(name string) *record {
+	rec := r.records[name]
+	if rec == nil {
+		rec = &record{name: name, due: time.Now(), ready: make(chan struct{}), refresh: make(chan struct{}, 1)}
+		r.records[name] = rec
+		if r.ctx.Err() == nil {
+			r.running.Go(func() { r.watch(rec) })
+		}
+	}
+	rec.used = true
+	return rec
+}
+
+func (r *Resolver) currentSettings() dnsSettings {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.settings
+}
+
+// sleep waits for the timer or a signal, and returns false at Close.
+func (r *Resolver) sleep(timer <-chan time.Time, wake <-chan struct{}) bool {
+	select {
+	case <-timer:
+	case <-wake:
+	case <-r.ctx.Done():
+	}
+	return r.ctx.Err() == nil
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

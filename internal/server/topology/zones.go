@@ -1,0 +1,72 @@
+package topology
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"pooler/internal/observe/stats"
+)
+
+// Zones lists the zones of the cached names in order, or none if dns_zone_check_period is off.
+func (r *Resolver) Zones() []stats.DNSZone {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.settings.zoneCheckEach == 0 {
+		return nil
+	}
+	counts := map[string]int{}
+	for name := range r.records {
+		if zone := zoneOf(name); zone != "" {
+			counts[zone]++
+		}
+	}
+	var rows []stats.DNSZone
+	for _, zone := range slices.Sorted(maps.Keys(counts)) {
+		rows = append(rows, stats.DNSZone{Name: zone, Serial: r.serials[zone], Hosts: counts[zone]})
+	}
+	return rows
+}
+
+func zoneOf(name string) string {
+	_, zone, _ := strings.Cut(strings.TrimSuffix(name, "."), ".")
+	return zone
+}
+
+// watchZones asks for each zone's serial number once a period.
+func (r *Resolver) watchZones() {
+	var timer <-chan time.Time
+	var failing map[string]bool // so that a lasting failure is logged once
+	for r.sleep(timer, r.rezone) {
+		settings, failed := r.currentSettings(), map[string]bool{}
+		for _, zone := range r.Zones() {
+			serial, err := lookupSerial(r.ctx, settings.resolvConf, zone.Name)
+			if failed[zone.Name] = err != nil; err == nil {
+				r.noteSerial(zone.Name, serial)
+			} else if !failing[zone.Name] && r.ctx.Err() == nil {
+				r.log.Warn("DNS zone check failed", zap.String("zone", zone.Name), zap.Error(err))
+			}
+		}
+		if timer, failing = nil, failed; settings.zoneCheckEach > 0 {
+			timer = time.After(max(settings.zoneCheckEach, minRefresh))
+		}
+	}
+}
+
+// noteSerial has a zone's names looked up again if its serial is new. The first one counts too, as the names are older.
+func (r *Resolver) noteSerial(zone string, serial uint32) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if old, known := r.serials[zone]; known && old == serial {
+		return
+	}
+	r.serials[zone] = serial
+	for name, rec := range r.records {
+		if zoneOf(name) == zone {
+			signal(rec.refresh)
+		}
+	}
+}
