@@ -37,7 +37,7 @@ func measureServer(source config.Source) (*budget.Reading, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to the server: %w", err)
 	}
-	defer conn.Close(ctx)
+	defer conn.Close(patience)
 	reading, err := budget.Measure(ctx, conn)
 	if err != nil {
 		return nil, fmt.Errorf("cannot measure the server: %w", err)

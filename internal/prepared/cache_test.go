@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"pooler/internal/proto"
 	"pooler/internal/sql/settings"
 )
 
@@ -75,7 +76,7 @@ func TestANameIsNeverUsedTwice(t *testing.T) {
 		form := regexp.MustCompile("^" + regexp.QuoteMeta(cache.Prefix()) + "[0-9]+$")
 		for i := range 20 {
 			name := cache.Add(keyOf("a"), 1).Name
-			if seen[name] || !form.MatchString(name) || len(name) > MaxName {
+			if seen[name] || !form.MatchString(name) || len(name) > proto.MaxName {
 				t.Fatalf("%q is repeated or malformed", name)
 			}
 			if seen[name] = true; i%3 == 0 {

@@ -12,9 +12,6 @@ import (
 	"pooler/internal/sql/settings"
 )
 
-// MaxName is how many bytes of a statement's name PostgreSQL looks at.
-const MaxName = 63
-
 // Statement is a statement's identity. Equal statements share their text, and == compares them.
 type Statement struct {
 	body unique.Handle[string]

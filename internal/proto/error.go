@@ -34,16 +34,28 @@ const (
 )
 
 // Error is an ErrorResponse: one of ours, or one that a server sent.
-type Error pgproto3.ErrorResponse
+type Error struct {
+	pgproto3.ErrorResponse
+	// Timeout names the setting whose time has run out, if that is the cause. It is not sent.
+	Timeout string
+}
 
 // Errorf makes an error that leaves the connection open.
 func Errorf(code, format string, args ...any) *Error {
-	return &Error{Severity: "ERROR", SeverityUnlocalized: "ERROR", Code: code, Message: fmt.Sprintf(format, args...)}
+	message := fmt.Sprintf(format, args...)
+	return &Error{ErrorResponse: pgproto3.ErrorResponse{Severity: "ERROR", SeverityUnlocalized: "ERROR", Code: code, Message: message}}
 }
 
 // Fatalf makes an error after which the connection closes.
 func Fatalf(code, format string, args ...any) *Error {
 	return Errorf(code, format, args...).AsFatal()
+}
+
+// TimedOut makes the fatal error for a timeout setting whose time has run out.
+func TimedOut(setting, code, message string) *Error {
+	err := Fatalf(code, "%s", message)
+	err.Timeout = setting
+	return err
 }
 
 // DecodeError reads the body of an ErrorResponse or NoticeResponse.
@@ -52,7 +64,7 @@ func DecodeError(body []byte) *Error {
 	if err := response.Decode(body); err != nil {
 		return Fatalf(ProtocolViolation, "the server sent a malformed error: %v", err)
 	}
-	return (*Error)(&response)
+	return &Error{ErrorResponse: response}
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -78,7 +90,7 @@ func (e *Error) IsFatal() bool {
 
 // Append adds the error to dst as a message.
 func (e *Error) Append(dst []byte) []byte {
-	return Append(dst, (*pgproto3.ErrorResponse)(e))
+	return Append(dst, &e.ErrorResponse)
 }
 
 // AppendNotice adds a NoticeResponse to dst.

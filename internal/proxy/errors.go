@@ -10,7 +10,7 @@ import (
 )
 
 func loginTimeout() *proto.Error {
-	return proto.Fatalf(proto.QueryCanceled, "client_login_timeout").
+	return proto.TimedOut("client_login_timeout", proto.QueryCanceled, "client_login_timeout").
 		WithHint("The login took too long. Raise client_login_timeout to allow more time.")
 }
 
@@ -20,17 +20,17 @@ func tooManyLogins() *proto.Error {
 }
 
 func queryTimeout() *proto.Error {
-	return proto.Fatalf(proto.QueryCanceled, "query timeout (query_timeout)").
+	return proto.TimedOut("query_timeout", proto.QueryCanceled, "query timeout (query_timeout)").
 		WithHint("The query ran too long. Raise query_timeout to allow more time.")
 }
 
 func idleTransactionTimeout() *proto.Error {
-	return proto.Fatalf(proto.IdleInTransactionTimeout, "idle transaction timeout (idle_transaction_timeout)").
+	return proto.TimedOut("idle_transaction_timeout", proto.IdleInTransactionTimeout, "idle transaction timeout (idle_transaction_timeout)").
 		WithHint("The transaction was rolled back. End transactions sooner, or raise idle_transaction_timeout.")
 }
 
 func idleTimeout() *proto.Error {
-	return proto.Fatalf(proto.IdleSessionTimeout, "client_idle_timeout").
+	return proto.TimedOut("client_idle_timeout", proto.IdleSessionTimeout, "client_idle_timeout").
 		WithHint("The connection was idle too long. Raise client_idle_timeout to allow more time.")
 }
 
@@ -51,7 +51,7 @@ func stoppingNow() *proto.Error {
 }
 
 func transactionTimeout() *proto.Error {
-	return proto.Fatalf(proto.TransactionTimeout, "transaction timeout (transaction_timeout)").
+	return proto.TimedOut("transaction_timeout", proto.TransactionTimeout, "transaction timeout (transaction_timeout)").
 		WithHint("The transaction was rolled back. End transactions sooner, or raise transaction_timeout.")
 }
 
@@ -88,7 +88,7 @@ func refusal(err error) *proto.Error {
 	var fromServer *proto.Error
 	switch {
 	case errors.As(err, &timeout):
-		reply := proto.Fatalf(proto.QueryCanceled, "query_wait_timeout")
+		reply := proto.TimedOut("query_wait_timeout", proto.QueryCanceled, "query_wait_timeout")
 		if timeout.LastDialError == nil {
 			return reply.WithHint("No server connection came free. Shorten transactions, or raise pool_size or query_wait_timeout.")
 		}

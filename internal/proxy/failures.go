@@ -3,7 +3,6 @@ package proxy
 import (
 	"errors"
 	"maps"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -28,9 +27,9 @@ func (f *failures) count(err *proto.Error) {
 		f.errors, f.timeouts = map[stats.Cause]uint64{}, map[string]uint64{}
 	}
 	cause := causeOf(err)
-	if setting := timeoutOf(err); setting != "" && (cause == stats.CauseOther || cause == stats.CauseServer) {
+	if err.Timeout != "" {
 		cause = stats.CauseTimeout
-		f.timeouts[setting]++
+		f.timeouts[err.Timeout]++
 	}
 	f.errors[cause]++
 }
@@ -63,17 +62,6 @@ func causeOf(err *proto.Error) stats.Cause {
 		return stats.CauseInternal
 	}
 	return stats.CauseOther
-}
-
-// timeoutOf relies on each timeout's message ending with its setting: several share a SQLSTATE.
-func timeoutOf(err *proto.Error) string {
-	last := strings.Trim(err.Message[strings.LastIndexByte(err.Message, ' ')+1:], "()")
-	for _, setting := range stats.Timeouts() {
-		if setting == last {
-			return setting
-		}
-	}
-	return ""
 }
 
 // Overview returns what is counted for the pooler as a whole.

@@ -3,6 +3,7 @@ package proxy
 import (
 	"strings"
 
+	"pooler/internal/proto"
 	"pooler/internal/sql/settings"
 )
 
@@ -14,9 +15,8 @@ const (
 // splitName takes application_name, which often differs for each client, out of startup parameters. It leaves one
 // that the server would shorten or escape.
 func splitName(defaults settings.Values) (rest settings.Values, name string, split bool) {
-	const maxName = 63
 	name, split = defaults.Lookup(applicationName)
-	if !split || len(name) > maxName || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' }) {
+	if !split || len(name) > proto.MaxName || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return defaults, "", false
 	}
 	return defaults.Without(applicationName), name, true

@@ -26,10 +26,8 @@ func (h *helper) Retire(string) { go h.close() }
 
 func (h *helper) close() {
 	h.closing.Do(func() {
-		ctx, stop := context.WithTimeout(context.Background(), closePatience)
-		defer stop()
 		if h.Conn != nil {
-			h.Close(ctx)
+			h.Close(closePatience)
 		}
 		h.slot.Gone()
 	})

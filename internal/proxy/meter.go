@@ -7,6 +7,7 @@ import (
 	"pooler/internal/observe/advice"
 	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
+	"pooler/internal/proto"
 )
 
 // meters holds what the janitor has gathered from the clients' stopwatches.
@@ -46,9 +47,8 @@ func (c *client) collect(now pool.Instant) {
 
 // who needs c.mu.
 func (c *client) who() advice.Who {
-	const maxName = 63 // as the server cuts it
 	name := c.applicationName()
-	who := advice.Who{Database: c.route.group.database.name, User: c.route.user, ApplicationName: name[:min(len(name), maxName)], Addr: "unix"}
+	who := advice.Who{Database: c.route.group.database.name, User: c.route.user, ApplicationName: proto.CutName(name), Addr: "unix"}
 	if !c.isUnix() {
 		who.Addr = c.ip().String()
 	}

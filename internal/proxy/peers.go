@@ -2,20 +2,15 @@ package proxy
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"net"
 	"slices"
 	"sync/atomic"
 
-	"github.com/jackc/pgx/v5/pgproto3"
-
 	"pooler/internal/config"
 	"pooler/internal/observe/stats"
-	"pooler/internal/proto"
+	"pooler/internal/server/backend"
 	"pooler/internal/server/topology"
 )
 
@@ -68,24 +63,7 @@ func (p *Proxy) forward(key cancelKey) error {
 	if err != nil {
 		return err
 	}
-	if at.Addr.IsValid() {
-		return sendCancel(ctx, "tcp", at.String(), key)
-	}
-	return sendCancel(ctx, "unix", fmt.Sprintf("%s/.s.PGSQL.%d", at.Host, at.Port), key)
-}
-
-func sendCancel(ctx context.Context, network, address string, key cancelKey) error {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if _, err := conn.Write(proto.Append(nil, &pgproto3.CancelRequest{ProcessID: key.pid, SecretKey: key.secret})); err != nil {
-		return err
-	}
-	_, err = io.Copy(io.Discard, conn)
-	return err
+	return backend.Cancel(ctx, backend.Target{Host: at.Host, Addr: at.Addr, Port: at.Port}, key.pid, key.secret)
 }
 
 // Peers returns a row for each peer.

@@ -9,13 +9,12 @@ import (
 
 // cutNames shortens the names that go to the server as it will, or a suffix would get a name past its HBA rule.
 func (a *arrival) cutNames() {
-	const maxName = 63
 	s := a.startup
 	if a.config.Databases[s.Database] == nil {
-		s.Database = s.Database[:min(len(s.Database), maxName)]
+		s.Database = proto.CutName(s.Database)
 	}
 	if entry, ok := a.config.Database(s.Database); ok && entry.User == "" {
-		s.User = s.User[:min(len(s.User), maxName)]
+		s.User = proto.CutName(s.User)
 	}
 }
 

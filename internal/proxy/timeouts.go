@@ -27,7 +27,7 @@ func (c *client) overdue(now pool.Instant) *proto.Error {
 	cfg, timeouts, clock := c.route.config, &c.route.timeouts, &c.clock
 	switch activity := c.session.Activity(); {
 	case activity == session.Preparing && passed(clock.linkedAt, cfg.ServerConnectTimeout, now):
-		return proto.Fatalf(proto.ConnectionFailure, "the server did not answer within server_connect_timeout")
+		return proto.TimedOut("server_connect_timeout", proto.ConnectionFailure, "the server did not answer within server_connect_timeout")
 	case activity == session.Cleaning && passed(clock.activeAt, timeouts.QueryTimeout, now),
 		activity == session.Running && passed(clock.queryAt, timeouts.QueryTimeout, now):
 		return queryTimeout()

@@ -106,7 +106,7 @@ func (s *Session) takeExecute(f proto.Frame, plan *Plan) bool {
 	b := s.backend
 	e := b.portal
 	if len(portal) > 0 {
-		e = b.portals[string(nameKey(portal))]
+		e = b.portals[string(proto.CutName(portal))]
 	}
 	if r := s.forward(f, plan); e.notable() {
 		s.follow(r, e)
@@ -120,10 +120,10 @@ func (b *Backend) setPortal(portal []byte, e effects) {
 	case len(portal) == 0:
 		b.portal = e
 	case !e.notable():
-		delete(b.portals, string(nameKey(portal)))
+		delete(b.portals, string(proto.CutName(portal)))
 	case b.portals == nil:
-		b.portals = map[string]effects{string(nameKey(portal)): e}
+		b.portals = map[string]effects{string(proto.CutName(portal)): e}
 	default:
-		b.portals[string(nameKey(portal))] = e
+		b.portals[string(proto.CutName(portal))] = e
 	}
 }

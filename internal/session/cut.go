@@ -46,7 +46,7 @@ func shortenTarget(f proto.Frame) proto.Frame {
 		return f
 	}
 	var short proto.Output
-	short.Message(f.Kind, string(kind), string(nameKey(name)), nul)
+	short.Message(f.Kind, string(kind), string(proto.CutName(name)), nul)
 	f, _ = proto.Next(short.Bytes())
 	return f
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pooler/internal/proto"
 	"pooler/internal/sql/sqlscan"
 )
 
@@ -71,7 +72,7 @@ func (s *Session) bringChannels(plan *Plan) {
 		if err != nil {
 			return
 		}
-		sql.WriteString(`LISTEN "` + strings.ReplaceAll(name, `"`, `""`) + `";`)
+		sql.WriteString("LISTEN " + proto.QuoteIdentifier(name) + ";")
 	}
 	b.query(sql.String(), plan)
 	b.channelsHere = true

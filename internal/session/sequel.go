@@ -3,6 +3,7 @@ package session
 import (
 	"strings"
 
+	"pooler/internal/proto"
 	"pooler/internal/sql/sqlscan"
 )
 
@@ -47,10 +48,9 @@ func (s *Session) restoredDefaults(op sqlscan.Op) (statements []string) {
 
 // fitsSet reports whether SET with one plain literal gives exactly this value. It would quote a list as one name.
 func fitsSet(name, value string) bool {
-	const maxIdentifier = 63
 	isList := name == "search_path" || name == "temp_tablespaces" || strings.HasSuffix(name, "_libraries")
 	isWord := value != "" && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz_") == ""
-	return isPlain(name) && len(name) <= maxIdentifier && !strings.Contains(name, `"`) && isPlain(value) && (!isList || isWord)
+	return isPlain(name) && len(name) <= proto.MaxName && !strings.Contains(name, `"`) && isPlain(value) && (!isList || isWord)
 }
 
 func (s *Session) executeSequels(e effects, plan *Plan) {

@@ -22,12 +22,10 @@ type statement struct {
 	made      *prepared.Entry // the latest entry that was parsed for it
 }
 
-func nameKey(name []byte) []byte { return name[:min(len(name), prepared.MaxName)] }
-
-func (s *Session) named(name []byte) *statement { return s.names[string(nameKey(name))] }
+func (s *Session) named(name []byte) *statement { return s.names[string(proto.CutName(name))] }
 
 func (s *Session) newStatement(name, body []byte, e effects) *statement {
-	return &statement{name: string(nameKey(name)), id: prepared.NewStatement(string(body), s.parseContext()), effects: e}
+	return &statement{name: string(proto.CutName(name)), id: prepared.NewStatement(string(body), s.parseContext()), effects: e}
 }
 
 // setName gives the name to st, or frees it if st is nil.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -133,11 +134,12 @@ func (c *Conn) open(ctx context.Context, target Target, packet []byte, use tlsUs
 	return nil
 }
 
-// Close ends a connection that the relay does not own. It waits for the server to close its side, which is when the
-// connection stops counting against the server's limits.
-func (c *Conn) Close(ctx context.Context) {
+// Close ends a connection that the relay does not own. It waits up to timeout for the server to close its side, which
+// is when the connection stops counting against the server's limits.
+func (c *Conn) Close(timeout time.Duration) {
 	defer c.socket.Close()
-	_ = within(ctx, c.socket, func() error { return sendLast(c.Net, &pgproto3.Terminate{}) })
+	c.socket.SetDeadline(time.Now().Add(timeout))
+	_ = sendLast(c.Net, &pgproto3.Terminate{}) // The socket is closed either way.
 }
 
 // Closed reports whether its owner has closed the connection, in whatever way. Any goroutine may call it.
@@ -170,6 +172,13 @@ func (c *Conn) Cancel(ctx context.Context) error {
 		}
 		return sendLast(stream, &pgproto3.CancelRequest{ProcessID: c.PID, SecretKey: c.cancelKey})
 	})
+}
+
+// Cancel sends a cancel request to the address of target, in plain text, and returns as Conn.Cancel does.
+func Cancel(ctx context.Context, target Target, pid uint32, secret []byte) error {
+	c := newConn(target)
+	c.PID, c.cancelKey = pid, secret
+	return c.Cancel(ctx)
 }
 
 // sendLast sends a message and waits for the server to close the stream.

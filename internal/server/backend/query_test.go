@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -52,11 +53,11 @@ func (s realServer) testQueryFailures(t *testing.T) {
 
 func (s realServer) testClose(t *testing.T) {
 	watcher, c := dial(t, s.admin()), dial(t, s.admin())
-	c.Close(t.Context())
+	c.Close(time.Minute)
 	wantRows(t, watcher, nil, "select from pg_stat_activity where pid = $1", strconv.Itoa(int(c.PID)))
 }
 
-func TestTheContextEndsAQueryAndACloseThatGetNoAnswer(t *testing.T) {
+func TestAQueryAndACloseThatGetNoAnswerEnd(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	silent := fakeServer(t, func(h *proto.Handshake) {
 		h.Queue(&pgproto3.AuthenticationOk{}, &pgproto3.ReadyForQuery{TxStatus: 'I'})
@@ -67,5 +68,5 @@ func TestTheContextEndsAQueryAndACloseThatGetNoAnswer(t *testing.T) {
 	if _, err := dial(t, silent).Query(ctx, "select"); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
-	dial(t, silent).Close(ctx)
+	dial(t, silent).Close(time.Millisecond)
 }

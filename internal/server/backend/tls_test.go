@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -33,7 +34,7 @@ func transport(t *testing.T, target Target) string {
 	if err != nil {
 		return verdict(err)
 	}
-	defer c.Close(t.Context())
+	defer c.Close(time.Minute)
 	rows, err := c.Query(t.Context(), "select version || '/' || cipher from pg_stat_ssl where pid = pg_backend_pid()")
 	must(t, err)
 	if rows[0][0] == nil && c.TLS == "" {

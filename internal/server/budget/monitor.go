@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-
-	"pooler/internal/server/backend"
 )
 
 const (
@@ -52,7 +50,7 @@ func (l *Ledger) watch(s *server, p *place, pause time.Duration, kick <-chan str
 	}
 	l.publish()
 	l.mu.Unlock()
-	hangUp(p.conn)
+	p.conn.Close(closeTimeout)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.monitor = nil
@@ -132,10 +130,4 @@ func (l *Ledger) pooledBy(a *Account, s *server) (n int) {
 		}
 	}
 	return n
-}
-
-func hangUp(conn *backend.Conn) {
-	ctx, stop := context.WithTimeout(context.Background(), closeTimeout)
-	defer stop()
-	conn.Close(ctx)
 }

@@ -98,7 +98,7 @@ func (l *Ledger) summon(s *server, v visitor, visit bool, rest time.Duration) {
 			return v.account.owner.DialMonitor(ctx, v.endpoint.Endpoint)
 		})
 		if conn != nil {
-			hangUp(conn)
+			conn.Close(closeTimeout)
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()

@@ -7,10 +7,7 @@ import (
 	"pooler/internal/proto"
 )
 
-const (
-	maxChannel  = 63
-	invalidName = "42602"
-)
+const invalidName = "42602"
 
 type verb uint8
 
@@ -32,16 +29,14 @@ type step struct {
 func (s step) query() string {
 	switch s.verb {
 	case listen:
-		return "LISTEN " + quote(s.text)
+		return "LISTEN " + proto.QuoteIdentifier(s.text)
 	case unlisten:
-		return "UNLISTEN " + quote(s.text)
+		return "UNLISTEN " + proto.QuoteIdentifier(s.text)
 	case announce:
-		return "NOTIFY " + quote(s.text)
+		return "NOTIFY " + proto.QuoteIdentifier(s.text)
 	}
 	return s.text
 }
-
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // tuning turns off the timeouts that a role or database may have by default.
 func tuning(parameters []proto.Setting) string {
@@ -101,8 +96,8 @@ func plan(requests []request, routes *routes) *round {
 
 func (r *round) listen(channel string) {
 	// The server would cut a longer name, and its notifications would then match no route.
-	if len(channel) > maxChannel || strings.Contains(channel, "\x00") {
-		r.refused[channel] = proto.Errorf(invalidName, "a channel name must have at most %d bytes, and no NUL", maxChannel)
+	if len(channel) > proto.MaxName || strings.Contains(channel, "\x00") {
+		r.refused[channel] = proto.Errorf(invalidName, "a channel name must have at most %d bytes, and no NUL", proto.MaxName)
 		return
 	}
 	r.steps = append(r.steps, step{verb: listen, text: channel})

@@ -144,7 +144,7 @@ func (r *race) collect() {
 	for range r.running {
 		switch a := <-r.ended; {
 		case a.conn != nil:
-			hangUp(a.conn)
+			a.conn.Close(patience)
 		case a.overtaken && !a.answered && errors.Is(a.err, context.Canceled):
 			r.cluster.failed(a, a.blameSilence())
 		}

@@ -174,7 +174,7 @@ func (f *fixture) login(ctx context.Context, database string) (e Endpoint, tried
 		})
 	})
 	if err == nil {
-		conn.Close(ctx)
+		conn.Close(time.Minute)
 	}
 	return e, tried, err
 }

@@ -103,7 +103,7 @@ func (c *Cluster) vetting(dial DialFunc) DialFunc {
 			return nil, err
 		}
 		if err := c.vet(ctx, conn, e); err != nil {
-			hangUp(conn)
+			conn.Close(patience)
 			return nil, err
 		}
 		return conn, nil
@@ -158,10 +158,4 @@ func (c *Cluster) record(e Endpoint, v *view, r role) {
 func (c *Cluster) announce() {
 	close(c.news)
 	c.news = make(chan struct{})
-}
-
-func hangUp(conn *backend.Conn) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	conn.Close(ctx)
 }

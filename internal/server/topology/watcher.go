@@ -37,7 +37,7 @@ func (w *watcher) run(ctx context.Context) {
 		case a.conn != nil:
 			err := w.follow(ctx, a.conn)
 			w.update(ctx, func() { w.down(errors.Is(err, context.DeadlineExceeded)) })
-			hangUp(a.conn)
+			a.conn.Close(patience)
 		case a.err == nil: // the name has addresses now, and each gets a watcher in this one's place
 			w.update(ctx, w.cluster.assignWatchers)
 		case errors.Is(a.err, ErrNoRoom): // no fault of the host's; dials check its role themselves meanwhile

@@ -1,6 +1,10 @@
 package sqlscan
 
-import "bytes"
+import (
+	"bytes"
+
+	"pooler/internal/proto"
+)
 
 // maxHead is enough for any command that is read whole, but for a long list of values, which is not looked at.
 const maxHead = 32
@@ -123,7 +127,7 @@ func (s *Scanner) noticeString(t token) {
 
 // isCustomName reports whether text is two or more identifiers with dots between them.
 func isCustomName(text []byte) bool {
-	for i, parts := 0, 1; i < len(text) && len(text) <= 4*maxName && classes[text[i]]&classLetter != 0; i, parts = i+1, parts+1 {
+	for i, parts := 0, 1; i < len(text) && len(text) <= 4*proto.MaxName && classes[text[i]]&classLetter != 0; i, parts = i+1, parts+1 {
 		if i = skip(text, i, classWord); i == len(text) {
 			return parts > 1
 		} else if text[i] != '.' {

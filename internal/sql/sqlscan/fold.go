@@ -3,6 +3,8 @@ package sqlscan
 import (
 	"bytes"
 	"strconv"
+
+	"pooler/internal/proto"
 )
 
 // fold works out one argument, token by token, if it is a concatenation of constants and parameters.
@@ -59,7 +61,7 @@ func (f *fold) accepts(t token) bool {
 		} else {
 			f.value = append(f.value, t.text...)
 		}
-		cut := t.sym == symNumber && len(t.text) > maxName
+		cut := t.sym == symNumber && len(t.text) > proto.MaxName
 		return !complete && !cut && !bytes.Contains(t.text, []byte(paramMark))
 	case symParam:
 		n, err := strconv.ParseUint(string(t.text), 10, 16)

@@ -1,5 +1,7 @@
 package sqlscan
 
+import "pooler/internal/proto"
+
 // lexState says what the last byte was part of. It is all that carries a token across chunks.
 type lexState uint8
 
@@ -128,7 +130,7 @@ func (s *Scanner) lexTokens(in []byte, i int) int {
 				s.startWord(symName)
 				return i
 			}
-			word := s.chunk[i:min(end, i+maxName+1)]
+			word := s.chunk[i:min(end, i+proto.MaxName+1)]
 			s.emit(token{text: word, sym: lookup(word)}, s.offset+end)
 			i = end - 1
 			continue
@@ -174,7 +176,7 @@ func (s *Scanner) lexWord(in []byte, i int) int {
 		class = classNumber
 	}
 	end := skip(in, i, class)
-	s.text = appendUpTo(s.text, s.chunk[i:end], maxName+1)
+	s.text = appendUpTo(s.text, s.chunk[i:end], proto.MaxName+1)
 	if end == len(in) {
 		return end
 	}

@@ -1,9 +1,12 @@
 package sqlscan
 
-import "unicode/utf8"
+import (
+	"unicode/utf8"
+
+	"pooler/internal/proto"
+)
 
 const (
-	maxName    = 63   // NAMEDATALEN - 1
 	maxLiteral = 1024 // of a string, only this much is kept
 )
 
@@ -26,22 +29,22 @@ func (e Encoding) appendName(dst []byte, t token) []byte {
 
 // truncate cuts a name between characters. The server cuts in its own encoding, which is taken to be the client's.
 func (e Encoding) truncate(name []byte) []byte {
-	if len(name) <= maxName {
+	if len(name) <= proto.MaxName {
 		return name
 	}
 	if e != asciiSafe {
 		n := 0
-		for next := 0; next <= maxName; next += 1 + int(e.trailing(name[next])) {
+		for next := 0; next <= proto.MaxName; next += 1 + int(e.trailing(name[next])) {
 			n = next
 		}
 		return name[:n]
 	}
-	for n := maxName; n > maxName-utf8.UTFMax; n-- {
+	for n := proto.MaxName; n > proto.MaxName-utf8.UTFMax; n-- {
 		if utf8.RuneStart(name[n]) && utf8.Valid(name[:n]) {
 			return name[:n]
 		}
 	}
-	return name[:maxName]
+	return name[:proto.MaxName]
 }
 
 func (e Encoding) appendLower(dst, text []byte) []byte {

@@ -1,0 +1,12 @@
+package proto
+
+import "strings"
+
+// MaxName is how many bytes of a name PostgreSQL keeps: NAMEDATALEN - 1.
+const MaxName = 63
+
+// CutName shortens a name as the server does.
+func CutName[T string | []byte](name T) T { return name[:min(len(name), MaxName)] }
+
+// QuoteIdentifier returns SQL for exactly this name.
+func QuoteIdentifier(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
