@@ -9,7 +9,7 @@ import (
 func (r *rig) queue(companies ...uint64) (clients []*client) {
 	for _, company := range companies {
 		c := newClient()
-		c.Company = company
+		c.BatchKey = company
 		equal(r.t, "slot", r.Wait(&c.Ticket, Now()), nil)
 		clients = append(clients, c)
 	}
@@ -21,7 +21,7 @@ func TestCompanyTakesItsOldestMembersAndLeavesTheRestInOrder(t *testing.T) {
 		r := newRig(t, m, Limits{Size: 1})
 		slot := r.hold(1)[0]
 		c := r.queue(0, 7, 9, 7, 7)
-		equal(t, "the two oldest of company 7", slices.Equal(r.Company(7, make([]Waiter, 0, 2)), []Waiter{c[1], c[3]}), true)
+		equal(t, "the two oldest of company 7", slices.Equal(r.TakeBatch(7, make([]Waiter, 0, 2)), []Waiter{c[1], c[3]}), true)
 		equal(t, "one that was taken can leave", r.Leave(&c[1].Ticket), false)
 		for _, next := range []*client{c[0], c[2], c[4]} {
 			release(slot)
@@ -38,8 +38,8 @@ func TestCompanySearchesOnlyTheFrontOfTheQueue(t *testing.T) {
 		r := newRig(t, m, Limits{Size: 1})
 		r.hold(1)
 		r.queue(0, 0, 0, 7, 7)
-		equal(t, "taken with no room", len(r.Company(7, nil)), 0)
-		equal(t, "taken with room for two", len(r.Company(7, make([]Waiter, 0, 2))), 1)
+		equal(t, "taken with no room", len(r.TakeBatch(7, nil)), 0)
+		equal(t, "taken with room for two", len(r.TakeBatch(7, make([]Waiter, 0, 2))), 1)
 		r.expect(Snapshot{Active: 1, Waiting: 4})
 	})
 }

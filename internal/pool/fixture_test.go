@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"go.uber.org/zap"
 )
 
 const ms = time.Millisecond
@@ -20,7 +22,7 @@ var (
 func bubble(t *testing.T, test func(*testing.T, *Manager)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		m := NewManager()
+		m := NewManager(zap.NewNop())
 		defer advance(time.Minute) // for connections that are slow to close
 		defer m.Close()
 		test(t, m)

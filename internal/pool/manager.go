@@ -5,10 +5,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"go.uber.org/zap"
 )
 
 // Manager runs the slow path of its pools, and the quotas that they share.
 type Manager struct {
+	log       *zap.Logger
 	wakeup    chan struct{}
 	stop      context.CancelFunc
 	running   sync.WaitGroup // the manager's goroutine and the dials
@@ -26,9 +29,10 @@ type Manager struct {
 }
 
 // NewManager starts a manager, which runs until Close.
-func NewManager() *Manager {
+func NewManager(log *zap.Logger) *Manager {
 	ctx, stop := context.WithCancel(context.Background())
 	m := &Manager{
+		log:       log,
 		wakeup:    make(chan struct{}, 1),
 		stop:      stop,
 		databases: map[string]*group{},

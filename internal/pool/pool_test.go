@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"go.uber.org/zap"
 )
 
 func TestTakePrefersTheGivenSlotThenTheTagThenTheMostRecent(t *testing.T) {
@@ -183,8 +185,8 @@ func TestReconnectReplacesConnectionsAndDials(t *testing.T) {
 		r.expect(Snapshot{Active: 1, Waiting: 1, Dialing: 1})
 		r.set(func() { r.dialTime = 0 })
 		r.Reconnect("host changed")
-		equal(t, "new slot is stale", c.answer().slot.Stale(), false)
-		equal(t, "old slot is stale", old.Stale(), true)
+		equal(t, "new slot is stale", c.answer().slot.CloseNeeded(), false)
+		equal(t, "old slot is stale", old.CloseNeeded(), true)
 		release(old)
 		equal(t, "retired", r.retiredFor("host changed"), 1)
 	})
@@ -229,7 +231,7 @@ func TestHotPathNeitherAllocatesNorWakesTheManager(t *testing.T) {
 }
 
 func BenchmarkHotPath(b *testing.B) {
-	m := NewManager()
+	m := NewManager(zap.NewNop())
 	defer m.Close()
 	r := newRig(nil, m, Limits{Size: 1})
 	query := hotPath(b, r, (<-r.ask().answers).slot)

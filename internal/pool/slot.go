@@ -112,8 +112,8 @@ func (s *Slot) Gone() {
 	}
 }
 
-// Condemn retires the slot as soon as it is unused.
-func (s *Slot) Condemn(reason string) {
+// MarkCloseNeeded retires the slot as soon as it is unused.
+func (s *Slot) MarkCloseNeeded(reason string) {
 	s.pool.mu.Lock()
 	defer s.pool.unlock()
 	if s.condemned = reason; s.state == idle {
@@ -121,8 +121,8 @@ func (s *Slot) Condemn(reason string) {
 	}
 }
 
-// Stale reports whether Reconnect or Condemn has marked the slot for retirement.
-func (s *Slot) Stale() bool {
+// CloseNeeded reports whether Reconnect or MarkCloseNeeded has marked the slot for retirement.
+func (s *Slot) CloseNeeded() bool {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
 	return s.generation != s.pool.generation || s.condemned != ""

@@ -43,15 +43,15 @@ func TestACondemnedSlotIsRetiredOnceAndOnlyWhenUnused(t *testing.T) {
 		busy, unused, spared := slots[0], slots[1], slots[2]
 		release(unused, spared)
 		for range 2 {
-			busy.Condemn(reason)
-			unused.Condemn(reason)
+			busy.MarkCloseNeeded(reason)
+			unused.MarkCloseNeeded(reason)
 		}
 		r.expect(Snapshot{Active: 1, Idle: 1, Closing: 1})
-		equal(t, "the busy slot is stale", busy.Stale(), true)
-		equal(t, "the spared slot is stale", spared.Stale(), false)
+		equal(t, "the busy slot is stale", busy.CloseNeeded(), true)
+		equal(t, "the spared slot is stale", spared.CloseNeeded(), false)
 		release(busy)
 		advance(time.Second)
-		busy.Condemn(reason)
+		busy.MarkCloseNeeded(reason)
 		r.expect(Snapshot{Idle: 1})
 		equal(t, "retirements", r.retiredFor(reason), 2)
 	})
@@ -61,7 +61,7 @@ func TestACondemnedSlotIsNotHandedToAWaiter(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
 		r := newRig(t, m, Limits{Size: 1})
 		old, waiter := r.hold(1)[0], r.ask()
-		old.Condemn("its host is gone")
+		old.MarkCloseNeeded("its host is gone")
 		release(old)
 		got := waiter.answer().slot
 		equal(t, "it has a new slot", got != nil && got != old, true)

@@ -18,8 +18,8 @@ type Waiter interface {
 // once Grant or Refuse has been called or Leave has returned true.
 type Ticket struct {
 	Waiter Waiter
-	// Company, unless 0, is the same for waiters that can share a connection. The borrower writes it before Wait.
-	Company uint64
+	// BatchKey, unless 0, is the same for waiters that can share a connection. The borrower writes it before Wait.
+	BatchKey uint64
 
 	// Guarded by the mu of the pool that it was last given to.
 	node  node[Ticket]
@@ -88,14 +88,14 @@ func (p *Pool) Leave(t *Ticket) bool {
 	return true
 }
 
-// Company takes as many waiters of one company out of the queue as fit in into, oldest first. They get neither Grant
+// TakeBatch takes as many waiters of one company out of the queue as fit in into, oldest first. They get neither Grant
 // nor Refuse: the caller serves them with a slot that it holds. Those that it passes over keep their places.
-func (p *Pool) Company(company uint64, into []Waiter) []Waiter {
+func (p *Pool) TakeBatch(company uint64, into []Waiter) []Waiter {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for n, search := p.waiters.oldest, 2*cap(into); n != nil && len(into) < cap(into) && search > 0; search-- {
 		t := n.item
-		if n = n.newer; t.Company == company {
+		if n = n.newer; t.BatchKey == company {
 			into = append(into, p.dequeue(t))
 		}
 	}

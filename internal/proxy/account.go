@@ -21,7 +21,7 @@ type account struct {
 	proxy        *Proxy
 	databaseName string
 	user         string
-	budget       *budget.Account
+	budget       *budget.Consumer
 
 	mu           sync.Mutex // guards all below
 	cluster      *topology.Cluster

@@ -13,6 +13,7 @@ import (
 	"pooler/internal/netio"
 	"pooler/internal/pool"
 	"pooler/internal/process/takeover"
+	"pooler/internal/process/wait"
 )
 
 // hold makes frozen clients, and returns those that are ready to be served.
@@ -32,7 +33,7 @@ func (s *succession) hold(states []takeover.Client, sockets []*os.File) (ready [
 		s.held[state.ID] = m
 		all.Go(func() {
 			if state.Marker == "" || m.listenWith(ctx, m.move, false, state.Marker) && m.listenWith(ctx, m.move, true, state.Marker) &&
-				await(ctx, m.move.marked) {
+				wait.For(ctx, m.move.marked) {
 				mu.Lock()
 				defer mu.Unlock()
 				ready = append(ready, state.ID)

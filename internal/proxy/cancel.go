@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"pooler/internal/process/wait"
 	"pooler/internal/session"
 )
 
@@ -80,7 +81,7 @@ func (s *server) cancel(ctx context.Context) error {
 	g := s.group
 	g.cancels.Add(1)
 	defer g.cancels.Add(-1)
-	limited, stop := withTimeout(ctx, g.proxy.config().CancelWaitTimeout)
+	limited, stop := wait.WithTimeout(ctx, g.proxy.config().CancelWaitTimeout)
 	defer stop()
 	err := s.login.Cancel(limited)
 	if err != nil && ctx.Err() == nil {
@@ -94,7 +95,7 @@ func (s *server) cancel(ctx context.Context) error {
 func (s *server) cancelUntilGone(ctx context.Context) {
 	for delay := 50 * time.Millisecond; s.cancel(ctx) == nil; delay = min(2*delay, time.Second) {
 		s.conn.InterruptAfter(closePatience)
-		if !await(ctx, time.After(delay)) {
+		if !wait.For(ctx, time.After(delay)) {
 			return
 		}
 	}

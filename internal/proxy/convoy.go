@@ -40,12 +40,12 @@ type rider struct {
 
 // seek makes a waiting client one that others may take along. The caller holds c.mu, as for judge, lead and board.
 func (c *client) seek(data []byte) {
-	if c.ticket.Company = 0; c.route.config.PipelineDepth < 2 {
+	if c.ticket.BatchKey = 0; c.route.config.PipelineDepth < 2 {
 		return
 	}
 	// Only a link holds replies back for a client that does not read them.
 	if c.request = c.session.Appraise(data); !c.goesAlone && c.conn.Backlog() == 0 && c.route.group.shared.Proven(c.request) {
-		c.ticket.Company = c.session.Tag() | 1
+		c.ticket.BatchKey = c.session.Tag() | 1
 	}
 }
 
@@ -60,10 +60,10 @@ func (c *client) judge(took time.Duration) {
 // lead begins a convoy with the client that has been granted the slot. The turn completes it.
 func (c *client) lead(slot *pool.Slot, t *turn) bool {
 	s := slot.Conn.(*server)
-	if c.ticket.Company == 0 || t.now-slot.IdleSince() >= c.route.config.ServerCheckDelay || !s.reserve() {
+	if c.ticket.BatchKey == 0 || t.now-slot.IdleSince() >= c.route.config.ServerCheckDelay || !s.reserve() {
 		return false
 	}
-	if s.convoy.company = c.ticket.Company; !c.board(s, t) {
+	if s.convoy.company = c.ticket.BatchKey; !c.board(s, t) {
 		return false
 	}
 	t.gathering = s
@@ -102,7 +102,7 @@ func (s *server) gather(t *turn) {
 	var room [maxDepth]pool.Waiter
 	var left []*client
 	g := s.group
-	for _, waiter := range g.pool.Company(s.convoy.company, room[:0:min(g.proxy.config().PipelineDepth, maxDepth)-1]) {
+	for _, waiter := range g.pool.TakeBatch(s.convoy.company, room[:0:min(g.proxy.config().PipelineDepth, maxDepth)-1]) {
 		if c := waiter.(*client); !c.follow(s, t) {
 			left = append(left, c)
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pooler/internal/config"
+	"pooler/internal/process/wait"
 )
 
 // joinFleet connects to each host list before any client comes, so that a new member can pass cancel requests on. Where
@@ -49,7 +50,7 @@ func envoyUser(cfg *generation, entry *config.Database) string {
 
 // introduce tries once. A failure is no news to log: the pools will meet it too, if it concerns them.
 func (a *account) introduce(timeout time.Duration) {
-	ctx, stop := withTimeout(a.proxy.ctx, timeout)
+	ctx, stop := wait.WithTimeout(a.proxy.ctx, timeout)
 	defer stop()
 	if at, err := a.hosts().Pick(ctx); err == nil {
 		a.budget.Join(at)

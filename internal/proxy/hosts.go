@@ -58,7 +58,7 @@ func (s *server) checkWanted() {
 	if reason == "" {
 		return
 	}
-	s.slot.Condemn(reason)
+	s.slot.MarkCloseNeeded(reason)
 	if reason == topology.Superseded {
 		s.cut(hostSuperseded())
 	}

@@ -6,6 +6,7 @@ import (
 
 	"pooler/internal/admin"
 	"pooler/internal/observe/stats"
+	"pooler/internal/process/wait"
 	"pooler/internal/proto"
 )
 
@@ -53,7 +54,7 @@ func (p *Proxy) kill(ctx context.Context, reason *proto.Error, chosen func(stats
 			g.end(reason)
 		}
 	}
-	return len(keys) > 0, poll(ctx, func() bool {
+	return len(keys) > 0, wait.Until(ctx, func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		return !slices.ContainsFunc(keys, func(key uint64) bool { return p.clients[key] != nil || p.guests[key] != nil })

@@ -10,6 +10,7 @@ import (
 	"pooler/internal/auth"
 	"pooler/internal/config"
 	"pooler/internal/pool"
+	"pooler/internal/process/wait"
 	"pooler/internal/proto"
 	"pooler/internal/server/budget"
 	"pooler/internal/server/topology"
@@ -147,7 +148,7 @@ func (l *lookups) configure(cfg *generation, entry *config.Database) {
 
 // Dial has its own deadline, because the pool would retry after one of the pool's.
 func (l *lookups) Dial(ctx context.Context) (pool.Conn, error) {
-	ctx, stop := withTimeout(ctx, l.proxy.config().ServerConnectTimeout)
+	ctx, stop := wait.WithTimeout(ctx, l.proxy.config().ServerConnectTimeout)
 	defer stop()
 	settings := []proto.Setting{{Name: applicationName, Value: "pooler auth_query"}}
 	if l.key.catalogOnly {

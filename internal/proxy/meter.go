@@ -13,14 +13,14 @@ import (
 // meters holds what the janitor has gathered from the clients' stopwatches.
 type meters struct {
 	mu        sync.Mutex // no other lock is taken under it; it also guards each group's meter
-	ledger    advice.Ledger
+	ledger    advice.HoldTimes
 	sampledAt pool.Instant
 }
 
 // meter is one pool's part of the meters.
 type meter struct {
 	held   advice.Held // since the pool was made
-	record advice.Record
+	record advice.History
 	hits   int64 // of prepared statements, as last reported
 
 	// As they were at the latest sample.

@@ -7,6 +7,7 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/process/takeover"
+	"pooler/internal/process/wait"
 	"pooler/internal/server/notify"
 )
 
@@ -68,7 +69,7 @@ func (c *client) park() bool {
 
 // sift returns the notifications that this process is to deliver at once.
 func (m *move) sift(batch []notify.Notification) (now []notify.Notification) {
-	if !isClosed(m.marked) {
+	if !wait.Closed(m.marked) {
 		at := slices.IndexFunc(batch, func(n notify.Notification) bool { return n.Channel == m.marker })
 		if now, batch = batch, nil; at >= 0 {
 			now, batch = now[:at], now[at+1:]
@@ -91,7 +92,7 @@ func (c *client) listenWith(ctx context.Context, m *move, announce bool, extra .
 		g.database.hub.Subscribe(c, channels, g.dialListener)
 	}
 	c.mu.Unlock()
-	return alive && await(ctx, m.subscribed)
+	return alive && wait.For(ctx, m.subscribed)
 }
 
 // describe returns what the other process needs. The caller holds c.mu.

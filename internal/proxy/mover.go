@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"sync"
+
+	"pooler/internal/process/wait"
 )
 
 // mover is a frozen client.
@@ -21,7 +23,7 @@ func (h *handover) frozen(limit int, freezeMore bool) (movers []mover) {
 				continue
 			}
 			c.act(func(*turn) {
-				if c.move != nil && !isClosed(c.move.decided) || freezing && c.freeze(h) {
+				if c.move != nil && !wait.Closed(c.move.decided) || freezing && c.freeze(h) {
 					movers, clients[i] = append(movers, mover{c, c.move}), nil
 				}
 			})
@@ -76,10 +78,10 @@ func (m mover) prepare(ctx context.Context) bool {
 
 // flush waits until this process has written its last byte to the client.
 func (m mover) flush(ctx context.Context) bool {
-	if m.move.marker != "" && !await(ctx, m.move.marked) {
+	if m.move.marker != "" && !wait.For(ctx, m.move.marked) {
 		return false
 	}
-	if drained := m.conn.Drained(); drained != nil && !await(ctx, drained) {
+	if drained := m.conn.Drained(); drained != nil && !wait.For(ctx, drained) {
 		return false
 	}
 	m.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"pooler/internal/process/wait"
 	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/notify"
@@ -67,7 +68,7 @@ func (db *database) dropListeners(reason string) {
 // dialListener opens the shared connection, which passes text on unconverted.
 func (g *group) dialListener(ctx context.Context) (*backend.Conn, error) {
 	const pause = 100 * time.Millisecond
-	ctx, stop := withTimeout(ctx, g.proxy.config().ServerConnectTimeout)
+	ctx, stop := wait.WithTimeout(ctx, g.proxy.config().ServerConnectTimeout)
 	defer stop()
 	for {
 		conn, at, err := g.dial(ctx, purpose{settings: []proto.Setting{
@@ -79,7 +80,7 @@ func (g *group) dialListener(ctx context.Context) (*backend.Conn, error) {
 			g.database.listensAt = at
 			return conn, err
 		}
-		if !await(ctx, time.After(pause)) {
+		if !wait.For(ctx, time.After(pause)) {
 			return nil, err
 		}
 	}

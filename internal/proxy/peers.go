@@ -10,6 +10,7 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/observe/stats"
+	"pooler/internal/process/wait"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/topology"
 )
@@ -48,7 +49,7 @@ func (p *Proxy) forward(key cancelKey) error {
 		return errors.New("it has been forwarded too often")
 	}
 	key.secret[3]--
-	ctx, stop := withTimeout(p.ctx, p.config().CancelWaitTimeout)
+	ctx, stop := wait.WithTimeout(p.ctx, p.config().CancelWaitTimeout)
 	defer stop()
 	to.waiting.Add(1)
 	select {

@@ -25,7 +25,7 @@ type Proxy struct {
 	log       *zap.Logger
 	onReload  func(*config.Config)
 	manager   *pool.Manager
-	ledger    *budget.Ledger
+	ledger    *budget.Tracker
 	listeners []net.Listener
 	plans     sync.Pool
 	keyring   *auth.Keyring

@@ -3,6 +3,8 @@ package proxy
 import (
 	"context"
 	"slices"
+
+	"pooler/internal/process/wait"
 )
 
 // Reconnect closes each of the database's backends once it is free.
@@ -26,9 +28,9 @@ func (p *Proxy) WaitClose(ctx context.Context, name string) error {
 	if err := p.checkName(name); err != nil {
 		return err
 	}
-	return poll(ctx, func() bool {
+	return wait.Until(ctx, func() bool {
 		return !slices.ContainsFunc(p.groupsOf(name), func(g *group) bool {
-			return slices.ContainsFunc(g.allServers(), func(s *server) bool { return s.slot.Stale() })
+			return slices.ContainsFunc(g.allServers(), func(s *server) bool { return s.slot.CloseNeeded() })
 		})
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"pooler/internal/auth"
 	"pooler/internal/pool"
+	"pooler/internal/process/wait"
 	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 )
@@ -45,7 +46,7 @@ func (a *arrival) serveReplication(credential auth.Credential) error {
 	}
 	var server atomic.Pointer[backend.Conn]
 	g.cancel = func() {
-		ctx, stop := withTimeout(g.ctx, p.config().CancelWaitTimeout)
+		ctx, stop := wait.WithTimeout(g.ctx, p.config().CancelWaitTimeout)
 		defer stop()
 		if conn := server.Load(); conn != nil {
 			_ = conn.Cancel(ctx) // a cancel has no answer, and the connection is never reused
@@ -58,14 +59,14 @@ func (a *arrival) serveReplication(credential auth.Credential) error {
 	}
 	defer p.removeStream(g, pooled)
 
-	login, stop := withTimeout(g.ctx, a.config.ClientLoginTimeout)
+	login, stop := wait.WithTimeout(g.ctx, a.config.ClientLoginTimeout)
 	defer stop()
 	seat, err := borrow(login, waitingRoom)
 	if err != nil {
 		return refusal(err)
 	}
 	defer seat.close()
-	dial, stop := withTimeout(login, a.config.ServerConnectTimeout)
+	dial, stop := wait.WithTimeout(login, a.config.ServerConnectTimeout)
 	defer stop()
 	conn, at, err := pooled.dial(dial, purpose{settings: a.startupSettings(), replication: a.startup.Replication})
 	if err != nil {
@@ -75,7 +76,7 @@ func (a *arrival) serveReplication(credential auth.Credential) error {
 	if err := pooled.prepareStream(dial, conn, g.replication); err != nil {
 		return streamRefused{refusal(err)}
 	}
-	go g.endWhen(func() bool { return seat.slot.Stale() || pooled.unwanted(at) != "" })
+	go g.endWhen(func() bool { return seat.slot.CloseNeeded() || pooled.unwanted(at) != "" })
 	server.Store(conn)
 	g.listServer(conn, p.lastID.Add(1))
 
@@ -114,7 +115,7 @@ func (g *guest) endWhen(outdated func() bool) {
 	ticker := time.NewTicker(patrolInterval)
 	defer ticker.Stop()
 	for !outdated() {
-		if !await(g.ctx, ticker.C) {
+		if !wait.For(g.ctx, ticker.C) {
 			return
 		}
 	}

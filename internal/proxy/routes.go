@@ -51,7 +51,7 @@ func (p *Proxy) databaseFor(name string) *database {
 		return nil
 	}
 	db := &database{
-		name: name, hub: notify.NewHub(), hubID: p.lastID.Add(1), entry: entry,
+		name: name, hub: notify.NewHub(p.log), hubID: p.lastID.Add(1), entry: entry,
 		groups: map[string]*group{}, routes: map[string]*route{}, usedAt: pool.Now(), window: stats.NewWindow(time.Now()),
 	}
 	if p.databases[name] = db; entry.Auto {

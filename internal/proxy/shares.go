@@ -7,6 +7,7 @@ import (
 
 	"pooler/internal/pool"
 	"pooler/internal/process/takeover"
+	"pooler/internal/process/wait"
 )
 
 // During a takeover, two processes share each pool's size and its pauses.
@@ -96,7 +97,7 @@ func (p *Proxy) followPauses(names []string) (complete []string) {
 
 // awaitPredecessorsPause returns once no older process has a connection to the paused database.
 func (p *Proxy) awaitPredecessorsPause(ctx context.Context, name string) error {
-	return poll(ctx, func() bool {
+	return wait.Until(ctx, func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		s := p.succession.Load()

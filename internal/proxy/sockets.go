@@ -89,7 +89,7 @@ func serverRow(conn *backend.Conn) stats.Socket {
 func (s *server) row() stats.Socket {
 	row := serverRow(s.login)
 	row.ID, row.Database, row.State = s.id, s.group.database.name, stats.StateIdle
-	row.ConnectTime, row.CloseNeeded, row.Unsent = s.since, s.slot.Stale(), s.conn.Backlog()
+	row.ConnectTime, row.CloseNeeded, row.Unsent = s.since, s.slot.CloseNeeded(), s.conn.Backlog()
 	s.mu.Lock()
 	c, closing, releasedAt := s.client, s.closing, s.releasedAt
 	row.PreparedStatements, row.RequestTime = s.statements, wallTime(releasedAt)

@@ -50,7 +50,7 @@ func (first *Prepared) Start(listeners []net.Listener, from *takeover.Inheritanc
 	p := &Proxy{
 		log:         log,
 		onReload:    onReload,
-		manager:     pool.NewManager(),
+		manager:     pool.NewManager(log),
 		keyring:     first.keyring,
 		pacer:       first.pacer,
 		lookups:     map[lookupKey]*lookups{},

@@ -11,6 +11,7 @@ import (
 	"pooler/internal/admin"
 	"pooler/internal/pool"
 	"pooler/internal/process/takeover"
+	"pooler/internal/process/wait"
 )
 
 // succession is the new process's side of a takeover.
@@ -89,7 +90,7 @@ func (s *succession) converse() error {
 		}
 		var report takeover.Report
 		report, landed = s.answer(round, sockets)
-		if _ = s.link.Send(report); report.Leave && !isClosed(s.told) {
+		if _ = s.link.Send(report); report.Leave && !wait.Closed(s.told) {
 			close(s.told)
 		}
 	}

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 
+	"pooler/internal/process/wait"
 	"pooler/internal/proto"
 )
 
@@ -18,10 +19,10 @@ func (p *Proxy) Suspend(ctx, lifetime context.Context) error {
 	p.mu.Unlock()
 	context.AfterFunc(suspension.ctx, func() { p.suspension.CompareAndSwap(suspension, nil) })
 
-	flushed, stop := withTimeout(ctx, p.config().SuspendTimeout)
+	flushed, stop := wait.WithTimeout(ctx, p.config().SuspendTimeout)
 	defer stop()
 	for _, c := range p.allClients() {
-		if drained := c.conn.Drained(); drained == nil || await(flushed, drained) {
+		if drained := c.conn.Drained(); drained == nil || wait.For(flushed, drained) {
 			continue
 		}
 		if ctx.Err() != nil {
@@ -36,7 +37,7 @@ func (p *Proxy) Suspend(ctx, lifetime context.Context) error {
 // awaitResume blocks while the pooler is suspended.
 func (p *Proxy) awaitResume() {
 	if suspension := p.suspension.Load(); suspension != nil {
-		await(p.ctx, suspension.ctx.Done())
+		wait.For(p.ctx, suspension.ctx.Done())
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"pooler/internal/process/wait"
 )
 
 // sweeper returns memory to the system after a burst. Left alone, a quiet Go process would keep it for minutes.
@@ -17,7 +19,7 @@ type sweeper struct {
 // sweep is a goroutine of its own, since a sweep takes longer than a timeout may be late.
 func (p *Proxy) sweep() {
 	s := sweeper{resident: residentBytes()}
-	for await(p.ctx, time.After(time.Second)) {
+	for wait.For(p.ctx, time.After(time.Second)) {
 		s.look(p)
 	}
 }

@@ -40,7 +40,7 @@ func (c *client) overdue(now pool.Instant) *proto.Error {
 		}
 	case activity != session.Idle && passed(clock.transactionAt, timeouts.TransactionTimeout, now):
 		return cfg.withTimeoutCode(transactionTimeout())
-	case cfg.ServerFastClose && activity == session.Idle && c.server != nil && c.route.options.Mode == config.SessionMode && c.server.slot.Stale():
+	case cfg.ServerFastClose && activity == session.Idle && c.server != nil && c.route.options.Mode == config.SessionMode && c.server.slot.CloseNeeded():
 		return proto.Fatalf(proto.AdminShutdown, reasonReconfigured).WithHint("server_fast_close has ended the session. Connect again.")
 	case activity == session.IdleInTransaction && passed(clock.activeAt, timeouts.IdleTransactionTimeout, now):
 		return cfg.withTimeoutCode(idleTransactionTimeout())

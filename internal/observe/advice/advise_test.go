@@ -23,8 +23,8 @@ func (p phase) queued() phase              { p.Waiters = 30; return p }
 func (p phase) idle(share float32) phase   { p.Idle = share * p.Backends; return p }
 func (p phase) pinned(share float32) phase { p.Pinned = share * p.Backends; return p }
 
-func recordOf(phases ...phase) *Record {
-	var r Record
+func recordOf(phases ...phase) *History {
+	var r History
 	for _, p := range phases {
 		for range p.seconds {
 			r.Add(p.Sample)

@@ -44,16 +44,16 @@ func (a *account) add(period int, held Held) {
 	a.sum.Add(held)
 }
 
-// Ledger adds up who has used backends in the last five minutes. The zero value is empty.
-type Ledger struct {
+// HoldTimes adds up who has used backends in the last five minutes. The zero value is empty.
+type HoldTimes struct {
 	accounts map[Who]*account
 	current  int // the period under way, counted from the clock's zero
 }
 
 // Charge adds to someone's account.
-func (l *Ledger) Charge(who Who, held Held) { l.account(who).add(l.current%periods, held) }
+func (l *HoldTimes) Charge(who Who, held Held) { l.account(who).add(l.current%periods, held) }
 
-func (l *Ledger) account(who Who) *account {
+func (l *HoldTimes) account(who Who) *account {
 	if a := l.accounts[who]; a != nil {
 		return a
 	}
@@ -69,7 +69,7 @@ func (l *Ledger) account(who Who) *account {
 }
 
 // mergeLightest makes room, so that a crowd of names cannot hide a heavy user that comes after it.
-func (l *Ledger) mergeLightest() {
+func (l *HoldTimes) mergeLightest() {
 	rest := &account{}
 	others := Who{stats.AllOthers, stats.AllOthers, stats.AllOthers, stats.AllOthers}
 	heaviest := slices.SortedFunc(maps.Keys(l.accounts), func(a, b Who) int {
@@ -87,7 +87,7 @@ func (l *Ledger) mergeLightest() {
 }
 
 // Advance forgets what has become too old. now is on any clock that never goes back.
-func (l *Ledger) Advance(now time.Duration) {
+func (l *HoldTimes) Advance(now time.Duration) {
 	for ; l.current < int(now/period); l.current++ {
 		for who, a := range l.accounts {
 			a.periods[(l.current+1)%periods], a.sum = Held{}, Held{}
@@ -103,7 +103,7 @@ func (l *Ledger) Advance(now time.Duration) {
 
 // Holders joins the accounts to rows that count what is held now. Those who hold most come first, and then those who
 // have used most.
-func (l *Ledger) Holders(now map[Who]stats.Holder) []stats.Holder {
+func (l *HoldTimes) Holders(now map[Who]stats.Holder) []stats.Holder {
 	var rows []stats.Holder
 	add := func(who Who, held Held) {
 		row := now[who]

@@ -9,7 +9,7 @@ import (
 )
 
 func TestThoseWhoHoldNowComeFirstAndTimeIsForgottenAfterFiveMinutes(t *testing.T) {
-	var l Ledger
+	var l HoldTimes
 	l.Charge(Who{ApplicationName: "early"}, Held{Active: time.Minute})
 	l.Advance(4 * time.Minute)
 	l.Charge(Who{ApplicationName: "late"}, Held{Idle: time.Second, Pinned: 2 * time.Second})
@@ -26,7 +26,7 @@ func TestThoseWhoHoldNowComeFirstAndTimeIsForgottenAfterFiveMinutes(t *testing.T
 
 func TestACrowdOfNamesNeitherGrowsTheLedgerNorHidesAHeavyUser(t *testing.T) {
 	const crowd = 20 * maxHolders
-	var l Ledger
+	var l HoldTimes
 	for i := range crowd {
 		if l.Charge(Who{ApplicationName: strconv.Itoa(i)}, Held{Active: ms}); i == crowd/2 {
 			l.Charge(Who{ApplicationName: "heavy"}, Held{Active: time.Minute})

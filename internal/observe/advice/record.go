@@ -54,8 +54,8 @@ func (m *landmarks) include(other landmarks) {
 	}
 }
 
-// Record is a pool's past: its last minutes in full, and the landmarks of its last day. The zero value is empty.
-type Record struct {
+// History is a pool's past: its last minutes in full, and the landmarks of its last day. The zero value is empty.
+type History struct {
 	ring  []stats.Sample // nil while all would be zero, so an unused pool costs nothing
 	next  int            // the oldest, once the ring is full
 	quiet int            // zero samples in a row
@@ -64,7 +64,7 @@ type Record struct {
 }
 
 // Add takes the next second.
-func (r *Record) Add(sample stats.Sample) {
+func (r *History) Add(sample stats.Sample) {
 	if r.age%samplesPerHour == 0 {
 		r.hours = append(r.hours[max(len(r.hours)-hoursKept+1, 0):], landmarks{})
 	}
@@ -94,9 +94,9 @@ func (r *Record) Add(sample stats.Sample) {
 }
 
 // Samples returns a copy of the last minutes, oldest first.
-func (r *Record) Samples() []stats.Sample { return slices.Concat(r.ring[r.next:], r.ring[:r.next]) }
+func (r *History) Samples() []stats.Sample { return slices.Concat(r.ring[r.next:], r.ring[:r.next]) }
 
-// Past is a copy of what a Record knows.
+// Past is a copy of what a History knows.
 type Past struct {
 	samples []stats.Sample
 	day     landmarks
@@ -104,7 +104,7 @@ type Past struct {
 }
 
 // Past returns what advice is made from.
-func (r *Record) Past() Past {
+func (r *History) Past() Past {
 	past := Past{samples: r.Samples(), seconds: min(r.age, hoursKept*samplesPerHour)}
 	for _, hour := range r.hours {
 		past.day.include(hour)

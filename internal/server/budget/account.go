@@ -13,7 +13,7 @@ import (
 // Pool is what the ledger needs of a *pool.Pool.
 type Pool interface {
 	Demand() int
-	// SetBudget takes the maxima of the quotas that Account.Configure names.
+	// SetBudget takes the maxima of the quotas that Consumer.Configure names.
 	SetBudget([scopes]int)
 }
 
@@ -25,9 +25,9 @@ type Owner interface {
 	Reaches(topology.Endpoint) bool
 }
 
-// Account is one user's connections to one database.
-type Account struct {
-	ledger *Ledger
+// Consumer is one user's connections to one database.
+type Consumer struct {
+	ledger *Tracker
 	owner  Owner
 	pool   Pool // nil if it has only helpers
 	user   string
@@ -51,15 +51,15 @@ type contact struct {
 const demandMemory = time.Second
 
 // Open adds an account, which must be configured before it dials. pool may be nil.
-func (l *Ledger) Open(user string, owner Owner, pool Pool) *Account {
-	return &Account{
+func (l *Tracker) Open(user string, owner Owner, pool Pool) *Consumer {
+	return &Consumer{
 		ledger: l, owner: owner, pool: pool, user: user,
 		contacts: map[*endpoint]*contact{}, maxima: [scopes]int{Unlimited, Unlimited, Unlimited},
 	}
 }
 
 // Configure takes the most that the pool may hold, and returns the names of its quotas.
-func (a *Account) Configure(entry *config.Database, size int) [scopes]string {
+func (a *Consumer) Configure(entry *config.Database, size int) [scopes]string {
 	a.ledger.mu.Lock()
 	defer a.ledger.mu.Unlock()
 	a.entry, a.hosts, a.size = entry, hostsOf(entry), size
@@ -68,14 +68,14 @@ func (a *Account) Configure(entry *config.Database, size int) [scopes]string {
 }
 
 // Close drops the account. Its connections count until they close.
-func (a *Account) Close() {
+func (a *Consumer) Close() {
 	a.ledger.mu.Lock()
 	defer a.ledger.mu.Unlock()
 	delete(a.ledger.accounts, a)
 }
 
 // Join offers the account's login for the fleet's connection to an endpoint, before any pool has dialled there.
-func (a *Account) Join(at topology.Endpoint) {
+func (a *Consumer) Join(at topology.Endpoint) {
 	a.ledger.mu.Lock()
 	defer a.ledger.mu.Unlock()
 	a.contactAt(a.ledger.endpointAt(at)).loggedIn = true
@@ -85,18 +85,18 @@ func (a *Account) Join(at topology.Endpoint) {
 func hostsOf(entry *config.Database) string { return fmt.Sprint(entry.Hosts) }
 
 // subjects are the limits that may apply to the account.
-func (a *Account) subjects() [scopes]subject {
+func (a *Consumer) subjects() [scopes]subject {
 	return [scopes]subject{{wholeServer, ""}, {oneRole, a.user}, {oneDatabase, a.entry.DBName}}
 }
 
-func (a *Account) contactAt(e *endpoint) *contact {
+func (a *Consumer) contactAt(e *endpoint) *contact {
 	if a.contacts[e] == nil {
 		a.contacts[e] = &contact{}
 	}
 	return a.contacts[e]
 }
 
-func (a *Account) sampleDemand(now time.Time) {
+func (a *Consumer) sampleDemand(now time.Time) {
 	if a.pool == nil {
 		return
 	}

@@ -23,7 +23,7 @@ func (pr presence) note(hosts string, s *server, how standing) {
 }
 
 // balance works out every limit and share afresh, and tells the pools.
-func (l *Ledger) balance(now time.Time) {
+func (l *Tracker) balance(now time.Time) {
 	for s := range l.servers {
 		l.resetLimits(s, now)
 		s.visitors = s.visitors[:0]
@@ -46,7 +46,7 @@ func (l *Ledger) balance(now time.Time) {
 	}
 }
 
-func (l *Ledger) countPlaces(present presence) {
+func (l *Tracker) countPlaces(present presence) {
 	for p := range l.places {
 		if p.conn != nil && p.conn.Closed() {
 			delete(l.places, p)
@@ -61,7 +61,7 @@ func (l *Ledger) countPlaces(present presence) {
 	}
 }
 
-func (l *Ledger) countDemand(present presence, now time.Time) {
+func (l *Tracker) countDemand(present presence, now time.Time) {
 	for a := range l.accounts {
 		a.sampleDemand(now)
 		for e, c := range a.contacts {
@@ -85,7 +85,7 @@ func (l *Ledger) countDemand(present presence, now time.Time) {
 }
 
 // maximaAt adds up the account's shares. Before it has used any server there is no maximum, and the gate decides.
-func (a *Account) maximaAt(servers map[*server]standing) [scopes]int {
+func (a *Consumer) maximaAt(servers map[*server]standing) [scopes]int {
 	var sums [scopes]int64
 	used := false
 	for s, how := range servers {

@@ -51,7 +51,7 @@ func (k heldLock) opens(key []byte, clock int64) bool {
 
 // Cancel passes a key that no client here has to the fleet. It returns once the request has landed, or nobody has
 // taken it.
-func (l *Ledger) Cancel(key []byte) {
+func (l *Tracker) Cancel(key []byte) {
 	sent := map[*request]*server{}
 	var patience time.Duration
 	l.mu.Lock()
@@ -108,7 +108,7 @@ func (c *relay) abandon() {
 }
 
 // relayCancels notes which of our requests have been served, and serves those of others.
-func (l *Ledger) relayCancels(s *server, r *Reading) {
+func (l *Tracker) relayCancels(s *server, r *Reading) {
 	ls, c := &s.lease, &s.lease.cancels
 	for out := range c.outgoing {
 		if out.lock.wide && ls.served[out.lock.low] {
@@ -146,7 +146,7 @@ func (c *relay) remember(k heldLock, served bool) {
 	c.incoming[k] = served
 }
 
-func (l *Ledger) serve(s *server, k heldLock, clock int64) {
+func (l *Tracker) serve(s *server, k heldLock, clock int64) {
 	if l.clients.CancelMatching(func(key []byte) bool { return k.opens(key, clock) }) {
 		l.mu.Lock()
 		defer l.mu.Unlock()

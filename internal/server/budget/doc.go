@@ -9,5 +9,5 @@
 //   - A fleet's member grows only after it has announced the larger lease and then seen that all leases fit.
 //   - Nothing here runs on the path of a query. Pools are told their maxima, and do the queueing and evicting.
 //
-// One goroutine rebalances, and each monitor connection has its own. Lock order: Ledger.mu, then package pool's locks.
+// One goroutine rebalances, and each monitor connection has its own. Lock order: Tracker.mu, then package pool's locks.
 package budget

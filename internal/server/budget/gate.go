@@ -38,7 +38,7 @@ type DialFunc func(context.Context) (*backend.Conn, error)
 
 // Dial runs dial if the budgets at an endpoint allow it. If not, the error is a topology.ErrNoRoom. The connection
 // counts until it is closed.
-func (a *Account) Dial(ctx context.Context, at topology.Endpoint, use Use, dial DialFunc) (*backend.Conn, error) {
+func (a *Consumer) Dial(ctx context.Context, at topology.Endpoint, use Use, dial DialFunc) (*backend.Conn, error) {
 	l := a.ledger
 	for {
 		l.mu.Lock()
@@ -53,7 +53,7 @@ func (a *Account) Dial(ctx context.Context, at topology.Endpoint, use Use, dial 
 }
 
 // connect returns neither a connection nor an error if the connection has become the server's monitor.
-func (l *Ledger) connect(ctx context.Context, p *place, dial DialFunc) (conn *backend.Conn, err error) {
+func (l *Tracker) connect(ctx context.Context, p *place, dial DialFunc) (conn *backend.Conn, err error) {
 	if err = l.await(ctx, p); err == nil {
 		conn, err = dial(ctx)
 	}
@@ -76,7 +76,7 @@ func (l *Ledger) connect(ctx context.Context, p *place, dial DialFunc) (conn *ba
 	return conn, nil
 }
 
-func (l *Ledger) await(ctx context.Context, p *place) error {
+func (l *Tracker) await(ctx context.Context, p *place) error {
 	for {
 		l.mu.Lock()
 		now := time.Now()
@@ -95,7 +95,7 @@ func (l *Ledger) await(ctx context.Context, p *place) error {
 }
 
 // admit decides whether a place is dialled now, and whether it measures.
-func (l *Ledger) admit(p *place, now time.Time) error {
+func (l *Tracker) admit(p *place, now time.Time) error {
 	e, s := p.endpoint, p.endpoint.server
 	asks := !l.off() && e.answers(now)
 	joining := asks && l.inFleet() && s.monitor == nil && now.After(s.lease.rejoinAt)
@@ -131,7 +131,7 @@ func (s *server) fullFor(p *place) error {
 }
 
 // arrive counts a new connection, and measures on it if that is its job. After an error it is closed.
-func (l *Ledger) arrive(ctx context.Context, p *place, conn *backend.Conn) error {
+func (l *Tracker) arrive(ctx context.Context, p *place, conn *backend.Conn) error {
 	l.mu.Lock()
 	p.conn, p.account.contactAt(p.endpoint).loggedIn = conn, true
 	delete(p.endpoint.server.foreign, conn.PID)
@@ -167,7 +167,7 @@ func (l *Ledger) arrive(ctx context.Context, p *place, conn *backend.Conn) error
 }
 
 // silence leaves an endpoint without an automatic budget.
-func (l *Ledger) silence(e *endpoint, cause error) {
+func (l *Tracker) silence(e *endpoint, cause error) {
 	if e.mute.IsZero() {
 		l.log.Warn("the server does not tell its connection limit, so only a fixed server_budget applies to it, and no fleet",
 			zap.Stringer("server", e), zap.Error(cause))
@@ -178,7 +178,7 @@ func (l *Ledger) silence(e *endpoint, cause error) {
 }
 
 // fail frees a place, and learns from the reason.
-func (l *Ledger) fail(p *place, err error) {
+func (l *Tracker) fail(p *place, err error) {
 	delete(l.places, p)
 	refused, ok := errors.AsType[*proto.Error](err)
 	if !ok || refused.Code != proto.TooManyConnections || l.off() {

@@ -81,7 +81,7 @@ func (ls *lease) settle(r roster, self uint32, total int, clock int64) {
 }
 
 // applyLease holds a member to its lease. Without one, it keeps what it has.
-func (l *Ledger) applyLease(s *server, now time.Time) {
+func (l *Tracker) applyLease(s *server, now time.Time) {
 	whole := s.limits[subject{}]
 	if !l.inFleet() || s.reading == nil || whole == nil {
 		return
@@ -94,7 +94,7 @@ func (l *Ledger) applyLease(s *server, now time.Time) {
 }
 
 // announce returns the statements that bring the member's locks up to date, and those that read everybody's.
-func (l *Ledger) announce(s *server, monitor *place, q inquiry) (before, after string) {
+func (l *Tracker) announce(s *server, monitor *place, q inquiry) (before, after string) {
 	ls, fleet, whole := &s.lease, fleetNamed(l.cfg.Fleet), s.limits[subject{}]
 	locks := map[lock]bool{
 		fleet.lock(leaseTopic, uint32(max(ls.asking, whole.inUse()))):           true,
@@ -114,7 +114,7 @@ func (l *Ledger) announce(s *server, monitor *place, q inquiry) (before, after s
 	return before, fleet.readLocks()
 }
 
-func (l *Ledger) queuedAt(s *server) (n int) {
+func (l *Tracker) queuedAt(s *server) (n int) {
 	for p := range l.places {
 		if p.endpoint.server == s && p.use == Helper && !p.admitted() {
 			n++
@@ -124,7 +124,7 @@ func (l *Ledger) queuedAt(s *server) (n int) {
 }
 
 // renew takes the answer to announce's statements, and returns the pause before the next round.
-func (l *Ledger) renew(s *server, q inquiry, r *Reading) time.Duration {
+func (l *Tracker) renew(s *server, q inquiry, r *Reading) time.Duration {
 	ls, roster := &s.lease, fleetNamed(l.cfg.Fleet).roster(r.locks)
 	if roster.owners[r.Self.PID] == 0 {
 		return ls.interval() // pg_locks hides them, so there is no lease

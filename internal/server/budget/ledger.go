@@ -14,8 +14,8 @@ import (
 // tick is how often demand is looked at. It asks nothing of a server.
 const tick = 100 * time.Millisecond
 
-// Ledger has the budgets of all servers. Any goroutine may call its methods.
-type Ledger struct {
+// Tracker has the budgets of all servers. Any goroutine may call its methods.
+type Tracker struct {
 	log     *zap.Logger
 	clients Clients
 	ctx     context.Context // ends at Close
@@ -25,7 +25,7 @@ type Ledger struct {
 	// mu guards everything below, and all accounts, servers, endpoints and places.
 	mu        sync.Mutex
 	cfg       *config.Config
-	accounts  map[*Account]struct{}
+	accounts  map[*Consumer]struct{}
 	endpoints map[topology.Endpoint]*endpoint
 	servers   map[*server]struct{}
 	places    map[*place]struct{}
@@ -34,9 +34,9 @@ type Ledger struct {
 }
 
 // New starts a ledger, which runs until Close.
-func New(cfg *config.Config, clients Clients, log *zap.Logger) *Ledger {
-	l := &Ledger{
-		log: log, clients: clients, cfg: cfg, accounts: map[*Account]struct{}{}, endpoints: map[topology.Endpoint]*endpoint{},
+func New(cfg *config.Config, clients Clients, log *zap.Logger) *Tracker {
+	l := &Tracker{
+		log: log, clients: clients, cfg: cfg, accounts: map[*Consumer]struct{}{}, endpoints: map[topology.Endpoint]*endpoint{},
 		servers: map[*server]struct{}{}, places: map[*place]struct{}{}, warned: map[string]bool{}, changed: make(chan struct{}),
 	}
 	l.ctx, l.stop = context.WithCancel(context.Background())
@@ -45,7 +45,7 @@ func New(cfg *config.Config, clients Clients, log *zap.Logger) *Ledger {
 }
 
 // Configure puts a configuration in force.
-func (l *Ledger) Configure(cfg *config.Config) {
+func (l *Tracker) Configure(cfg *config.Config) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.cfg = cfg
@@ -59,14 +59,14 @@ func (l *Ledger) Configure(cfg *config.Config) {
 }
 
 // Close closes the monitor connections, which gives up the leases.
-func (l *Ledger) Close() {
+func (l *Tracker) Close() {
 	l.mu.Lock()
 	l.stop()
 	l.mu.Unlock()
 	l.running.Wait()
 }
 
-func (l *Ledger) run() {
+func (l *Tracker) run() {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
@@ -84,19 +84,19 @@ func (l *Ledger) run() {
 	}
 }
 
-func (l *Ledger) off() bool     { return l.cfg.ServerBudget == config.BudgetOff }
-func (l *Ledger) fixed() bool   { return l.cfg.ServerBudget > 0 }
-func (l *Ledger) inFleet() bool { return l.cfg.Fleet != "" }
+func (l *Tracker) off() bool     { return l.cfg.ServerBudget == config.BudgetOff }
+func (l *Tracker) fixed() bool   { return l.cfg.ServerBudget > 0 }
+func (l *Tracker) inFleet() bool { return l.cfg.Fleet != "" }
 
 // publish rebalances after a change, and wakes the dials that wait.
-func (l *Ledger) publish() {
+func (l *Tracker) publish() {
 	l.balance(time.Now())
 	close(l.changed)
 	l.changed = make(chan struct{})
 }
 
 // forget drops what the configuration no longer leads to.
-func (l *Ledger) forget() {
+func (l *Tracker) forget() {
 	used := map[*endpoint]bool{}
 	for p := range l.places {
 		used[p.endpoint] = true

@@ -71,7 +71,7 @@ func turnOf(total int, claims []Claim, seconds int64) int {
 }
 
 // sum is the arithmetic of a server that has been measured.
-func (l *Ledger) sum(s *server) Sum {
+func (l *Tracker) sum(s *server) Sum {
 	sum := Sum{Ceiling: s.reading.Ceiling, Reserved: s.reading.Reserved, Headroom: l.cfg.ServerBudgetHeadroom}
 	if l.fixed() {
 		sum.Headroom = 0
@@ -90,7 +90,7 @@ func (l *Ledger) sum(s *server) Sum {
 }
 
 // total is what this process, or its whole fleet, may hold at a server.
-func (l *Ledger) total(s *server) int {
+func (l *Tracker) total(s *server) int {
 	switch {
 	case l.fixed() && l.inFleet() && s.reading != nil:
 		return max(0, int(l.cfg.ServerBudget)-l.sum(s).Headroom-len(s.lease.orphans))
@@ -103,7 +103,7 @@ func (l *Ledger) total(s *server) int {
 }
 
 // resetLimits sizes a server's limits. Their use is still to be counted.
-func (l *Ledger) resetLimits(s *server, now time.Time) {
+func (l *Tracker) resetLimits(s *server, now time.Time) {
 	s.limits = map[subject]*limit{}
 	if l.off() {
 		return
@@ -132,7 +132,7 @@ func (l *Ledger) resetLimits(s *server, now time.Time) {
 }
 
 // sizeLimit is for a role or database. The members of a fleet that use it get equal parts.
-func (l *Ledger) sizeLimit(s *server, who subject, entry catalogEntry) {
+func (l *Tracker) sizeLimit(s *server, who subject, entry catalogEntry) {
 	lim, members := s.limitOn(who), map[uint32]bool{0: true}
 	for pid, b := range s.foreign {
 		if who.scope == oneRole && b.Role == entry.oid || who.scope == oneDatabase && b.Database == entry.oid {

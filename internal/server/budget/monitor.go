@@ -13,7 +13,7 @@ const (
 )
 
 // adopt makes a new connection the server's monitor, if it is to be that.
-func (l *Ledger) adopt(p *place) bool {
+func (l *Tracker) adopt(p *place) bool {
 	s := p.endpoint.server
 	if s.monitor != nil || s.reading == nil || l.ctx.Err() != nil || !l.inFleet() && (p.use != monitoring || p.visit) {
 		return false
@@ -34,7 +34,7 @@ func (l *Ledger) adopt(p *place) bool {
 }
 
 // watch is the monitor's goroutine.
-func (l *Ledger) watch(s *server, p *place, pause time.Duration, kick <-chan struct{}) {
+func (l *Tracker) watch(s *server, p *place, pause time.Duration, kick <-chan struct{}) {
 	var err error
 	for stays := true; stays && l.sleep(pause, kick); {
 		stays, pause, err = l.round(s, p)
@@ -58,7 +58,7 @@ func (l *Ledger) watch(s *server, p *place, pause time.Duration, kick <-chan str
 }
 
 // sleep reports whether the ledger still runs. Kicks shorten it, but never below hurry.
-func (l *Ledger) sleep(pause time.Duration, kick <-chan struct{}) bool {
+func (l *Tracker) sleep(pause time.Duration, kick <-chan struct{}) bool {
 	whole := time.After(pause)
 	select {
 	case <-l.ctx.Done():
@@ -75,7 +75,7 @@ func (l *Ledger) sleep(pause time.Duration, kick <-chan struct{}) bool {
 }
 
 // round measures once, and in a fleet renews the lease in the same query.
-func (l *Ledger) round(s *server, p *place) (stays bool, pause time.Duration, err error) {
+func (l *Tracker) round(s *server, p *place) (stays bool, pause time.Duration, err error) {
 	l.mu.Lock()
 	l.balance(time.Now())
 	if !l.keeps(s, p) {
@@ -108,7 +108,7 @@ func (l *Ledger) round(s *server, p *place) (stays bool, pause time.Duration, er
 }
 
 // keeps reports whether a monitor is still worth its place.
-func (l *Ledger) keeps(s *server, p *place) bool {
+func (l *Tracker) keeps(s *server, p *place) bool {
 	if p.endpoint.server != s || l.off() || len(s.visitors) == 0 {
 		return false
 	}
@@ -123,7 +123,7 @@ func (l *Ledger) keeps(s *server, p *place) bool {
 	return time.Since(s.pressedAt) < linger && (p.account.want > 0 || l.pooledBy(p.account, s) > 0 || s.bestVisitor().account == p.account)
 }
 
-func (l *Ledger) pooledBy(a *Account, s *server) (n int) {
+func (l *Tracker) pooledBy(a *Consumer, s *server) (n int) {
 	for p := range l.places {
 		if p.account == a && p.use == Pooled && p.admitted() && p.endpoint.server == s {
 			n++

@@ -18,7 +18,7 @@ const (
 
 // place is one connection's claim on the budgets, from before its dial until it is closed.
 type place struct {
-	account  *Account
+	account  *Consumer
 	subjects [scopes]subject // as the account's were when it began
 	endpoint *endpoint
 	use      Use
@@ -31,7 +31,7 @@ type place struct {
 	conn       *backend.Conn // nil until it has logged in
 }
 
-func (l *Ledger) newPlace(a *Account, e *endpoint, use Use) *place {
+func (l *Tracker) newPlace(a *Consumer, e *endpoint, use Use) *place {
 	p := &place{account: a, subjects: a.subjects(), endpoint: e, use: use, since: time.Now()}
 	l.places[p] = struct{}{}
 	return p

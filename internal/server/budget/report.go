@@ -16,7 +16,7 @@ import (
 )
 
 // Snapshot has a row for each server that has a budget. It asks no server anything.
-func (l *Ledger) Snapshot() (rows []stats.Budget) {
+func (l *Tracker) Snapshot() (rows []stats.Budget) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.balance(time.Now())
@@ -29,7 +29,7 @@ func (l *Ledger) Snapshot() (rows []stats.Budget) {
 	return rows
 }
 
-func (l *Ledger) nameOf(s *server) string {
+func (l *Tracker) nameOf(s *server) string {
 	var names []string
 	for _, e := range l.endpoints {
 		if e.server == s {
@@ -40,7 +40,7 @@ func (l *Ledger) nameOf(s *server) string {
 	return strings.Join(slices.Compact(names), ",")
 }
 
-func (l *Ledger) row(s *server, name string) stats.Budget {
+func (l *Tracker) row(s *server, name string) stats.Budget {
 	whole := s.limits[subject{}]
 	row := stats.Budget{
 		Server: name, Mode: "auto", Fleet: l.cfg.Fleet,
@@ -56,7 +56,7 @@ func (l *Ledger) row(s *server, name string) stats.Budget {
 	if s.lease.valid(time.Now()) {
 		row.Members, row.FleetLeased = len(s.lease.members), s.lease.leased
 	}
-	held := map[*Account]int{}
+	held := map[*Consumer]int{}
 	for _, v := range s.visitors {
 		if v.account.want > 0 {
 			held[v.account] = 0
@@ -79,7 +79,7 @@ func (l *Ledger) row(s *server, name string) stats.Budget {
 }
 
 // Refresh visits the servers whose figures are old and that have room for it, and waits for them until ctx ends.
-func (l *Ledger) Refresh(ctx context.Context) {
+func (l *Tracker) Refresh(ctx context.Context) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
@@ -109,7 +109,7 @@ func (l *Ledger) Refresh(ctx context.Context) {
 }
 
 // warn logs what an operator should know after a reading, once.
-func (l *Ledger) warn(s *server) {
+func (l *Tracker) warn(s *server) {
 	if l.fixed() || l.inFleet() && s.lease.renewedAt.IsZero() {
 		return
 	}
@@ -132,7 +132,7 @@ func (l *Ledger) warn(s *server) {
 }
 
 // checkSizes warns if the pools of some host lists could together hold more than a budget.
-func (l *Ledger) checkSizes(lists map[string]bool, budget int, arithmetic string) {
+func (l *Tracker) checkSizes(lists map[string]bool, budget int, arithmetic string) {
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(lists)), func(hosts string) bool { return !l.warned[hosts] }) {
 		return
 	}

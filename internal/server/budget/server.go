@@ -63,7 +63,7 @@ type catalogEntry struct {
 
 // visitor is a way to reach a server.
 type visitor struct {
-	account  *Account
+	account  *Consumer
 	endpoint *endpoint
 }
 
@@ -94,13 +94,13 @@ func scopeOf(refusal *proto.Error) scope {
 	return wholeServer
 }
 
-func (l *Ledger) newServer() *server {
+func (l *Tracker) newServer() *server {
 	s := &server{catalog: map[subject]catalogEntry{}, refusals: map[subject]refusal{}}
 	l.servers[s] = struct{}{}
 	return s
 }
 
-func (l *Ledger) endpointAt(at topology.Endpoint) *endpoint {
+func (l *Tracker) endpointAt(at topology.Endpoint) *endpoint {
 	if l.endpoints[at] == nil {
 		l.endpoints[at] = &endpoint{Endpoint: at, server: l.newServer()}
 	}
@@ -108,7 +108,7 @@ func (l *Ledger) endpointAt(at topology.Endpoint) *endpoint {
 }
 
 // identify points an endpoint at the server that answered there.
-func (l *Ledger) identify(e *endpoint, r *Reading) *server {
+func (l *Tracker) identify(e *endpoint, r *Reading) *server {
 	for s := range l.servers {
 		if s.reading != nil && s.reading.Server == r.Server {
 			e.server = s
@@ -127,7 +127,7 @@ type inquiry struct {
 	open []*place // they may close before its answer, and are still ours
 }
 
-func (l *Ledger) inquire() inquiry {
+func (l *Tracker) inquire() inquiry {
 	q := inquiry{at: time.Now()}
 	for p := range l.places {
 		if p.conn != nil {
@@ -138,7 +138,7 @@ func (l *Ledger) inquire() inquiry {
 }
 
 // record takes a reading that was made on p's connection.
-func (l *Ledger) record(p *place, q inquiry, r *Reading) {
+func (l *Tracker) record(p *place, q inquiry, r *Reading) {
 	s := l.identify(p.endpoint, r)
 	p.endpoint.mute = time.Time{}
 	s.catalog[p.subjects[oneRole]] = catalogEntry{oid: r.Self.Role, superuser: r.Superuser}

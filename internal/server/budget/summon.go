@@ -23,7 +23,7 @@ const (
 )
 
 // pressed reports whether the server needs watching, and whether some pool is held back there.
-func (l *Ledger) pressed(s *server) (watch, short bool) {
+func (l *Tracker) pressed(s *server) (watch, short bool) {
 	for who, lim := range s.limits {
 		switch {
 		case who.scope != wholeServer:
@@ -40,7 +40,7 @@ func (l *Ledger) pressed(s *server) (watch, short bool) {
 }
 
 // considerMonitor sends for a monitor if the server needs one.
-func (l *Ledger) considerMonitor(s *server, now time.Time) {
+func (l *Tracker) considerMonitor(s *server, now time.Time) {
 	if s.reading == nil && !l.inFleet() || l.off() {
 		return
 	}
@@ -80,7 +80,7 @@ func (s *server) bestVisitor() visitor {
 }
 
 // summon reserves the monitor's place at once, and dials when it is free. The next may come after rest.
-func (l *Ledger) summon(s *server, v visitor, visit bool, rest time.Duration) {
+func (l *Tracker) summon(s *server, v visitor, visit bool, rest time.Duration) {
 	if l.ctx.Err() != nil {
 		return
 	}
@@ -108,7 +108,7 @@ func (l *Ledger) summon(s *server, v visitor, visit bool, rest time.Duration) {
 	})
 }
 
-func (l *Ledger) visitFailed(s *server, v visitor, err error) {
+func (l *Tracker) visitFailed(s *server, v visitor, err error) {
 	refusal, refused := errors.AsType[*proto.Error](err)
 	switch {
 	case err == nil || errors.Is(err, errAttended) || errors.Is(err, topology.ErrNoRoom):

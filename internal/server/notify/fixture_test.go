@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"go.uber.org/zap"
 
 	"pooler/internal/proto"
 	"pooler/internal/server/backend"
@@ -45,7 +46,7 @@ func setUp(t *testing.T) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &fixture{T: t, hub: NewHub(), direct: direct}
+	f := &fixture{T: t, hub: NewHub(zap.NewNop()), direct: direct}
 	t.Cleanup(func() {
 		f.hub.Break(errors.New("the test is over"))
 		f.until("the hub has stopped", f.stopped)

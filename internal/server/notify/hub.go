@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
+
 	"pooler/internal/server/backend"
 )
 
@@ -31,6 +33,7 @@ type Dialer func(ctx context.Context) (*backend.Conn, error)
 
 // Hub serves the listeners of one database.
 type Hub struct {
+	log  *zap.Logger
 	wake chan struct{} // there is something new below
 
 	mu       sync.Mutex
@@ -70,8 +73,8 @@ type request struct {
 }
 
 // NewHub returns a hub without a connection.
-func NewHub() *Hub {
-	return &Hub{wake: make(chan struct{}, 1), members: map[Listener]*member{}, cancel: func() {}}
+func NewHub(log *zap.Logger) *Hub {
+	return &Hub{log: log, wake: make(chan struct{}, 1), members: map[Listener]*member{}, cancel: func() {}}
 }
 
 // Subscribe makes l's channels exactly these, from the end of a round trip to the server that begins after the call.
