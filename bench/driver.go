@@ -58,7 +58,8 @@ func (l *lab) drive(ctx context.Context, e *endpoint, w workload) (result, error
 		if w.pools > 0 {
 			settings.Database = fmt.Sprint("pool", i%w.pools)
 		}
-		if conns[i], err = pgconn.ConnectConfig(ctx, settings); err != nil {
+		conns[i], err = pgconn.ConnectConfig(ctx, settings)
+		if err != nil {
 			return nil, err
 		}
 		defer conns[i].Close(ctx)

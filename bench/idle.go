@@ -24,7 +24,8 @@ func idleMemory(ctx context.Context, e *endpoint, w workload) (result, error) {
 			return nil, err
 		}
 		if i == warmUp-1 {
-			if before, err = e.resident(); err != nil {
+			before, err = e.resident()
+			if err != nil {
 				return nil, err
 			}
 		}

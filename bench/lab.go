@@ -33,10 +33,12 @@ func (l *lab) open(ctx context.Context) (err error) {
 	if err := raiseFileLimit(); err != nil {
 		return err
 	}
-	if l.pgbenchPath, err = pgtest.Tool("pgbench"); err != nil {
+	l.pgbenchPath, err = pgtest.Tool("pgbench")
+	if err != nil {
 		return err
 	}
-	if l.dir, err = os.MkdirTemp("", "pooler-bench-"); err != nil {
+	l.dir, err = os.MkdirTemp("", "pooler-bench-")
+	if err != nil {
 		return err
 	}
 	if err := os.Chmod(l.dir, 0o755); err != nil { // under root, PgBouncer reads its files as nobody

@@ -127,7 +127,8 @@ func run(opts options) error {
 			return err
 		}
 	}
-	if l.rounds = min(l.rounds, idleRounds); !l.idle {
+	l.rounds = min(l.rounds, idleRounds)
+	if !l.idle {
 		return nil
 	}
 	fmt.Print("\n", header(memory))

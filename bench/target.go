@@ -34,7 +34,8 @@ type target struct {
 func parseVariant(text string) (target, error) {
 	parts := strings.Split(text, ",")
 	t := target{kind: ours, settings: settings{}}
-	if t.name, t.binary, _ = strings.Cut(parts[0], "="); t.name == "" || t.binary == "" {
+	t.name, t.binary, _ = strings.Cut(parts[0], "=")
+	if t.name == "" || t.binary == "" {
 		return t, errors.New("want name=binary[,setting=value...]")
 	}
 	for _, part := range parts[1:] {

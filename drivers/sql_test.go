@@ -81,7 +81,8 @@ func (c crowd) prepareAcrossAlterTable(t *testing.T) {
 	const query = "SELECT * FROM items WHERE id = $1"
 	statements := make([]*sql.Stmt, clients)
 	together(t, func(i int) (err error) {
-		if statements[i], err = c.conns[i].PrepareContext(c.ctx, query); err != nil {
+		statements[i], err = c.conns[i].PrepareContext(c.ctx, query)
+		if err != nil {
 			return err
 		}
 		var id, name string

@@ -171,7 +171,8 @@ func (c *client) until(kind byte) (got replies) {
 		if err != nil {
 			c.t.Fatalf("waiting for %q: %v, after %v", kind, err, got[max(0, len(got)-10):])
 		}
-		if got = append(got, r); r.kind == kind {
+		got = append(got, r)
+		if r.kind == kind {
 			return got
 		}
 	}

@@ -35,13 +35,15 @@ func runSuite(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if executable = os.Getenv("TEST_BINARY"); executable == "" {
+	executable = os.Getenv("TEST_BINARY")
+	if executable == "" {
 		executable = filepath.Join(dir, "pooler")
 		if err := build(executable); err != nil {
 			return err
 		}
 	}
-	if sharedServer, err = startServer(); err != nil {
+	sharedServer, err = startServer()
+	if err != nil {
 		return err
 	}
 	defer sharedServer.Stop()

@@ -83,7 +83,8 @@ func newCable(t *testing.T, server *pgtest.Server) *cable {
 			_, _ = io.Copy(cableEnd{c, far}, near) // ends when either side closes
 			far.Close()
 		}()
-		if _, _ = io.Copy(cableEnd{c, near}, far); c.pulled.Load() {
+		_, _ = io.Copy(cableEnd{c, near}, far)
+		if c.pulled.Load() {
 			<-t.Context().Done()
 		}
 		return false

@@ -77,7 +77,8 @@ func (c *teller) logIn() error {
 		return err
 	}
 	settings.RuntimeParams = map[string]string{"application_name": c.team}
-	if c.conn, err = pgconn.ConnectConfig(ctx, settings); err != nil {
+	c.conn, err = pgconn.ConnectConfig(ctx, settings)
+	if err != nil {
 		return err
 	}
 	c.branch, c.prepared = "", map[string]bool{}

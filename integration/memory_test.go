@@ -108,7 +108,8 @@ func TestAClientThatNeverReadsIsHeldBack(t *testing.T) {
 		}
 		sent := 0
 		for running := true; running; running = hasRun(sent) {
-			if sent++; sent > most {
+			sent++
+			if sent > most {
 				t.Fatal("the pooler still takes requests")
 			}
 			c.send(query(fmt.Sprintf("SELECT repeat('x', %d) WHERE nextval('runs') > 0", width)))

@@ -85,7 +85,8 @@ func TestAnINISavedOnWindowsStartsReloadsAndConverts(t *testing.T) {
 		p.run(file)
 		p.admin = nil
 		for _, r := range p.console().exec("SHOW CONFIG; SHOW DATABASES; SHOW USERS").rows() {
-			if delete(r, "default"); r["key"] != "conffile" {
+			delete(r, "default")
+			if r["key"] != "conffile" {
 				lines = append(lines, fmt.Sprint(r))
 			}
 		}

@@ -56,7 +56,8 @@ func (c *invocation) perform(stdout, stderr io.Writer) (err error) {
 		err = convert(c.source.File, stdout)
 	default:
 		parent := daemon.WaitingParent(c.source.Environ)
-		if err = c.start(parent, stderr); err != nil {
+		err = c.start(parent, stderr)
+		if err != nil {
 			parent.Report(err)
 		}
 	}

@@ -63,7 +63,8 @@ func (c *invocation) parsePlan(args []string) error {
 	flags := r.flags()
 	err := flags.Parse(args)
 	c.command, c.plan, c.help, c.usage = planCommand, r, r.help, fmt.Sprintf(planUsage, flags.FlagUsages())
-	if r.given, c.source.URL = flags.Changed, r.url; err != nil || r.help {
+	r.given, c.source.URL = flags.Changed, r.url
+	if err != nil || r.help {
 		return err
 	}
 	if flags.NArg() > 0 {

@@ -27,7 +27,8 @@ func measureServer(source config.Source) (*budget.Reading, error) {
 	if password := cfg.Passwords[user]; password != "" {
 		target.Credential = auth.Password(user, password)
 	}
-	if target.TLS, err = tlsconfig.ForServers(cfg.ServerTLS); err != nil {
+	target.TLS, err = tlsconfig.ForServers(cfg.ServerTLS)
+	if err != nil {
 		return nil, err
 	}
 	const patience = 15 * time.Second

@@ -101,11 +101,13 @@ func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, takesOver bo
 	s.note(cfg)
 	var from *takeover.Inheritance
 	if takesOver {
-		if from, err = takeover.Ask(&cfg.Settings); err != nil {
+		from, err = takeover.Ask(&cfg.Settings)
+		if err != nil {
 			return fmt.Errorf("takeover: %w", err)
 		}
 	}
-	if s.pidfile = daemon.Pidfile(cfg.PidFile); from == nil {
+	s.pidfile = daemon.Pidfile(cfg.PidFile)
+	if from == nil {
 		err = s.pidfile.Claim()
 	} else {
 		s.log.Info("taking over from the running pooler")

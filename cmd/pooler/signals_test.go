@@ -40,7 +40,8 @@ func (r recorder) Resume(string) error {
 
 func (r recorder) Shutdown(mode admin.ShutdownMode) {
 	r.calls <- mode
-	if *r.stopping = true; mode == admin.ShutdownImmediate {
+	*r.stopping = true
+	if mode == admin.ShutdownImmediate {
 		close(r.done)
 	}
 }

@@ -23,7 +23,8 @@ type sockets struct {
 
 // open takes the sockets from a running pooler, or else binds them. Whatever it has opened is left for close.
 func (s *sockets) open(cfg *config.Config, from *takeover.Inheritance, log *zap.Logger) (err error) {
-	if s.httpAddr = cfg.HTTPAddr; from != nil {
+	s.httpAddr = cfg.HTTPAddr
+	if from != nil {
 		s.shared.Store(true)
 		s.listeners, s.door, s.http = from.Clients, from.Door, from.HTTP
 		if from.HTTP != nil && from.HTTPAddr != cfg.HTTPAddr {
@@ -33,24 +34,28 @@ func (s *sockets) open(cfg *config.Config, from *takeover.Inheritance, log *zap.
 	}
 	// Bound first, so that a taken port stops the start before any client is accepted.
 	if cfg.HTTPAddr != "" && s.http == nil {
-		if s.http, err = net.Listen("tcp", cfg.HTTPAddr); err != nil {
+		s.http, err = net.Listen("tcp", cfg.HTTPAddr)
+		if err != nil {
 			return fmt.Errorf("http_addr: %w", err)
 		}
 	}
 	if from != nil {
 		return listen.Configure(s.listeners, &cfg.Settings)
 	}
-	if s.listeners, err = listen.Open(cfg, log); err != nil {
+	s.listeners, err = listen.Open(cfg, log)
+	if err != nil {
 		return err
 	}
-	if s.door, err = takeover.Listen(&cfg.Settings); err != nil {
+	s.door, err = takeover.Listen(&cfg.Settings)
+	if err != nil {
 		log.Warn("this process cannot be taken over with -R", zap.Error(err))
 	}
 	return nil
 }
 
 func (s *sockets) close(cfg *config.Config, log *zap.Logger) {
-	if listen.Close(s.all()); s.shared.Load() && cfg.UnixSocketDir != "" {
+	listen.Close(s.all())
+	if s.shared.Load() && cfg.UnixSocketDir != "" {
 		if err := listen.RemoveAbandoned(&cfg.Settings); err != nil {
 			log.Warn("cannot remove the Unix socket", zap.Error(err))
 		}

@@ -52,13 +52,15 @@ func (s *service) handOver(conn *net.UnixConn) error {
 		defer link.Close()
 		return errors.Join(errors.New(offer.Refusal), link.Send(offer))
 	}
-	if err = link.Send(offer, descriptors...); err == nil {
+	err = link.Send(offer, descriptors...)
+	if err == nil {
 		_, err = link.Receive(new(takeover.Ready))
 	}
 	if err == nil {
 		s.standBy(hello.PID)
 		// On success the link stays open until the exit, which is when the last server connection has gone.
-		if err = s.HandOver(link, hello.PID); err == nil {
+		err = s.HandOver(link, hello.PID)
+		if err == nil {
 			s.successor.Store(link)
 			return nil
 		}

@@ -132,7 +132,8 @@ func connect(t *testing.T, pooler *fakePooler) *fixture {
 	}
 	config.DialFunc = func(context.Context, string, string) (net.Conn, error) { return client, nil }
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { f.notices = append(f.notices, notice) }
-	if f.driver, err = pgx.ConnectConfig(t.Context(), config); err != nil {
+	f.driver, err = pgx.ConnectConfig(t.Context(), config)
+	if err != nil {
 		t.Fatal(err)
 	}
 	f.conn = f.driver.PgConn()

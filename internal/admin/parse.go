@@ -150,7 +150,8 @@ func (s *scanner) quoted(quote string) (string, error) {
 			return "", refuse("unterminated quote")
 		}
 		word.WriteString(part)
-		if s.rest = rest; !s.take(quote) {
+		s.rest = rest
+		if !s.take(quote) {
 			break
 		}
 		word.WriteString(quote)

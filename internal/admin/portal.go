@@ -60,7 +60,8 @@ func (c *Console) fetch(ctx context.Context, p *portal, limit int) error {
 			return err
 		}
 		c.wire.Queue(row)
-		if p.sent++; p.sent%rowsPerFlush == 0 {
+		p.sent++
+		if p.sent%rowsPerFlush == 0 {
 			if err := cmp.Or(c.wire.Flush(), context.Cause(ctx)); err != nil {
 				return err
 			}

@@ -124,7 +124,8 @@ func (f formats) encode(types *pgtype.Map, row []cell) (*pgproto3.DataRow, error
 	for i, cell := range row {
 		var err error
 		// The buffer is not nil, or empty text would come out as NULL.
-		if values[i], err = types.Encode(cell.oid, f.of(i), cell.value, []byte{}); err != nil {
+		values[i], err = types.Encode(cell.oid, f.of(i), cell.value, []byte{})
+		if err != nil {
 			return nil, fmt.Errorf("encode column %s: %w", cell.name, err)
 		}
 	}

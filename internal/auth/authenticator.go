@@ -78,13 +78,15 @@ func (a *Authenticator) setRules(cfg *config.Config) error {
 }
 
 func (a *Authenticator) loadRules(cfg *config.Config) (err error) {
-	if a.rules, err = hba.Load(cfg.AuthHBAFile, cfg.AuthIdentFile); err != nil {
+	a.rules, err = hba.Load(cfg.AuthHBAFile, cfg.AuthIdentFile)
+	if err != nil {
 		return err
 	}
 	a.warnings = warningsAbout(a.rules, cfg.ClientTLS)
 	for _, rule := range a.rules.All() {
 		if rule.Method == hba.LDAP {
-			if a.directories[rule], err = ldap.New(rule.Options); err != nil {
+			a.directories[rule], err = ldap.New(rule.Options)
+			if err != nil {
 				return fmt.Errorf("%s:%d: %w", rule.File, rule.Line, err)
 			}
 		}

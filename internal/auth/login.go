@@ -110,7 +110,8 @@ func (a *attempt) run(ctx context.Context) (Credential, error) {
 
 // find gets the user's secret from the auth file, or else by a lookup.
 func (a *attempt) find(ctx context.Context) error {
-	if a.stored, a.known = a.secrets[a.User]; a.known || a.Lookup == nil {
+	a.stored, a.known = a.secrets[a.User]
+	if a.known || a.Lookup == nil {
 		return nil
 	}
 	text, found, err := a.Lookup(ctx, a.User)

@@ -36,7 +36,8 @@ func (a *attempt) checkPlain(ctx context.Context, given secret) (Credential, err
 		if err != nil {
 			return Credential{}, err
 		}
-		if matches = keys.Equal(*a.stored.verifier); matches {
+		matches = keys.Equal(*a.stored.verifier)
+		if matches {
 			a.keyring.keep(given, keys) // only now, so that guesses cannot fill the keyring
 			a.keyring.proved.put(keys.Verifier, keys)
 			credential.keys = &keys

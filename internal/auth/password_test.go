@@ -132,7 +132,8 @@ func TestMadeUpSaltsOutliveAReloadAndWithAKeyARestart(t *testing.T) {
 			t.Errorf("known %q, unknown %q", known, unknown)
 		}
 		d.mustLogIn("pencil")
-		if d.User = "bob"; d.salting() == unknown {
+		d.User = "bob"
+		if d.salting() == unknown {
 			t.Error("two users share a salt")
 		}
 	}
@@ -177,7 +178,8 @@ func TestARepeatLoginStretchesNothingEvenAfterAReload(t *testing.T) {
 				d.mustLogIn("pencil")
 				d.load(d.keyring)
 				d.stretches = 0
-				if d.mustLogIn("pencil"); d.stretches != 0 {
+				d.mustLogIn("pencil")
+				if d.stretches != 0 {
 					t.Errorf("%v, stored %q: stretched again", method, stored)
 				}
 			}

@@ -16,7 +16,8 @@ func (r *recent[K, V]) get(key K) (V, bool) {
 	defer r.mu.Unlock()
 	value, ok := r.young[key]
 	if !ok {
-		if value, ok = r.old[key]; ok {
+		value, ok = r.old[key]
+		if ok {
 			r.putLocked(key, value)
 		}
 	}

@@ -43,7 +43,8 @@ func (a *attempt) failed(reason string) error {
 		return &Refusal{failure("LDAP", a.User), reason}
 	}
 	reply := failure("password", a.User)
-	if reply.Code = proto.InvalidPassword; a.rule.Method == hba.SCRAM {
+	reply.Code = proto.InvalidPassword
+	if a.rule.Method == hba.SCRAM {
 		reply.Detail = saslFailed + "." // not under md5, where the stored secret decides on SASL
 	}
 	return &Refusal{reply, reason}

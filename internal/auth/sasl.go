@@ -69,7 +69,8 @@ func (a *attempt) openSASL() (binding scram.Binding, clientFirst []byte, err err
 		return binding, nil, proto.Fatalf(proto.ProtocolViolation, "client selected an invalid SASL authentication mechanism")
 	}
 	binding.Chosen = initial.AuthMechanism == scram.MechanismPlus
-	if clientFirst = initial.Data; len(clientFirst) == 0 { // SASL lets a client wait for an empty challenge
+	clientFirst = initial.Data
+	if len(clientFirst) == 0 { // SASL lets a client wait for an empty challenge
 		clientFirst, err = a.ask(&pgproto3.AuthenticationSASLContinue{})
 	}
 	return binding, clientFirst, err

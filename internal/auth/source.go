@@ -60,7 +60,8 @@ func (s *Source) Credential(ctx context.Context) (Credential, error) {
 	if s.rejected {
 		s.rejected, s.rereadAt = false, now
 	}
-	if s.err = err; err != nil {
+	s.err = err
+	if err != nil {
 		s.current, s.expires = Credential{}, now.Add(rereadInterval)
 	} else {
 		s.current, s.expires = Credential{stored: parseSecret(s.user, text), keyring: s.keyring}, now.Add(s.from.TTL)
@@ -104,7 +105,8 @@ func (s *Source) read(ctx context.Context) (text string, err error) {
 
 // onlyLine keeps spaces, which may belong to a password.
 func onlyLine(text string) (string, error) {
-	switch text = strings.TrimRight(text, "\r\n"); {
+	text = strings.TrimRight(text, "\r\n")
+	switch {
 	case text == "":
 		return "", errors.New("the password is empty")
 	case len(text) > maxToken:

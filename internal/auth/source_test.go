@@ -94,7 +94,8 @@ func TestAFailedCommandShowsNeitherOutputNorArguments(t *testing.T) {
 		"no such file":  fromCommand(t.TempDir()+"/missing", "pencil"),
 	} {
 		_, err := s.Credential(t.Context())
-		if expect(t, "command", err, want); err != nil && strings.Contains(err.Error(), "pencil") {
+		expect(t, "command", err, want)
+		if err != nil && strings.Contains(err.Error(), "pencil") {
 			t.Errorf("leaked: %v", err)
 		}
 	}

@@ -13,7 +13,8 @@ func sameBehavior(t *testing.T, got, want *Config) {
 	t.Helper()
 	rows := want.Rows()
 	for i, row := range got.Rows() {
-		if row.Default = rows[i].Default; row.Key != "conffile" {
+		row.Default = rows[i].Default
+		if row.Key != "conffile" {
 			equal(t, row, rows[i])
 		}
 	}

@@ -167,7 +167,8 @@ func TestReloadAppliesEverythingOrNothing(t *testing.T) {
 	write(t, users, `"app" "two"`)
 	next = running
 	for range 2 { // a deferred setting stays deferred until a restart
-		if next, err = next.Reload(); err != nil {
+		next, err = next.Reload()
+		if err != nil {
 			t.Fatal(err)
 		}
 		equal(t, []int{next.DefaultPoolSize, next.MinPoolSize, next.ListenPort, next.Verbose}, []int{3, 0, 6432, 1})

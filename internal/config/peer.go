@@ -31,7 +31,8 @@ func peerScope() scope[Peer] {
 
 // addPeer checks an entry whose settings have all been read, and completes it.
 func (c *Config) addPeer(name string, peer *Peer) (err error) {
-	if peer.ID, err = integer(1, maxPeerID).parse(name); err != nil {
+	peer.ID, err = integer(1, maxPeerID).parse(name)
+	if err != nil {
 		return fmt.Errorf("a peer is named by its peer_id: %w", err)
 	}
 	if peer.Host == "" {

@@ -43,7 +43,8 @@ func numberedLines(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		number := 0
 		for line := range strings.SplitSeq(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
-			if number++; !yield(number, line) {
+			number++
+			if !yield(number, line) {
 				return
 			}
 		}

@@ -159,7 +159,8 @@ func nodes(meta *toml.MetaData, file string, table map[string]toml.Primitive) ([
 			if err != nil {
 				return nil, err
 			}
-			if n.children, err = nodes(meta, file, inner); err != nil {
+			n.children, err = nodes(meta, file, inner)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -76,7 +76,8 @@ func TestATunedConnectionKnowsItsAddressesAndCarriesEveryByte(t *testing.T) {
 			_, err = peer.Write([]byte("bye"))
 			must(t, errors.Join(err, peer.Close()))
 			back, err := io.ReadAll(ours)
-			if must(t, err); !bytes.Equal(got, sent) || string(back) != "bye" {
+			must(t, err)
+			if !bytes.Equal(got, sent) || string(back) != "bye" {
 				t.Errorf("the peer read %d bytes of %d, and we read %q", len(got), len(sent), back)
 			}
 		})

@@ -44,7 +44,8 @@ func (c *accepted) Write(data []byte) (written int, err error) {
 	err = c.raw.Write(func(uintptr) bool {
 		for errno = 0; written < len(data) && errno == 0; {
 			var n int
-			if n, errno = c.call(syscall.SYS_SENDTO, data[written:], syscall.MSG_NOSIGNAL); errno == 0 {
+			n, errno = c.call(syscall.SYS_SENDTO, data[written:], syscall.MSG_NOSIGNAL)
+			if errno == 0 {
 				written += n
 			}
 		}

@@ -24,7 +24,8 @@ func borrow(size int) []byte {
 }
 
 func giveBack(buffer []byte) {
-	switch buffer = buffer[:cap(buffer)]; len(buffer) {
+	buffer = buffer[:cap(buffer)]
+	switch len(buffer) {
 	case smallSize:
 		smallBuffers.Put((*[smallSize]byte)(buffer))
 	case readSize:

@@ -18,7 +18,8 @@ func TestSpoolCopiesOnlyWhatIsLeftOver(t *testing.T) {
 	if got := s.Join([]byte("ef")); string(got) != "cdef" {
 		t.Errorf("got %q", got)
 	}
-	if s.Keep(nil); s.Len() != 0 || s.buffer != nil {
+	s.Keep(nil)
+	if s.Len() != 0 || s.buffer != nil {
 		t.Error("an empty Spool holds memory")
 	}
 }

@@ -151,7 +151,8 @@ func (c *Conn) sendRaw(data []byte) {
 	}
 	if c.drained == nil {
 		if c.socket.usable() {
-			if data = data[c.socket.write(data):]; len(data) == 0 {
+			data = data[c.socket.write(data):]
+			if len(data) == 0 {
 				return
 			}
 		}
@@ -172,7 +173,8 @@ func (c *Conn) flushBacklog() {
 		_, err := c.net.Write(batch.Bytes())
 		batch.Reset()
 		c.mu.Lock()
-		if c.flushing = 0; err != nil {
+		c.flushing = 0
+		if err != nil {
 			c.backlog.Reset()
 			// The reader gets a moment for the peer's last words, which often say why.
 			if !c.finished {

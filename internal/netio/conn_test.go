@@ -168,7 +168,8 @@ func TestConcurrentSendsAreNeverInterleaved(t *testing.T) {
 
 func TestDrainedClosesOnceThePeerHasRead(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, c *Conn, peer stream) {
-		if c.Send(nil); c.Drained() != nil {
+		c.Send(nil)
+		if c.Drained() != nil {
 			t.Fatal("a backlog of nothing")
 		}
 		drained := clog(t, c)
@@ -179,7 +180,8 @@ func TestDrainedClosesOnceThePeerHasRead(t *testing.T) {
 		}
 		_, err := io.CopyN(io.Discard, peer, int64(len(flood())))
 		must(t, err)
-		if await(t, drained); c.Drained() != nil {
+		await(t, drained)
+		if c.Drained() != nil {
 			t.Error("the backlog outlived its channel")
 		}
 	})
@@ -191,7 +193,8 @@ func TestLosingThePeerReleasesTheSenderAndEndsServe(t *testing.T) {
 		done := serve(c, func([]byte) Next { return Wait })
 		must(t, peer.Close())
 		await(t, drained)
-		if c.Send(flood()); c.Drained() != nil {
+		c.Send(flood())
+		if c.Drained() != nil {
 			t.Error("a dead connection took a new backlog")
 		}
 		if await(t, done) == nil {
@@ -245,7 +248,8 @@ func TestServePassesOnALongStreamWhole(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, c *Conn, peer stream) {
 		var got []byte
 		done := serve(c, func(data []byte) Next {
-			if got = append(got, data...); len(got) >= len(want) {
+			got = append(got, data...)
+			if len(got) >= len(want) {
 				return Stop
 			}
 			return Wait
@@ -296,7 +300,8 @@ func TestInterruptEndsServeThoughThePeerNeverPauses(t *testing.T) {
 		reads := 0
 		err := await(t, serve(c, func([]byte) Next {
 			c.Interrupt()
-			if reads++; reads == 100 {
+			reads++
+			if reads == 100 {
 				return Stop
 			}
 			write(t, peer, "x")
@@ -319,7 +324,8 @@ func lastWords(t *testing.T, c *Conn, peer stream, leave func() error) {
 	must(t, err)
 	calls := 0
 	must(t, raw.Read(func(uintptr) bool {
-		if calls++; calls == 1 {
+		calls++
+		if calls == 1 {
 			write(t, peer, "last")
 			must(t, leave())
 		}
@@ -362,7 +368,8 @@ func TestCheckPeerFindsACloseThatWaitMissed(t *testing.T) {
 				if got := await(t, received); got != "last" {
 					t.Errorf("got %q", got)
 				}
-				if c.CheckPeer(); await(t, done) == nil {
+				c.CheckPeer()
+				if await(t, done) == nil {
 					t.Error("Serve gave no reason")
 				}
 			})

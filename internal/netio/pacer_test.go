@@ -19,7 +19,8 @@ func TestASocketIsServedBetweenPacedSteps(t *testing.T) {
 	var all sync.WaitGroup
 	for range steps {
 		all.Go(func() {
-			if pacer.Wait(); taken.Add(1) == 10 {
+			pacer.Wait()
+			if taken.Add(1) == 10 {
 				write(t, peer, "query")
 			}
 		})

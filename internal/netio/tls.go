@@ -71,7 +71,8 @@ func (w *Wire) SetWriteDeadline(at time.Time) error {
 func (w *Wire) cork(on bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.corked = on; !on {
+	w.corked = on
+	if !on {
 		w.relay.sendRaw(w.batch.Bytes())
 		w.batch.Reset()
 	}

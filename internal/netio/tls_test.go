@@ -19,7 +19,8 @@ type dribble struct {
 func (d *dribble) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
 		n, err := d.stream.Write(rest[:min(len(rest), d.piece)])
-		if rest = rest[n:]; err != nil {
+		rest = rest[n:]
+		if err != nil {
 			return 0, err
 		}
 	}

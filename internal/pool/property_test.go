@@ -90,7 +90,8 @@ func borrowAtRandom(t *testing.T, d *dice, p *Pool, end Instant) {
 	var s *Slot
 	for Now() < end {
 		time.Sleep(d.upTo(20))
-		if s = p.Take(s, uint64(d.roll(3))); s == nil {
+		s = p.Take(s, uint64(d.roll(3)))
+		if s == nil {
 			s = p.Wait(&c.Ticket, Now())
 		}
 		if s == nil && d.roll(8) == 0 {
@@ -100,7 +101,8 @@ func borrowAtRandom(t *testing.T, d *dice, p *Pool, end Instant) {
 			}
 		}
 		if s == nil {
-			if s = (<-c.answers).slot; s == nil {
+			s = (<-c.answers).slot
+			if s == nil {
 				continue
 			}
 		}

@@ -116,7 +116,8 @@ func (s *Slot) Gone() {
 func (s *Slot) MarkCloseNeeded(reason string) {
 	s.pool.mu.Lock()
 	defer s.pool.unlock()
-	if s.condemned = reason; s.state == idle {
+	s.condemned = reason
+	if s.state == idle {
 		s.pool.retire(s, reason)
 	}
 }

@@ -95,7 +95,8 @@ func (p *Pool) TakeBatch(company uint64, into []Waiter) []Waiter {
 	defer p.mu.Unlock()
 	for n, search := p.waiters.oldest, 2*cap(into); n != nil && len(into) < cap(into) && search > 0; search-- {
 		t := n.item
-		if n = n.newer; t.BatchKey == company {
+		n = n.newer
+		if t.BatchKey == company {
 			into = append(into, p.dequeue(t))
 		}
 	}

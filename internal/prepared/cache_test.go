@@ -41,7 +41,8 @@ func TestTheLeastRecentlyUsedIsEvictedFirst(t *testing.T) {
 func TestClientsWithOtherSettingsShareNoEntry(t *testing.T) {
 	cache, key := NewCache(), keyOf("a")
 	cache.Add(key, 2)
-	if key.Context = searchPath("other"); cache.Use(key) != nil {
+	key.Context = searchPath("other")
+	if cache.Use(key) != nil {
 		t.Error("shared")
 	}
 }
@@ -79,7 +80,8 @@ func TestANameIsNeverUsedTwice(t *testing.T) {
 			if seen[name] || !form.MatchString(name) || len(name) > proto.MaxName {
 				t.Fatalf("%q is repeated or malformed", name)
 			}
-			if seen[name] = true; i%3 == 0 {
+			seen[name] = true
+			if i%3 == 0 {
 				cache.Clear()
 			}
 		}

@@ -103,7 +103,8 @@ func AppendNotice(dst []byte, message string) []byte {
 func Append(dst []byte, messages ...pgproto3.Message) []byte {
 	for _, message := range messages {
 		var err error
-		if dst, err = message.Encode(dst); err != nil {
+		dst, err = message.Encode(dst)
+		if err != nil {
 			panic(fmt.Errorf("encode %T: %w", message, err))
 		}
 	}

@@ -96,7 +96,8 @@ func TestOutputReusesASmallBufferAndDropsALargeOne(t *testing.T) {
 		t.Errorf("%v allocations for each use", allocations)
 	}
 	o.Copy(data)
-	if o.Reset(); cap(o.own) > keptOutput {
+	o.Reset()
+	if cap(o.own) > keptOutput {
 		t.Errorf("kept %d bytes", cap(o.own))
 	}
 }

@@ -115,7 +115,8 @@ func parseStartupLogin(version uint32, rest string) (*Startup, error) {
 			options = value
 		case name == "replication":
 			var err error
-			if s.Replication, err = parseReplication(value); err != nil {
+			s.Replication, err = parseReplication(value)
+			if err != nil {
 				return nil, err
 			}
 		case strings.HasPrefix(name, "_pq_."):
@@ -186,7 +187,8 @@ func splitStartupOptions(options string) []string {
 	const space = " \t\n\v\f\r"
 	var words []string
 	for {
-		if options = strings.TrimLeft(options, space); options == "" {
+		options = strings.TrimLeft(options, space)
+		if options == "" {
 			return words
 		}
 		var word []byte
@@ -194,7 +196,8 @@ func splitStartupOptions(options string) []string {
 			if !escaped && strings.IndexByte(space, options[0]) >= 0 {
 				break
 			}
-			if escaped = !escaped && options[0] == '\\'; !escaped {
+			escaped = !escaped && options[0] == '\\'
+			if !escaped {
 				word = append(word, options[0])
 			}
 		}

@@ -24,7 +24,8 @@ func Values(list []byte) iter.Seq2[int, []byte] {
 		count, rest := int(binary.BigEndian.Uint16(list)), list[2:]
 		for i := 0; i < count && len(rest) >= 4; i++ {
 			size := int(int32(binary.BigEndian.Uint32(rest)))
-			if rest = rest[4:]; size > len(rest) {
+			rest = rest[4:]
+			if size > len(rest) {
 				return
 			}
 			var value []byte

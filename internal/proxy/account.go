@@ -60,7 +60,8 @@ func (a *account) configure(cfg *generation, entry *config.Database) (moved bool
 	defer a.mu.Unlock()
 	old, oldQuery := a.target, a.connectQuery
 	a.cluster, a.connectQuery = a.proxy.clusterOf(entry), entry.ConnectQuery
-	if a.target, a.source = target, nil; secret.IsSet() {
+	a.target, a.source = target, nil
+	if secret.IsSet() {
 		a.source = auth.NewSource(a.user, secret)
 	}
 	return old.User != "" && (old.Database != target.Database || !old.TLS.Equal(target.TLS) ||

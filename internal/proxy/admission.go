@@ -62,7 +62,8 @@ func (p *Proxy) checkClientLimits(entry *config.Database, clients int, user stri
 }
 
 func (p *Proxy) countUser(user string, n int) {
-	if p.userClients[user] += n; p.userClients[user] == 0 {
+	p.userClients[user] += n
+	if p.userClients[user] == 0 {
 		delete(p.userClients, user)
 	}
 }

@@ -99,7 +99,8 @@ func (p *Proxy) registerAdopted(c *client, state takeover.Client) error {
 	if p.clients[c.key.index()] != nil {
 		return errors.New("its cancel key is taken")
 	}
-	if c.route = p.routeFor(state.Database, state.User); c.route == nil {
+	c.route = p.routeFor(state.Database, state.User)
+	if c.route == nil {
 		return noSuchDatabase(state.Database)
 	}
 	c.route.group.learn(state.ServerUser, p.keyring.Adopt(state.ServerUser, state.Credential))

@@ -53,7 +53,8 @@ func (p *Proxy) cancelHere(key cancelKey) bool {
 func (c *client) cancel() {
 	var s, ridden *server
 	c.act(func(*turn) {
-		if ridden = c.riding; ridden != nil {
+		ridden = c.riding
+		if ridden != nil {
 			ridden.cancelRide(c, c.reason != "")
 		} else if c.request = (session.Request{}); c.reason == "" && c.session.Cancel() {
 			// The backend stays with this client, so that the signal cannot hit another.
@@ -71,7 +72,8 @@ func (c *client) cancel() {
 	}
 	err := s.cancel(c.proxy.ctx)
 	c.act(func(*turn) {
-		if s.cancels--; err != nil && c.server == s {
+		s.cancels--
+		if err != nil && c.server == s {
 			s.state.Distrust("a cancel request may still reach it")
 		}
 	})

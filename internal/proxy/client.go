@@ -91,7 +91,8 @@ func (a *arrival) becomeClient(credential auth.Credential) error {
 func (p *Proxy) register(c *client, startup *proto.Startup, credential auth.Credential) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c.route, err = p.join(startup.Database, startup.User, credential); err != nil {
+	c.route, err = p.join(startup.Database, startup.User, credential)
+	if err != nil {
 		return err
 	}
 	c.key = p.newKey(startup.Minor)
@@ -138,7 +139,8 @@ func (c *client) fields() []zap.Field {
 // finish cleans up after the last read.
 func (c *client) finish(err error) {
 	c.act(func(t *turn) {
-		if c.hungUp = c.session.Terminates(c.input.Bytes()) && !c.session.LoggingIn(); c.hungUp {
+		c.hungUp = c.session.Terminates(c.input.Bytes()) && !c.session.LoggingIn()
+		if c.hungUp {
 			return
 		}
 		if err == nil || errors.Is(err, io.EOF) {
@@ -174,10 +176,12 @@ func (c *client) end(reason string, err *proto.Error, t *turn) {
 	if c.reason != "" {
 		return
 	}
-	if c.reason = reason; reason == "" {
+	c.reason = reason
+	if reason == "" {
 		c.reason = "an error with no message"
 	}
-	if c.logEnd(err); err != nil {
+	c.logEnd(err)
+	if err != nil {
 		c.proxy.failures.count(err)
 	}
 	if err != nil && !c.session.MidResponse() {
@@ -185,7 +189,8 @@ func (c *client) end(reason string, err *proto.Error, t *turn) {
 	}
 	c.conn.Send(t.plan.ToClient.Bytes())
 	t.plan.ToClient.Reset()
-	if c.leaveQueue(); c.riding != nil {
+	c.leaveQueue()
+	if c.riding != nil {
 		c.riding.cancelRide(c, true)
 	}
 	if c.subscribed {

@@ -40,11 +40,13 @@ type rider struct {
 
 // seek makes a waiting client one that others may take along. The caller holds c.mu, as for judge, lead and board.
 func (c *client) seek(data []byte) {
-	if c.ticket.BatchKey = 0; c.route.config.PipelineDepth < 2 {
+	c.ticket.BatchKey = 0
+	if c.route.config.PipelineDepth < 2 {
 		return
 	}
 	// Only a link holds replies back for a client that does not read them.
-	if c.request = c.session.Appraise(data); !c.goesAlone && c.conn.Backlog() == 0 && c.route.group.shared.Proven(c.request) {
+	c.request = c.session.Appraise(data)
+	if !c.goesAlone && c.conn.Backlog() == 0 && c.route.group.shared.Proven(c.request) {
 		c.ticket.BatchKey = c.session.Tag() | 1
 	}
 }
@@ -63,7 +65,8 @@ func (c *client) lead(slot *pool.Slot, t *turn) bool {
 	if c.ticket.BatchKey == 0 || t.now-slot.IdleSince() >= c.route.config.ServerCheckDelay || !s.reserve() {
 		return false
 	}
-	if s.convoy.company = c.ticket.BatchKey; !c.board(s, t) {
+	s.convoy.company = c.ticket.BatchKey
+	if !c.board(s, t) {
 		return false
 	}
 	t.gathering = s
@@ -140,7 +143,8 @@ func (s *server) depart(now pool.Instant) bool {
 // alight is for a request that has not run, or has been rolled back by a cancel. It waits for a backend of its own,
 // unless its client has cancelled it too.
 func (c *client) alight(*turn) {
-	if c.session.Alight(); c.riding != nil && c.riding.rideCanceled(c) {
+	c.session.Alight()
+	if c.riding != nil && c.riding.rideCanceled(c) {
 		c.request = session.Request{}
 		c.session.Cancel()
 	}

@@ -16,7 +16,8 @@ func (p *Proxy) joinFleet(cfg *generation) {
 	for _, envoy := range p.envoys {
 		envoy.budget.Close()
 	}
-	if p.envoys = nil; cfg.Fleet == "" {
+	p.envoys = nil
+	if cfg.Fleet == "" {
 		return
 	}
 	var joined [][]config.Host

@@ -31,13 +31,15 @@ func (e tlsError) logTo(log *zap.Logger) { log.Error(tlsFailed, zap.Error(e.caus
 // newGeneration reads the files that a configuration names. After a tlsError, all but TLS is filled in.
 func newGeneration(cfg *config.Config, keyring *auth.Keyring, pace func()) (g *generation, err error) {
 	g = &generation{Config: cfg}
-	if g.auth, err = auth.New(cfg, keyring); err != nil {
+	g.auth, err = auth.New(cfg, keyring)
+	if err != nil {
 		return nil, err
 	}
 	if err := topology.Check(&cfg.Settings); err != nil {
 		return nil, err
 	}
-	if g.serverTLS, err = tlsconfig.ForServers(cfg.ServerTLS); err == nil {
+	g.serverTLS, err = tlsconfig.ForServers(cfg.ServerTLS)
+	if err == nil {
 		g.clientTLS, err = tlsconfig.ForClients(cfg.ClientTLS)
 	}
 	if err != nil {
@@ -53,7 +55,8 @@ func newGeneration(cfg *config.Config, keyring *auth.Keyring, pace func()) (g *g
 func paceHandshakes(cfg *tls.Config, pace func()) {
 	inner := cfg.GetConfigForClient
 	cfg.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		if pace(); inner != nil {
+		pace()
+		if inner != nil {
 			return inner(hello)
 		}
 		return nil, nil

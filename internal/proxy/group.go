@@ -69,7 +69,8 @@ func (g *group) configure(cfg *generation) {
 	g.mu.Unlock()
 	if g.account.configure(cfg, entry) {
 		g.forgetGreetings()
-		if g.pool.Reconnect(reasonReconfigured); g.seats != nil {
+		g.pool.Reconnect(reasonReconfigured)
+		if g.seats != nil {
 			g.seats.Reconnect(reasonReconfigured)
 		}
 	}
@@ -92,7 +93,8 @@ func (g *group) configure(cfg *generation) {
 		limits.Twin = pool.Quota{Name: g.database.name + "\x00" + g.user, Max: resolved.Size + resolved.ReserveSize}
 	}
 	g.pool.SetLimits(limits)
-	if g.keepWarm(); g.seats != nil {
+	g.keepWarm()
+	if g.seats != nil {
 		limits.IdleTimeout, limits.Budget = patrolInterval, [3]string{}
 		g.seats.SetLimits(limits)
 	}
@@ -101,7 +103,8 @@ func (g *group) configure(cfg *generation) {
 // close is for a group that has been dropped.
 func (g *group) close() {
 	g.budget.Close()
-	if g.pool.Close(); g.seats != nil {
+	g.pool.Close()
+	if g.seats != nil {
 		g.seats.Close()
 	}
 }
@@ -111,7 +114,8 @@ func (g *group) addClients(n int) {
 	g.database.clients += n
 	g.usedAt = pool.Now()
 	g.database.usedAt = g.usedAt
-	if g.clients += n; g.clients == 0 || g.clients == n {
+	g.clients += n
+	if g.clients == 0 || g.clients == n {
 		g.keepWarm()
 	}
 }

@@ -85,7 +85,8 @@ func (p *Proxy) HandOver(link *takeover.Link, successor int) error {
 	stopping := p.stopping != nil
 	p.mu.Unlock()
 	h.thaw(h.frozen(math.MaxInt, false))
-	if resumeAccepting(); stopping {
+	resumeAccepting()
+	if stopping {
 		p.visitClients() // those that were spared the drain, to be moved
 		return nil
 	}
@@ -102,7 +103,8 @@ func (h *handover) run() error {
 		last := len(start) == 0 && p.isDeserted()
 		movers := h.frozen(takeover.MaxSockets, true)
 		var err error
-		if start, err = h.round(start, movers); err != nil || last || len(start) == 0 && p.ctx.Err() != nil {
+		start, err = h.round(start, movers)
+		if err != nil || last || len(start) == 0 && p.ctx.Err() != nil {
 			return err
 		}
 		h.paused = p.followPauses(h.report.Paused)
@@ -147,7 +149,8 @@ func (h *handover) round(start []uint64, movers []mover) (next []uint64, err err
 		m.mu.Unlock()
 	}
 	h.report = takeover.Report{}
-	if err = h.link.Send(round, sockets...); err == nil {
+	err = h.link.Send(round, sockets...)
+	if err == nil {
 		_, err = h.link.Receive(&h.report)
 	}
 	movers = h.keep(movers, func(m mover, ctx context.Context) bool { return slices.Contains(h.report.Held, m.id) && m.flush(ctx) })
@@ -175,7 +178,8 @@ func (h *handover) serveCancels() {
 		all.Wait()
 		stop()
 	}()
-	if <-ctx.Done(); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	<-ctx.Done()
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		h.proxy.log.Warn("cancel requests are slow to land", zap.Int("requests", len(h.report.Cancels)))
 	}
 }

@@ -60,7 +60,8 @@ func borrow(ctx context.Context, from *pool.Pool) (*helper, error) {
 		case err := <-e.refused:
 			return nil, err
 		case <-ended:
-			if ended = nil; from.Leave(ticket) {
+			ended = nil
+			if from.Leave(ticket) {
 				return nil, context.Cause(ctx)
 			}
 		}

@@ -19,7 +19,8 @@ func (p *Proxy) Users() (rows []stats.User) {
 	names := slices.Concat([]string{consoleName}, slices.Collect(maps.Keys(cfg.Passwords)),
 		slices.Collect(maps.Keys(cfg.Users)), slices.Collect(maps.Keys(p.userClients)))
 	for _, db := range p.databases {
-		if names = slices.AppendSeq(names, maps.Keys(db.groups)); db.entry.User != "" {
+		names = slices.AppendSeq(names, maps.Keys(db.groups))
+		if db.entry.User != "" {
 			names = append(names, db.entry.User)
 		}
 	}
@@ -30,7 +31,8 @@ func (p *Proxy) Users() (rows []stats.User) {
 			MaxClientConnections: cfg.Client(name).MaxConnections, ClientConnections: p.userClients[name],
 		}
 		if user := cfg.Users[name]; user != nil {
-			if row.PoolSize, row.ReservePoolSize = user.PoolSize, user.ReservePoolSize; user.PoolMode != nil {
+			row.PoolSize, row.ReservePoolSize = user.PoolSize, user.ReservePoolSize
+			if user.PoolMode != nil {
 				row.PoolMode = user.PoolMode.String()
 			}
 		}

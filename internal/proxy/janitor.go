@@ -32,7 +32,8 @@ func (p *Proxy) keepHouse() {
 				periodStart = now
 				p.endPeriod(now)
 			}
-			if p.enforceDrain(); p.drained() {
+			p.enforceDrain()
+			if p.drained() {
 				p.stop(shuttingDown())
 			}
 		}
@@ -47,7 +48,8 @@ func (p *Proxy) patrol(thorough bool) int {
 	now := pool.Now()
 	if thorough || p.config().ClientIdleTimeout > 0 {
 		for _, c := range p.allClients() {
-			if c.inspect(now); thorough {
+			c.inspect(now)
+			if thorough {
 				c.collect(now)
 			}
 		}

@@ -26,7 +26,8 @@ func randomKey(minor, peerID int) cancelKey {
 	var pid [4]byte
 	secret := make([]byte, size)
 	rand.Read(pid[:])
-	if rand.Read(secret); peerID > 0 {
+	rand.Read(secret)
+	if peerID > 0 {
 		binary.LittleEndian.PutUint16(pid[1:], uint16(peerID))
 		secret[3] |= hopsMask
 	}

@@ -17,14 +17,16 @@ func (c *client) acquire(data []byte, t *turn) (consumed int, progress bool) {
 	g := c.route.group
 	slot := g.pool.Take(c.prefer, c.session.Tag())
 	if slot == nil {
-		if consumed = c.session.Improvise(data, t.plan); consumed > 0 || c.greetUnchecked(t) {
+		consumed = c.session.Improvise(data, t.plan)
+		if consumed > 0 || c.greetUnchecked(t) {
 			return consumed, true
 		}
 		if c.clock.waitingAt == 0 {
 			c.clock.waitingAt = t.now
 		}
 		c.seek(data)
-		if slot = g.pool.Wait(&c.ticket, t.now); slot == nil {
+		slot = g.pool.Wait(&c.ticket, t.now)
+		if slot == nil {
 			c.queue, c.toldOfWait = g, false
 			return 0, false
 		}
@@ -86,12 +88,14 @@ func (c *client) release(t *turn) (retry bool) {
 	c.clock.replied += t.plan.ToClient.Len()
 	c.judge(t.now - c.clock.linkedAt)
 	reusable := c.session.Detach()
-	if c.server, c.prefer = nil, s.slot; !reusable {
+	c.server, c.prefer = nil, s.slot
+	if !reusable {
 		s.abandon(s.state.Doubt())
 		return true
 	}
 	s.slot.Tag = s.state.Tag()
-	if s.unlink(t.now); s.state.Used() {
+	s.unlink(t.now)
+	if s.state.Used() {
 		t.handOn(s.slot)
 	} else {
 		t.pass(s.slot, s.slot.Return(t.now))
@@ -135,7 +139,8 @@ func (c *client) granted(slot *pool.Slot, t *turn) {
 	c.mu.Lock()
 	defer c.unlock(t)
 	rerouted := c.queue != c.route.group
-	if c.queue = nil; rerouted || !c.session.NeedsBackend() {
+	c.queue = nil
+	if rerouted || !c.session.NeedsBackend() {
 		c.clock.waitingAt = 0
 		t.handOn(slot)
 		if !rerouted {
@@ -155,7 +160,8 @@ func (c *client) granted(slot *pool.Slot, t *turn) {
 func (c *client) Refuse(err error) {
 	c.act(func(t *turn) {
 		rerouted := c.queue != c.route.group && errors.Is(err, pool.ErrClosed)
-		if c.queue = nil; !rerouted && c.session.NeedsBackend() {
+		c.queue = nil
+		if !rerouted && c.session.NeedsBackend() {
 			c.fail(refusal(err), t)
 		}
 	})

@@ -51,7 +51,8 @@ func (a *arrival) run() {
 		if value := recover(); value != nil {
 			a.proxy.logPanic(value)
 		}
-		if a.stop(nil); !a.handedOn {
+		a.stop(nil)
+		if !a.handedOn {
 			a.close()
 		}
 	}()
@@ -64,7 +65,8 @@ func (a *arrival) logIn() (err error) {
 	if err := a.prepareSocket(); err != nil {
 		return err
 	}
-	if a.startup, err = a.readStartup(); err != nil {
+	a.startup, err = a.readStartup()
+	if err != nil {
 		return err
 	}
 	if a.startup.Kind == proto.StartupCancel {
@@ -84,7 +86,8 @@ func (a *arrival) logIn() (err error) {
 	var credential auth.Credential
 	owner := a.isOwner()
 	if !owner {
-		if credential, err = a.authenticate(); err != nil {
+		credential, err = a.authenticate()
+		if err != nil {
 			return err
 		}
 	}
@@ -93,7 +96,8 @@ func (a *arrival) logIn() (err error) {
 	if forConsole {
 		return a.serveConsole(owner)
 	}
-	if a.proxy.awaitResume(); a.startup.Replication != "" {
+	a.proxy.awaitResume()
+	if a.startup.Replication != "" {
 		return a.serveReplication(credential)
 	}
 	return a.becomeClient(credential)
@@ -128,7 +132,8 @@ func (a *arrival) peerUID() (uint32, error) {
 
 // refuse tells the peer what it may know, and the log why.
 func (a *arrival) refuse(err error) {
-	if a.proxy.lobby.leave(a); a.ctx.Err() != nil {
+	a.proxy.lobby.leave(a)
+	if a.ctx.Err() != nil {
 		err = context.Cause(a.ctx)
 	} else if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
 		err = loginTimeout()
@@ -156,7 +161,8 @@ func (a *arrival) midHandshake() bool { return a.conn != a.socket && a.tls == ni
 
 func (a *arrival) close() {
 	p := a.proxy
-	if p.lobby.leave(a); a.admitted {
+	p.lobby.leave(a)
+	if a.admitted {
 		p.mu.Lock()
 		p.admitted--
 		p.mu.Unlock()

@@ -27,7 +27,8 @@ func (c *client) yields(err error) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	yields := c.yielding && c.reason == "" && c.move == nil && errors.Is(err, os.ErrDeadlineExceeded)
-	if c.yielding = false; yields {
+	c.yielding = false
+	if yields {
 		c.conn.Resume()
 	}
 	return yields

@@ -32,7 +32,8 @@ func (c *client) freeze(h *handover) bool {
 	if c.move != nil || c.finishing || c.staysFor == h || c.tls != "" || c.reason != "" || !c.session.Movable() || c.conn.Drained() != nil {
 		return false
 	}
-	if c.leaveQueue(); c.queue != nil {
+	c.leaveQueue()
+	if c.queue != nil {
 		return false // a backend is on its way
 	}
 	c.move = newMove()
@@ -71,12 +72,14 @@ func (c *client) park() bool {
 func (m *move) sift(batch []notify.Notification) (now []notify.Notification) {
 	if !wait.Closed(m.marked) {
 		at := slices.IndexFunc(batch, func(n notify.Notification) bool { return n.Channel == m.marker })
-		if now, batch = batch, nil; at >= 0 {
+		now, batch = batch, nil
+		if at >= 0 {
 			now, batch = now[:at], now[at+1:]
 			close(m.marked)
 		}
 	}
-	if m.later = append(m.later, batch...); m.arriving {
+	m.later = append(m.later, batch...)
+	if m.arriving {
 		return nil
 	}
 	return now
@@ -114,10 +117,12 @@ func (c *client) thaw(ctx context.Context, m *move) {
 	<-m.parked // or its goroutine would find no move, and take the interrupt for the end
 	listens := m.marker == "" || c.listenWith(ctx, m, false)
 	c.act(func(t *turn) {
-		if c.move = nil; !listens {
+		c.move = nil
+		if !listens {
 			c.fail(listenerLost(context.DeadlineExceeded), t)
 		}
-		if c.deliver(m.later, t); c.reason == "" {
+		c.deliver(m.later, t)
+		if c.reason == "" {
 			c.conn.Resume()
 		}
 	})

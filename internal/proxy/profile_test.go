@@ -19,7 +19,8 @@ import (
 func BenchmarkRelay(b *testing.B) {
 	const clients, pools = 64, 4
 	must := func(err error) {
-		if b.Helper(); err != nil {
+		b.Helper()
+		if err != nil {
 			b.Fatal(err)
 		}
 	}

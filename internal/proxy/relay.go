@@ -167,7 +167,8 @@ func (c *client) advance(data []byte, t *turn) (answered bool) {
 			again = false
 		}
 	}
-	if c.clock.hold(c.holding(), t.now); c.reason != "" {
+	c.clock.hold(c.holding(), t.now)
+	if c.reason != "" {
 		c.input.Reset()
 		return false
 	}
@@ -204,7 +205,8 @@ func (c *client) conclude(t *turn) {
 	if plan.Duplicate != "" && c.route.config.LogPoolerErrors {
 		c.proxy.log.Warn("pooler error", append(c.fields(), zap.String("reason", "prepared statement '"+plan.Duplicate+"' was already prepared"))...)
 	}
-	if plan.Duplicate = ""; !c.session.Pinned() {
+	plan.Duplicate = ""
+	if !c.session.Pinned() {
 		c.clock.pinnedAt = 0
 	} else if c.clock.pinnedAt == 0 {
 		c.clock.pinnedAt = t.now

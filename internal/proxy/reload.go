@@ -78,7 +78,8 @@ func (p *Proxy) adopt(cfg *generation) {
 			continue
 		}
 		// With a forced user, min_pool_size applies before any client comes.
-		if p.databaseFor(name); entry.User != "" && cfg.Pool(entry, entry.User).MinSize > 0 {
+		p.databaseFor(name)
+		if entry.User != "" && cfg.Pool(entry, entry.User).MinSize > 0 {
 			p.routeFor(name, entry.User)
 		}
 	}

@@ -41,7 +41,8 @@ func (r streamRefused) Unwrap() error {
 func (a *arrival) serveReplication(credential auth.Credential) error {
 	p := a.proxy
 	g := a.newGuest(a.startup.Database)
-	if g.replication = "logical"; a.startup.Replication == "true" {
+	g.replication = "logical"
+	if a.startup.Replication == "true" {
 		g.replication = "physical"
 	}
 	var server atomic.Pointer[backend.Conn]

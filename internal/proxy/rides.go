@@ -22,7 +22,8 @@ func (s *server) receiveRides(data []byte, t *turn) (consumed int, next netio.Ne
 		var outcome session.Outcome
 		if v.vetHead {
 			var hit bool
-			if n, hit = session.Vet(rest); n == 0 && len(rest) < maxHeld {
+			n, hit = session.Vet(rest)
+			if n == 0 && len(rest) < maxHeld {
 				break
 			} else if v.vetHead = false; hit {
 				c.act(c.alight)
@@ -34,7 +35,8 @@ func (s *server) receiveRides(data []byte, t *turn) (consumed int, next netio.Ne
 			n, outcome = c.ride(s, v.riders[v.head].request, rest, t)
 			s.group.proxy.passOn(t)
 		}
-		switch consumed += n; outcome {
+		consumed += n
+		switch outcome {
 		case session.UnderWay:
 			s.awaitRider(c)
 			return consumed, netio.Again
@@ -68,7 +70,8 @@ func (c *client) ride(s *server, request session.Request, data []byte, t *turn) 
 		c.riding = nil
 		c.clock.replied += t.plan.ToClient.Len()
 		c.clock.held[heldActive] += max(took, 0)
-		if c.judge(took); c.reason == "" {
+		c.judge(took)
+		if c.reason == "" {
 			c.input.Keep(c.input.Bytes()[request.Size:])
 		}
 	}
@@ -81,11 +84,13 @@ func (s *server) nextRider(t *turn, moreData bool) (last, free bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	v := &s.convoy
-	if v.head++; v.head < len(v.riders) {
+	v.head++
+	if v.head < len(v.riders) {
 		v.since, v.vetHead = t.now, v.vetting && !v.riders[v.head].canceled
 		return false, false
 	}
-	if s.convoying.Store(false); moreData {
+	s.convoying.Store(false)
+	if moreData {
 		v.doubt = "the server spoke while idle"
 	}
 	return true, v.signals == 0
@@ -127,7 +132,8 @@ func (s *server) awaitRider(c *client) {
 func (s *server) failRiders() bool {
 	s.mu.Lock()
 	var stranded []rider
-	if s.closing = true; s.convoying.Swap(false) {
+	s.closing = true
+	if s.convoying.Swap(false) {
 		stranded = s.convoy.riders[s.convoy.head:]
 	}
 	s.mu.Unlock()
@@ -184,7 +190,8 @@ func (s *server) signal(ctx context.Context) {
 	err := s.cancel(ctx)
 	s.mu.Lock()
 	v := &s.convoy
-	if v.signals--; err != nil {
+	v.signals--
+	if err != nil {
 		v.doubt = "a cancel request may still reach it"
 	}
 	free := v.head == len(v.riders) && !s.closing

@@ -54,7 +54,8 @@ func (p *Proxy) databaseFor(name string) *database {
 		name: name, hub: notify.NewHub(p.log), hubID: p.lastID.Add(1), entry: entry,
 		groups: map[string]*group{}, routes: map[string]*route{}, usedAt: pool.Now(), window: stats.NewWindow(time.Now()),
 	}
-	if p.databases[name] = db; entry.Auto {
+	p.databases[name] = db
+	if entry.Auto {
 		p.log.Info("registered new auto-database", zap.String("database", name))
 	}
 	return db

@@ -99,7 +99,8 @@ func (s *server) lockClient() *client {
 		if c == nil {
 			return nil
 		}
-		if c.mu.Lock(); c.server == s {
+		c.mu.Lock()
+		if c.server == s {
 			return c
 		}
 		c.mu.Unlock()

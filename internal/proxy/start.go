@@ -35,7 +35,8 @@ func Prepare(cfg *config.Config) (*Prepared, error) {
 		return nil, err
 	}
 	first := &Prepared{keyring: auth.NewKeyring(), pacer: pacer}
-	if first.generation, err = newGeneration(cfg, first.keyring, pacer.Wait); err != nil {
+	first.generation, err = newGeneration(cfg, first.keyring, pacer.Wait)
+	if err != nil {
 		return nil, errors.Join(err, pacer.Close())
 	}
 	return first, nil

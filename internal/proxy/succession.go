@@ -68,7 +68,8 @@ func (s *succession) run() {
 	p.succession.Store(nil)
 	p.uncap()
 	p.mu.Unlock()
-	if close(s.done); !abandoned {
+	close(s.done)
+	if !abandoned {
 		p.log.Info("the old process has gone", zap.String("reason", err.Error()))
 	}
 }
@@ -83,14 +84,16 @@ func (s *succession) converse() error {
 		var round takeover.Round
 		sockets, err := s.link.Receive(&round)
 		s.decide(round.Start)
-		if close(landed); err != nil {
+		close(landed)
+		if err != nil {
 			return err
 		} else if round.Abandoned {
 			return errAbandoned
 		}
 		var report takeover.Report
 		report, landed = s.answer(round, sockets)
-		if _ = s.link.Send(report); report.Leave && !wait.Closed(s.told) {
+		_ = s.link.Send(report)
+		if report.Leave && !wait.Closed(s.told) {
 			close(s.told)
 		}
 	}
@@ -100,7 +103,8 @@ func (s *succession) converse() error {
 func (s *succession) answer(round takeover.Round, sockets []*os.File) (takeover.Report, chan struct{}) {
 	p := s.proxy
 	p.mu.Lock()
-	if s.caps, s.paused = round.Caps, round.Paused; s.caps == nil {
+	s.caps, s.paused = round.Caps, round.Paused
+	if s.caps == nil {
 		s.caps = map[takeover.Pool]int{}
 	}
 	for _, g := range p.groups {

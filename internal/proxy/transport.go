@@ -31,7 +31,8 @@ func (a *arrival) readStartup() (*proto.Startup, error) {
 	}
 	for err == nil {
 		var startup *proto.Startup
-		if startup, err = a.handshake.ReadStartup(); err != nil {
+		startup, err = a.handshake.ReadStartup()
+		if err != nil {
 			break
 		}
 		switch {
@@ -40,7 +41,8 @@ func (a *arrival) readStartup() (*proto.Startup, error) {
 		case startup.Kind == proto.StartupLogin:
 			return startup, a.checkEncryption()
 		case startup.Kind == proto.StartupSSL && a.offersTLS():
-			if err = a.answer('S'); err == nil {
+			err = a.answer('S')
+			if err == nil {
 				err = a.acceptTLS()
 			}
 		default:

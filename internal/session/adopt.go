@@ -40,7 +40,8 @@ func (s *Session) adoptSettings(rows []probeRow) {
 	probed := settings.Of(values)
 	if u.unknownRan {
 		// With no sign of what was set, only this backend has it.
-		if b.hidden = true; !confirmed && probed == b.applied {
+		b.hidden = true
+		if !confirmed && probed == b.applied {
 			b.holds |= holdsSetting
 		}
 	}
@@ -103,7 +104,8 @@ func (s *Session) adoptStatements(rows []probeRow) {
 	}
 	for name, a := range b.aliases {
 		if !present[name] {
-			if delete(b.aliases, name); a.owner != nil && a.owner == s.names[name] {
+			delete(b.aliases, name)
+			if a.owner != nil && a.owner == s.names[name] {
 				delete(s.names, name)
 			}
 		}

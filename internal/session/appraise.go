@@ -43,14 +43,16 @@ func (s *Session) outline(data []byte) (r Request) {
 	}
 	if body, ok := take(proto.Query); ok {
 		text, rest, ok := proto.CutString(body)
-		if r.simple = true; !ok || len(rest) > 0 || o.ExtendedOnly || !s.appraiseText(text, &r) {
+		r.simple = true
+		if !ok || len(rest) > 0 || o.ExtendedOnly || !s.appraiseText(text, &r) {
 			return Request{}
 		}
 		return r
 	}
 	if body, ok := take(proto.Parse); ok {
 		name, text, _, ok := cutParse(body)
-		if r.parse = r.Size; !ok || len(name) > 0 || !s.appraiseText(text, &r) {
+		r.parse = r.Size
+		if !ok || len(name) > 0 || !s.appraiseText(text, &r) {
 			return Request{}
 		}
 	}
@@ -104,7 +106,8 @@ func isSelect(text []byte) bool {
 		if !found {
 			return len(text) > len(keyword) && bytes.EqualFold(text[:len(keyword)], []byte(keyword))
 		}
-		if comment, text, found = bytes.Cut(comment, []byte("*/")); !found || bytes.Contains(comment, []byte("/*")) {
+		comment, text, found = bytes.Cut(comment, []byte("*/"))
+		if !found || bytes.Contains(comment, []byte("/*")) {
 			return false
 		}
 	}

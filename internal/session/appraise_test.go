@@ -43,7 +43,8 @@ func TestAStatementRidesOnlyWhileItProvesQuick(t *testing.T) {
 	if !shared.Proven(lookup("456")) || shared.Proven(lookup("other")) {
 		t.Error("the proof must cover other constants, and no other statement")
 	}
-	if shared.Judge(lookup("7"), false); shared.Proven(lookup("7")) {
+	shared.Judge(lookup("7"), false)
+	if shared.Proven(lookup("7")) {
 		t.Error("it is still proven after a slow run")
 	}
 }

@@ -53,7 +53,8 @@ func (s *Session) takeBind(f proto.Frame, plan *Plan) bool {
 	var e effects
 	b := s.backend
 	if st := found.statement; st != nil {
-		if e = st.effects; s.suspect(e, arguments{bound: tail}) {
+		e = st.effects
+		if s.suspect(e, arguments{bound: tail}) {
 			b.suspect.blame([]byte(st.text()))
 		}
 	}

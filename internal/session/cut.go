@@ -8,14 +8,16 @@ import (
 
 // cutParse splits a Parse. The body is the text, a NUL and the parameter types.
 func cutParse(message []byte) (name, text, body []byte, ok bool) {
-	if name, body, ok = proto.CutString(message); ok {
+	name, body, ok = proto.CutString(message)
+	if ok {
 		text, _, ok = proto.CutString(body)
 	}
 	return name, text, body, ok
 }
 
 func cutBind(message []byte) (portal, name, tail []byte, ok bool) {
-	if portal, tail, ok = proto.CutString(message); ok {
+	portal, tail, ok = proto.CutString(message)
+	if ok {
 		name, tail, ok = proto.CutString(tail)
 	}
 	return portal, name, tail, ok

@@ -115,7 +115,8 @@ func (s *Session) learned(r *reply, rowDescription []byte) {
 		*r.shape = shape
 	}
 	if st := r.statement; !st.shape.Known() {
-		if st.shape = shape; r.entry != nil {
+		st.shape = shape
+		if r.entry != nil {
 			s.options.Shared.noteParsed(st.id.Body(), st.id.Context)
 		}
 	}

@@ -118,7 +118,8 @@ func (s *Session) undo(r *reply, failed bool) {
 	case aliasStep:
 		b.disownAlias(r.statement.name)
 	case unnamedStep:
-		if b.recycle(r.statement); failed {
+		b.recycle(r.statement)
+		if failed {
 			s.replaceUnnamed(nil)
 		}
 	}

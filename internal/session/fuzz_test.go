@@ -65,7 +65,8 @@ func (v *fickleServer) answer(request proto.Frame, c *choices) []byte {
 			v.status = proto.Failed
 		}
 		failure := proto.Errorf(proto.QueryCanceled, "fickle").Append(nil)
-		if v.skipping = request.Kind != proto.Query; !v.skipping {
+		v.skipping = request.Kind != proto.Query
+		if !v.skipping {
 			failure = append(failure, ready()...)
 		}
 		return failure
@@ -127,7 +128,8 @@ func FuzzSession(f *testing.F) {
 				server, replies, held = fickleServer{status: proto.Idle}, nil, nil
 				s.Attach(rig.backend, false, plan)
 			}
-			if n = len(replies) - c.of(len(replies)+1); s.backend != nil {
+			n = len(replies) - c.of(len(replies)+1)
+			if s.backend != nil {
 				held, replies = slices.Concat(held, replies[:n]), replies[n:]
 				held = held[s.FromServer(held, plan):]
 			}
@@ -138,14 +140,16 @@ func FuzzSession(f *testing.F) {
 			for _, request := range frames(t, plan.ToServer.Bytes()) {
 				replies = append(replies, server.answer(request, &c)...)
 			}
-			if heard = append(heard, plan.ToClient.Bytes()...); plan.Fatal != nil {
+			heard = append(heard, plan.ToClient.Bytes()...)
+			if plan.Fatal != nil {
 				return
 			}
 			plan.Reset()
 			if s.backend != nil && s.Releasable() && s.Detach() && (len(replies)+len(held) > 0 || server.status != proto.Idle || server.skipping) {
 				t.Fatalf("the backend was passed on in state %+v, owing %q", server, slices.Concat(held, replies))
 			}
-			if input, idle = input[consumed:], idle+1; consumed+n+len(unsent) > 0 || s.backend != nil && len(replies) > 0 || s.NeedsBackend() {
+			input, idle = input[consumed:], idle+1
+			if consumed+n+len(unsent) > 0 || s.backend != nil && len(replies) > 0 || s.NeedsBackend() {
 				idle = 0
 			}
 		}

@@ -106,7 +106,8 @@ func (s *Session) adoptChannels(rows []probeRow) {
 	}
 	channels = append(channels, added...)
 	slices.Sort(channels)
-	if channels = slices.Compact(channels); slices.Equal(channels, s.Channels()) {
+	channels = slices.Compact(channels)
+	if slices.Equal(channels, s.Channels()) {
 		return
 	}
 	if s.listener == nil {

@@ -37,7 +37,8 @@ func (s *Session) enqueue(n queued, unsent int, plan *Plan) {
 	const overhead = 48
 	l := s.listener
 	l.queue = append(l.queue, n)
-	if l.size += overhead + len(n.Channel) + len(n.Payload); l.size+unsent > s.options.NotificationQueue {
+	l.size += overhead + len(n.Channel) + len(n.Payload)
+	if l.size+unsent > s.options.NotificationQueue {
 		l.queue = nil
 		plan.Fatal = proto.Fatalf(proto.ProgramLimitExceeded, "too many notifications are waiting for this client (notification_queue_size)").
 			WithHint("Read them sooner, end transactions sooner, or raise notification_queue_size.")
@@ -57,14 +58,16 @@ func (s *Session) deliverNotifications(plan *Plan) {
 		text := n.Channel + nul + n.Payload + nul
 		if !n.direct {
 			var err error
-			if text, err = s.toClientEncoding(text); err != nil {
+			text, err = s.toClientEncoding(text)
+			if err != nil {
 				plan.Fatal = proto.Fatalf(proto.UntranslatableCharacter, "a notification cannot be converted to client_encoding: %v", err)
 				return
 			}
 		}
 		plan.ToClient.Message(proto.NotificationResponse, string(binary.BigEndian.AppendUint32(nil, n.PID)), text)
 	}
-	if l.queue, l.size = nil, 0; len(l.channels) == 0 {
+	l.queue, l.size = nil, 0
+	if len(l.channels) == 0 {
 		s.listener = nil
 	}
 }

@@ -63,7 +63,8 @@ func (b *Backend) discardedAll() {
 func (s *Session) discardedAll() {
 	b := s.backend
 	s.settings = s.defaults
-	if b.suspect = (suspicion{}); s.tracks {
+	b.suspect = (suspicion{})
+	if s.tracks {
 		// The review unpins the backend, and finds that it listens to nothing.
 		b.suspect.flags, b.channelsHere = sqlscan.Prepares, s.Listens()
 		if b.channelsHere {

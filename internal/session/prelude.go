@@ -27,7 +27,8 @@ func (s *Session) prepareFor(request byte, e effects, plan *Plan) (ready, refuse
 	if flags&usesSequences == 0 {
 		return true, false
 	}
-	if ready, refused = s.claimSequences(request, flags, plan); ready && request != proto.Parse {
+	ready, refused = s.claimSequences(request, flags, plan)
+	if ready && request != proto.Parse {
 		s.followSequences(flags)
 	}
 	return ready, refused
@@ -43,7 +44,8 @@ func (s *Session) showStatements(request byte, plan *Plan) (ready bool) {
 		// Only here can a statement that no longer parses fail without harm.
 		b.shown = true
 		for _, st := range s.names {
-			if s.provideAlias(st, plan); b.unsynced {
+			s.provideAlias(st, plan)
+			if b.unsynced {
 				b.send(plan, proto.Sync)
 			}
 		}

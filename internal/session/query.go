@@ -40,7 +40,8 @@ func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 	}
 	s.dropsUnnamed(r)
 	if e.notable() {
-		if s.follow(r, e); hidden != nil {
+		s.follow(r, e)
+		if hidden != nil {
 			r.script.hidden = hidden
 		}
 	}
@@ -63,7 +64,8 @@ func (s *Session) provideForQuery(e effects, plan *Plan) (ready, refused bool) {
 	outcome := s.provideAliases(e.detail.Ops, plan)
 	if !b.replies.empty() {
 		// Without a Sync, the Query would find itself in the middle of a pipeline's transaction.
-		if b.prelude = outcome != changed; b.prelude && !inBatch {
+		b.prelude = outcome != changed
+		if b.prelude && !inBatch {
 			b.send(plan, proto.Sync)
 		}
 	}

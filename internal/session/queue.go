@@ -76,7 +76,8 @@ func (q *queue) push(request byte) *reply {
 func (q *queue) pop() {
 	const keptReplies = 1024
 	*q.at(0) = reply{}
-	if q.popped++; q.empty() && len(q.ring) > keptReplies {
+	q.popped++
+	if q.empty() && len(q.ring) > keptReplies {
 		q.ring = nil
 	}
 }

@@ -50,7 +50,8 @@ func patternOf(text []byte) uint64 {
 	const offset, prime = 14695981039346656037, 1099511628211 // FNV-1a
 	hash, quoted := uint64(offset), false
 	for _, c := range text {
-		if quoted = quoted != (c == '\''); !quoted && (c < '0' || c > '9') {
+		quoted = quoted != (c == '\'')
+		if !quoted && (c < '0' || c > '9') {
 			hash = (hash ^ uint64(c)) * prime
 		}
 	}

@@ -26,7 +26,8 @@ func (s *Session) replay() string {
 		a.reset(role)
 	}
 	if b.wipe {
-		if prefix, have = prefix+"RESET ALL;", nil; s.options.CheckAlways && !b.touched {
+		prefix, have = prefix+"RESET ALL;", nil
+		if s.options.CheckAlways && !b.touched {
 			prefix += discardSequences + ";"
 		}
 	}

@@ -16,13 +16,15 @@ func (s *Session) FromClient(data []byte, plan *Plan) int {
 	for len(rest) > 0 && !s.left && !plan.Ends() {
 		if s.request.remaining > 0 {
 			part := s.request.take(rest, &plan.ToServer)
-			if rest = rest[len(part):]; s.scanner != nil {
+			rest = rest[len(part):]
+			if s.scanner != nil {
 				s.scanStreamed(part)
 			}
 			continue
 		}
 		f, ok := proto.Next(rest)
-		if s.request.passing = false; !ok || !s.takeRequest(f, plan) {
+		s.request.passing = false
+		if !ok || !s.takeRequest(f, plan) {
 			break
 		}
 		rest = rest[len(f.Bytes):]
@@ -30,7 +32,8 @@ func (s *Session) FromClient(data []byte, plan *Plan) int {
 	}
 	// A COPY that fails is answered while its last message is still on its way.
 	if b := s.backend; b != nil && b.unreviewed && !s.left && !b.lost && s.atRest() {
-		if b.unreviewed = false; s.unsettled() {
+		b.unreviewed = false
+		if s.unsettled() {
 			s.beginReview(plan)
 		}
 	}

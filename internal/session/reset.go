@@ -16,7 +16,8 @@ func (s *Session) reset(plan *Plan) {
 // carried for it.
 func (s *Session) endReset() (again bool) {
 	b, kept := s.backend, s.settings
-	if s.adoptReported(); s.left {
+	s.adoptReported()
+	if s.left {
 		return true
 	}
 	s.settings, s.phase = kept, serving

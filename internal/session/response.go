@@ -18,7 +18,8 @@ func (s *Session) FromServer(data []byte, plan *Plan) int {
 			continue
 		}
 		f, ok := proto.Next(rest)
-		if b.response.passing = false; !ok || !s.takeResponse(f, plan) {
+		b.response.passing = false
+		if !ok || !s.takeResponse(f, plan) {
 			break
 		}
 		rest = rest[len(f.Bytes):]
@@ -162,11 +163,13 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 		}
 		return true
 	}
-	if plan.Counts.Queries++; b.status == proto.Idle {
+	plan.Counts.Queries++
+	if b.status == proto.Idle {
 		plan.Counts.Transactions++
 	}
 	ended := s.betweenTransactions()
-	if b.unreviewed = !ended; ended && (b.advanced || b.lingering) {
+	b.unreviewed = !ended
+	if ended && (b.advanced || b.lingering) {
 		s.considerLingering()
 	}
 	switch {

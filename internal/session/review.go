@@ -85,9 +85,11 @@ func (s *Session) probed(err *proto.Error) {
 	const maxFailures = 3
 	b := s.backend
 	rows := b.rows
-	if b.rows = nil; err != nil {
+	b.rows = nil
+	if err != nil {
 		// A cancel or the client's statement_timeout can hit it. If it cannot run, the state stays where it is.
-		if b.failures++; b.failures == maxFailures && !s.tracks {
+		b.failures++
+		if b.failures == maxFailures && !s.tracks {
 			b.probeDue = false
 			b.Distrust("its settings could not be read")
 		} else if b.failures == maxFailures {

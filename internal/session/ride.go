@@ -19,7 +19,8 @@ func (s *Session) Board(b *Backend, r Request, data []byte, out *proto.Output) b
 	if s.canceled || s.left || b.applied != s.settings || b.reported != s.told || b.baseline != s.baseline {
 		return false
 	}
-	if data = data[:r.Size]; r.named != nil {
+	data = data[:r.Size]
+	if r.named != nil {
 		entry := b.cache.Use(s.keyOf(r.named))
 		if entry == nil || entry.Shape != r.named.shape {
 			return false
@@ -142,7 +143,8 @@ func (s *Session) completeUnlinked(r Request, sent []byte, plan *Plan) {
 
 // arrive ends a ride, and takes what the server has reported during it.
 func (s *Session) arrive(b *Backend, r Request, sent []byte, plan *Plan) Outcome {
-	if s.completeUnlinked(r, sent, plan); b.reported == s.told {
+	s.completeUnlinked(r, sent, plan)
+	if b.reported == s.told {
 		return Arrived
 	}
 	outcome := Arrived
@@ -174,7 +176,8 @@ func Vet(data []byte) (size int, canceled bool) {
 		if !ok || !f.Whole() {
 			return 0, false
 		}
-		switch size += f.Size; f.Kind {
+		size += f.Size
+		switch f.Kind {
 		case proto.ErrorResponse:
 			canceled = proto.DecodeError(f.Body()).Code == proto.QueryCanceled
 		case proto.ReadyForQuery:

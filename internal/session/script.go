@@ -64,13 +64,15 @@ func (s *Session) completed(r *reply, tag []byte) {
 	b := s.backend
 	switch string(tag) {
 	case "DISCARD ALL\x00":
-		if b.discardedAll(); !r.own {
+		b.discardedAll()
+		if !r.own {
 			s.discardedAll()
 		}
 		fallthrough
 	case "DEALLOCATE ALL\x00":
 		b.cache.Clear()
-		if b.aliases, b.undescribed = nil, nil; !r.own {
+		b.aliases, b.undescribed = nil, nil
+		if !r.own {
 			s.names = nil
 		}
 	case "LOAD\x00":
@@ -110,7 +112,8 @@ func (sc *script) advance() {
 	if !sc.hiding {
 		sc.completed++
 	}
-	if sc.hiding = len(sc.hidden) > 0 && sc.hidden[0] == sc.completed-1; sc.hiding {
+	sc.hiding = len(sc.hidden) > 0 && sc.hidden[0] == sc.completed-1
+	if sc.hiding {
 		sc.hidden = sc.hidden[1:]
 	}
 }
@@ -121,7 +124,8 @@ func (s *Session) prepared(op *sqlscan.Op) {
 	if op.Body != nil {
 		st.effects = effectsOf(*op.Body)
 	}
-	if s.setName(st.name, st); s.mapsNames {
+	s.setName(st.name, st)
+	if s.mapsNames {
 		b := s.backend
 		b.setAlias(st)
 		b.undescribed = append(b.undescribed, st)

@@ -54,7 +54,8 @@ type stream struct {
 // take consumes the part of data that belongs to the message.
 func (st *stream) take(data []byte, out *proto.Output) []byte {
 	part := data[:min(st.remaining, len(data))]
-	if st.remaining -= len(part); st.passing {
+	st.remaining -= len(part)
+	if st.passing {
 		out.Forward(part)
 	}
 	return part
@@ -64,7 +65,8 @@ func (st *stream) midMessage() bool { return st.remaining > 0 && st.passing }
 
 // Configure changes the options, at once or when the present link ends.
 func (s *Session) Configure(options *Options) {
-	if s.nextOptions = options; s.backend != nil {
+	s.nextOptions = options
+	if s.backend != nil {
 		return
 	}
 	s.options = options

@@ -90,7 +90,8 @@ func (s *Session) resume(plan *Plan) {
 		s.deliverNotifications(plan)
 		plan.ToClient.Ready(proto.Idle)
 	}
-	if s.parsing.update(b.reported, s.settings); s.resetsAlways() {
+	s.parsing.update(b.reported, s.settings)
+	if s.resetsAlways() {
 		s.reset(plan)
 	}
 }

@@ -41,7 +41,8 @@ func (s *Session) FindSignal(data []byte) *Signal {
 	column := pgproto3.FieldDescription{Name: []byte(cancelFunction), DataTypeOID: 16, DataTypeSize: 1, TypeModifier: -1}
 	for rest := data[:r.Size]; len(rest) > 0; {
 		f, _ := proto.Next(rest)
-		switch rest = rest[f.Size:]; f.Kind {
+		rest = rest[f.Size:]
+		switch f.Kind {
 		case proto.Parse:
 			_, sql, _, _ := cutParse(f.Body())
 			text, reply = string(sql), append(reply, &pgproto3.ParseComplete{})
@@ -49,7 +50,8 @@ func (s *Session) FindSignal(data []byte) *Signal {
 			if bind.Decode(f.Body()) != nil {
 				return nil
 			}
-			if reply = append(reply, &pgproto3.BindComplete{}); len(bind.ResultFormatCodes) > 0 {
+			reply = append(reply, &pgproto3.BindComplete{})
+			if len(bind.ResultFormatCodes) > 0 {
 				column.Format = bind.ResultFormatCodes[0]
 			}
 		case proto.Query:

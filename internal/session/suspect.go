@@ -84,7 +84,8 @@ func (s *Session) suspect(e effects, args arguments) (culprit bool) {
 		s.executed(e, 0, s.suspectOne)
 	}
 	flags := u.flags
-	if u.flags |= before; flags&sqlscan.AltersParsing != 0 {
+	u.flags |= before
+	if flags&sqlscan.AltersParsing != 0 {
 		s.backend.parsingUnsure, s.backend.barrierAtSync = true, true
 	}
 	if flags&sqlscan.SetsUnknown != 0 && flags&sqlscan.Runs != 0 {
@@ -99,7 +100,8 @@ func (s *Session) suspect(e effects, args arguments) (culprit bool) {
 
 func (s *Session) suspectOne(e effects, args arguments) {
 	u := &s.backend.suspect
-	if u.flags |= e.flags; e.detail != nil {
+	u.flags |= e.flags
+	if e.detail != nil {
 		for _, setting := range e.detail.Settings {
 			if setting.LocalParam == 0 || !args.isTrue(setting.LocalParam) {
 				s.suspectSetting(setting, args)
@@ -135,7 +137,8 @@ func (s *Session) suspectSetting(setting sqlscan.Setting, args arguments) {
 		if part.Param != 0 {
 			text, _, ok = args.at(part.Param)
 		}
-		if name.WriteString(text); !ok {
+		name.WriteString(text)
+		if !ok {
 			u.flags |= sqlscan.SetsUnknown
 			return
 		}

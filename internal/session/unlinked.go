@@ -13,7 +13,8 @@ func (s *Session) takeUnlinked(f proto.Frame, plan *Plan) bool {
 		return true
 	case proto.Close:
 		if kind, name, ok := cutTarget(f.Body()); ok && kind == proto.Statement && s.mapsNames {
-			if delete(s.names, string(proto.CutName(name))); len(name) == 0 {
+			delete(s.names, string(proto.CutName(name)))
+			if len(name) == 0 {
 				s.unnamed, s.last = nil, nil
 			}
 			plan.ToClient.Message(proto.CloseComplete)

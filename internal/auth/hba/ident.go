@@ -27,7 +27,8 @@ func (r *reader) readIdentities(file string) (map[string][]identity, error) {
 		var words [3]token
 		var err error
 		for i, what := range []string{"map name", "system user", "database user"} {
-			if words[i], err = l.word(what); err != nil {
+			words[i], err = l.word(what)
+			if err != nil {
 				return err
 			}
 		}
@@ -49,7 +50,8 @@ func (r *reader) readIdentities(file string) (map[string][]identity, error) {
 func parseIdentity(system, user token) (entry identity, err error) {
 	entry.system = system.text
 	if pattern, ok := strings.CutPrefix(system.text, "/"); ok {
-		if entry.pattern, err = compile(pattern); err != nil {
+		entry.pattern, err = compile(pattern)
+		if err != nil {
 			return entry, err
 		}
 		if strings.Contains(user.text, backReference) && !user.marked("+") && !strings.HasPrefix(user.text, "/") {

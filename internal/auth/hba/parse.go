@@ -10,13 +10,16 @@ const failsClosed = "a login that this line might cover is rejected, unless a la
 func (r *reader) parseRule(l line, identities map[string][]identity) (*Rule, error) {
 	rule := &Rule{File: l.file, Line: l.number}
 	var err error
-	if rule.transport, err = r.parseTransport(&l); err != nil {
+	rule.transport, err = r.parseTransport(&l)
+	if err != nil {
 		return nil, err
 	}
-	if err = parseNames(&l, "database", rule.databases.addDatabase); err != nil {
+	err = parseNames(&l, "database", rule.databases.addDatabase)
+	if err != nil {
 		return nil, err
 	}
-	if err = parseNames(&l, "user", rule.users.addUser); err != nil {
+	err = parseNames(&l, "user", rule.users.addUser)
+	if err != nil {
 		return nil, err
 	}
 	for _, word := range []string{rule.databases.membership, rule.users.membership} {
@@ -25,7 +28,8 @@ func (r *reader) parseRule(l line, identities map[string][]identity) (*Rule, err
 		}
 	}
 	if rule.transport != overSocket {
-		if rule.addresses, rule.Remote, err = r.parseAddress(&l); err != nil {
+		rule.addresses, rule.Remote, err = r.parseAddress(&l)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -33,7 +37,8 @@ func (r *reader) parseRule(l line, identities map[string][]identity) (*Rule, err
 	if err != nil {
 		return nil, err
 	}
-	if rule.Method, err = parseMethod(method, rule.transport); err != nil {
+	rule.Method, err = parseMethod(method, rule.transport)
+	if err != nil {
 		return nil, err
 	}
 	if rule.Method == "" {
@@ -41,10 +46,12 @@ func (r *reader) parseRule(l line, identities map[string][]identity) (*Rule, err
 		rule.Method = Reject
 		return rule, nil
 	}
-	if rule.Options, err = parseOptions(slices.Concat(l.fields...)); err != nil {
+	rule.Options, err = parseOptions(slices.Concat(l.fields...))
+	if err != nil {
 		return nil, err
 	}
-	if err = rule.applyOptions(); err != nil {
+	err = rule.applyOptions()
+	if err != nil {
 		return nil, err
 	}
 	r.attachMap(l, rule, identities)
@@ -114,7 +121,8 @@ func (r *reader) attachMap(l line, rule *Rule, identities map[string][]identity)
 		r.warn(l, "map has no effect with method %s", rule.Method)
 		return
 	}
-	if rule.identities = identities[name]; rule.identities == nil {
+	rule.identities = identities[name]
+	if rule.identities == nil {
 		r.warn(l, "auth_ident_file has no map %q: logins that match this line are rejected", name)
 	}
 }

@@ -53,7 +53,8 @@ func (r *reader) read(file string, visit func(line) error) error {
 	// The added line ends let a backslash on the last line continue into nothing.
 	for physical := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n\n") {
 		part, continued := strings.CutSuffix(strings.TrimSuffix(physical, "\n"), `\`)
-		if parts = append(parts, part); continued {
+		parts = append(parts, part)
+		if continued {
 			continue
 		}
 		if err := r.interpret(at, parts, visit); err != nil {
@@ -125,7 +126,8 @@ func (r *reader) interpret(at line, parts []string, visit func(line) error) erro
 		}
 	}
 	for i, words := range fields {
-		if fields[i], err = r.expand(at.file, words); err != nil {
+		fields[i], err = r.expand(at.file, words)
+		if err != nil {
 			return err
 		}
 		// What follows may be the rest of an unquoted password, which an error would show as a file's name.

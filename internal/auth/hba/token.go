@@ -50,7 +50,8 @@ func split(line string) (fields []field, comment string, err error) {
 			continue
 		}
 		var word token
-		if word, line, err = cutToken(line); err != nil {
+		word, line, err = cutToken(line)
+		if err != nil {
 			return nil, "", err
 		}
 		if !joined {

@@ -46,7 +46,8 @@ func (d *Directory) connect(ctx context.Context) (*connection, error) {
 	var secure *tls.Config
 	if d.ldaps || d.startTLS {
 		var err error
-		if secure, err = loadTLS(); err != nil {
+		secure, err = loadTLS()
+		if err != nil {
 			return nil, fmt.Errorf("TLS settings for LDAP: %w", err)
 		}
 	}

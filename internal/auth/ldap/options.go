@@ -26,7 +26,8 @@ func New(options map[string]string) (*Directory, error) {
 	d := &Directory{scope: goldap.ScopeWholeSubtree}
 	if text, ok := options["ldapurl"]; ok {
 		var err error
-		if d.scope, err = spreadURL(text, options); err != nil {
+		d.scope, err = spreadURL(text, options)
+		if err != nil {
 			return nil, fmt.Errorf("ldapurl: %w", err)
 		}
 	}
@@ -50,7 +51,8 @@ func spreadURL(text string, options map[string]string) (scope int, err error) {
 	}
 	var fields [3]string
 	for i, part := range parts {
-		if fields[i], err = url.PathUnescape(part); err != nil {
+		fields[i], err = url.PathUnescape(part)
+		if err != nil {
 			return 0, malformed
 		}
 	}

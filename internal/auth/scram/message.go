@@ -21,7 +21,8 @@ func attributes(message, names string) ([]string, error) {
 		var field string
 		var found bool
 		field, message, _ = strings.Cut(message, ",")
-		if values[i], found = strings.CutPrefix(field, string(name)+"="); !found {
+		values[i], found = strings.CutPrefix(field, string(name)+"=")
+		if !found {
 			return nil, fmt.Errorf(`expected attribute "%c"`, name)
 		}
 	}

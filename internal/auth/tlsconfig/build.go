@@ -19,13 +19,16 @@ func build(side string, settings config.TLS) (cfg *tls.Config, suites allowed13,
 		// Small first records suit a browser that renders as it reads. Here they only add writes.
 		DynamicRecordSizingDisabled: true,
 	}
-	if cfg.MinVersion, cfg.MaxVersion, err = parseProtocols(settings.Protocols); err != nil {
+	cfg.MinVersion, cfg.MaxVersion, err = parseProtocols(settings.Protocols)
+	if err != nil {
 		return nil, nil, fmt.Errorf("%s_tls_protocols: %w", side, err)
 	}
-	if cfg.CipherSuites, err = parseCiphers(settings.Ciphers); err != nil {
+	cfg.CipherSuites, err = parseCiphers(settings.Ciphers)
+	if err != nil {
 		return nil, nil, fmt.Errorf("%s_tls_ciphers: %w", side, err)
 	}
-	if suites, err = parseCiphers13(settings.Ciphers13); err != nil {
+	suites, err = parseCiphers13(settings.Ciphers13)
+	if err != nil {
 		return nil, nil, fmt.Errorf("%s_tls13_ciphers: %w", side, err)
 	}
 	if settings.CertFile != "" || settings.KeyFile != "" {

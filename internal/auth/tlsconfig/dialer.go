@@ -26,14 +26,16 @@ func ForServers(settings config.TLS) (*Dialer, error) {
 		return d, nil
 	}
 	var err error
-	if d.base, d.suites13, err = build("server", settings); err != nil {
+	d.base, d.suites13, err = build("server", settings)
+	if err != nil {
 		return nil, err
 	}
 	// As in libpq, require with a CA file is verify-ca.
 	d.verifies = settings.Mode >= config.SSLVerifyCA || settings.Mode == config.SSLRequire && settings.CAFile != ""
 	usesSystem := settings.Mode == config.SSLVerifyFull && (settings.CAFile == "" || settings.CAFile == config.SystemRoots)
 	if d.verifies && !usesSystem {
-		if d.roots, err = readAuthorities(settings.CAFile); err != nil {
+		d.roots, err = readAuthorities(settings.CAFile)
+		if err != nil {
 			return nil, fmt.Errorf("server_tls_ca_file: %w", err)
 		}
 	}

@@ -30,7 +30,8 @@ func ForClients(settings config.TLS) (*Listener, error) {
 	if len(cfg.Certificates) == 0 {
 		return nil, errors.New("TLS for clients needs client_tls_key_file and client_tls_cert_file")
 	}
-	if cfg.CurvePreferences, err = parseCurves(settings.ECDHCurve); err != nil {
+	cfg.CurvePreferences, err = parseCurves(settings.ECDHCurve)
+	if err != nil {
 		return nil, fmt.Errorf("client_tls_ecdhcurve: %w", err)
 	}
 	if suites13 != nil && cfg.MaxVersion == tls.VersionTLS13 {
@@ -43,7 +44,8 @@ func ForClients(settings config.TLS) (*Listener, error) {
 	cfg.VerifyConnection = suites13.check
 	// Without a CA file, crypto/tls would trust the system's authorities to name our users.
 	if settings.CAFile != "" || settings.Mode >= config.SSLVerifyCA {
-		if cfg.ClientCAs, err = readAuthorities(settings.CAFile); err != nil {
+		cfg.ClientCAs, err = readAuthorities(settings.CAFile)
+		if err != nil {
 			return nil, fmt.Errorf("client_tls_ca_file: %w", err)
 		}
 		cfg.ClientAuth = tls.VerifyClientCertIfGiven

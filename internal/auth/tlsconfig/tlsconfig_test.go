@@ -81,7 +81,8 @@ func TestClientCertificatesAreVerifiedWheneverThereIsACAFile(t *testing.T) {
 		listener, err := ForClients(showing(ours, c.settings))
 		must(t, err)
 		state, err := handshake(t, listener.Config, &tls.Config{RootCAs: ca.Pool(), ServerName: "localhost", Certificates: c.shows})
-		if expect(t, name, err, c.want); (len(state.PeerCertificates) > 0) != c.seen {
+		expect(t, name, err, c.want)
+		if (len(state.PeerCertificates) > 0) != c.seen {
 			t.Errorf("%s: saw %d certificates", name, len(state.PeerCertificates))
 		}
 	}
@@ -110,7 +111,8 @@ func TestClientsGetOnlyWhatTheSettingsAllow(t *testing.T) {
 		must(t, err)
 		c.client.RootCAs, c.client.ServerName = ca.Pool(), "localhost"
 		state, err := handshake(t, listener.Config, c.client)
-		if expect(t, c.gets, err, c.fails); err == nil && Describe(state) != c.gets {
+		expect(t, c.gets, err, c.fails)
+		if err == nil && Describe(state) != c.gets {
 			t.Errorf("got %s, want %s", Describe(state), c.gets)
 		}
 	}
@@ -157,7 +159,8 @@ func TestServersAreVerifiedAsLibpqDoesIt(t *testing.T) {
 		dialer, err := ForServers(c.settings)
 		must(t, err)
 		state, err := handshake(t, &tls.Config{Certificates: c.cert.Pair()}, dialer.Config(c.host))
-		if expect(t, name, err, c.want); c.host == host && state.ServerName != host {
+		expect(t, name, err, c.want)
+		if c.host == host && state.ServerName != host {
 			t.Errorf("%s: the server was asked for %q", name, state.ServerName)
 		}
 	}

@@ -188,7 +188,8 @@ func (e *examination) considerShrinking() {
 	enough := sizeFor(max(busiest, e.peak.backends))
 	if enough > sizeFor(e.peak.backends) {
 		e.note("An earlier peak had %.1f in use.", busiest)
-		if e.row.Advised = enough; e.Size > 0 {
+		e.row.Advised = enough
+		if e.Size > 0 {
 			e.row.Advised = min(enough, e.Size)
 		}
 		for _, limit := range e.Limits {

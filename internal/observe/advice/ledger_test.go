@@ -28,7 +28,8 @@ func TestACrowdOfNamesNeitherGrowsTheLedgerNorHidesAHeavyUser(t *testing.T) {
 	const crowd = 20 * maxHolders
 	var l HoldTimes
 	for i := range crowd {
-		if l.Charge(Who{ApplicationName: strconv.Itoa(i)}, Held{Active: ms}); i == crowd/2 {
+		l.Charge(Who{ApplicationName: strconv.Itoa(i)}, Held{Active: ms})
+		if i == crowd/2 {
 			l.Charge(Who{ApplicationName: "heavy"}, Held{Active: time.Minute})
 		}
 	}

@@ -69,7 +69,8 @@ func (r *History) Add(sample stats.Sample) {
 		r.hours = append(r.hours[max(len(r.hours)-hoursKept+1, 0):], landmarks{})
 	}
 	r.age++
-	if r.quiet++; sample != (stats.Sample{}) {
+	r.quiet++
+	if sample != (stats.Sample{}) {
 		r.quiet = 0
 	}
 	switch {

@@ -84,7 +84,8 @@ func (l *labeler) labelUsage(rows []stats.Usage, limit int) map[string]*stats.Us
 		}
 		l.rest.Add(&row)
 	}
-	if l.unplaced = unplaced; len(unplaced) > 0 || l.rest != (stats.Usage{}) {
+	l.unplaced = unplaced
+	if len(unplaced) > 0 || l.rest != (stats.Usage{}) {
 		usage[stats.AllOthers] = new(l.rest)
 	}
 	return usage

@@ -57,7 +57,8 @@ func TestRulesDashboardAndManualNameOnlyMetricsAndLabelsThatExist(t *testing.T) 
 	known := map[string]metric{}
 	for _, section := range catalog() {
 		for _, m := range section.metrics {
-			if known[prefix+m.name] = m; m.kind == histogram {
+			known[prefix+m.name] = m
+			if m.kind == histogram {
 				known[prefix+m.name+"_bucket"] = m
 			}
 		}

@@ -20,7 +20,8 @@ func (p Pidfile) Claim() error {
 	}
 	err := p.create()
 	if errors.Is(err, fs.ErrExist) {
-		if err = p.removeStale(); err == nil {
+		err = p.removeStale()
+		if err == nil {
 			err = p.create()
 		}
 	}
@@ -56,7 +57,8 @@ func (p Pidfile) create() error {
 		return err
 	}
 	_, err = fmt.Fprintln(file, os.Getpid())
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return errors.Join(err, os.Remove(string(p))) // an empty file would stop the next start too
 	}
 	return nil

@@ -64,7 +64,8 @@ func (o *Output) open(path string) (err error) {
 	var file *os.File
 	if path != "" {
 		// Without O_NONBLOCK, opening a named pipe waits for a reader.
-		if file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o666); err != nil {
+		file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o666)
+		if err != nil {
 			return fmt.Errorf("logfile: %w", err)
 		}
 	}
@@ -109,7 +110,8 @@ func (o *Output) Write(line []byte) (int, error) {
 		o.second, o.lines = now, 0
 	}
 	o.pending = append(o.pending, line...)
-	if o.lines++; o.lines <= linesAtOnce || len(o.pending) >= maxPending {
+	o.lines++
+	if o.lines <= linesAtOnce || len(o.pending) >= maxPending {
 		o.flush()
 	} else if len(o.pending) == len(line) {
 		time.AfterFunc(delay, func() {

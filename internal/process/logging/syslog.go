@@ -81,7 +81,8 @@ type severity struct {
 func (s severity) Write(line []byte) (int, error) {
 	text := string(line)
 	s.spool.put(len(text), func() {
-		if s.follow(); s.writer == nil && s.settings.Syslog {
+		s.follow()
+		if s.writer == nil && s.settings.Syslog {
 			// The next line tries again.
 			s.writer, _ = syslog.Dial(s.network, s.address, facility(s.settings.SyslogFacility), s.settings.SyslogIdent)
 		}

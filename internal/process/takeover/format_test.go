@@ -50,7 +50,8 @@ func TestANewcomerThatLacksOurVersionIsRefusedAndGetsNoSocket(t *testing.T) {
 	}
 	var offer Offer
 	sockets, err := young.Receive(&offer)
-	if must(t, err); len(sockets) > 0 || !strings.Contains(offer.Refusal, "in format 1, and the new one reads only [2]") {
+	must(t, err)
+	if len(sockets) > 0 || !strings.Contains(offer.Refusal, "in format 1, and the new one reads only [2]") {
 		t.Errorf("%d sockets with %+v", len(sockets), offer)
 	}
 }
@@ -92,7 +93,8 @@ func TestEveryMessageOfVersionOneStillDecodes(t *testing.T) {
 	for _, want := range versionOne() {
 		got := reflect.New(reflect.TypeOf(want).Elem()).Interface()
 		_, err := receiver.Receive(got)
-		if must(t, err); !reflect.DeepEqual(got, want) {
+		must(t, err)
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}

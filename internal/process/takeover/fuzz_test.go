@@ -30,7 +30,8 @@ func FuzzWhateverALinkDeliversCanBeRestored(f *testing.F) {
 		}
 		for _, client := range round.Clients {
 			var s session.Session
-			if s.Restore(options, client.Session); !s.Movable() {
+			s.Restore(options, client.Session)
+			if !s.Movable() {
 				t.Fatalf("%+v cannot move on", client.Session)
 			}
 		}

@@ -14,7 +14,8 @@ type peak struct{ value, age int }
 
 func (p *peak) follow(demand int) int {
 	const rounds = 100
-	if p.age++; demand >= p.value || demand == 0 || p.age > rounds {
+	p.age++
+	if demand >= p.value || demand == 0 || p.age > rounds {
 		*p = peak{value: demand}
 	}
 	return p.value

@@ -35,7 +35,8 @@ func TestShareNeverPassesTheSizeAndStarvesNeitherSide(t *testing.T) {
 		// Both processes go on working between any two steps of the conversation.
 		work := func() {
 			for _, s := range sides {
-				if s.step(random); old.Open+young.Open > size {
+				s.step(random)
+				if old.Open+young.Open > size {
 					t.Fatalf("seed %d: %+v and %+v pass the size", seed, *old, *young)
 				}
 			}

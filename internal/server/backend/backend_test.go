@@ -136,7 +136,8 @@ func (s realServer) testClientKey(t *testing.T) {
 	credentials := make(chan auth.Credential, 1)
 	front := fakeServer(t, func(h *proto.Handshake) {
 		credential, err := authenticator.Login(t.Context(), auth.Request{Handshake: h, User: "scram"})
-		if credentials <- credential; err == nil {
+		credentials <- credential
+		if err == nil {
 			h.Queue(&pgproto3.AuthenticationOk{}, &pgproto3.ReadyForQuery{TxStatus: 'I'})
 		}
 	})

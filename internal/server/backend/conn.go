@@ -106,14 +106,16 @@ func (c *Conn) open(ctx context.Context, target Target, packet []byte, use tlsUs
 	if target.Tune != nil {
 		dialer.Control = func(_, _ string, raw syscall.RawConn) error { return target.Tune(raw) }
 	}
-	if c.socket, err = dialer.DialContext(ctx, c.network, c.address); err != nil {
+	c.socket, err = dialer.DialContext(ctx, c.network, c.address)
+	if err != nil {
 		return err
 	}
 	if c.network == "tcp" {
 		c.address = c.socket.RemoteAddr().String() // a name may lead to another server next time
 	}
 	err = within(ctx, c.socket, func() (err error) {
-		if c.Net, err = c.encryption.start(ctx, c.socket, use); err != nil {
+		c.Net, err = c.encryption.start(ctx, c.socket, use)
+		if err != nil {
 			return err
 		}
 		binding := target.TLS.Settings().ChannelBinding

@@ -34,7 +34,8 @@ func (c *Conn) Query(ctx context.Context, sql string, args ...string) (rows [][]
 	}
 	var failure *proto.Error
 	err = within(ctx, c.socket, func() (err error) {
-		if err = h.Flush(); err == nil {
+		err = h.Flush()
+		if err == nil {
 			rows, failure, err = readReply(h)
 		}
 		return err
@@ -64,7 +65,8 @@ func readReply(h *proto.Handshake) (rows [][]*string, failure *proto.Error, err 
 		case kind == 'D' && row.Decode(body) == nil:
 			rows = append(rows, texts(row.Values))
 		case kind == 'E':
-			if failure = proto.DecodeError(body); failure.IsFatal() {
+			failure = proto.DecodeError(body)
+			if failure.IsFatal() {
 				return nil, nil, failure
 			}
 		case kind == 'Z' && len(body) == 1:

@@ -125,7 +125,8 @@ hostssl all clear all password`,
 	t.Run("the host's name is verified, except on a Unix socket", func(t *testing.T) {
 		for host, want := range map[string]string{"localhost": "28000", s.SocketDir: "plain"} {
 			target := with(t, s.admin(), full)
-			if target.Host = host; host != "" && transport(t, target) != want {
+			target.Host = host
+			if host != "" && transport(t, target) != want {
 				t.Errorf("%s: want %s", host, want)
 			}
 		}
@@ -135,7 +136,8 @@ hostssl all clear all password`,
 			handshakes := 0
 			target := with(t, s.admin(), config.TLS{Mode: mode})
 			target.Pace = func() { handshakes++ }
-			if cancelAQuery(t, dial(t, target)); handshakes != want {
+			cancelAQuery(t, dial(t, target))
+			if handshakes != want {
 				t.Errorf("%v: %d handshakes", mode, handshakes)
 			}
 		}

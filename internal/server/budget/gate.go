@@ -54,7 +54,8 @@ func (a *Consumer) Dial(ctx context.Context, at topology.Endpoint, use Use, dial
 
 // connect returns neither a connection nor an error if the connection has become the server's monitor.
 func (l *Tracker) connect(ctx context.Context, p *place, dial DialFunc) (conn *backend.Conn, err error) {
-	if err = l.await(ctx, p); err == nil {
+	err = l.await(ctx, p)
+	if err == nil {
 		conn, err = dial(ctx)
 	}
 	if err == nil {
@@ -70,7 +71,8 @@ func (l *Tracker) connect(ctx context.Context, p *place, dial DialFunc) (conn *b
 		l.fail(p, err)
 		return nil, err
 	}
-	if p.endpoint.server.lease.hasten(); l.adopt(p) {
+	p.endpoint.server.lease.hasten()
+	if l.adopt(p) {
 		return nil, nil
 	}
 	return conn, nil
@@ -172,7 +174,8 @@ func (l *Tracker) silence(e *endpoint, cause error) {
 		l.log.Warn("the server does not tell its connection limit, so only a fixed server_budget applies to it, and no fleet",
 			zap.Stringer("server", e), zap.Error(cause))
 	}
-	if e.mute = time.Now(); e.server.reading != nil {
+	e.mute = time.Now()
+	if e.server.reading != nil {
 		e.server = l.newServer()
 	}
 }

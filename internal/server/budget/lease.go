@@ -86,7 +86,8 @@ func (l *Tracker) applyLease(s *server, now time.Time) {
 	if !l.inFleet() || s.reading == nil || whole == nil {
 		return
 	}
-	if whole.size = min(whole.size, s.lease.granted); !s.lease.valid(now) {
+	whole.size = min(whole.size, s.lease.granted)
+	if !s.lease.valid(now) {
 		whole.size, whole.slack, whole.queued = whole.inUse(), 0, 0
 	}
 	// The headroom is common to all members, so only a helper that waits may borrow, and no pool.

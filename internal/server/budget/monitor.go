@@ -99,7 +99,8 @@ func (l *Tracker) round(s *server, p *place) (stays bool, pause time.Duration, e
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.record(p, q, r)
-	if pause = watchInterval; fleet {
+	pause = watchInterval
+	if fleet {
 		pause = l.renew(s, q, r)
 	}
 	l.warn(s)

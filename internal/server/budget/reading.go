@@ -86,7 +86,8 @@ func (r *Reading) add(row []*string) error {
 		r.Self.PID, r.Superuser, r.clock = f.id(), f.number() == 1, f.number()
 	case "backend":
 		b := Backend{f.id(), f.id(), f.id()}
-		if r.Backends = append(r.Backends, b); b.PID == r.Self.PID {
+		r.Backends = append(r.Backends, b)
+		if b.PID == r.Self.PID {
 			r.Self = b
 		}
 	case "role":

@@ -115,7 +115,8 @@ func (l *Tracker) warn(s *server) {
 	}
 	sum := l.sum(s)
 	if starved := sum.Left() == 0; starved != s.starved {
-		if s.starved = starved; starved {
+		s.starved = starved
+		if starved {
 			l.log.Warn("the server has no connection left for the pooler; clients will queue",
 				zap.String("server", l.nameOf(s)), zap.Stringer("budget", sum))
 		}
@@ -153,7 +154,8 @@ func (l *Tracker) checkSizes(lists map[string]bool, budget int, arithmetic strin
 		if db, ok := l.cfg.Database(name); ok {
 			sizes[name] = min(sizes[name], cmp.Or(l.cfg.Pool(db, "").MaxDBConnections, Unlimited))
 		}
-		if total += sizes[name]; len(terms) < maxTerms {
+		total += sizes[name]
+		if len(terms) < maxTerms {
 			terms = append(terms, fmt.Sprintf("%s %d", name, sizes[name]))
 		} else if len(terms) == maxTerms {
 			terms = append(terms, "...")

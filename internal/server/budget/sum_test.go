@@ -47,7 +47,8 @@ func TestDivideGivesOutEverythingAndLeavesNoEnvy(t *testing.T) {
 		shares := Divide(total, claims, dice.IntN(20))
 		sum := 0
 		for i, share := range shares {
-			if sum += share; share < claims[i].Want && slices.Max(shares) > share+1 {
+			sum += share
+			if share < claims[i].Want && slices.Max(shares) > share+1 {
 				t.Fatalf("%d among %v: %v is unfair to %d", total, claims, shares, i)
 			}
 		}

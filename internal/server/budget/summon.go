@@ -85,7 +85,8 @@ func (l *Tracker) summon(s *server, v visitor, visit bool, rest time.Duration) {
 		return
 	}
 	p := l.newPlace(v.account, v.endpoint, monitoring)
-	if p.visit = visit; visit && !p.fits(p.since) && !l.fixed() {
+	p.visit = visit
+	if visit && !p.fits(p.since) && !l.fixed() {
 		p.aside = true
 		p.aside = p.fits(p.since)
 	}

@@ -24,7 +24,8 @@ var server *pgtest.Server
 
 func TestMain(m *testing.M) {
 	var err error
-	if server, err = pgtest.Start(pgtest.Options{}); err != nil {
+	server, err = pgtest.Start(pgtest.Options{})
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -138,7 +138,8 @@ func (r *relay) ready() error {
 	case s.verb == listen:
 		r.routes.open(s.text)
 	}
-	if current.done++; current.done == len(current.steps) {
+	current.done++
+	if current.done == len(current.steps) {
 		r.round = nil
 		r.routes.deliver()
 		r.answer(current)

@@ -28,7 +28,8 @@ func (r *routes) close(channel string) {
 // assign replaces m's channels with others, which must be open.
 func (r *routes) assign(m *member, channels []string) {
 	for _, channel := range without(m.channels, channels) {
-		if delete(r.members[channel], m); len(r.members[channel]) == 0 {
+		delete(r.members[channel], m)
+		if len(r.members[channel]) == 0 {
 			r.unwanted[channel] = struct{}{}
 		}
 	}
@@ -71,7 +72,8 @@ func (r *routes) deliver() {
 		for _, i := range m.due {
 			r.scratch = append(r.scratch, r.batch[i])
 		}
-		if m.due = m.due[:0]; !m.gone() {
+		m.due = m.due[:0]
+		if !m.gone() {
 			m.listener.Notify(r.scratch)
 		}
 	}

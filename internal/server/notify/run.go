@@ -91,7 +91,8 @@ func (h *Hub) acknowledge(m *member) {
 		h.mu.Unlock()
 		return
 	}
-	if m.unanswered--; m.unanswered == 0 && len(m.channels) == 0 {
+	m.unanswered--
+	if m.unanswered == 0 && len(m.channels) == 0 {
 		delete(h.members, m.listener)
 	}
 	h.mu.Unlock()
@@ -117,7 +118,8 @@ func (h *Hub) nextFailure() (*member, error) {
 		if h.members[m.listener] != m {
 			continue
 		}
-		if m.unanswered--; m.unanswered <= 0 {
+		m.unanswered--
+		if m.unanswered <= 0 {
 			delete(h.members, m.listener)
 		}
 		return m, m.failure

@@ -97,7 +97,8 @@ func (c *Cluster) Pick(ctx context.Context) (Endpoint, error) {
 			return choice.Endpoint, nil
 		}
 		var addrs []netip.Addr
-		if addrs, err = c.resolver.lookup(ctx, choice.Host); err == nil {
+		addrs, err = c.resolver.lookup(ctx, choice.Host)
+		if err == nil {
 			return c.expand(choice.host, addrs)[0].Endpoint, nil
 		}
 	}

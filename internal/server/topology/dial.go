@@ -20,7 +20,8 @@ type DialFunc func(context.Context, Endpoint) (*backend.Conn, error)
 // is returned at once. Otherwise the error wraps that of each endpoint.
 func (c *Cluster) Dial(ctx context.Context, dial DialFunc) (*backend.Conn, Endpoint, error) {
 	r := race{cluster: c, dial: dial, ended: make(chan *attempt)}
-	if r.want = c.countDial(1); r.want != config.AnySession {
+	r.want = c.countDial(1)
+	if r.want != config.AnySession {
 		c.awaitSurvey(ctx)
 		r.dial = c.vetting(dial)
 	}

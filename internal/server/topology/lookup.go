@@ -70,7 +70,8 @@ func search(ctx context.Context, resolvConf, name string) ([]netip.Addr, error) 
 		}
 		// Some name servers fail every IPv6 question.
 		more, err := servers.addresses(ctx, full, dns.TypeAAAA)
-		if addrs = append(addrs, more...); len(addrs) > 0 {
+		addrs = append(addrs, more...)
+		if len(addrs) > 0 {
 			return addrs, nil
 		} else if err != nil {
 			return nil, err

@@ -90,7 +90,8 @@ func (s nameServers) ask(ctx context.Context, name string, kind uint16) (reply *
 	for range s.Attempts {
 		for _, server := range s.Servers {
 			question := new(dns.Msg).SetQuestion(name, kind)
-			if reply, err = s.exchange(ctx, "udp", server, question); reply != nil && reply.Truncated {
+			reply, err = s.exchange(ctx, "udp", server, question)
+			if reply != nil && reply.Truncated {
 				reply, err = s.exchange(ctx, "tcp", server, question)
 			}
 			switch {

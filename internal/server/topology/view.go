@@ -117,7 +117,8 @@ func (c *Cluster) vet(ctx context.Context, conn *backend.Conn, e Endpoint) error
 	}
 	r, watched := c.watchedRole(e)
 	if !watched || r.kind != k {
-		if r, err = askRole(ctx, conn, k); err != nil {
+		r, err = askRole(ctx, conn, k)
+		if err != nil {
 			return err
 		}
 	}
@@ -145,7 +146,8 @@ func (c *Cluster) watchedRole(e Endpoint) (role, bool) {
 // record needs c.mu, as announce does.
 func (c *Cluster) record(e Endpoint, v *view, r role) {
 	old := v.role
-	if v.role, v.silent = &r, false; old != nil && *old == r {
+	v.role, v.silent = &r, false
+	if old != nil && *old == r {
 		return
 	}
 	if old == nil || old.kind != r.kind || old.timeline != r.timeline {

@@ -51,7 +51,8 @@ func (c *Cluster) supervise() {
 	for going := true; going; {
 		going = c.resolver.sleep(time.After(pollInterval), nil)
 		c.mu.Lock()
-		if going = going && (c.dialing > 0 || time.Since(c.sponsor.renewed) <= lease); !going {
+		going = going && (c.dialing > 0 || time.Since(c.sponsor.renewed) <= lease)
+		if !going {
 			c.stopWatchers()
 			c.sponsor, c.supervised = sponsorship{}, false
 		} else {

@@ -44,13 +44,15 @@ func (r *Resolver) watchZones() {
 		settings, failed := r.currentSettings(), map[string]bool{}
 		for _, zone := range r.Zones() {
 			serial, err := lookupSerial(r.ctx, settings.resolvConf, zone.Name)
-			if failed[zone.Name] = err != nil; err == nil {
+			failed[zone.Name] = err != nil
+			if err == nil {
 				r.noteSerial(zone.Name, serial)
 			} else if !failing[zone.Name] && r.ctx.Err() == nil {
 				r.log.Warn("DNS zone check failed", zap.String("zone", zone.Name), zap.Error(err))
 			}
 		}
-		if timer, failing = nil, failed; settings.zoneCheckEach > 0 {
+		timer, failing = nil, failed
+		if settings.zoneCheckEach > 0 {
 			timer = time.After(max(settings.zoneCheckEach, minRefresh))
 		}
 	}

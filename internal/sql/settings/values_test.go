@@ -44,7 +44,8 @@ func TestLookupTellsEmptyFromAbsent(t *testing.T) {
 func TestAllYieldsInTheOrderOfTheNames(t *testing.T) {
 	var got []string
 	for name, value := range Of(pairs{"c": "1", "ab": "2", "a": "3", "d": "4"}).All() {
-		if got = append(got, name+value); name == "c" {
+		got = append(got, name+value)
+		if name == "c" {
 			break
 		}
 	}

@@ -110,7 +110,8 @@ func (s *Scanner) addOp(kind OpKind, name []byte, local bool) {
 func (s *Scanner) noticeString(t token) {
 	st := &s.stmt
 	if st.verb == kwSet || len(s.calls) > 0 {
-		if s.scratch = s.opts.Encoding.appendLower(s.scratch[:0], t.text); bytes.Contains(s.scratch, []byte("pg_temp")) {
+		s.scratch = s.opts.Encoding.appendLower(s.scratch[:0], t.text)
+		if bytes.Contains(s.scratch, []byte("pg_temp")) {
 			s.found.flags |= Temporary
 		}
 	}
@@ -128,7 +129,8 @@ func (s *Scanner) noticeString(t token) {
 // isCustomName reports whether text is two or more identifiers with dots between them.
 func isCustomName(text []byte) bool {
 	for i, parts := 0, 1; i < len(text) && len(text) <= 4*proto.MaxName && classes[text[i]]&classLetter != 0; i, parts = i+1, parts+1 {
-		if i = skip(text, i, classWord); i == len(text) {
+		i = skip(text, i, classWord)
+		if i == len(text) {
 			return parts > 1
 		} else if text[i] != '.' {
 			break

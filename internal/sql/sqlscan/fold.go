@@ -56,7 +56,8 @@ func (f *fold) accepts(t token) bool {
 	f.complete = false
 	switch t.sym {
 	case symString, symNumber, kwBoolean:
-		if f.complete = true; t.sym == kwBoolean {
+		f.complete = true
+		if t.sym == kwBoolean {
 			f.value = asciiSafe.appendLower(f.value, t.text)
 		} else {
 			f.value = append(f.value, t.text...)
@@ -72,7 +73,8 @@ func (f *fold) accepts(t token) bool {
 		f.value = append(f.value, '-')
 		return f.tokens == 0
 	case symOpen:
-		if f.concats <<= 1; f.prev == idConcat {
+		f.concats <<= 1
+		if f.prev == idConcat {
 			f.concats |= 1
 		}
 		return !complete

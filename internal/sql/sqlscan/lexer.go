@@ -239,7 +239,8 @@ func (s *Scanner) lexComment(in []byte, i int) int {
 			s.comments++
 			last = 0
 		case last == '*' && c == '/':
-			if s.comments--; s.comments == 0 {
+			s.comments--
+			if s.comments == 0 {
 				s.state = inSpace
 				return i + 1
 			}

@@ -177,7 +177,8 @@ func (s *Scanner) lexDollarQuoted(in []byte, i int) int {
 			s.matched = 0
 			return i
 		}
-		if s.matched++; s.matched == len(s.tag) {
+		s.matched++
+		if s.matched == len(s.tag) {
 			s.closedAt = s.offset + i + 1
 			s.closeQuotes()
 			return i + 1

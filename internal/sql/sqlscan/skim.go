@@ -41,7 +41,8 @@ loop:
 				break loop
 			}
 		case class&classDigit != 0, c == '$' && classes[in[next]]&classDigit != 0:
-			if next = skip(in, next, classNumber); next == len(in) {
+			next = skip(in, next, classNumber)
+			if next == len(in) {
 				break loop
 			}
 		case c == '(':

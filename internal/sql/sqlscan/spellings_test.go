@@ -132,7 +132,8 @@ func describeSettings(settings []Setting) string {
 		name, constant := setting.Constant()
 		if !constant {
 			for _, part := range setting.Name {
-				if name += part.Text; part.Param != 0 {
+				name += part.Text
+				if part.Param != 0 {
 					name += fmt.Sprint("$", part.Param)
 				}
 			}

@@ -172,7 +172,8 @@ func (s *Scanner) createToken(t token) {
 			st.phase = afterCreateTableAs
 		}
 	case afterCreateTableAs:
-		if st.phase = inOrdinary; t.sym == kwExecute {
+		st.phase = inOrdinary
+		if t.sym == kwExecute {
 			s.beginExecute()
 		}
 	case inRoutine:

@@ -34,10 +34,12 @@ type local struct {
 func (s *Server) createLocal(bin string, opts Options, primary *Server) error {
 	l := &local{bin: bin, port: s.Port}
 	var err error
-	if l.owner, err = unprivileged(); err != nil {
+	l.owner, err = unprivileged()
+	if err != nil {
 		return err
 	}
-	if l.scratch, err = newScratch(); err != nil {
+	l.scratch, err = newScratch()
+	if err != nil {
 		return err
 	}
 	s.engine, s.SocketDir = l, l.dir
@@ -88,7 +90,8 @@ func (l *local) resume() error {
 	cmd := l.command(filepath.Join(l.bin, "postgres"), "-D", l.data())
 	cmd.Stdout, cmd.Stderr = log, log
 	logged := len(l.log())
-	if l.exited, err = launch(cmd); err != nil {
+	l.exited, err = launch(cmd)
+	if err != nil {
 		return err
 	}
 	l.postmaster = cmd.Process

@@ -34,7 +34,8 @@ func newScratch() (*scratch, error) {
 	s := &scratch{dir: dir}
 	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", janitorScript, "pgtest-janitor", dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of Ctrl-C's reach
-	if s.lifeline, err = cmd.StdinPipe(); err == nil {
+	s.lifeline, err = cmd.StdinPipe()
+	if err == nil {
 		s.swept, err = launch(cmd)
 	}
 	if err != nil {
