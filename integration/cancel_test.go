@@ -105,14 +105,18 @@ func TestAVanishedClientsQueryIsCancelled(t *testing.T) {
 	p.connect().exec("SELECT 1")
 }
 
+// The gateway keeps cancel requests from the query. An exception handler could not outlast them: the pooler repeats its
+// request, and PostgreSQL turns each into two signals, one for the backend and one for its process group.
 func TestAVanishedClientsBackendCountsUntilItIsDone(t *testing.T) {
 	t.Parallel()
-	p := startGated(t, 1)
+	port, cancels := dropCancelRequests(t)
+	p := startPooler(t, config{"pooler": {"default_pool_size": 1, "server_tls_sslmode": "disable"}, "databases.app": {"port": port}})
+	p.db.closeGate()
 	c, next := p.connect(), p.connect()
-	c.send(query(`DO $$BEGIN PERFORM pg_sleep(600);
-		EXCEPTION WHEN query_canceled THEN PERFORM pg_advisory_xact_lock_shared(1); END$$`))
-	p.db.awaitBackends("wait_event = 'PgSleep'", 1)
+	c.send(query(throughGate))
+	p.db.awaitAtGate(1)
 	c.vanish()
+	eventually(t, "the pooler has repeated its cancel request", true, func() bool { return cancels.Load() >= 2 })
 	p.db.awaitAtGate(1)
 	p.enqueue(next, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'", 1)
 	equal(t, "backends", p.db.backends("true"), 1)
