@@ -28,6 +28,10 @@ run: build need-postgres
 test: need-postgres need-slapd need-promtool
 	go test -count=1 -timeout 30m $(if $(filter 1,$(RACE)),-race) ./...
 
+# The same tests on another major version, which is installed first: make test-postgres-15
+test-postgres-%: .tools/postgres-%
+	PG_BINDIR='$(CURDIR)/$</bin' $(MAKE) --no-print-directory test
+
 # The status page in Chromium, which is too big for `make test` to install.
 test-browser: need-postgres
 	go test -count=1 -tags browser -run Browser ./integration

@@ -10,7 +10,8 @@ test-drivers: $(DRIVER_TOOLS) $(POSTGRES:%=.tools/postgres-%)
 		PG_BINDIR='$(CURDIR)'/.tools/postgres-$$version/bin go test -count=1 -tags drivers -run '$(DRIVERS)' ./drivers || status=1; \
 	done; exit $$status
 
-# Old builds do not bring their time zones.
+# Old builds do not bring their time zones. Without .PRECIOUS, make deletes what only a pattern rule asked for.
+.PRECIOUS: .tools/postgres-%
 .tools/postgres-%:
 	scripts/install-tool postgres-$* postgresql=$* tzdata
 
