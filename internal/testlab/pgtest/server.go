@@ -1,7 +1,6 @@
 package pgtest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 const (
@@ -114,18 +114,38 @@ func (s *Server) Stop() {
 	}
 }
 
-// FreePort returns a loopback port that nothing listens on. It lies below the range that the kernel gives
-// to outgoing connections, so none of those can take it before it is used or while a server is halted.
+// FreePort returns a loopback port that nothing listens on. No other call, in any process, gets it until this process
+// ends. It lies below the range that the kernel gives to outgoing connections, so none of those can take it either.
 func FreePort() (int, error) {
 	const first, count, attempts = 12000, 20000, 100
-	var config net.ListenConfig
 	for range attempts {
-		port := first + rand.IntN(count)
-		if l, err := config.Listen(context.Background(), "tcp", net.JoinHostPort(loopback, strconv.Itoa(port))); err == nil {
-			return port, l.Close()
+		if port := first + rand.IntN(count); reserve(port) == nil {
+			return port, nil
 		}
 	}
 	return 0, errors.New("found no free port on " + loopback)
+}
+
+// reserve checks that a TCP port is free, and marks it as taken by keeping the UDP port of the same number.
+func reserve(port int) error {
+	// A child that is forked meanwhile would keep the TCP port bound until its exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	for _, kind := range []int{syscall.SOCK_STREAM, syscall.SOCK_DGRAM} {
+		fd, err := syscall.Socket(syscall.AF_INET, kind, 0)
+		if err != nil {
+			return err
+		}
+		syscall.CloseOnExec(fd)
+		err = syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
+		if err != nil || kind == syscall.SOCK_STREAM {
+			err = errors.Join(err, syscall.Close(fd))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // dataFiles returns what to write over a fresh data directory. place holds the engine's own settings.

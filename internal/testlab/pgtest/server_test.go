@@ -145,3 +145,15 @@ func TestAServerEndsWithItsKilledOwner(t *testing.T) {
 		}
 	}
 }
+
+// Without a reservation, 600 draws from the range would almost surely repeat a port.
+func TestFreePortNeverRepeats(t *testing.T) {
+	seen := map[int]bool{}
+	for range 600 {
+		port, err := pgtest.FreePort()
+		if err != nil || seen[port] {
+			t.Fatalf("port %d: given before: %v, error: %v", port, seen[port], err)
+		}
+		seen[port] = true
+	}
+}
