@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
 const (
@@ -113,16 +115,24 @@ func (p *pooler) start(cfg config) *pooler {
 	return p
 }
 
-// run starts the process and waits until it listens.
+// run starts the process and waits until it has accepted a connection and closed it again. A dial alone succeeds as
+// soon as the first socket is bound, before the Unix socket and the takeover socket exist.
 func (p *pooler) run(args ...string) {
 	p.t.Helper()
 	p.launch(args...)
-	eventually(p.t, "the pooler listens", true, func() bool {
+	eventually(p.t, "the pooler accepts", true, func() bool {
 		if p.hasExited() {
 			p.t.Fatal("the pooler did not start")
 		}
 		conn, err := new(net.Dialer).DialContext(p.t.Context(), "tcp", p.address())
-		return err == nil && conn.Close() == nil
+		if err != nil {
+			return false
+		}
+		defer conn.Close()
+		conn.SetDeadline(time.Now().Add(patience))
+		_ = conn.(*net.TCPConn).CloseWrite() // a failure shows in the read
+		_, err = io.Copy(io.Discard, conn)
+		return err == nil
 	})
 }
 
