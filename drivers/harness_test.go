@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	backends = 4
-	clients  = 3 * backends
-	patience = 2 * time.Minute // what counts as a hang
+	backends    = 4
+	clients     = 3 * backends
+	hangTimeout = 2 * time.Minute // A test that waits this long has hung.
 )
 
 // fixture is what every driver finds in its database.
@@ -30,7 +30,7 @@ const fixture = `SET ROLE app;
 	CREATE TABLE items (id int PRIMARY KEY, name text NOT NULL);
 	INSERT INTO items SELECT n, 'item ' || n FROM generate_series(1, 1000) n`
 
-// route leads to a new database.
+// route is the address of a test's database, either direct or through the pooler.
 type route struct {
 	url    *url.URL
 	server *pgtest.Server

@@ -7,7 +7,7 @@ import "testing"
 // tools is where the Makefile installs each language and its drivers.
 const tools = "../.tools/"
 
-// script is a program that asserts for itself.
+// script is a program that makes its own assertions, and reports a failure by its exit status.
 func script(program string, args ...string) func(*testing.T, route) {
 	return func(t *testing.T, r route) {
 		out, err := r.run(deadline(t), program, args...)

@@ -13,27 +13,27 @@ import (
 	_ "github.com/lib/pq"
 )
 
-// crowd is a database/sql pool with every client's connection taken from it.
-type crowd struct {
+// sqlClients holds one connection from a database/sql pool for each client.
+type sqlClients struct {
 	ctx   context.Context
 	conns []*sql.Conn
 }
 
 // useDatabaseSQL runs the scenarios that pgx and lib/pq share.
 func useDatabaseSQL(t *testing.T, r route, driver string) {
-	for name, scenario := range map[string]func(crowd, *testing.T){
-		"migration": crowd.migrateUnderALock,
-		"prepared":  crowd.prepareAcrossAlterTable,
-		"cursor":    crowd.fetchFromHeldCursor,
-		"setting":   crowd.keepOwnSetting,
-		"timeout":   crowd.timeOut,
-		"cancel":    crowd.cancel,
+	for name, scenario := range map[string]func(sqlClients, *testing.T){
+		"migration": sqlClients.migrateUnderALock,
+		"prepared":  sqlClients.prepareAcrossAlterTable,
+		"cursor":    sqlClients.fetchFromHeldCursor,
+		"setting":   sqlClients.keepOwnSetting,
+		"timeout":   sqlClients.timeOut,
+		"cancel":    sqlClients.cancel,
 	} {
 		t.Run(name, func(t *testing.T) {
 			db, err := sql.Open(driver, r.url.String())
 			must(t, err)
 			defer db.Close()
-			c := crowd{ctx: deadline(t)}
+			c := sqlClients{ctx: deadline(t)}
 			for range clients {
 				conn, err := db.Conn(c.ctx)
 				must(t, err)
@@ -45,12 +45,12 @@ func useDatabaseSQL(t *testing.T, r route, driver string) {
 	}
 }
 
-func (c crowd) exec(client int, query string, args ...any) error {
+func (c sqlClients) exec(client int, query string, args ...any) error {
 	_, err := c.conns[client].ExecContext(c.ctx, query, args...)
 	return err
 }
 
-func (c crowd) gets(client int, want, query string, args ...any) error {
+func (c sqlClients) gets(client int, want, query string, args ...any) error {
 	var got string
 	if err := c.conns[client].QueryRowContext(c.ctx, query, args...).Scan(&got); err != nil {
 		return err
@@ -66,7 +66,7 @@ func sqlState(err error) string {
 	return fmt.Sprint(err)
 }
 
-func (c crowd) migrateUnderALock(t *testing.T) {
+func (c sqlClients) migrateUnderALock(t *testing.T) {
 	together(t, func(i int) error {
 		return errors.Join(
 			c.exec(i, "SELECT pg_advisory_lock($1)", 42),
@@ -77,7 +77,7 @@ func (c crowd) migrateUnderALock(t *testing.T) {
 	must(t, c.gets(0, strconv.Itoa(clients), "SELECT count(*) FROM versions"))
 }
 
-func (c crowd) prepareAcrossAlterTable(t *testing.T) {
+func (c sqlClients) prepareAcrossAlterTable(t *testing.T) {
 	const query = "SELECT * FROM items WHERE id = $1"
 	statements := make([]*sql.Stmt, clients)
 	together(t, func(i int) (err error) {
@@ -99,7 +99,7 @@ func (c crowd) prepareAcrossAlterTable(t *testing.T) {
 	})
 }
 
-func (c crowd) fetchFromHeldCursor(t *testing.T) {
+func (c sqlClients) fetchFromHeldCursor(t *testing.T) {
 	must(t, c.exec(0, "DECLARE ids CURSOR WITH HOLD FOR SELECT id FROM items ORDER BY id"))
 	for n := range 5 {
 		together(t, func(i int) error {
@@ -110,20 +110,20 @@ func (c crowd) fetchFromHeldCursor(t *testing.T) {
 	must(t, c.exec(0, "CLOSE ids"))
 }
 
-func (c crowd) keepOwnSetting(t *testing.T) {
+func (c sqlClients) keepOwnSetting(t *testing.T) {
 	together(t, func(i int) error { return c.exec(i, "SELECT set_config('app.tenant', $1, false)", strconv.Itoa(i)) })
 	for range 5 {
 		together(t, func(i int) error { return c.gets(i, strconv.Itoa(i), "SELECT current_setting('app.tenant')") })
 	}
 }
 
-func (c crowd) timeOut(t *testing.T) {
+func (c sqlClients) timeOut(t *testing.T) {
 	together(t, func(i int) error { return c.exec(i, "SET statement_timeout = 500") })
 	together(t, func(i int) error { return expect(sqlState(c.exec(i, "SELECT pg_sleep(600)")), "57014") })
 }
 
 // cancel gives up on queries that run and on queries that wait. bothWays checks that none runs on.
-func (c crowd) cancel(t *testing.T) {
+func (c sqlClients) cancel(t *testing.T) {
 	together(t, func(i int) error {
 		ctx, cancel := context.WithTimeout(c.ctx, 500*time.Millisecond)
 		defer cancel()

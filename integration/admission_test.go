@@ -12,13 +12,13 @@ func TestMaxDBClientConnectionsCountsEachDatabaseApart(t *testing.T) {
 		"pooler": {"max_db_client_connections": 1, "stats_users": "other"}, "databases.twin": {"max_db_client_connections": 2},
 	})
 	first := p.connect()
-	p.as("other").knock().dies("53300", "max_db_client_connections")
+	p.as("other").beginLogin().dies("53300", "max_db_client_connections")
 	p.in("twin").connect()
 	p.in("twin").connect()
-	p.in("twin").knock().dies("53300", "max_db_client_connections")
+	p.in("twin").beginLogin().dies("53300", "max_db_client_connections")
 
 	p.console()
-	p.as("other").in("pgbouncer").knock().dies("53300", "max_db_client_connections")
+	p.as("other").in("pgbouncer").beginLogin().dies("53300", "max_db_client_connections")
 	p.operator().exec("SHOW POOLS")
 
 	first.vanish()
@@ -32,10 +32,10 @@ func TestMaxUserClientConnectionsCountsAcrossDatabases(t *testing.T) {
 		"pooler": {"max_user_client_connections": 1}, "users.other": {"max_user_client_connections": 2}, "databases.twin": {"user": "other"},
 	})
 	first := p.connect()
-	p.in("twin").knock().dies("53300", "max_user_client_connections")
+	p.in("twin").beginLogin().dies("53300", "max_user_client_connections")
 	p.as("other").connect()
 	p.as("other").in("twin").connect()
-	p.as("other").knock().dies("53300", "max_user_client_connections")
+	p.as("other").beginLogin().dies("53300", "max_user_client_connections")
 	first.vanish()
 	p.awaitPools("cl_active", 2)
 	p.in("twin").connect().exec("SELECT 1")
@@ -46,7 +46,7 @@ func TestLoginNotifyMessageGreetsEveryClient(t *testing.T) {
 	const text = "100% 'staging'"
 	p := startPooler(t, config{"pooler": {"login_notify_message": text}})
 	for range 2 { // the second login needs no backend
-		notices := p.knock().succeeds().ofKind('N')
+		notices := p.beginLogin().succeeds().ofKind('N')
 		equal(t, "notices", len(notices), 1)
 		equal(t, "message", decode[pgproto3.NoticeResponse](notices[0]).Message, text)
 	}

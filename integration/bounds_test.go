@@ -36,7 +36,7 @@ func TestAStartupPacketMayBeAsLongAsPostgreSQLAllows(t *testing.T) {
 		return p.with("app.note", strings.Repeat("x", body-rest))
 	}
 	ofSize(10_000).connect().exec("SELECT 1")
-	ofSize(10_001).knock().dies("08P01", "length of startup packet")
+	ofSize(10_001).beginLogin().dies("08P01", "length of startup packet")
 }
 
 func TestAMessageOverMaxPacketSizeIsRefusedAtItsHeader(t *testing.T) {
@@ -105,7 +105,7 @@ func TestAConsoleQueryOver1MiBIsRefusedAtItsHeader(t *testing.T) {
 }
 
 func TestDistinctStatementsThatAreClosedLeaveNothingBehind(t *testing.T) {
-	cheaply(t, func(_ *pooler, c *client, _ func()) {
+	inBoundedMemory(t, func(_ *pooler, c *client, _ func()) {
 		c.inBatches(series("SELECT %d --"+strings.Repeat("x", 400), 0, 100_000), func(sql string) message {
 			return slices.Concat(parse("s", sql), closeStatement("s"))
 		})

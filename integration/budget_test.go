@@ -16,11 +16,11 @@ func TestFourPoolsShareASmallServerAndItRefusesNobody(t *testing.T) {
 		cfg["databases."+name] = nil
 	}
 	p := newPooler(db).start(cfg)
-	var crowds []*crowd
+	var loads []*load
 	for _, name := range names {
-		crowds = append(crowds, p.in(name).crowd(10))
+		loads = append(loads, p.in(name).startLoad(10))
 	}
-	for _, c := range crowds {
+	for _, c := range loads {
 		c.awaitProgress(5)
 	}
 	eventually(t, "each pool has its share of 13", true, func() bool {
@@ -31,8 +31,8 @@ func TestFourPoolsShareASmallServerAndItRefusesNobody(t *testing.T) {
 		p.awaitBudget(column, want)
 	}
 	db.occupy(2) // the headroom is really there
-	for _, c := range crowds {
-		c.leave()
+	for _, c := range loads {
+		c.stop()
 	}
 	equal(t, "refusals", db.refusals(), 0)
 	contains(t, p.log(), "app 10 + b 10 + c 10 + d 10 = 40", "max_connections 20 - 3 reserved - 2 headroom - 1 held by others = 14")
@@ -42,9 +42,9 @@ func TestTwoAddressesOfOneServerShareItsBudget(t *testing.T) {
 	t.Parallel()
 	db := smallServer(t, 16)
 	p := newPooler(db).start(config{"databases.local": {"host": db.server.SocketDir}})
-	first := p.crowd(12)
+	first := p.startLoad(12)
 	p.awaitBudget("free", 0)
-	second := p.in("local").crowd(12)
+	second := p.in("local").startLoad(12)
 	second.awaitProgress(3)
 	first.awaitProgress(3)
 	p.awaitBudget("budget", 10)
@@ -58,7 +58,7 @@ func TestEachHostOfAListKeepsToItsOwnBudget(t *testing.T) {
 	p := newPooler(small).start(config{"pooler": {"default_pool_size": 30}, "databases.app": {
 		"host": []string{loopback, loopback}, "port": []int{small.server.Port, large.server.Port},
 	}})
-	busy := p.crowd(30)
+	busy := p.startLoad(30)
 	small.awaitBackends("true", 4)
 	large.awaitBackends("true", 14)
 	busy.awaitProgress(3)
@@ -69,7 +69,7 @@ func TestTheBudgetFollowsWhatOthersTakeAndFree(t *testing.T) {
 	t.Parallel()
 	db := smallServer(t, 12)
 	p := newPooler(db).start(nil)
-	busy := p.crowd(8)
+	busy := p.startLoad(8)
 	db.awaitBackends("usename = 'app'", 6)
 	var others []*client
 	for left := 5; left >= 0; left-- {
@@ -81,7 +81,7 @@ func TestTheBudgetFollowsWhatOthersTakeAndFree(t *testing.T) {
 		c.vanish()
 	}
 	db.awaitBackends("usename = 'app'", 6)
-	busy.leave()
+	busy.stop()
 	equal(t, "refusals", db.refusals(), 0)
 }
 
@@ -113,7 +113,7 @@ func TestAServerWithRoomGetsNoExtraConnection(t *testing.T) {
 	t.Parallel()
 	db := smallServer(t, 100)
 	p := newPooler(db).start(config{"pooler": {"default_pool_size": 3}})
-	p.crowd(6).awaitProgress(5)
+	p.startLoad(6).awaitProgress(5)
 	equal(t, "backends", db.backends("true"), 3)
 	equal(t, "warned", p.hasLogged("budget"), false)
 }
@@ -127,13 +127,13 @@ func TestRoleAndDatabaseLimitsHoldTheirPools(t *testing.T) {
 		db.admin.exec(limit)
 		outsider := db.direct().connect()
 		p := newPooler(db).start(config{"databases.second": nil})
-		first, second := p.crowd(8), p.in("second").crowd(8)
+		first, second := p.startLoad(8), p.in("second").startLoad(8)
 		first.awaitProgress(3)
 		second.awaitProgress(3)
 		db.awaitBackends("true", 6)
 		outsider.vanish()
 		p.awaitBudget("ours", 6)
-		p.as("postgres").crowd(8).awaitProgress(1)
+		p.as("postgres").startLoad(8).awaitProgress(1)
 		eventually(t, "the superuser's pool is exempt", true, func() bool {
 			return strings.Contains(p.showOne("BUDGET", "mode", "auto")["pools"], "app/postgres=8")
 		})
@@ -189,7 +189,7 @@ func TestListenGetsItsConnectionWhenClientsHoldTheWholeBudget(t *testing.T) {
 		}
 		p.connect().exec("NOTIFY news")
 		for _, l := range listeners {
-			equal(t, "channel", l.hear().Channel, "news")
+			equal(t, "channel", l.nextNotification().Channel, "news")
 		}
 		equal(t, "refusals", db.refusals(), 0)
 	})
@@ -199,7 +199,7 @@ func TestANumberFixesTheBudgetAndOffLiftsIt(t *testing.T) {
 	t.Parallel()
 	p := startPooler(t, config{"pooler": {"server_budget": 3, "default_pool_size": 5}})
 	p.awaitLog("app 5 = 5")
-	busy := p.crowd(5)
+	busy := p.startLoad(5)
 	busy.awaitProgress(3)
 	equal(t, "backends", p.db.backends("true"), 3)
 	equal(t, "pools", p.showOne("BUDGET", "mode", "fixed")["pools"], "app/app=3")
@@ -208,14 +208,14 @@ func TestANumberFixesTheBudgetAndOffLiftsIt(t *testing.T) {
 	equal(t, "budget", p.budget("budget"), -1)
 	p.console().exec("SET server_budget = 1")
 	p.db.awaitBackends("true", 1)
-	busy.leave()
+	busy.stop()
 }
 
 func TestBehindAnotherPoolerThereIsNoBudgetAndOneWarning(t *testing.T) {
 	t.Parallel()
 	inner := startPooler(t, nil)
 	outer := newPooler(inner.db).start(config{"databases.app": {"host": loopback, "port": inner.port, "dbname": "app"}})
-	outer.crowd(4).awaitProgress(2)
+	outer.startLoad(4).awaitProgress(2)
 	equal(t, "budget", outer.budget("budget"), -1)
 	equal(t, "warnings", strings.Count(outer.log(), "does not tell its connection limit"), 1)
 }

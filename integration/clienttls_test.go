@@ -163,9 +163,9 @@ func TestErrorsAndTheConsoleReachATLSClient(t *testing.T) {
 	t.Parallel()
 	ca := newAuthority(t)
 	p := startPooler(t, config{"pooler": ca.clientTLS("require", nil)})
-	p.knock().dies("28000", "SSL required")
+	p.beginLogin().dies("28000", "SSL required")
 	p.tls = ca.trusted()
-	p.in("absent").knock().dies("3D000", "absent")
+	p.in("absent").beginLogin().dies("3D000", "absent")
 	contains(t, p.showOne("CLIENTS", "user", "postgres")["tls"], "TLSv1.3/")
 
 	eager := p.dial()

@@ -5,13 +5,13 @@ import (
 	"testing"
 )
 
-// operator is a console of its own, for a command that waits.
+// operator opens a second console connection, for a command that blocks.
 func (p *pooler) operator() *client {
 	p.t.Helper()
 	return p.as("postgres").in("pgbouncer").connect()
 }
 
-// startWithSocket also returns the way in through the Unix socket.
+// startWithSocket starts a pooler, and also returns the target for its Unix socket.
 func startWithSocket(t *testing.T) (*pooler, target) {
 	t.Helper()
 	p := newPooler(newDatabase(t, sharedServer))
@@ -39,7 +39,7 @@ func TestDisableRefusesOnlyNewClientsOfThatDatabase(t *testing.T) {
 	p.console().exec("DISABLE app")
 	p.reload(cfg)
 	equal(t, "disabled", p.showOne("DATABASES", "name", "app")["disabled"], "1")
-	p.knock().dies("57P03", `database "app" is disabled`)
+	p.beginLogin().dies("57P03", `database "app" is disabled`)
 	early.exec("SELECT 1")
 	p.in("twin").connect().exec("SELECT 1")
 	p.console().exec("ENABLE app")
@@ -151,7 +151,7 @@ func TestSuspendHoldsRequestsAndLogins(t *testing.T) {
 		p.awaitState("suspended")
 		c.send(query(countedRun))
 		victim.send(query(countedRun))
-		late := p.knock()
+		late := p.beginLogin()
 		p.db.admin.exec("SELECT pg_sleep(0.05)")
 		p.console().exec("KILL_CLIENT " + p.clientID("victim"))
 		equal(t, "clients", len(p.show("CLIENTS", "database", "app")), 1)
@@ -197,7 +197,7 @@ func (p *pooler) assertOnlyTheConsoleIsOpen(local target) {
 		conn.Close()
 		p.t.Fatal("the TCP port is still open")
 	}
-	local.knock().dies("57P01", "shutting down")
+	local.beginLogin().dies("57P01", "shutting down")
 	operator := local.as("postgres").in("pgbouncer").connect()
 	operator.exec("SHOW POOLS")
 	operator.vanish()
@@ -239,7 +239,7 @@ func TestThePoolersOwnUserNeedsNoPasswordOnlyAtTheLocalConsole(t *testing.T) {
 	p.console().exec("SET auth_type = scram-sha-256")
 	local.as("pgbouncer").in("pgbouncer").connect().exec("PAUSE; RESUME")
 	for _, g := range []target{p.as("pgbouncer").in("pgbouncer"), local.as("postgres").in("pgbouncer"), local.as("pgbouncer")} {
-		first, err := g.knock().read()
+		first, err := g.beginLogin().read()
 		must(t, err)
 		equal(t, "let in as "+g.user+" to "+g.database, first.kind == 'R' && string(first.body) == "\x00\x00\x00\x00", false)
 	}

@@ -9,7 +9,7 @@ const (
 	connected = "app north 3s Asia/Tokyo"
 )
 
-// startWithConnectQuery has one backend, for the user other.
+// startWithConnectQuery starts a pooler with one backend, and logs its clients in as the user other.
 func startWithConnectQuery(t *testing.T, settings table) *pooler {
 	t.Helper()
 	p := startPooler(t, config{"pooler": settings, "databases.app": {"connect_query": connectQuery, "pool_size": 1}})

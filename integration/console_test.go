@@ -81,7 +81,7 @@ func TestShowTellsWhatIsHappening(t *testing.T) {
 func TestTheConsoleIsForAdminAndStatsUsers(t *testing.T) {
 	t.Parallel()
 	p := startPooler(t, config{"pooler": {"stats_users": "other"}})
-	equal(t, "the login of anyone else", p.in("pgbouncer").knock().untilClosed().failure().Severity, "FATAL")
+	equal(t, "the login of anyone else", p.in("pgbouncer").beginLogin().untilClosed().failure().Severity, "FATAL")
 	watcher := p.as("other").in("pooler").connect()
 	for _, command := range []string{"PAUSE", "RESUME", "RECONNECT", "RELOAD", "SHUTDOWN"} {
 		equal(t, command, watcher.query(command).failure().Message, "admin access needed")

@@ -13,7 +13,7 @@ const (
 
 // copyScript starts a COPY with start, waits for CopyInResponse, sends rest and checks what was stored.
 func copyScript(start []message, rest ...message) script {
-	return func(s *scene) {
+	return func(s *scriptRun) {
 		a := s.client()
 		a.send(start...)
 		a.until('G')
@@ -40,19 +40,19 @@ func TestCopyInBehavesAsDirect(t *testing.T) {
 		"extended without early Sync":    copyScript([]message{oneShot(copyIn), flush()}, copyData("1\n"), copyDone(), syncMessage()),
 		"extended and the batch goes on": copyScript(extended, copyData("1\n"), copyDone(), oneShot(divideByZero), syncMessage()),
 		"two copies in a single query":   copyScript([]message{query(copyIn + ";" + copyIn)}, copyData("1\n"), copyDone(), copyData("2\n"), copyDone()),
-		"data sent without waiting": func(s *scene) {
+		"data sent without waiting": func(s *scriptRun) {
 			a := s.client()
 			a.send(query(copyIn), copyData("1\n"), copyDone(),
 				oneShot(copyIn), syncMessage(), copyData("2\n"), copyDone(), syncMessage(), query(countEvents))
 			a.ready(3)
 		},
-		"a copy that never starts counts both Syncs": func(s *scene) {
+		"a copy that never starts counts both Syncs": func(s *scriptRun) {
 			a := s.client()
 			a.send(oneShot("COPY absent FROM STDIN"), syncMessage(), copyData("1\n"), copyDone(), syncMessage())
 			a.ready(2)
 			a.query(countEvents)
 		},
-		"late data does not enter another client's copy": func(s *scene) {
+		"late data does not enter another client's copy": func(s *scriptRun) {
 			a, b := s.client(), s.client()
 			a.send(query(copyIn), copyData("pear\n"))
 			a.ready(1)
@@ -68,13 +68,13 @@ func TestCopyInBehavesAsDirect(t *testing.T) {
 
 func TestCopyOutBehavesAsDirect(t *testing.T) {
 	compareAll(t, nil, map[string]script{
-		"simple": func(s *scene) {
+		"simple": func(s *scriptRun) {
 			s.client().query(copyOut, copyOut+" (FORMAT binary); SELECT 1", "COPY (SELECT generate_series(1, 20000)) TO STDOUT")
 		},
-		"extended": func(s *scene) {
+		"extended": func(s *scriptRun) {
 			s.client().batch(oneShot(copyOut), parse("s", copyOut), describe("s"), run("s"), oneShot("SELECT 1"))
 		},
-		"failing halfway": func(s *scene) {
+		"failing halfway": func(s *scriptRun) {
 			a, sql := s.client(), "COPY (SELECT 6 / n FROM generate_series(3, 0, -1) n) TO STDOUT"
 			a.query(sql)
 			a.batch(oneShot(sql), oneShot("SELECT 1"))

@@ -21,7 +21,7 @@ func (g target) tool(name string, args ...string) string {
 	g.t.Helper()
 	program, err := pgtest.Tool(name)
 	must(g.t, err)
-	ctx, cancel := context.WithTimeout(g.t.Context(), 3*patience)
+	ctx, cancel := context.WithTimeout(g.t.Context(), 3*hangTimeout)
 	defer cancel()
 	out, err := command(ctx, program, append(args, g.url(""))...).CombinedOutput()
 	if err != nil {
@@ -54,7 +54,7 @@ func TestPgxWorksInEveryQueryMode(t *testing.T) {
 
 func usePgx(p *pooler, url string, mode string) {
 	t := p.t
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), hangTimeout)
 	defer cancel()
 	conn, err := pgx.Connect(ctx, url)
 	must(t, err)

@@ -19,7 +19,7 @@ func TestTargetSessionAttrsChoosesTheHosts(t *testing.T) {
 	primary, standby := r.primary.Port, r.standby.Port
 	for attrs, onPrimary := range map[string]int{"any": 2, "read-write": 4, "primary": 4, "read-only": 0, "standby": 0, "prefer-standby": 0} {
 		for _, ports := range [][]int{{primary, standby}, {standby, primary}} {
-			p := r.startPooler(wanting(attrs, nil, ports...))
+			p := r.startPooler(withSessionAttrs(attrs, nil, ports...))
 			p.holdBackends(4)
 			got := [2]int{len(p.backendsAt(primary)), len(p.backendsAt(standby))}
 			equal(t, attrs+": backends on the primary and the standby", got, [2]int{onPrimary, 4 - onPrimary})
@@ -35,8 +35,8 @@ func TestWithNoFittingHostClientsWaitAndAreToldWhy(t *testing.T) {
 		if why == "is a standby" {
 			port = r.standby.Port
 		}
-		p := r.startPooler(wanting(attrs, table{"query_wait_timeout": 1}, port))
-		failure := p.knock().untilClosed().failure()
+		p := r.startPooler(withSessionAttrs(attrs, table{"query_wait_timeout": 1}, port))
+		failure := p.beginLogin().untilClosed().failure()
 		contains(t, failure.Message+failure.Detail, "query_wait_timeout", why, "target_session_attrs is "+attrs)
 	}
 }
@@ -44,7 +44,7 @@ func TestWithNoFittingHostClientsWaitAndAreToldWhy(t *testing.T) {
 func TestPreferStandbyUsesThePrimaryOnlyWhileItMust(t *testing.T) {
 	t.Parallel()
 	r := startReplicas(t)
-	p := r.startPooler(wanting("prefer-standby", nil, r.primary.Port, r.standby.Port))
+	p := r.startPooler(withSessionAttrs("prefer-standby", nil, r.primary.Port, r.standby.Port))
 	c := p.connect()
 	equal(t, "at first", c.serverPort(), r.standby.Port)
 	must(t, r.standby.Halt())
@@ -63,7 +63,7 @@ type writers struct {
 }
 
 func startWriters(p *pooler, n int, ports ...int) *writers {
-	ctx, cancel := context.WithTimeout(p.t.Context(), 3*patience)
+	ctx, cancel := context.WithTimeout(p.t.Context(), 3*hangTimeout)
 	var running sync.WaitGroup
 	var stopped atomic.Bool
 	w := &writers{counts: map[int]*atomic.Int64{}, stop: func() { stopped.Store(true); running.Wait(); cancel() }}
@@ -104,15 +104,15 @@ func (w *writers) awaitWrites(t *testing.T, port int) {
 }
 
 func TestEveryAcknowledgedWriteSurvivesAPromotionOnce(t *testing.T) {
-	each(t, map[string]func(replicas, *cable){
-		"the old primary has stopped": func(r replicas, _ *cable) { must(r.t, r.primary.Halt()) },
-		"the old primary still runs":  func(replicas, *cable) {},
-		"the old primary is silent":   func(_ replicas, c *cable) { c.pulled.Store(true) },
-	}, func(t *testing.T, fail func(replicas, *cable)) {
+	each(t, map[string]func(replicas, *blackhole){
+		"the old primary has stopped": func(r replicas, _ *blackhole) { must(r.t, r.primary.Halt()) },
+		"the old primary still runs":  func(replicas, *blackhole) {},
+		"the old primary is silent":   func(_ replicas, c *blackhole) { c.dropping.Store(true) },
+	}, func(t *testing.T, fail func(replicas, *blackhole)) {
 		r := startReplicas(t)
-		line := newCable(t, r.primary)
+		link := startBlackhole(t, r.primary)
 		// A commit is acknowledged only once it is replicated. After the promotion, the old primary's commits hang.
-		p := r.startPooler(wanting("read-write", table{"default_pool_size": 3, "server_connect_timeout": 3600}, line.port, r.standby.Port))
+		p := r.startPooler(withSessionAttrs("read-write", table{"default_pool_size": 3, "server_connect_timeout": 3600}, link.port, r.standby.Port))
 		p.db.admin.exec("ALTER SYSTEM SET synchronous_standby_names = '*'")
 		p.db.admin.exec("SELECT pg_reload_conf()")
 		eventually(t, "synchronous standbys", "1", func() string {
@@ -120,7 +120,7 @@ func TestEveryAcknowledgedWriteSurvivesAPromotionOnce(t *testing.T) {
 		})
 		w := startWriters(p, 6, r.primary.Port, r.standby.Port)
 		w.awaitWrites(t, r.primary.Port)
-		fail(r, line)
+		fail(r, link)
 		must(t, r.standby.Promote())
 		w.awaitWrites(t, r.standby.Port)
 		w.stop()
@@ -133,14 +133,14 @@ func TestEveryAcknowledgedWriteSurvivesAPromotionOnce(t *testing.T) {
 		for n := range w.acknowledged.Range {
 			equal(t, fmt.Sprint("copies of acknowledged write ", n), stored[fmt.Sprint(n)], 1)
 		}
-		eventually(t, "backends of the old primary", 0, func() int { return len(p.backendsAt(line.port)) })
+		eventually(t, "backends of the old primary", 0, func() int { return len(p.backendsAt(link.port)) })
 	})
 }
 
 func TestIdleAndQueuedClientsKeepTheirStateAndACutTransactionFails(t *testing.T) {
 	each(t, map[string]string{"stopped": "57P01", "running": "08006"}, func(t *testing.T, code string) {
 		r := startReplicas(t)
-		p := r.startPooler(wanting("primary", table{"default_pool_size": 1}, r.primary.Port, r.standby.Port))
+		p := r.startPooler(withSessionAttrs("primary", table{"default_pool_size": 1}, r.primary.Port, r.standby.Port))
 		idle, queued, cut := p.connect(), p.connect(), p.connect()
 		for _, c := range []*client{idle, queued} {
 			c.exec("SET search_path = north; PREPARE crates AS SELECT crates + inet_server_port() FROM depot")
@@ -166,7 +166,7 @@ func TestWritesNeverGoToASupersededPrimary(t *testing.T) {
 	t.Parallel()
 	r := startReplicas(t)
 	must(t, r.standby.Promote())
-	p := r.startPooler(wanting("read-write", nil, r.primary.Port, r.standby.Port))
+	p := r.startPooler(withSessionAttrs("read-write", nil, r.primary.Port, r.standby.Port))
 	c := p.connect()
 	equal(t, "the first query", c.serverPort(), r.standby.Port)
 	must(t, r.standby.Halt())
@@ -189,7 +189,7 @@ func TestBackendsOfAHostInTheWrongRoleAreRetiredWhenFree(t *testing.T) {
 		"a standby is promoted": {"standby", func(r replicas) { must(r.t, r.standby.Promote()) }},
 	}, func(t *testing.T, c change) {
 		r := startReplicas(t)
-		p := r.startPooler(wanting(c.attrs, nil, r.primary.Port, r.standby.Port))
+		p := r.startPooler(withSessionAttrs(c.attrs, nil, r.primary.Port, r.standby.Port))
 		busy := p.holdBackends(1)[0]
 		port := p.connect().serverPort()
 		c.make(r)
@@ -202,9 +202,9 @@ func TestBackendsOfAHostInTheWrongRoleAreRetiredWhenFree(t *testing.T) {
 func TestOneUsersReadOnlyDefaultRetiresNobodyElse(t *testing.T) {
 	t.Parallel()
 	r := startReplicas(t)
-	p := r.startPooler(wanting("read-write", nil, r.primary.Port))
+	p := r.startPooler(withSessionAttrs("read-write", nil, r.primary.Port))
 	p.db.admin.exec("ALTER ROLE other SET default_transaction_read_only = on")
-	p.as("other").knock()
+	p.as("other").beginLogin()
 	p.awaitLog("is read-only")
 	p.connect().exec("INSERT INTO events VALUES (1)")
 }
@@ -212,11 +212,11 @@ func TestOneUsersReadOnlyDefaultRetiresNobodyElse(t *testing.T) {
 func TestIdleBackendsOfASilentHostAreNotLent(t *testing.T) {
 	t.Parallel()
 	r := startReplicas(t)
-	line := newCable(t, r.standby)
-	p := r.startPooler(wanting("prefer-standby", table{"default_pool_size": 1}, line.port, r.primary.Port))
+	link := startBlackhole(t, r.standby)
+	p := r.startPooler(withSessionAttrs("prefer-standby", table{"default_pool_size": 1}, link.port, r.primary.Port))
 	c := p.connect()
 	equal(t, "at first", c.serverPort(), r.standby.Port)
-	line.pulled.Store(true)
+	link.dropping.Store(true)
 	p.awaitLog("the host has stopped answering")
 	equal(t, "afterwards", c.serverPort(), r.primary.Port)
 }
@@ -224,10 +224,10 @@ func TestIdleBackendsOfASilentHostAreNotLent(t *testing.T) {
 func TestAnAddressThatLeadsToAnotherServerIsLookedAtAgain(t *testing.T) {
 	t.Parallel()
 	r := startReplicas(t)
-	line := newCable(t, r.standby)
-	c := r.startPooler(wanting("primary", nil, line.port)).knock()
+	link := startBlackhole(t, r.standby)
+	c := r.startPooler(withSessionAttrs("primary", nil, link.port)).beginLogin()
 	r.on(r.standby).awaitBackends(isWatcher, 1)
-	line.to.Store(r.primary)
+	link.to.Store(r.primary)
 	c.succeeds()
 	equal(t, "the server", c.serverPort(), r.primary.Port)
 }
@@ -235,19 +235,19 @@ func TestAnAddressThatLeadsToAnotherServerIsLookedAtAgain(t *testing.T) {
 func TestEditingTheListOrTheAttrsKeepsTheBackendsThatStillFit(t *testing.T) {
 	t.Parallel()
 	r := startReplicas(t)
-	p := r.startPooler(wanting("primary", nil, r.primary.Port))
+	p := r.startPooler(withSessionAttrs("primary", nil, r.primary.Port))
 	c := p.connect()
 	pid := c.backendPID()
-	p.reload(wanting("read-write", nil, freePort(t), r.standby.Port, r.primary.Port))
+	p.reload(withSessionAttrs("read-write", nil, freePort(t), r.standby.Port, r.primary.Port))
 	r.on(r.standby).awaitBackends(isWatcher, 1)
 	equal(t, "the backend", c.backendPID(), pid)
-	p.reload(wanting("standby", nil, r.standby.Port, r.primary.Port))
+	p.reload(withSessionAttrs("standby", nil, r.standby.Port, r.primary.Port))
 	equal(t, "the server after asking for a standby", c.serverPort(), r.standby.Port)
 }
 
 func TestHostsAreWatchedOnlyWhileTheirRoleMatters(t *testing.T) {
 	t.Parallel()
-	cfg := wanting("primary", nil, sharedServer.Port)
+	cfg := withSessionAttrs("primary", nil, sharedServer.Port)
 	p := startPooler(t, cfg)
 	c := p.connect()
 	p.db.awaitBackends(isWatcher, 1)

@@ -17,10 +17,10 @@ var (
 
 // shortRuns has every fault alone, and the operator's commands also in the middle of other faults.
 func shortRuns() []fault {
-	takeovers := fault{"takeovers", harmless, 1, (*bank).takeOver}
+	takeovers := fault{"takeovers", noEffects, 1, (*workload).takeOver}
 	return append(faults(), takeovers,
-		amidTrouble(takeovers),
-		amidTrouble(fault{name: "reloads and pauses", strike: func(b *bank) { b.reload(); b.pause() }}))
+		withOtherFaults(takeovers),
+		withOtherFaults(fault{name: "reloads and pauses", inject: func(w *workload) { w.reload(); w.pause() }}))
 }
 
 func TestTheLedgerBalancesUnderEveryFault(t *testing.T) {
@@ -32,22 +32,22 @@ func TestTheLedgerBalancesUnderEveryFault(t *testing.T) {
 		"plain": {"disable", 1}, "pipelined": {"disable", 16}, "TLS": {"require", 1}, "TLS and pipelined": {"require", 16},
 	}, func(t *testing.T, m mode) {
 		ca := newAuthority(t)
-		b := openBank(t, startTLSServer(t, ca), ca, table{"server_tls_sslmode": m.sslmode, "pipeline_depth": m.depth})
+		w := startWorkload(t, startTLSServer(t, ca), ca, table{"server_tls_sslmode": m.sslmode, "pipeline_depth": m.depth})
 		pipelined := false
 		for _, f := range shortRuns() {
 			if !strings.Contains(f.name, *faultName) {
 				continue
 			}
 			t.Log(f.name)
-			b.shift(f.harm, func(int) bool { return m.sslmode == "require" }, func() {
-				for range f.strikes * *faultRounds {
-					f.strike(b)
-					b.awaitService(1)
+			w.runPhase(f.allowed, func(int) bool { return m.sslmode == "require" }, func() {
+				for range f.count * *faultRounds {
+					f.inject(w)
+					w.awaitProgress(1)
 				}
 			})
-			pipelined = pipelined || b.metric(pipelinedRequests) > 0
+			pipelined = pipelined || w.metric(pipelinedRequests) > 0
 		}
-		t.Logf("%d errors met; %v", b.mishaps.Load(), &b.ledger)
+		t.Logf("%d errors met; %v", w.errorCount.Load(), &w.ledger)
 		equal(t, "requests were pipelined", pipelined, m.depth > 1)
 	})
 }

@@ -22,15 +22,15 @@ func TestAFleetGrowsUnderLoadAndLosesAMemberWithNoRefusal(t *testing.T) {
 	t.Parallel()
 	db := smallServer(t, 100)
 	var members []*pooler
-	var crowds []*crowd
+	var loads []*load
 	for len(members) < 12 {
 		for range 2 {
 			p := newPooler(db).start(member(20))
-			members, crowds = append(members, p), append(crowds, p.crowd(20))
+			members, loads = append(members, p), append(loads, p.startLoad(20))
 		}
-		crowds[len(crowds)-1].awaitProgress(1)
+		loads[len(loads)-1].awaitProgress(1)
 		if len(members) == 8 {
-			crowds[0].doomed.Store(true)
+			loads[0].expectErrors.Store(true)
 			members[0].kill()
 		}
 	}
@@ -38,7 +38,7 @@ func TestAFleetGrowsUnderLoadAndLosesAMemberWithNoRefusal(t *testing.T) {
 		p.awaitBudget("fleet_members", 11)
 		// 100 - 3 reserved - 12 headroom - 1 other = 84
 		eventually(t, "an eleventh of 84", true, func() bool { n := p.budget("ours"); return n == 7 || n == 8 })
-		crowds[1+i].awaitProgress(1)
+		loads[1+i].awaitProgress(1)
 	}
 	equal(t, "refusals", db.refusals(), 0)
 }
@@ -47,7 +47,7 @@ func TestTenMembersStartAtOnceAgainstAFullBudget(t *testing.T) {
 	t.Parallel()
 	db := smallServer(t, 60)
 	first := newPooler(db).start(member(60))
-	crowds := []*crowd{first.crowd(60)}
+	loads := []*load{first.startLoad(60)}
 	first.awaitBudget("ours", 44)
 	var newcomers []*pooler
 	for range 10 {
@@ -60,9 +60,9 @@ func TestTenMembersStartAtOnceAgainstAFullBudget(t *testing.T) {
 	}
 	for _, p := range newcomers {
 		p.awaitLog("listening")
-		crowds = append(crowds, p.crowd(5))
+		loads = append(loads, p.startLoad(5))
 	}
-	for _, c := range crowds {
+	for _, c := range loads {
 		c.awaitProgress(1)
 	}
 	first.awaitBudget("budget", 4)
@@ -74,21 +74,21 @@ func TestSharesFollowDemandWhateverDatabasesTheMembersPool(t *testing.T) {
 	db := smallServer(t, 26) // 26 - 3 reserved - 7 headroom - 1 other = 15
 	db.admin.exec("CREATE DATABASE elsewhere")
 	old := newPooler(db).start(member(20))
-	busy := old.crowd(20)
+	busy := old.startLoad(20)
 	old.awaitBudget("ours", 15)
 
 	cfg := member(20)
 	cfg["databases.app"] = table{"dbname": "elsewhere", "user": "other"}
 	newcomer := newPooler(db).start(cfg)
-	modest := newcomer.crowd(3)
+	modest := newcomer.startLoad(3)
 	newcomer.awaitBudget("budget", 4)
 	old.awaitBudget("budget", 11)
 	old.awaitBudget("fleet_leased", 4)
 	old.awaitBudget("others", 1)
 	modest.awaitProgress(1)
 
-	busy.leave()
-	newcomer.crowd(20).awaitProgress(1)
+	busy.stop()
+	newcomer.startLoad(20).awaitProgress(1)
 	newcomer.awaitBudget("ours", 14)
 	equal(t, "the idle member still serves", old.connect().value("SELECT 42"), "42")
 	equal(t, "refusals", db.refusals(), 0)
@@ -148,10 +148,10 @@ func TestAFleetSharesARolesConnectionLimit(t *testing.T) {
 	db := smallServer(t, 100)
 	db.admin.exec("ALTER ROLE app CONNECTION LIMIT 15")
 	first := newPooler(db).start(member(20))
-	first.crowd(15)
+	first.startLoad(15)
 	first.awaitBudget("ours", 12)
 	second := newPooler(db).start(member(20))
-	second.crowd(15)
+	second.startLoad(15)
 	first.awaitBudget("ours", 6)
 	second.awaitBudget("ours", 6)
 	equal(t, "refusals", db.refusals(), 0)
@@ -215,11 +215,11 @@ func TestAFloodOfUnknownCancelKeysIsBoundedAndShowsNoKey(t *testing.T) {
 	_, wrong := startPair(db)
 	key := pgproto3.CancelRequest{SecretKey: make([]byte, 4)}
 	rand.Read(key.SecretKey)
-	var lines []*client
+	var requests []*client
 	for pid := range uint32(200) {
 		key.ProcessID = pid + 1
-		lines = append(lines, wrong.dial())
-		lines[pid].send(encode(&key))
+		requests = append(requests, wrong.dial())
+		requests[pid].send(encode(&key))
 	}
 	const announced = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1"
 	eventually(t, "some are announced, and at most 32", true, func() bool {
@@ -230,8 +230,8 @@ func TestAFloodOfUnknownCancelKeysIsBoundedAndShowsNoKey(t *testing.T) {
 	})
 	secret := "x'" + hex.EncodeToString(key.SecretKey) + "'::int8"
 	equal(t, "locks that show the key", db.admin.value(announced+" AND "+secret+" IN (classid::int8, objid::int8)"), "0")
-	for _, line := range lines {
-		line.untilClosed()
+	for _, request := range requests {
+		request.untilClosed()
 	}
 	eventually(t, "announcements left", "0", func() string { return db.admin.value(announced) })
 }

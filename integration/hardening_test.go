@@ -13,7 +13,7 @@ func TestAnUnknownUserLooksLikeAWrongPassword(t *testing.T) {
 	each(t, map[string]string{"plain": "plain", "md5": "md5", "SCRAM": "scram-sha-256"}, func(t *testing.T, authType string) {
 		p := newPooler(newDatabase(t, sharedServer))
 		p.write(authFile, userLine("listed", "s3cret")+userLine("empty", ""))
-		p.start(config{"pooler": lookingUp(table{"auth_type": authType})})
+		p.start(config{"pooler": authQuerySettings(table{"auth_type": authType})})
 		looks := func(g target) string {
 			return strings.ReplaceAll(fmt.Sprintf("%#v", refusalOf(g, "guess")), g.user, "USER")
 		}
@@ -27,10 +27,10 @@ func TestAnUnknownUserLooksLikeAWrongPassword(t *testing.T) {
 
 func TestAnUnknownUserGetsASaltLikeAnyOther(t *testing.T) {
 	t.Parallel()
-	cfg := config{"pooler": lookingUp(nil)}
+	cfg := config{"pooler": authQuerySettings(nil)}
 	p := newPooler(newDatabase(t, sharedServer)).startWithConsole(cfg)
 	salting := func(user string) string {
-		c := p.as(user).knock()
+		c := p.as(user).beginLogin()
 		c.until('R')
 		c.send(encode(&pgproto3.SASLInitialResponse{AuthMechanism: "SCRAM-SHA-256", Data: []byte("n,,n=,r=nonce")}))
 		return regexp.MustCompile(`,s=.*`).FindString(string(c.until('R')[0].body))
@@ -50,25 +50,25 @@ func TestATokenMayHave64KiBAndNoMore(t *testing.T) {
 	p.start(config{"pooler": {"auth_type": "plain"}}).connectWith(token).exec("SELECT 1")
 	p.answer(token[1:]).dies("28P01", "app")
 
-	c := p.knock()
+	c := p.beginLogin()
 	c.until('R')
 	c.send(passwordMessage(token + "t")[:5])
 	c.dies("08P01", "length")
 }
 
-func TestAFullLobbyDropsItsOldestLoginAndStallsNobodyElse(t *testing.T) {
+func TestMaxPendingLoginsDropsTheOldestLoginAndStallsNobodyElse(t *testing.T) {
 	t.Parallel()
 	p := newPooler(newDatabase(t, sharedServer))
 	p.write(authFile, userLine("app", "s3cret"))
 	p.start(config{"pooler": {"auth_type": "plain", "max_pending_logins": 2, "unix_socket_dir": p.dir}})
 	established := p.connectWith("s3cret")
-	dawdle := func() *client {
-		c := p.knock()
+	stallLogin := func() *client {
+		c := p.beginLogin()
 		c.until('R')
 		return c
 	}
-	oldest, younger := dawdle(), dawdle()
-	queued := p.knock()
+	oldest, younger := stallLogin(), stallLogin()
+	queued := p.beginLogin()
 
 	established.exec("SELECT 1")
 	local := p.target
@@ -89,8 +89,8 @@ func TestEveryWayToEndALoginFreesItsPlace(t *testing.T) {
 	p := startPooler(t, config{"pooler": ca.clientTLS("allow", table{"max_pending_logins": 1})})
 	p.console()
 	p.dial().vanish()
-	p.as("stranger").knock().untilClosed()
-	p.in("absent").knock().untilClosed()
+	p.as("stranger").beginLogin().untilClosed()
+	p.in("absent").beginLogin().untilClosed()
 	equal(t, "a client that distrusts us gets in", admits(p.target, newAuthority(t).trusted()), false)
 	p.connect().cancel()
 	p.over(ca.trusted()).connect()
@@ -122,7 +122,7 @@ func TestNoSecretAppearsInALogSHOWMetricOrError(t *testing.T) {
 		"databases.failing": {"user": "scram_user", "password_command": []string{"sh", "-c", "echo out-s3cret; echo err-s3cret >&2; exit 1"}},
 	}
 	p.start(cfg).console()
-	cfg["pooler"] = lookingUp(table{
+	cfg["pooler"] = authQuerySettings(table{
 		"auth_type": "plain", "verbose": 2, "http_addr": address, "query_wait_timeout": 1,
 		"auth_ldap_options": "ldapserver=127.0.0.1 ldapbasedn=dc=test ldapbinddn=cn=finder ldapbindpasswd=ldap-s3cret",
 	})

@@ -15,7 +15,7 @@ import (
 
 const budgetMonitor = "application_name = 'pooler budget'"
 
-// smallServer is a server of the test's own. It reserves 3 connections, and the test's superuser holds 1.
+// smallServer starts a server for this test alone. It reserves 3 connections, and the test's superuser holds 1.
 func smallServer(t *testing.T, maxConnections int) *database {
 	t.Helper()
 	server, err := pgtest.Start(pgtest.Options{Settings: map[string]string{
@@ -65,40 +65,40 @@ func (p *pooler) awaitBudget(column string, want int) {
 	eventually(p.t, "the budget's "+column, want, func() int { return p.budget(column) })
 }
 
-// crowd is clients that each run one short query after another.
-type crowd struct {
-	t       *testing.T
-	done    []atomic.Int64 // by client
-	ending  atomic.Bool
-	doomed  atomic.Bool // its pooler is about to be killed
-	running sync.WaitGroup
+// load is a group of clients that each run one short query after another.
+type load struct {
+	t            *testing.T
+	done         []atomic.Int64 // by client
+	ending       atomic.Bool
+	expectErrors atomic.Bool // The pooler is about to be killed, so errors are expected.
+	running      sync.WaitGroup
 }
 
-func (g target) crowd(clients int) *crowd {
-	c := &crowd{t: g.t, done: make([]atomic.Int64, clients)}
+func (g target) startLoad(clients int) *load {
+	c := &load{t: g.t, done: make([]atomic.Int64, clients)}
 	ctx, stop := context.WithCancel(context.Background())
 	for i := range clients {
 		c.running.Go(func() {
-			if err := c.work(ctx, g, &c.done[i]); err != nil && !c.doomed.Load() {
+			if err := c.work(ctx, g, &c.done[i]); err != nil && !c.expectErrors.Load() {
 				g.t.Errorf("a busy client of %s: %v", g.address(), err)
 			}
 		})
 	}
 	g.t.Cleanup(func() {
-		c.doomed.Store(true)
+		c.expectErrors.Store(true)
 		stop()
-		c.leave()
+		c.stop()
 	})
 	return c
 }
 
-func (c *crowd) work(ctx context.Context, g target, done *atomic.Int64) error {
+func (c *load) work(ctx context.Context, g target, done *atomic.Int64) error {
 	conn, err := pgconn.Connect(ctx, g.url(""))
 	if err != nil {
 		return err
 	}
 	for ; err == nil && !c.ending.Load(); done.Add(1) {
-		limited, stop := context.WithTimeout(ctx, 2*patience)
+		limited, stop := context.WithTimeout(ctx, 2*hangTimeout)
 		err = conn.Exec(limited, "SELECT pg_sleep(0.05)").Close()
 		stop()
 	}
@@ -107,7 +107,7 @@ func (c *crowd) work(ctx context.Context, g target, done *atomic.Int64) error {
 }
 
 // awaitProgress waits until every client has run some more queries.
-func (c *crowd) awaitProgress(queries int64) {
+func (c *load) awaitProgress(queries int64) {
 	c.t.Helper()
 	goals := make([]int64, len(c.done))
 	for i := range goals {
@@ -118,7 +118,7 @@ func (c *crowd) awaitProgress(queries int64) {
 	}
 }
 
-func (c *crowd) leave() {
+func (c *load) stop() {
 	c.ending.Store(true)
 	c.running.Wait()
 }

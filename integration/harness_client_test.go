@@ -32,7 +32,7 @@ type target struct {
 	minor    uint32            // protocol 3.minor
 	startup  map[string]string // further startup parameters
 
-	options  string      // libpq's, for drivers and tools; empty is no TLS
+	options  string      // libpq URL options for drivers and tools; empty means no TLS
 	preamble []byte      // what the wire client sends first
 	tls      *tls.Config // if set, the wire client asks for TLS
 }
@@ -66,7 +66,7 @@ func (g target) dial() *client {
 	if strings.HasPrefix(g.host, "/") {
 		network, address = "unix", fmt.Sprintf("%s/.s.PGSQL.%d", g.host, g.port)
 	}
-	conn, err := (&net.Dialer{Timeout: patience}).DialContext(context.Background(), network, address)
+	conn, err := (&net.Dialer{Timeout: hangTimeout}).DialContext(context.Background(), network, address)
 	must(g.t, err)
 	c := &client{t: g.t, target: g, conn: conn, in: bufio.NewReader(conn), reported: map[string]string{}}
 	g.t.Cleanup(c.vanish)
@@ -85,8 +85,8 @@ func (g target) startupMessage() message {
 	return encode(&pgproto3.StartupMessage{ProtocolVersion: 3<<16 | g.minor, Parameters: parameters})
 }
 
-// knock asks to log in and reads nothing.
-func (g target) knock() *client {
+// beginLogin sends the startup packet and reads nothing.
+func (g target) beginLogin() *client {
 	g.t.Helper()
 	c := g.dial()
 	c.send(g.startupMessage())
@@ -96,7 +96,7 @@ func (g target) knock() *client {
 // connect logs in without a password.
 func (g target) connect() *client {
 	g.t.Helper()
-	c := g.knock()
+	c := g.beginLogin()
 	c.succeeds()
 	return c
 }
@@ -115,7 +115,7 @@ type client struct {
 // send writes the messages in one piece.
 func (c *client) send(messages ...message) {
 	c.t.Helper()
-	c.conn.SetWriteDeadline(time.Now().Add(patience))
+	c.conn.SetWriteDeadline(time.Now().Add(hangTimeout))
 	_, err := c.conn.Write(bytes.Join(messages, nil))
 	must(c.t, err)
 }
@@ -131,7 +131,7 @@ func (c *client) flood(messages ...message) {
 
 // header reads the start of the next message and leaves its body in c.in.
 func (c *client) header() (kind byte, size int, err error) {
-	c.conn.SetReadDeadline(time.Now().Add(patience))
+	c.conn.SetReadDeadline(time.Now().Add(hangTimeout))
 	var head [5]byte
 	_, err = io.ReadFull(c.in, head[:])
 	return head[0], int(binary.BigEndian.Uint32(head[1:])) - 4, err
@@ -266,9 +266,9 @@ func (c *client) vanish() { c.conn.Close() }
 // cancel sends a CancelRequest and returns when it has been dealt with.
 func (g target) cancel(key pgproto3.BackendKeyData) {
 	g.t.Helper()
-	line := g.dial()
-	line.send(encode(&pgproto3.CancelRequest{ProcessID: key.ProcessID, SecretKey: key.SecretKey}))
-	equal(g.t, "replies to a CancelRequest", len(line.untilClosed()), 0)
+	canceler := g.dial()
+	canceler.send(encode(&pgproto3.CancelRequest{ProcessID: key.ProcessID, SecretKey: key.SecretKey}))
+	equal(g.t, "replies to a CancelRequest", len(canceler.untilClosed()), 0)
 }
 
 func (c *client) cancel() {

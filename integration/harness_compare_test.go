@@ -8,16 +8,16 @@ import (
 	"testing"
 )
 
-// script is steps for any number of clients. All that they read is compared, so it needs no assertions.
-type script func(*scene)
+// script is a sequence of steps for any number of clients. All that they read is compared, so it needs no assertions.
+type script func(*scriptRun)
 
-// scene is one play of a script, directly or through the pooler.
-type scene struct {
+// scriptRun is one run of a script, directly or through the pooler.
+type scriptRun struct {
 	target
 	db         *database
 	transcript []string
 	clients    []*client
-	// Only in the pooled play: parked always holds one backend, and spare is about to relieve it.
+	// These are set only in the pooled run. parked always holds one backend, and spare takes over at the next swap.
 	parked, spare *client
 }
 
@@ -37,11 +37,11 @@ func compareAllAs(t *testing.T, user string, settings table, scripts map[string]
 }
 
 // inBothProtocols makes two scripts of each list of statements. play gets a function that runs the list.
-func inBothProtocols(lists map[string][]string, play func(s *scene, steps func(*client))) map[string]script {
+func inBothProtocols(lists map[string][]string, play func(s *scriptRun, steps func(*client))) map[string]script {
 	scripts := map[string]script{}
 	for name, statements := range lists {
 		for protocol, send := range protocols() {
-			scripts[name+", "+protocol] = func(s *scene) {
+			scripts[name+", "+protocol] = func(s *scriptRun) {
 				play(s, func(c *client) {
 					for _, sql := range statements {
 						send(c, sql)
@@ -57,7 +57,7 @@ func inBothProtocols(lists map[string][]string, play func(s *scene, steps func(*
 func compare(p *pooler, play script) {
 	t := p.t
 	t.Helper()
-	direct := &scene{target: p.db.direct().as(p.user), db: p.db}
+	direct := &scriptRun{target: p.db.direct().as(p.user), db: p.db}
 	play(direct)
 	if len(direct.transcript) == 0 {
 		t.Fatal("the script read nothing")
@@ -65,7 +65,7 @@ func compare(p *pooler, play script) {
 	direct.end()
 	p.db.admin.exec(schema)
 
-	pooled := &scene{target: p.target, db: p.db, parked: p.connect(), spare: p.connect()}
+	pooled := &scriptRun{target: p.target, db: p.db, parked: p.connect(), spare: p.connect()}
 	pooled.parked.hold()
 	defer func() { // also after a hang, whose cause is often an earlier difference
 		if report := firstDifference(direct.transcript, pooled.transcript); report != "" {
@@ -77,7 +77,7 @@ func compare(p *pooler, play script) {
 }
 
 // client logs in with startup parameters given as name, value, name, value.
-func (s *scene) client(startup ...string) *client {
+func (s *scriptRun) client(startup ...string) *client {
 	s.t.Helper()
 	g := s.target
 	for pair := range slices.Chunk(startup, 2) {
@@ -106,13 +106,13 @@ func (s *scene) client(startup ...string) *client {
 }
 
 // note adds a line to what is compared. A failure lists all earlier lines that start with "--".
-func (s *scene) note(format string, args ...any) {
+func (s *scriptRun) note(format string, args ...any) {
 	s.transcript = append(s.transcript, fmt.Sprintf(format, args...))
 }
 
 // swapBackend takes a free backend away and gives the parked one back. In a pool of two, the next step
 // therefore runs on the other backend, and a second swap returns to the first with whatever was left there.
-func (s *scene) swapBackend() {
+func (s *scriptRun) swapBackend() {
 	s.t.Helper()
 	s.note("-- swap")
 	if s.parked != nil {
@@ -123,7 +123,7 @@ func (s *scene) swapBackend() {
 }
 
 // everywhere has the clients take turns to run sql on both backends, in both protocols.
-func (s *scene) everywhere(sql string, clients ...*client) {
+func (s *scriptRun) everywhere(sql string, clients ...*client) {
 	s.t.Helper()
 	for range 2 {
 		for _, c := range clients {
@@ -134,7 +134,7 @@ func (s *scene) everywhere(sql string, clients ...*client) {
 	}
 }
 
-func (s *scene) end() {
+func (s *scriptRun) end() {
 	s.swapBackend() // hangs if an idle client still holds one
 	for _, c := range s.clients {
 		c.vanish()
@@ -160,7 +160,7 @@ func firstDifference(direct, pooled []string) string {
 func TestSwapBackendReallyAlternatesBetweenTwoBackends(t *testing.T) {
 	t.Parallel()
 	p := startPooler(t, config{"pooler": {"default_pool_size": 2}})
-	s := &scene{target: p.target, parked: p.connect(), spare: p.connect()}
+	s := &scriptRun{target: p.target, parked: p.connect(), spare: p.connect()}
 	parked, c := s.parked.hold(), s.client()
 	first := c.backendPID()
 	s.swapBackend()

@@ -74,7 +74,7 @@ func newDatabase(t *testing.T, server *pgtest.Server) *database {
 	return db
 }
 
-// direct is the way to the database that avoids the pooler.
+// direct is the target that bypasses the pooler.
 func (db *database) direct() target {
 	return target{t: db.t, host: db.server.Host, port: db.server.Port, user: "app", database: db.name}
 }
@@ -93,7 +93,7 @@ func (db *database) awaitBackends(condition string, want int) {
 	eventually(db.t, "backends where "+condition, want, func() int { return db.backends(condition) })
 }
 
-// throughGate is a query that runs for as long as the test keeps the gate closed.
+// throughGate is a query that blocks on an advisory lock, called the gate, for as long as the test keeps it closed.
 const throughGate = "SELECT pg_advisory_xact_lock_shared(1)"
 
 func (db *database) closeGate() { db.admin.exec("SELECT pg_advisory_lock(1)") }
@@ -112,7 +112,7 @@ func (db *database) assertNothingRan() {
 	equal(db.t, "the query ran", db.admin.value("SELECT is_called FROM runs"), "f")
 }
 
-// lentTo is the database for a subtest that needs none of its own. It has no superuser's connection.
-func (db *database) lentTo(t *testing.T) *database {
+// sharedWith shares the database with a subtest. The copy has no admin connection.
+func (db *database) sharedWith(t *testing.T) *database {
 	return &database{t: t, server: db.server, name: db.name}
 }

@@ -18,103 +18,103 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// harm is what a fault may do to clients. Any other error fails the test.
-type harm int
+// effects is the set of things that a fault may do to clients. Any other error fails the test.
+type effects int
 
 const (
-	cancelsExposed harm = 1 << iota
-	dropsExposed
+	cancelsTargeted effects = 1 << iota
+	dropsTargeted
 	dropsAnyone
 
-	harmless harm = 0
+	noEffects effects = 0
 )
 
-// fault strikes once, and is over when it returns.
+// fault is one kind of failure. Each call of inject causes it once, and returns when it is over.
 type fault struct {
 	name    string
-	harm    harm
-	strikes int // in a short run
-	strike  func(*bank)
+	allowed effects
+	count   int // how often a short run injects it
+	inject  func(*workload)
 }
 
-// faults is those that leave the same process running.
+// faults lists every fault but takeovers, which replace the process that the soak measures.
 func faults() []fault {
 	return []fault{
-		{"killed backends", dropsAnyone, 8, (*bank).killBackend},
-		{"vanishing clients", dropsExposed, 12, (*bank).dropClient},
-		{"cancel storms", cancelsExposed, 2, (*bank).cancelStorm},
-		{"server restarts", dropsAnyone, 1, (*bank).restartServer},
-		{"stalls before the pooler", harmless, 4, func(b *bank) { b.stall(b.front) }},
-		{"stalls behind the pooler", harmless, 4, func(b *bank) { b.stall(b.back) }},
-		{"cuts before the pooler", dropsExposed, 12, func(b *bank) { b.spring(b.front, &trap{}) }},
-		{"cuts behind the pooler", dropsAnyone, 8, func(b *bank) { b.spring(b.back, &trap{}) }},
-		{"reloads", harmless, 3, (*bank).reload},
-		{"pauses", harmless, 4, (*bank).pause},
-		{"no file descriptors", dropsAnyone, 1, (*bank).exhaustDescriptors},
-		{"a full log disk", harmless, 1, func(b *bank) { b.logTo("/dev/full") }},
-		{"a log pipe that nobody reads", harmless, 1, (*bank).logToUnreadPipe},
+		{"killed backends", dropsAnyone, 8, (*workload).killBackend},
+		{"vanishing clients", dropsTargeted, 12, (*workload).dropClient},
+		{"cancel storms", cancelsTargeted, 2, (*workload).cancelStorm},
+		{"server restarts", dropsAnyone, 1, (*workload).restartServer},
+		{"stalls before the pooler", noEffects, 4, func(w *workload) { w.stall(w.front) }},
+		{"stalls behind the pooler", noEffects, 4, func(w *workload) { w.stall(w.back) }},
+		{"cuts before the pooler", dropsTargeted, 12, func(w *workload) { w.injectNetFault(w.front, &netFault{}) }},
+		{"cuts behind the pooler", dropsAnyone, 8, func(w *workload) { w.injectNetFault(w.back, &netFault{}) }},
+		{"reloads", noEffects, 3, (*workload).reload},
+		{"pauses", noEffects, 4, (*workload).pause},
+		{"no file descriptors", dropsAnyone, 1, (*workload).exhaustDescriptors},
+		{"a full log disk", noEffects, 1, func(w *workload) { w.logTo("/dev/full") }},
+		{"a log pipe that nobody reads", noEffects, 1, (*workload).logToUnreadPipe},
 	}
 }
 
-// amidTrouble adds a cancel storm, stalls and vanishing clients, none of which may touch a sheltered teller.
-func amidTrouble(f fault) fault {
-	return fault{f.name + " amid trouble", f.harm | cancelsExposed | dropsExposed, 1, func(b *bank) {
-		stall, cut := &trap{stall: 20 * time.Millisecond}, &trap{}
-		b.arm(b.back, stall)
-		b.arm(b.front, cut)
-		seed := b.random.Uint64()
+// withOtherFaults adds a cancel storm, stalls and vanishing clients, none of which may affect an untargeted worker.
+func withOtherFaults(f fault) fault {
+	return fault{f.name + " with other faults", f.allowed | cancelsTargeted | dropsTargeted, 1, func(w *workload) {
+		stall, cut := &netFault{stall: 20 * time.Millisecond}, &netFault{}
+		w.arm(w.back, stall)
+		w.arm(w.front, cut)
+		seed := w.random.Uint64()
 		var storm sync.WaitGroup
 		defer storm.Wait()
-		storm.Go(func() { b.cancelAtRandom(rand.New(rand.NewPCG(seed, 0))) })
-		f.strike(b)
-		b.await("the network's faults have struck", func() bool { return stall.sprung.Load() && cut.sprung.Load() })
+		storm.Go(func() { w.cancelAtRandom(rand.New(rand.NewPCG(seed, 0))) })
+		f.inject(w)
+		w.await("the network's faults have fired", func() bool { return stall.fired.Load() && cut.fired.Load() })
 	}}
 }
 
-// line is a teller's connection, as far as others may touch it.
-type line struct {
+// workerConn is the part of a worker's connection that other goroutines may use.
+type workerConn struct {
 	conn   net.Conn
 	pid    uint32
 	secret []byte
 }
 
-func (b *bank) exposedLine(random *rand.Rand) *line {
-	return b.tellers[2*random.IntN(bankTellers/2)].current.Load()
+func (w *workload) targetedConn(random *rand.Rand) *workerConn {
+	return w.workers[2*random.IntN(workerCount/2)].current.Load()
 }
 
-func (b *bank) killBackend() {
-	b.db.admin.exec(`SELECT pg_terminate_backend(pid) FROM (SELECT pid FROM pg_stat_activity
+func (w *workload) killBackend() {
+	w.db.admin.exec(`SELECT pg_terminate_backend(pid) FROM (SELECT pid FROM pg_stat_activity
 		WHERE datname = current_database() AND usename = 'app' ORDER BY state = 'idle', query_start DESC LIMIT 1) AS busiest`)
 }
 
-func (b *bank) dropClient() {
-	conn := b.exposedLine(b.random).conn
+func (w *workload) dropClient() {
+	conn := w.targetedConn(w.random).conn
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 	}
 	conn.Close()
 }
 
-func (b *bank) cancelStorm() { b.cancelAtRandom(b.random) }
+func (w *workload) cancelStorm() { w.cancelAtRandom(w.random) }
 
-func (b *bank) cancelAtRandom(random *rand.Rand) {
+func (w *workload) cancelAtRandom(random *rand.Rand) {
 	for range 100 {
-		if err := b.exposedLine(random).cancel(b.door, random.IntN(4) == 0); err != nil {
-			b.t.Errorf("a cancel request: %v", err)
+		if err := w.targetedConn(random).cancel(w.poolerAddr, random.IntN(4) == 0); err != nil {
+			w.t.Errorf("a cancel request: %v", err)
 			return
 		}
 	}
 }
 
-// cancel may wait for the close, as most drivers do.
-func (l *line) cancel(address string, wait bool) error {
-	conn, err := (&net.Dialer{Timeout: patience}).DialContext(context.Background(), "tcp", address)
+// cancel sends a CancelRequest. With wait, it waits for the pooler to close the connection, as most drivers do.
+func (c *workerConn) cancel(address string, wait bool) error {
+	conn, err := (&net.Dialer{Timeout: hangTimeout}).DialContext(context.Background(), "tcp", address)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	conn.SetDeadline(time.Now().Add(patience))
-	_, err = conn.Write(encode(&pgproto3.CancelRequest{ProcessID: l.pid, SecretKey: l.secret}))
+	conn.SetDeadline(time.Now().Add(hangTimeout))
+	_, err = conn.Write(encode(&pgproto3.CancelRequest{ProcessID: c.pid, SecretKey: c.secret}))
 	if err == nil && wait {
 		_, err = io.Copy(io.Discard, conn)
 	}
@@ -122,69 +122,69 @@ func (l *line) cancel(address string, wait bool) error {
 }
 
 // takeOver returns when the old process has gone. TLS clients cannot move, so it serves them until they leave.
-func (b *bank) takeOver() {
-	old := b.p
-	b.p = old.takeOver(b.config(nil))
-	b.awaitService(3)
-	for _, c := range b.tellers {
-		c.recalled.Store(true)
+func (w *workload) takeOver() {
+	old := w.p
+	w.p = old.takeOver(w.config(nil))
+	w.awaitProgress(3)
+	for _, c := range w.workers {
+		c.reconnect.Store(true)
 	}
-	equal(b.t, "the old process's exit status", old.awaitExit(), 0)
+	equal(w.t, "the old process's exit status", old.awaitExit(), 0)
 }
 
-func (b *bank) restartServer() {
-	must(b.t, b.db.server.Restart())
-	b.db.admin.vanish()
-	b.db.admin = b.db.direct().as("postgres").connect()
+func (w *workload) restartServer() {
+	must(w.t, w.db.server.Restart())
+	w.db.admin.vanish()
+	w.db.admin = w.db.direct().as("postgres").connect()
 }
 
-// stall may outlast a round of the pooler's patrol.
-func (b *bank) stall(n *network) {
-	b.spring(n, &trap{stall: time.Duration(1+b.random.IntN(150)) * time.Millisecond})
+// stall can last longer than the interval at which the pooler checks timeouts.
+func (w *workload) stall(n *network) {
+	w.injectNetFault(n, &netFault{stall: time.Duration(1+w.random.IntN(150)) * time.Millisecond})
 }
 
-func (b *bank) spring(n *network, trap *trap) {
-	b.arm(n, trap)
-	b.await("the network's fault has struck", trap.sprung.Load)
+func (w *workload) injectNetFault(n *network, f *netFault) {
+	w.arm(n, f)
+	w.await("the network's fault has fired", f.fired.Load)
 }
 
-func (b *bank) arm(n *network, trap *trap) {
+func (w *workload) arm(n *network, f *netFault) {
 	direction := &n.requests
-	if b.random.IntN(2) == 0 {
+	if w.random.IntN(2) == 0 {
 		direction = &n.replies
 	}
-	trap.reset = b.random.IntN(2) == 0
-	trap.ahead.Store(b.random.Int64N(4096))
-	direction.Store(trap)
+	f.reset = w.random.IntN(2) == 0
+	f.ahead.Store(w.random.Int64N(4096))
+	direction.Store(f)
 }
 
 // reload resizes the pool and the statement caches, and has every backend replaced.
-func (b *bank) reload() {
-	changed := b.config(table{"default_pool_size": 1 + b.random.IntN(2*bankPoolSize), "max_prepared_statements": 1 + b.random.IntN(4)})
-	changed["databases.app"]["port"] = b.db.server.Port
-	b.p.reload(changed)
-	b.awaitService(2)
-	b.p.reload(b.config(nil))
+func (w *workload) reload() {
+	changed := w.config(table{"default_pool_size": 1 + w.random.IntN(2*workloadPoolSize), "max_prepared_statements": 1 + w.random.IntN(4)})
+	changed["databases.app"]["port"] = w.db.server.Port
+	w.p.reload(changed)
+	w.awaitProgress(2)
+	w.p.reload(w.config(nil))
 }
 
-func (b *bank) pause() {
-	b.p.console().exec("PAUSE")
-	b.db.awaitBackends("NOT "+budgetMonitor, 0)
-	b.p.console().exec("RESUME")
+func (w *workload) pause() {
+	w.p.console().exec("PAUSE")
+	w.db.awaitBackends("NOT "+budgetMonitor, 0)
+	w.p.console().exec("RESUME")
 }
 
 // exhaustDescriptors leaves the pooler unable to accept a client, or to replace a backend.
-func (b *bank) exhaustDescriptors() {
-	const complaint = "too many open files"
+func (w *workload) exhaustDescriptors() {
+	const errorText = "too many open files"
 	var usual unix.Rlimit
-	pid := b.p.cmd.Process.Pid
-	must(b.t, unix.Prlimit(pid, unix.RLIMIT_NOFILE, nil, &usual))
-	logged := b.p.logSize()
-	must(b.t, unix.Prlimit(pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: usual.Max}, nil))
-	defer func() { must(b.t, unix.Prlimit(pid, unix.RLIMIT_NOFILE, &usual, nil)) }()
-	b.killBackend()
-	b.dropClient()
-	b.await("the log says "+complaint, func() bool { return b.p.hasLoggedSince(logged, complaint) })
+	pid := w.p.cmd.Process.Pid
+	must(w.t, unix.Prlimit(pid, unix.RLIMIT_NOFILE, nil, &usual))
+	logged := w.p.logSize()
+	must(w.t, unix.Prlimit(pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: usual.Max}, nil))
+	defer func() { must(w.t, unix.Prlimit(pid, unix.RLIMIT_NOFILE, &usual, nil)) }()
+	w.killBackend()
+	w.dropClient()
+	w.await("the log says "+errorText, func() bool { return w.p.hasLoggedSince(logged, errorText) })
 }
 
 func (p *pooler) logSize() int64 {
@@ -202,26 +202,26 @@ func (p *pooler) hasLoggedSince(offset int64, part string) bool {
 	return bytes.Contains(text, []byte(part))
 }
 
-// logTo wants clients served, and logins let in, while the logfile takes nothing.
-func (b *bank) logTo(path string) {
-	b.p.reload(b.config(table{"logfile": path, "verbose": 1}))
+// logTo checks that queries and logins still succeed while writes to the logfile fail or block.
+func (w *workload) logTo(path string) {
+	w.p.reload(w.config(table{"logfile": path, "verbose": 1}))
 	for range 3 {
-		b.p.connect().vanish()
-		b.awaitService(3)
+		w.p.connect().vanish()
+		w.awaitProgress(3)
 	}
-	b.p.reload(b.config(nil))
+	w.p.reload(w.config(nil))
 }
 
-func (b *bank) logToUnreadPipe() {
-	path := b.p.path("log.pipe")
-	must(b.t, syscall.Mkfifo(path, 0o600))
+func (w *workload) logToUnreadPipe() {
+	path := w.p.path("log.pipe")
+	must(w.t, syscall.Mkfifo(path, 0o600))
 	defer os.Remove(path)
 	pipe, err := os.OpenFile(path, os.O_RDWR, 0)
-	must(b.t, err)
+	must(w.t, err)
 	defer pipe.Close()
 	capacity, err := unix.FcntlInt(pipe.Fd(), unix.F_GETPIPE_SZ, 0)
-	must(b.t, err)
+	must(w.t, err)
 	_, err = pipe.Write(make([]byte, capacity))
-	must(b.t, err)
-	b.logTo(path)
+	must(w.t, err)
+	w.logTo(path)
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// startGateway listens on a loopback port in front of the shared server, to stage what a healthy server
+// startGateway listens on a loopback port in front of the shared server, to simulate what a healthy server
 // never does. admit gets each connection with its number from 1, and says whether to pass it on or close it.
 func startGateway(t *testing.T, port int, admit func(n int, conn net.Conn) bool) {
 	t.Helper()

@@ -8,8 +8,8 @@ import (
 	"sync"
 )
 
-// A write is two legs with one id. No constraint forbids a repeat, so that one would show.
-// identity() is the settings that a statement ran under, and claimed is what its client had set.
+// A write is two rows (legs) with one id. The table has no unique constraint, so that a repeated write shows.
+// The column actual holds the settings that a statement ran under, and claimed holds those that its client had set.
 const ledgerSchema = `
 	SET ROLE app;
 	CREATE FUNCTION identity() RETURNS text LANGUAGE sql AS $$
@@ -22,28 +22,28 @@ const ledgerSchema = `
 		SELECT leg(id, -1, claimed); SELECT pg_sleep(0.002) WHERE id % 16 = 0; SELECT leg(id, 1, claimed) $$;
 	RESET ROLE`
 
-// fate is what a client knows about a write.
-type fate int
+// outcome is what a client knows about a write.
+type outcome int
 
 const (
-	acknowledged fate = iota
-	refused           // answered with an error, rolled back, or never asked to commit
-	inDoubt           // the connection ended after the commit was asked for
+	acknowledged outcome = iota
+	refused              // answered with an error, rolled back, or never asked to commit
+	inDoubt              // the connection ended after the commit was asked for
 )
 
-func (f fate) String() string { return [...]string{"acknowledged", "refused", "in doubt"}[f] }
+func (o outcome) String() string { return [...]string{"acknowledged", "refused", "in doubt"}[o] }
 
-// ledger is the clients' side of the books.
+// ledger records what the clients were told about each write.
 type ledger struct {
-	mu     sync.Mutex
-	fates  map[int]fate // since the last audit
-	totals [3]int       // of the audited writes, by fate
+	mu       sync.Mutex
+	outcomes map[int]outcome // since the last check
+	totals   [3]int          // of the verified writes, by outcome
 }
 
-func (l *ledger) record(id int, f fate) {
+func (l *ledger) record(id int, o outcome) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.fates[id] = f
+	l.outcomes[id] = o
 }
 
 func (l *ledger) String() string {
@@ -52,13 +52,13 @@ func (l *ledger) String() string {
 	return fmt.Sprintf("%d writes acknowledged, %d refused, %d in doubt", l.totals[acknowledged], l.totals[refused], l.totals[inDoubt])
 }
 
-// audit compares the books with the database, and empties both.
-func (l *ledger) audit(db *database) {
+// verify compares the recorded outcomes with the database, and empties both.
+func (l *ledger) verify(db *database) {
 	t := db.t
 	t.Helper()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, known := range l.fates {
+	for _, known := range l.outcomes {
 		l.totals[known]++
 	}
 	stored := db.admin.exec(`SELECT id, string_agg(amount::text, ' ' ORDER BY amount) AS legs,
@@ -66,10 +66,10 @@ func (l *ledger) audit(db *database) {
 	for _, write := range stored.rows() {
 		id, err := strconv.Atoi(write["id"])
 		must(t, err)
-		known, made := l.fates[id]
+		known, made := l.outcomes[id]
 		switch {
 		case !made:
-			t.Fatalf("write %d is stored, and nobody made it since the last audit", id)
+			t.Fatalf("write %d is stored, and nobody made it since the last check", id)
 		case known == refused:
 			t.Fatalf("write %d was refused, and is stored", id)
 		case write["legs"] != "-1 1":
@@ -77,13 +77,13 @@ func (l *ledger) audit(db *database) {
 		case write["settings"] != "":
 			t.Fatalf("write %d (%v) ran under the settings %s", id, known, write["settings"])
 		}
-		delete(l.fates, id)
+		delete(l.outcomes, id)
 	}
-	for id, known := range l.fates {
+	for id, known := range l.outcomes {
 		if known == acknowledged {
 			t.Fatalf("write %d was acknowledged, and is lost", id)
 		}
 	}
-	clear(l.fates)
+	clear(l.outcomes)
 	db.admin.exec("TRUNCATE ledger")
 }

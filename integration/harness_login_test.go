@@ -40,7 +40,7 @@ func userLine(user, secret string) string { return `"` + user + `" "` + secret +
 
 // driverValue logs in with a driver and returns the first value of a query.
 func driverValue(g target, password, sql string) (string, error) {
-	ctx, cancel := context.WithTimeout(g.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(g.t.Context(), hangTimeout)
 	defer cancel()
 	conn, err := pgconn.Connect(ctx, g.url(password))
 	if err != nil {
@@ -87,7 +87,7 @@ func (g target) connectWith(password string) *client {
 // answer sends a cleartext password when asked, and reads no further.
 func (g target) answer(password string) *client {
 	g.t.Helper()
-	c := g.knock()
+	c := g.beginLogin()
 	c.until('R')
 	c.send(passwordMessage(password))
 	return c

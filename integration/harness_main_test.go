@@ -14,8 +14,8 @@ import (
 	"pooler/internal/testlab/pgtest"
 )
 
-// patience is how long a test waits before it calls something a hang. It is never a measure of speed.
-const patience = 20 * time.Second
+// hangTimeout is how long a test waits before it calls something a hang. It is never a measure of speed.
+const hangTimeout = 20 * time.Second
 
 // TestMain sets these before any test runs.
 var (
@@ -104,12 +104,12 @@ func contains(t *testing.T, text string, parts ...string) {
 // eventually polls until get returns want.
 func eventually[T comparable](t *testing.T, what string, want T, get func() T) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(hangTimeout)
 	poll := time.NewTicker(5 * time.Millisecond)
 	defer poll.Stop()
 	for got := get(); got != want; got = get() {
 		if now := <-poll.C; now.After(deadline) {
-			t.Fatalf("%s: still %v after %v, want %v", what, got, patience, want)
+			t.Fatalf("%s: still %v after %v, want %v", what, got, hangTimeout, want)
 		}
 	}
 }

@@ -14,15 +14,16 @@ import (
 // network is a loopback gateway that can stall or cut a connection at any byte.
 type network struct {
 	port int
-	// Each holds at most one trap, for whichever connection carries the chosen byte.
-	requests, replies atomic.Pointer[trap]
+	// Each holds at most one fault, for whichever connection carries the chosen byte.
+	requests, replies atomic.Pointer[netFault]
 }
 
-type trap struct {
-	ahead  atomic.Int64  // bytes that still pass
-	stall  time.Duration // 0 cuts
-	reset  bool          // a cut is a reset, not an orderly close
-	sprung atomic.Bool
+// netFault is one stall or cut, which fires after a chosen number of bytes.
+type netFault struct {
+	ahead atomic.Int64  // bytes that still pass
+	stall time.Duration // 0 means that the connection is cut
+	reset bool          // a cut is a reset, not an orderly close
+	fired atomic.Bool
 }
 
 // startNetwork listens in front of a port until the test ends.
@@ -39,13 +40,13 @@ func startNetwork(to target) *network {
 	})
 	running.Go(func() {
 		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			running.Go(func() { n.carry(t.Context(), near.(*net.TCPConn), to.address()) })
+			running.Go(func() { n.relay(t.Context(), near.(*net.TCPConn), to.address()) })
 		}
 	})
 	return n
 }
 
-func (n *network) carry(ctx context.Context, near *net.TCPConn, address string) {
+func (n *network) relay(ctx context.Context, near *net.TCPConn, address string) {
 	defer near.Close()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -55,18 +56,18 @@ func (n *network) carry(ctx context.Context, near *net.TCPConn, address string) 
 	defer far.Close()
 	defer context.AfterFunc(ctx, func() { near.Close(); far.Close() })()
 	var directions sync.WaitGroup
-	directions.Go(func() { stretch{near, far, &n.requests}.pump() })
-	directions.Go(func() { stretch{far, near, &n.replies}.pump() })
+	directions.Go(func() { halfConn{near, far, &n.requests}.pump() })
+	directions.Go(func() { halfConn{far, near, &n.replies}.pump() })
 	directions.Wait()
 }
 
-// stretch is one direction of one connection.
-type stretch struct {
+// halfConn is one direction of one connection.
+type halfConn struct {
 	from, to *net.TCPConn
-	trap     *atomic.Pointer[trap]
+	pending  *atomic.Pointer[netFault]
 }
 
-func (s stretch) pump() {
+func (s halfConn) pump() {
 	if _, err := io.Copy(s, s.from); err != nil {
 		s.from.Close()
 		s.to.Close()
@@ -74,26 +75,26 @@ func (s stretch) pump() {
 	_ = s.to.CloseWrite() // fails after a cut
 }
 
-func (s stretch) Write(data []byte) (int, error) {
-	trap := s.trap.Load()
-	if trap == nil {
+func (s halfConn) Write(data []byte) (int, error) {
+	f := s.pending.Load()
+	if f == nil {
 		return s.to.Write(data)
 	}
-	at := int(trap.ahead.Add(-int64(len(data)))) + len(data)
+	at := int(f.ahead.Add(-int64(len(data)))) + len(data)
 	if at < 0 || at >= len(data) {
 		return s.to.Write(data)
 	}
-	defer trap.sprung.Store(true)
+	defer f.fired.Store(true)
 	if _, err := s.to.Write(data[:at]); err != nil {
 		return 0, err
 	}
-	if trap.stall == 0 {
-		if trap.reset {
+	if f.stall == 0 {
+		if f.reset {
 			_, _ = s.from.SetLinger(0), s.to.SetLinger(0) // fail only when closed already
 		}
 		return at, net.ErrClosed
 	}
-	time.Sleep(trap.stall)
+	time.Sleep(f.stall)
 	rest, err := s.to.Write(data[at:])
 	return at + rest, err
 }

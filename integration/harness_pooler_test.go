@@ -129,7 +129,7 @@ func (p *pooler) run(args ...string) {
 			return false
 		}
 		defer conn.Close()
-		conn.SetDeadline(time.Now().Add(patience))
+		conn.SetDeadline(time.Now().Add(hangTimeout))
 		_ = conn.(*net.TCPConn).CloseWrite() // a failure shows in the read
 		_, err = io.Copy(io.Discard, conn)
 		return err == nil

@@ -45,8 +45,8 @@ func (r replicas) startPooler(cfg config) *pooler {
 	return newPooler(r.on(r.primary)).start(cfg)
 }
 
-// wanting lists loopback ports as the hosts of the database "app".
-func wanting(attrs string, settings table, ports ...int) config {
+// withSessionAttrs configures the database "app" with target_session_attrs, and with loopback ports as its hosts.
+func withSessionAttrs(attrs string, settings table, ports ...int) config {
 	var hosts []string
 	for range ports {
 		hosts = append(hosts, loopback)
@@ -62,16 +62,16 @@ func (c *client) serverPort() int {
 	return port
 }
 
-// cable leads to a server until it is pulled. From then on nothing passes, not even a close.
-type cable struct {
-	port   int
-	to     atomic.Pointer[pgtest.Server] // of new connections
-	pulled atomic.Bool
+// blackhole forwards to a server until dropping is set. From then on nothing passes, not even a close.
+type blackhole struct {
+	port     int
+	to       atomic.Pointer[pgtest.Server] // where new connections go
+	dropping atomic.Bool
 }
 
-func newCable(t *testing.T, server *pgtest.Server) *cable {
+func startBlackhole(t *testing.T, server *pgtest.Server) *blackhole {
 	t.Helper()
-	c := &cable{port: freePort(t)}
+	c := &blackhole{port: freePort(t)}
 	c.to.Store(server)
 	startGateway(t, c.port, func(_ int, near net.Conn) bool {
 		far, err := new(net.Dialer).DialContext(t.Context(), "tcp", target{host: loopback, port: c.to.Load().Port}.address())
@@ -80,11 +80,11 @@ func newCable(t *testing.T, server *pgtest.Server) *cable {
 		}
 		defer far.Close()
 		go func() {
-			_, _ = io.Copy(cableEnd{c, far}, near) // ends when either side closes
+			_, _ = io.Copy(blackholeWriter{c, far}, near) // ends when either side closes
 			far.Close()
 		}()
-		_, _ = io.Copy(cableEnd{c, near}, far)
-		if c.pulled.Load() {
+		_, _ = io.Copy(blackholeWriter{c, near}, far)
+		if c.dropping.Load() {
 			<-t.Context().Done()
 		}
 		return false
@@ -92,13 +92,13 @@ func newCable(t *testing.T, server *pgtest.Server) *cable {
 	return c
 }
 
-type cableEnd struct {
-	*cable
+type blackholeWriter struct {
+	*blackhole
 	out io.Writer
 }
 
-func (e cableEnd) Write(data []byte) (int, error) {
-	if e.pulled.Load() {
+func (e blackholeWriter) Write(data []byte) (int, error) {
+	if e.dropping.Load() {
 		return len(data), nil
 	}
 	return e.out.Write(data)

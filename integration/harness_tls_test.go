@@ -43,7 +43,7 @@ func (ca authority) trusted(shown ...*certtest.Cert) *tls.Config {
 	return secure
 }
 
-// verifyFull is trusted for drivers and tools.
+// verifyFull returns the libpq options that do for drivers and tools what trusted does for the wire client.
 func (ca authority) verifyFull(shown ...*certtest.Cert) string {
 	options := url.Values{"sslmode": {"verify-full"}, "sslrootcert": {ca.CertFile}}
 	for _, own := range shown {
@@ -57,7 +57,7 @@ func (ca authority) verifyFull(shown ...*certtest.Cert) string {
 func (c *client) ask(request pgproto3.Message) string {
 	c.t.Helper()
 	c.send(encode(request))
-	c.conn.SetReadDeadline(time.Now().Add(patience))
+	c.conn.SetReadDeadline(time.Now().Add(hangTimeout))
 	answer, err := c.in.ReadByte()
 	must(c.t, err)
 	return string(answer)
@@ -65,7 +65,7 @@ func (c *client) ask(request pgproto3.Message) string {
 
 // encrypt begins TLS at once.
 func (c *client) encrypt(secure *tls.Config) error {
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), hangTimeout)
 	defer cancel()
 	conn := tls.Client(c.conn, secure)
 	if err := conn.HandshakeContext(ctx); err != nil {

@@ -28,12 +28,12 @@ func TestTheFirstMatchingHBARuleDecides(t *testing.T) {
 	secure := p.over(ca.trusted())
 
 	secure.connect().exec("SELECT 1")
-	p.knock().dies("28000", "no encryption")
-	secure.in("closed").knock().dies("28000", "rejects connection")
-	secure.with("replication", "true").knock().dies("28000", "rejects replication")
-	p.as("postgres").in("pgbouncer").knock().dies("28000", `no pg_hba.conf entry for host "127.0.0.1"`)
+	p.beginLogin().dies("28000", "no encryption")
+	secure.in("closed").beginLogin().dies("28000", "rejects connection")
+	secure.with("replication", "true").beginLogin().dies("28000", "rejects replication")
+	p.as("postgres").in("pgbouncer").beginLogin().dies("28000", `no pg_hba.conf entry for host "127.0.0.1"`)
 	p.as("other").in("other").connect().exec("SELECT 1")
-	p.as("other").knock().dies("28000", "no pg_hba.conf entry")
+	p.as("other").beginLogin().dies("28000", "no pg_hba.conf entry")
 	equal(t, "a user in the list", login(p.as("md5_user"), md5Password), "md5_user")
 	equal(t, "a wrong password", login(p.as("scram_user"), md5Password), "28P01")
 	p.awaitLog("hba.conf:7")
@@ -51,10 +51,10 @@ func TestPeerAdmitsTheSystemUserAndWhomItIsMappedTo(t *testing.T) {
 	local.host = p.dir
 
 	equal(t, "user", local.connect().value("SELECT session_user"), "app")
-	local.as("other").knock().dies("28000", "Peer authentication failed")
+	local.as("other").beginLogin().dies("28000", "Peer authentication failed")
 	local.in("own").as(me.Username).connect().exec("SELECT 1")
-	local.in("own").as("other").knock().dies("28000", "Peer authentication failed")
-	p.as(me.Username).knock().dies("28000", "rejects connection")
+	local.in("own").as("other").beginLogin().dies("28000", "Peer authentication failed")
+	p.as(me.Username).beginLogin().dies("28000", "rejects connection")
 }
 
 func TestHBARulesMapCertificatesAndCanAskForAPasswordToo(t *testing.T) {
@@ -90,7 +90,7 @@ func TestAReloadAppliesAnHBAFileWholeOrNotAtAll(t *testing.T) {
 
 	p.write("hba.conf", "host all app all reject\nhost all all all trust")
 	p.console().exec("RELOAD")
-	p.knock().dies("28000", "rejects connection")
+	p.beginLogin().dies("28000", "rejects connection")
 	c.exec("SELECT 1")
 }
 
@@ -100,6 +100,6 @@ func TestASuffixThatTheServerCutsOffGetsNoNamePastItsHBARule(t *testing.T) {
 	p := newPooler(newDatabase(t, sharedServer))
 	rules := "host " + longest + " all all reject\nhost all " + longest + " all reject\nhost all all all trust"
 	p.start(config{"pooler": p.hbaSettings(rules, ""), `databases."*"`: nil})
-	p.in(longest+"x").knock().dies("28000", "rejects connection")
-	p.as(longest+"x").knock().dies("28000", "rejects connection")
+	p.in(longest+"x").beginLogin().dies("28000", "rejects connection")
+	p.as(longest+"x").beginLogin().dies("28000", "rejects connection")
 }

@@ -22,7 +22,7 @@ func TestCheckingAlwaysCarriesWhatFunctionsSet(t *testing.T) {
 		"a role":           {"SELECT become()"},
 		"a trigger":        {"INSERT INTO events VALUES (1)"},
 		"rolled back":      {"SELECT enter('kept')", "BEGIN", "SELECT tune(), enter('undone'), become()", "ROLLBACK"},
-	}, func(s *scene, steps func(*client)) {
+	}, func(s *scriptRun, steps func(*client)) {
 		s.db.admin.exec(hiddenChanges)
 		besideABystander(s, steps)
 	}))
@@ -36,7 +36,7 @@ func TestCheckingAlwaysFindsAFunctionsPinsAndChannels(t *testing.T) {
 	c.exec("SELECT subscribe()")
 	p.awaitNoPin()
 	p.db.admin.exec("NOTIFY x, 'heard'")
-	equal(t, "payload", c.hear().Payload, "heard")
+	equal(t, "payload", c.nextNotification().Payload, "heard")
 
 	c.exec("SELECT hoard()")
 	equal(t, "reason", p.showOne("PINS", "user", "app")["reason"], "advisory lock, temporary object")

@@ -22,7 +22,7 @@ func hostList(balancing string, first, second int) config {
 	}}
 }
 
-// holdBackends returns clients that have one each.
+// holdBackends returns n clients that each hold a backend in an open transaction.
 func (p *pooler) holdBackends(n int) (clients []*client) {
 	p.t.Helper()
 	for range n {

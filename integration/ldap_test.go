@@ -21,7 +21,7 @@ func TestLDAPChecksThePasswordWhichThenOpensTheServer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := newPooler(db.lentTo(t))
+			p := newPooler(db.sharedWith(t))
 			p.env = []string{"LDAPTLS_CACERT=" + directory.CAFile}
 			g := p.start(config{"pooler": settings(p)}).as("scram_user")
 			equal(t, "user", login(g, scramPassword), "scram_user")

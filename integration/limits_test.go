@@ -98,7 +98,7 @@ func TestMaxClientConnRefusesUntilAClientLeaves(t *testing.T) {
 	p := startPooler(t, config{"pooler": {"max_client_conn": 2}})
 	admit := func() (c *client) { // the pooler notices a departure a moment later
 		eventually(t, "a login is accepted", true, func() bool {
-			c = p.knock()
+			c = p.beginLogin()
 			r, err := c.read()
 			return err == nil && r.kind == 'R'
 		})
@@ -106,7 +106,7 @@ func TestMaxClientConnRefusesUntilAClientLeaves(t *testing.T) {
 		return c
 	}
 	first, second := admit(), admit()
-	p.knock().dies("53300", "max_client_conn")
+	p.beginLogin().dies("53300", "max_client_conn")
 	first.send(terminate())
 	admit().exec("SELECT 1")
 	second.exec("SELECT 1")

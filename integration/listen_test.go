@@ -14,17 +14,17 @@ const (
 	dropTheListener = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND " + sharedListener
 )
 
-// hear waits for the next notification.
-func (c *client) hear() pgproto3.NotificationResponse {
+// nextNotification waits for the next notification.
+func (c *client) nextNotification() pgproto3.NotificationResponse {
 	c.t.Helper()
 	got := c.until('A')
 	return decode[pgproto3.NotificationResponse](got[len(got)-1])
 }
 
-// hearUntil reads through a notification on that channel, and counts those before it.
-func (c *client) hearUntil(channel string) (before int) {
+// notificationsBefore reads through a notification on that channel, and counts those before it.
+func (c *client) notificationsBefore(channel string) (before int) {
 	c.t.Helper()
-	for c.hear().Channel != channel {
+	for c.nextNotification().Channel != channel {
 		before++
 	}
 	return before
@@ -44,7 +44,7 @@ func TestListenTakesEffectAtCommit(t *testing.T) {
 		"UNLISTEN undone":     {"LISTEN x", "BEGIN", "UNLISTEN *", "ROLLBACK"},
 		"the last one counts": {"LISTEN x", "BEGIN", "UNLISTEN x", "LISTEN x", "LISTEN y", "UNLISTEN y", "COMMIT"},
 		"DISCARD ALL":         {"LISTEN x", "DISCARD ALL"},
-	}, func(s *scene, steps func(*client)) {
+	}, func(s *scriptRun, steps func(*client)) {
 		a, b := s.client(), s.client()
 		b.query("LISTEN y")
 		steps(a)
@@ -52,23 +52,23 @@ func TestListenTakesEffectAtCommit(t *testing.T) {
 		a.query("LISTEN last")
 		b.query("LISTEN last")
 		s.client().query(`NOTIFY x, 'one'; NOTIFY y, 'two'; NOTIFY "it's ""Y"" é", 'three'; NOTIFY last`)
-		a.hearUntil("last")
-		b.hearUntil("last")
+		a.notificationsBefore("last")
+		b.notificationsBefore("last")
 	}))
 }
 
 func TestNotificationsArriveAsDirect(t *testing.T) {
 	compareAll(t, nil, map[string]script{
-		"a client's own, before it is ready": func(s *scene) {
+		"a client's own, before it is ready": func(s *scriptRun) {
 			a := s.client()
 			a.query("LISTEN x; NOTIFY x, 'with the LISTEN'", "NOTIFY x, 'simple'", "BEGIN", "NOTIFY x, 'at commit'", "COMMIT")
 			a.batch(oneShot("SELECT pg_notify('x', $1)", "bound"))
 		},
-		"in the client's encoding": func(s *scene) {
+		"in the client's encoding": func(s *scriptRun) {
 			a := s.client("client_encoding", "LATIN1")
 			a.query("LISTEN \"caf\xe9\"")
 			s.client().query("NOTIFY café, 'crème'")
-			a.hear()
+			a.nextNotification()
 		},
 	})
 }
@@ -81,7 +81,7 @@ func TestListenIsActiveOnceAcknowledged(t *testing.T) {
 		channel := fmt.Sprint("channel_", i)
 		c.exec("LISTEN " + channel)
 		p.db.admin.exec("NOTIFY " + channel)
-		got := c.hear()
+		got := c.nextNotification()
 		equal(t, "channel and sender", fmt.Sprint(got.Channel, " ", got.PID), channel+" "+sender)
 	}
 }
@@ -104,13 +104,13 @@ func TestNotificationsArriveInOrderAndBetweenTransactions(t *testing.T) {
 		sender.exec(fmt.Sprintf("NOTIFY c%d, '%d'", i%2, i))
 	}
 	for i := range count {
-		equal(t, "the idle client's payload", idle.hear().Payload, strconv.Itoa(i))
+		equal(t, "the idle client's payload", idle.nextNotification().Payload, strconv.Itoa(i))
 	}
 	busy.exec("SELECT 1")
 	equal(t, "notifications within the transaction", len(heard), 0)
 	busy.exec("COMMIT")
 	for len(heard) < count {
-		busy.hear()
+		busy.nextNotification()
 	}
 	for i, payload := range heard {
 		equal(t, "the busy client's payload", payload, strconv.Itoa(i))
@@ -128,10 +128,10 @@ func TestEachDatabaseHasOneListeningConnection(t *testing.T) {
 	equal(t, "listening connections", p.db.backends(sharedListener), 1)
 	p.awaitPools("sv_active", 0)
 	p.db.admin.exec("NOTIFY x; NOTIFY last")
-	equal(t, "heard by one user", a.hearUntil("last"), 1)
-	equal(t, "heard by another", b.hearUntil("last"), 1)
+	equal(t, "heard by one user", a.notificationsBefore("last"), 1)
+	equal(t, "heard by another", b.notificationsBefore("last"), 1)
 	elsewhere.admin.exec("NOTIFY last")
-	equal(t, "heard in another database", stranger.hearUntil("last"), 0)
+	equal(t, "heard in another database", stranger.notificationsBefore("last"), 0)
 }
 
 func TestAnOverflowingQueueDisconnectsOnlyItsClient(t *testing.T) {
@@ -148,11 +148,11 @@ func TestAnOverflowingQueueDisconnectsOnlyItsClient(t *testing.T) {
 				t.Fatal("the queue has no bound")
 			}
 			p.db.admin.exec("SELECT pg_notify('x', repeat('.', 7000))")
-			reader.hear()
+			reader.nextNotification()
 		}
 		slow.dies("54000", "notification_queue_size")
 		p.db.admin.exec("NOTIFY x, 'still here'")
-		equal(t, "the reader's payload", reader.hear().Payload, "still here")
+		equal(t, "the reader's payload", reader.nextNotification().Payload, "still here")
 	})
 }
 
@@ -173,6 +173,6 @@ func TestABrokenListeningConnectionDisconnectsOnlyListeners(t *testing.T) {
 		busy.dies("57P01", "LISTEN")
 		former.exec("LISTEN x")
 		p.db.admin.exec("NOTIFY x, 'again'")
-		equal(t, "payload", former.hear().Payload, "again")
+		equal(t, "payload", former.nextNotification().Payload, "again")
 	})
 }

@@ -26,7 +26,7 @@ func TestPasswordsWorkTowardsClientAndServer(t *testing.T) {
 		p.write(authFile, userLine(m.user, secret))
 		g := p.start(config{"pooler": {"auth_type": m.authType}}).as(m.user)
 
-		equal(t, "the method asked for", string(g.knock().until('R')[0].body[:4]), m.asks)
+		equal(t, "the method asked for", string(g.beginLogin().until('R')[0].body[:4]), m.asks)
 		equal(t, "the right password", login(g, m.password), m.user)
 		equal(t, "a wrong password", login(g, "guess"), "28P01")
 		equal(t, "an unknown user", login(g.as("stranger"), m.password), "28P01")
@@ -39,14 +39,14 @@ func TestTrustAdmitsOnlyListedUsers(t *testing.T) {
 	p.write(authFile, userLine("scram_user", scramPassword))
 	p.start(nil)
 	equal(t, "user", p.as("scram_user").connect().value("SELECT session_user"), "scram_user")
-	p.as("app").knock().dies("28000", "app")
+	p.as("app").beginLogin().dies("28000", "app")
 }
 
 func TestAQueryCannotSkipThePassword(t *testing.T) {
 	t.Parallel()
 	p := newPooler(newDatabase(t, sharedServer))
 	p.write(authFile, userLine("app", "s3cret"))
-	c := p.start(config{"pooler": {"auth_type": "scram-sha-256"}}).knock()
+	c := p.start(config{"pooler": {"auth_type": "scram-sha-256"}}).beginLogin()
 	c.until('R')
 	c.send(query(countedRun))
 	equal(t, "error", c.untilClosed().failure().Code, "08P01")

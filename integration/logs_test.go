@@ -14,7 +14,7 @@ func TestJSONLogsGiveEachDisconnectItsOwnReason(t *testing.T) {
 	polite, abrupt := p.connect(), p.connect()
 	polite.send(terminate())
 	abrupt.vanish()
-	p.in("two\nlines").knock().untilClosed()
+	p.in("two\nlines").beginLogin().untilClosed()
 
 	reason := func(c *client) (found string) {
 		eventually(t, "a line with the client's address and a reason", true, func() bool {
@@ -59,7 +59,7 @@ func TestNoPasswordReachesTheLogOrTheConsole(t *testing.T) {
 	p.configure(cfg)
 	must(t, p.cmd.Process.Signal(syscall.SIGHUP))
 	eventually(t, "the console asks for no password", "\x00\x00\x00\x00", func() string {
-		return string(p.as("postgres").in("pgbouncer").knock().until('R')[0].body)
+		return string(p.as("postgres").in("pgbouncer").beginLogin().until('R')[0].body)
 	})
 	shown := p.console().query("SHOW CONFIG", "SHOW DATABASES", "SHOW CLIENTS", "SHOW SERVERS").rows()
 	if all := p.log() + fmt.Sprint(shown); strings.Contains(all, "s3cret") {

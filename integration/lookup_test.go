@@ -8,8 +8,8 @@ import (
 
 const lookupConnection = "application_name = 'pooler auth_query'"
 
-// lookingUp returns the settings that have the superuser look users up, with more laid over them.
-func lookingUp(more table) table {
+// authQuerySettings returns the settings that have the superuser look users up, with more laid over them.
+func authQuerySettings(more table) table {
 	settings := table{"auth_type": "scram-sha-256", "auth_user": "postgres", "query_wait_timeout": 0, "client_login_timeout": 0}
 	maps.Copy(settings, more)
 	return settings
@@ -21,7 +21,7 @@ func (db *database) lookupBackends() string {
 
 func TestAuthQueryFindsUsersThatTheFileLacks(t *testing.T) {
 	each(t, map[string]string{"plain": "plain", "md5": "md5"}, func(t *testing.T, authType string) {
-		p := startPooler(t, config{"pooler": lookingUp(table{"auth_type": authType})})
+		p := startPooler(t, config{"pooler": authQuerySettings(table{"auth_type": authType})})
 		for user, password := range map[string]string{"scram_user": scramPassword, "md5_user": md5Password} {
 			equal(t, "the right password", login(p.as(user), password), user)
 			equal(t, "a wrong password", login(p.as(user), "guess"), "28P01")
@@ -52,7 +52,7 @@ func TestAuthQueryHasItsOwnConnectionThatNoClientAffects(t *testing.T) {
 	p.db.admin.exec(`CREATE VIEW north.pg_authid AS
 		SELECT 'scram_user'::name AS rolname, 'forged' AS rolpassword, NULL::timestamptz AS rolvaliduntil, true AS rolcanlogin`)
 	p.write(authFile, userLine("postgres", "s3cret"))
-	p.start(config{"pooler": lookingUp(table{"auth_type": "plain", "default_pool_size": 1})})
+	p.start(config{"pooler": authQuerySettings(table{"auth_type": "plain", "default_pool_size": 1})})
 	const forging = "north, pg_catalog"
 	holder := p.as("postgres").connectWith("s3cret")
 	holder.exec("SET search_path = " + forging)
@@ -71,7 +71,7 @@ func TestAuthQueryHasItsOwnConnectionThatNoClientAffects(t *testing.T) {
 
 func TestAUserNameIsOnlyDataToAuthQuery(t *testing.T) {
 	t.Parallel()
-	p := startPooler(t, config{"pooler": lookingUp(table{"auth_type": "plain"})})
+	p := startPooler(t, config{"pooler": authQuerySettings(table{"auth_type": "plain"})})
 	for _, name := range []string{"x' OR rolname = 'scram_user", "'; " + countedRun + "; --", `scram_user\`, "scram%", "SCRAM_USER", "$1"} {
 		p.as(name).answer(scramPassword).dies("28P01", "password authentication failed")
 	}
@@ -99,9 +99,9 @@ func TestALookupThatCannotRunFailsTheLoginAtOnce(t *testing.T) {
 		"no such auth_dbname":   {table{"auth_dbname": "absent"}, "is not configured"},
 		"a query that is fatal": {table{"auth_query": "SELECT $1::text, pg_terminate_backend(pg_backend_pid())"}, "terminating connection"},
 	}, func(t *testing.T, f fault) {
-		p := startPooler(t, config{"pooler": lookingUp(nil), "databases.app": f.entry})
+		p := startPooler(t, config{"pooler": authQuerySettings(nil), "databases.app": f.entry})
 		for range 2 {
-			p.as("scram_user").knock().dies("08006", "could not look up")
+			p.as("scram_user").beginLogin().dies("08006", "could not look up")
 		}
 		p.awaitLog(f.logged)
 	})
@@ -110,7 +110,7 @@ func TestALookupThatCannotRunFailsTheLoginAtOnce(t *testing.T) {
 func TestAuthQueryOutlivesAServerRestart(t *testing.T) {
 	t.Parallel()
 	server := startTLSServer(t, newAuthority(t))
-	g := newPooler(newDatabase(t, server)).start(config{"pooler": lookingUp(nil)}).as("scram_user")
+	g := newPooler(newDatabase(t, server)).start(config{"pooler": authQuerySettings(nil)}).as("scram_user")
 	equal(t, "before", login(g, scramPassword), "scram_user")
 	must(t, server.Restart())
 	equal(t, "after a restart", login(g, scramPassword), "scram_user")
@@ -125,7 +125,7 @@ func TestAuthDBNameServesEveryDatabaseAndTheConsole(t *testing.T) {
 	t.Parallel()
 	accounts := newDatabase(t, sharedServer)
 	accounts.admin.exec("CREATE TABLE logins AS SELECT 'other' AS name, 's3cret' AS password")
-	p := startPooler(t, config{"databases.accounts": {"dbname": accounts.name}, "pooler": lookingUp(table{
+	p := startPooler(t, config{"databases.accounts": {"dbname": accounts.name}, "pooler": authQuerySettings(table{
 		"auth_dbname": "accounts", "auth_query": "SELECT name, password FROM logins WHERE name = $1",
 		"auth_file": "", "stats_users": "other",
 	})})
@@ -138,10 +138,10 @@ func TestAuthDBNameServesEveryDatabaseAndTheConsole(t *testing.T) {
 
 func TestManyLoginsAtOnceShareFewLookupConnections(t *testing.T) {
 	t.Parallel()
-	p := startPooler(t, config{"pooler": lookingUp(table{"auth_type": "plain"}), "databases.app": {"max_db_connections": 1}})
+	p := startPooler(t, config{"pooler": authQuerySettings(table{"auth_type": "plain"}), "databases.app": {"max_db_connections": 1}})
 	var clients []*client
 	for range 30 {
-		clients = append(clients, p.as("scram_user").knock())
+		clients = append(clients, p.as("scram_user").beginLogin())
 	}
 	for _, c := range clients {
 		c.until('R')
@@ -153,12 +153,12 @@ func TestManyLoginsAtOnceShareFewLookupConnections(t *testing.T) {
 
 func TestAPauseClosesLookupConnectionsAndHoldsLogins(t *testing.T) {
 	t.Parallel()
-	p := newPooler(newDatabase(t, sharedServer)).startWithConsole(config{"pooler": lookingUp(table{"auth_type": "trust"})})
+	p := newPooler(newDatabase(t, sharedServer)).startWithConsole(config{"pooler": authQuerySettings(table{"auth_type": "trust"})})
 	role := p.db.newRole("trust")
 	p.as(role).connect()
 	p.console().exec("PAUSE")
 	eventually(t, "lookup connections", "0", p.db.lookupBackends)
-	c := p.as(role).knock()
+	c := p.as(role).beginLogin()
 	p.console().exec("RESUME")
 	c.succeeds()
 }

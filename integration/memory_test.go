@@ -28,9 +28,9 @@ func (p *pooler) kilobytes(field string) int {
 	return n
 }
 
-// cheaply runs a large transfer, which calls meanwhile when it is stalled halfway.
+// inBoundedMemory fails if a large transfer makes the pooler grow. The transfer calls meanwhile when stalled halfway.
 // These tests are not parallel, because PostgreSQL does hold the whole value.
-func cheaply(t *testing.T, transfer func(p *pooler, c *client, meanwhile func())) {
+func inBoundedMemory(t *testing.T, transfer func(p *pooler, c *client, meanwhile func())) {
 	p := startPooler(t, config{"pooler": {"default_pool_size": 2}})
 	c, bystander := p.connect(), p.connect()
 	c.exec("SELECT 1")
@@ -47,7 +47,7 @@ func cheaply(t *testing.T, transfer func(p *pooler, c *client, meanwhile func())
 }
 
 func TestA100MBParameterIsStreamed(t *testing.T) {
-	cheaply(t, func(_ *pooler, c *client, meanwhile func()) {
+	inBoundedMemory(t, func(_ *pooler, c *client, meanwhile func()) {
 		const size = 100 * megabyte
 		start := binary.BigEndian.AppendUint32([]byte("\x00s\x00\x00\x00\x00\x01"), size)
 		c.send(parse("s", "SELECT octet_length($1::text)"), frame("B", uint32(4+len(start)+size+2), string(start)))
@@ -84,7 +84,7 @@ func TestALargeResultWaitsForItsReader(t *testing.T) {
 		"500 MB of rows":    {8000, 64 << 10},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cheaply(t, func(p *pooler, c *client, meanwhile func()) {
+			inBoundedMemory(t, func(p *pooler, c *client, meanwhile func()) {
 				c.send(query(fmt.Sprintf("SELECT repeat(repeat('x', 1024), %d) FROM generate_series(1, %d)", shape.width/1024, shape.rows)))
 				p.db.awaitBackends("wait_event = 'ClientWrite' AND query_start < now() - interval '1 s'", 1)
 				meanwhile()
@@ -94,9 +94,9 @@ func TestALargeResultWaitsForItsReader(t *testing.T) {
 	}
 }
 
-// Each request is sent once the last has run, so that the client has no backend whose replies could be held back instead.
+// Each request is sent after the last has run. The client then holds no backend, so the pooler itself must stop reading.
 func TestAClientThatNeverReadsIsHeldBack(t *testing.T) {
-	cheaply(t, func(p *pooler, c *client, meanwhile func()) {
+	inBoundedMemory(t, func(p *pooler, c *client, meanwhile func()) {
 		const width, most = 7000, 64 * megabyte / 7000
 		hasRun := func(n int) bool {
 			for start := time.Now(); time.Since(start) < time.Second; {
@@ -122,7 +122,7 @@ func TestAClientThatNeverReadsIsHeldBack(t *testing.T) {
 }
 
 func TestAnAnnouncedLengthAllocatesNothing(t *testing.T) {
-	cheaply(t, func(p *pooler, _ *client, meanwhile func()) {
+	inBoundedMemory(t, func(p *pooler, _ *client, meanwhile func()) {
 		for _, kind := range []string{"Q", "P", "B", "d", "F"} {
 			c := p.connect()
 			c.send(frame(kind, 900*megabyte, "\x00\x00"))

@@ -114,7 +114,7 @@ func TestAnyAdmitsEveryNameButOnlyToAForcedUser(t *testing.T) {
 		"databases.forced": {"user": "scram_user", "password": scramPassword},
 	})
 	equal(t, "user", p.as("stranger").in("forced").connect().value("SELECT session_user"), "scram_user")
-	p.as("postgres").knock().dies("28000", "forced user")
+	p.as("postgres").beginLogin().dies("28000", "forced user")
 }
 
 func TestPAMIsRefusedAtStartWithTheReason(t *testing.T) {
@@ -132,8 +132,8 @@ func TestCertAdmitsTheUserThatATrustedCertificateNames(t *testing.T) {
 	p := startPooler(t, config{"pooler": ca.clientTLS("allow", table{"auth_type": "cert", "client_tls_ca_file": ca.CertFile})})
 	g := p.over(ca.trusted(ca.Issue(t, "app")))
 	equal(t, "user", g.connect().value("SELECT session_user"), "app")
-	g.as("other").knock().dies("28000", "certificate authentication failed")
-	p.over(ca.trusted(ca.Issue(t, "unlisted"))).as("unlisted").knock().dies("28000", "certificate authentication failed")
-	p.over(ca.trusted()).knock().dies("28000", "client certificate")
-	p.knock().dies("28000", "client certificate")
+	g.as("other").beginLogin().dies("28000", "certificate authentication failed")
+	p.over(ca.trusted(ca.Issue(t, "unlisted"))).as("unlisted").beginLogin().dies("28000", "certificate authentication failed")
+	p.over(ca.trusted()).beginLogin().dies("28000", "client certificate")
+	p.beginLogin().dies("28000", "client certificate")
 }

@@ -59,7 +59,7 @@ func TestAPermanentLoginFailureReachesTheClient(t *testing.T) {
 	}, func(t *testing.T, f failure) {
 		p := startPooler(t, config{"databases.app": f.database})
 		for range 2 {
-			p.knock().dies(f.code, f.mention)
+			p.beginLogin().dies(f.code, f.mention)
 		}
 	})
 }
@@ -71,7 +71,7 @@ func TestTheServerIsOfferedProtocol32(t *testing.T) {
 		version.Store(refuseLogin(conn, "3D000"))
 		return false
 	})
-	p.knock()
+	p.beginLogin()
 	eventually(t, "protocol version", pgproto3.ProtocolVersion32, version.Load)
 }
 
@@ -86,7 +86,7 @@ func TestAServerThatRefusesProtocol32IsAskedAgain(t *testing.T) {
 		version.Store(refuseLogin(conn, code))
 		return false
 	})
-	p.knock()
+	p.beginLogin()
 	eventually(t, "protocol version", pgproto3.ProtocolVersion30, version.Load)
 }
 

@@ -14,7 +14,7 @@ func TestStartupParametersAreTheirClientsDefaults(t *testing.T) {
 		"a transaction's option": {"options", `-c default_transaction_isolation=repeatable\ read`},
 		"a role":                 {"options", "-c role=app"},
 	} {
-		scripts[name] = func(s *scene) {
+		scripts[name] = func(s *scriptRun) {
 			a, b := s.client(startup...), s.client()
 			s.everywhere(showSettings, a, b)
 			for _, reset := range [][]string{
@@ -44,7 +44,7 @@ func TestAResetReachesTheStartupValueAtOnce(t *testing.T) {
 		"within one text":        {"RESET ALL; " + showSettings},
 		"before SET TRANSACTION": {"BEGIN", "RESET ALL", "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", showSettings, "COMMIT"},
 		"by set_config":          {"SELECT set_config('work_mem', NULL, false) IS NULL"},
-	}, func(s *scene, steps func(*client)) {
+	}, func(s *scriptRun, steps func(*client)) {
 		a := s.client("work_mem", "3MB", "app.tenant", "home")
 		a.query("SET work_mem = '5MB'; SET app.tenant = 'away'")
 		steps(a)
@@ -64,9 +64,9 @@ func TestABadStartupParameterFailsTheLoginWithPostgreSQLsError(t *testing.T) {
 		"a forbidden role": {"role", "postgres"},
 	}, func(t *testing.T, bad [2]string) {
 		p := startPooler(t, config{"pooler": {"default_pool_size": 1}})
-		want := p.db.direct().with(bad[0], bad[1]).knock().untilClosed().failure()
+		want := p.db.direct().with(bad[0], bad[1]).beginLogin().untilClosed().failure()
 		for range 2 { // in a new pool, and in one that has served a login
-			p.with(bad[0], bad[1]).knock().dies(want.Code, want.Message)
+			p.with(bad[0], bad[1]).beginLogin().dies(want.Code, want.Message)
 			equal(t, "the next client's work_mem", p.connect().value("SHOW work_mem"), "4MB")
 		}
 	})

@@ -10,7 +10,7 @@ import (
 
 // stayConnected logs in with a driver, and returns a function that asks that connection who it is.
 func stayConnected(g target, password string) func() string {
-	ctx, cancel := context.WithTimeout(g.t.Context(), 3*patience)
+	ctx, cancel := context.WithTimeout(g.t.Context(), 3*hangTimeout)
 	g.t.Cleanup(cancel)
 	conn, err := pgconn.Connect(ctx, g.url(password))
 	must(g.t, err)
@@ -31,7 +31,7 @@ func TestPassThroughOutlivesReconnectReloadAndANewPassword(t *testing.T) {
 	}, func(t *testing.T, s setup) {
 		p := newPooler(newDatabase(t, sharedServer))
 		role := p.db.newRole("scram")
-		cfg := config{"pooler": lookingUp(nil), "databases.app": {}}
+		cfg := config{"pooler": authQuerySettings(nil), "databases.app": {}}
 		if s.forced {
 			cfg["databases.app"]["user"] = role
 		}
@@ -85,7 +85,7 @@ func TestAStaleVerifierIsNamedAtOnce(t *testing.T) {
 
 func TestPassThroughWorksForTheFirstClientOfAWarmPool(t *testing.T) {
 	t.Parallel()
-	p := startPooler(t, config{"pooler": lookingUp(table{"min_pool_size": 1})})
+	p := startPooler(t, config{"pooler": authQuerySettings(table{"min_pool_size": 1})})
 	for range 10 {
 		role := p.db.newRole("scram")
 		equal(t, "user", login(p.as(role), rolePassword), role)

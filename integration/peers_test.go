@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-// farPeer needs both bytes that a cancel key has for a peer.
+// farPeer is a peer id large enough to need both of the bytes that a cancel key has for it.
 const farPeer = 300
 
 func TestAPeerForwardsACancelToTheOwnerOfItsKey(t *testing.T) {

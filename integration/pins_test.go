@@ -74,7 +74,7 @@ func TestWhatEndsWithItsTransactionPinsNothing(t *testing.T) {
 		"rolled back":            {"BEGIN", createScratch, declareHeld, "ROLLBACK"},
 		"plain cursor":           {"BEGIN", "DECLARE c CURSOR WITHOUT HOLD FOR SELECT 1", "COMMIT"},
 		"only mentioned":         {"SELECT 'pg_advisory_lock(7)' AS temp -- " + createScratch},
-	}, func(s *scene, steps func(*client)) {
+	}, func(s *scriptRun, steps func(*client)) {
 		a := s.client()
 		steps(a)
 		s.everywhere(leftovers, a)
@@ -84,7 +84,7 @@ func TestWhatEndsWithItsTransactionPinsNothing(t *testing.T) {
 func TestPinnedStateBehavesAsDirect(t *testing.T) {
 	const try, unlock = "SELECT pg_try_advisory_lock(7)", "SELECT pg_advisory_unlock(7)"
 	compareAll(t, table{"default_pool_size": 3, "max_pinned_connections": 2}, map[string]script{
-		"a lock excludes others as often as it was taken": func(s *scene) {
+		"a lock excludes others as often as it was taken": func(s *scriptRun) {
 			a, b := s.client(), s.client()
 			a.query("BEGIN", takeLock, takeLock, "ROLLBACK")
 			for range 2 {
@@ -93,7 +93,7 @@ func TestPinnedStateBehavesAsDirect(t *testing.T) {
 			}
 			b.query(try, unlock)
 		},
-		"a temporary table hides another only from its client": func(s *scene) {
+		"a temporary table hides another only from its client": func(s *scriptRun) {
 			a, b := s.client(), s.client()
 			a.batch(parse("s", "TABLE fruit"))
 			b.batch(parse("s", "TABLE fruit"))
@@ -103,7 +103,7 @@ func TestPinnedStateBehavesAsDirect(t *testing.T) {
 			a.query("DROP TABLE fruit")
 			onBothBackends(s, a, run("s"))
 		},
-		"the last of several ends the pin": func(s *scene) {
+		"the last of several ends the pin": func(s *scriptRun) {
 			a := s.client()
 			a.query(takeLock, createScratch, declareHeld, "SET app.tenant = 'a'", unlock, "DROP TABLE scratch")
 			s.client().query("FETCH held", showTenant)

@@ -23,7 +23,7 @@ func numbered(n int) (parses, runs []message) {
 }
 
 // onBothBackends runs the same batch here and on the other backend.
-func onBothBackends(s *scene, c *client, messages ...message) {
+func onBothBackends(s *scriptRun, c *client, messages ...message) {
 	c.batch(messages...)
 	s.swapBackend()
 	c.batch(messages...)
@@ -31,12 +31,12 @@ func onBothBackends(s *scene, c *client, messages ...message) {
 
 func TestPreparedStatementsBelongToTheirClient(t *testing.T) {
 	compareAll(t, smallCache(), map[string]script{
-		"across backends": func(s *scene) {
+		"across backends": func(s *scriptRun) {
 			a := s.client()
 			a.batch(parse("s", findFruit), parse("d", "TABLE fruit"))
 			onBothBackends(s, a, run("s", "2"), describe("d"), run("s", "3"))
 		},
-		"one name with different texts": func(s *scene) {
+		"one name with different texts": func(s *scriptRun) {
 			a, b := s.client(), s.client()
 			a.batch(parse("s", "SELECT 'for a'"))
 			b.batch(parse("s", "SELECT 'for b', 2"))
@@ -44,12 +44,12 @@ func TestPreparedStatementsBelongToTheirClient(t *testing.T) {
 			onBothBackends(s, b, run("s"))
 			s.client().batch(run("s"))
 		},
-		"one text with different names and parameter types": func(s *scene) {
+		"one text with different names and parameter types": func(s *scriptRun) {
 			a := s.client()
 			a.batch(parse("i", "SELECT $1", int8OID), parse("t", "SELECT $1", textOID), parse("u", "SELECT $1", textOID))
 			onBothBackends(s, a, describe("i"), run("i", "007"), describe("t"), run("t", "007"), run("u", "008"))
 		},
-		"one text under different time zones": func(s *scene) {
+		"one text under different time zones": func(s *scriptRun) {
 			const sql = "SELECT timestamptz '2024-06-01 12:00' AT TIME ZONE 'UTC'"
 			a, b := s.client("TimeZone", "America/Lima"), s.client("TimeZone", "Asia/Kolkata")
 			a.batch(parse("s", sql))
@@ -57,7 +57,7 @@ func TestPreparedStatementsBelongToTheirClient(t *testing.T) {
 			onBothBackends(s, a, run("s"))
 			onBothBackends(s, b, run("s"))
 		},
-		"one text under different search paths": func(s *scene) {
+		"one text under different search paths": func(s *scriptRun) {
 			a, b := s.client(), s.client()
 			under := func(c *client, path string, messages ...message) {
 				c.query("BEGIN; SET LOCAL search_path = " + path)
@@ -72,21 +72,21 @@ func TestPreparedStatementsBelongToTheirClient(t *testing.T) {
 				s.swapBackend()
 			}
 		},
-		"evicted statements come back": func(s *scene) {
+		"evicted statements come back": func(s *scriptRun) {
 			a := s.client()
 			parses, runs := numbered(11)
 			a.batch(parses...)
 			onBothBackends(s, a, runs...)
 			a.batch(runs...)
 		},
-		"an eviction that was skipped": func(s *scene) {
+		"an eviction that was skipped": func(s *scriptRun) {
 			a := s.client()
 			parses, runs := numbered(9)
 			a.batch(parses...)
 			a.batch(append([]message{oneShot(divideByZero)}, runs...)...)
 			a.batch(runs[8], runs[7], runs[0], runs[3])
 		},
-		"an eviction spares an open portal": func(s *scene) {
+		"an eviction spares an open portal": func(s *scriptRun) {
 			a := s.client()
 			parses, _ := numbered(9)
 			a.query("BEGIN")
@@ -100,19 +100,19 @@ func TestPreparedStatementsBelongToTheirClient(t *testing.T) {
 
 func TestTheUnnamedStatementBehavesAsDirect(t *testing.T) {
 	compareAll(t, smallCache(), map[string]script{
-		"it survives Sync and a change of backend": func(s *scene) {
+		"it survives Sync and a change of backend": func(s *scriptRun) {
 			a := s.client()
 			a.batch(parse("", findFruit))
 			s.client().batch(oneShot("SELECT $1 || ' is not for a'", "this"))
 			onBothBackends(s, a, describe(""), run("", "1"))
 		},
-		"another client's is out of reach": func(s *scene) {
+		"another client's is out of reach": func(s *scriptRun) {
 			s.client().batch(parse("", "SELECT 'private'"))
 			b := s.client()
 			b.batch(run(""))
 			b.batch(describe(""))
 		},
-		"a Query, a Close or a failed Parse ends it": func(s *scene) {
+		"a Query, a Close or a failed Parse ends it": func(s *scriptRun) {
 			a := s.client()
 			for _, ending := range [][]message{{query("SELECT 2")}, {closeStatement(""), syncMessage()}, {parse("", "SELEC"), syncMessage()}} {
 				a.batch(parse("", "SELECT 1"))
@@ -121,7 +121,7 @@ func TestTheUnnamedStatementBehavesAsDirect(t *testing.T) {
 				onBothBackends(s, a, run(""))
 			}
 		},
-		"a skipped Parse leaves it": func(s *scene) {
+		"a skipped Parse leaves it": func(s *scriptRun) {
 			a := s.client()
 			a.batch(parse("", "SELECT 'kept'"))
 			a.batch(execute("absent", 0), parse("", "SELECT 'skipped'"))
@@ -132,26 +132,26 @@ func TestTheUnnamedStatementBehavesAsDirect(t *testing.T) {
 
 func TestStatementNamesBehaveAsDirect(t *testing.T) {
 	compareAll(t, smallCache(), map[string]script{
-		"a duplicate": func(s *scene) {
+		"a duplicate": func(s *scriptRun) {
 			a := s.client()
 			a.batch(parse("mine", "SELECT 1"))
 			onBothBackends(s, a, oneShot("INSERT INTO events VALUES (1)"), parse("mine", "SELECT 2"), oneShot("SELECT 3"))
 			a.batch(parse("mine", "SELECT 1"))
 			a.batch(run("mine"), oneShot(countEvents))
 		},
-		"an unknown name aborts the transaction": func(s *scene) {
+		"an unknown name aborts the transaction": func(s *scriptRun) {
 			a := s.client()
 			a.batch(describe("absent"))
 			a.query("BEGIN", "INSERT INTO events VALUES (1)")
 			a.batch(oneShot("SELECT 1"), run("absent"), oneShot("SELECT 2"))
 			a.query("SELECT 3", "COMMIT", countEvents)
 		},
-		"errors use the client's name": func(s *scene) {
+		"errors use the client's name": func(s *scriptRun) {
 			a := s.client()
 			a.batch(parse("mine", findFruit))
 			onBothBackends(s, a, run("mine", "1", "2"))
 		},
-		"Close": func(s *scene) {
+		"Close": func(s *scriptRun) {
 			a, b := s.client(), s.client()
 			a.batch(parse("s", findFruit))
 			b.batch(parse("s", findFruit))
@@ -159,13 +159,13 @@ func TestStatementNamesBehaveAsDirect(t *testing.T) {
 			a.batch(parse("s", "SELECT 'new'"), run("s"))
 			onBothBackends(s, b, run("s", "1"))
 		},
-		"a skipped Close": func(s *scene) {
+		"a skipped Close": func(s *scriptRun) {
 			a := s.client()
 			a.batch(parse("s", "SELECT 'old'"))
 			a.batch(oneShot(divideByZero), closeStatement("s"), parse("s", "SELECT 'new'"))
 			onBothBackends(s, a, run("s"))
 		},
-		"failed and skipped Parses": func(s *scene) {
+		"failed and skipped Parses": func(s *scriptRun) {
 			a := s.client()
 			a.send(parse("failed", "TABLE absent"), parse("skipped", "SELECT 1"), syncMessage(),
 				run("failed"), syncMessage(), run("skipped"), syncMessage())
@@ -173,7 +173,7 @@ func TestStatementNamesBehaveAsDirect(t *testing.T) {
 			a.batch(parse("failed", "SELECT 2"), parse("skipped", "SELECT 1"))
 			onBothBackends(s, a, run("failed"), run("skipped"))
 		},
-		"in an aborted transaction": func(s *scene) {
+		"in an aborted transaction": func(s *scriptRun) {
 			a := s.client()
 			a.batch(parse("s", "SELECT 1"), parse("undo", "ROLLBACK"))
 			s.swapBackend()
@@ -188,11 +188,11 @@ func TestStatementNamesBehaveAsDirect(t *testing.T) {
 
 func TestSQLDropsOnlyThatClientsStatements(t *testing.T) {
 	scripts := map[string]script{
-		"an unknown name": func(s *scene) {
+		"an unknown name": func(s *scriptRun) {
 			s.client().batch(parse("s", "SELECT 1"))
 			s.client().query("DEALLOCATE s", "BEGIN", "DEALLOCATE s", "SELECT 1", "ROLLBACK")
 		},
-		"a refused one drops nothing": func(s *scene) {
+		"a refused one drops nothing": func(s *scriptRun) {
 			a := s.client()
 			a.batch(parse("s", "SELECT 1"))
 			a.query("BEGIN", "DISCARD ALL", "DEALLOCATE s", "DEALLOCATE ALL", "ROLLBACK")
@@ -201,7 +201,7 @@ func TestSQLDropsOnlyThatClientsStatements(t *testing.T) {
 	}
 	for _, sql := range []string{"DEALLOCATE s", `deallocate prepare "s";`, "DEALLOCATE ALL", "DISCARD ALL"} {
 		for protocol, request := range map[string][]message{"simple": {query(sql)}, "extended": {oneShot(sql), syncMessage()}} {
-			scripts[protocol+" "+sql] = func(s *scene) {
+			scripts[protocol+" "+sql] = func(s *scriptRun) {
 				a, b := s.client(), s.client()
 				a.batch(parse("s", findFruit), parse("t", "SELECT 't'"))
 				b.batch(parse("s", findFruit))
@@ -220,7 +220,7 @@ func TestMigrationsNeedNoReconnect(t *testing.T) {
 	const addColumn = "ALTER TABLE fruit ADD COLUMN ripe bool DEFAULT true"
 	prepare := func(c *client) { c.batch(parse("s", findFruit), describe("s"), run("s", "1")) }
 	compareAll(t, smallCache(), map[string]script{
-		"new clients work and old ones get 0A000": func(s *scene) {
+		"new clients work and old ones get 0A000": func(s *scriptRun) {
 			old, fresh := s.client(), s.client()
 			prepare(old)
 			onBothBackends(s, old, run("s", "1"))
@@ -235,20 +235,20 @@ func TestMigrationsNeedNoReconnect(t *testing.T) {
 			prepare(old)
 			onBothBackends(s, old, run("s", "3"))
 		},
-		"a backend that never saw the old shape refuses too": func(s *scene) {
+		"a backend that never saw the old shape refuses too": func(s *scriptRun) {
 			a := s.client()
 			prepare(a)
 			a.query(addColumn)
 			s.swapBackend()
 			onBothBackends(s, a, run("s", "1"))
 		},
-		"a change that keeps the shape goes unnoticed": func(s *scene) {
+		"a change that keeps the shape goes unnoticed": func(s *scriptRun) {
 			a := s.client()
 			prepare(a)
 			a.query("ALTER TABLE fruit ALTER name SET NOT NULL")
 			onBothBackends(s, a, run("s", "1"))
 		},
-		"a dropped table fails until it is back": func(s *scene) {
+		"a dropped table fails until it is back": func(s *scriptRun) {
 			a := s.client()
 			prepare(a)
 			a.query("ALTER TABLE fruit RENAME TO stored")

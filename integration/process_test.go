@@ -46,12 +46,12 @@ func (p *pooler) writeProcessINI(settings ...string) {
 // finish runs a command that ends by itself, and returns what it printed.
 func (p *pooler) finish(status int, args ...string) (stdout, stderr string) {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(p.t.Context(), hangTimeout)
 	defer cancel()
 	var out, errs strings.Builder
 	cmd := command(ctx, executable, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, append(cmd.Env, p.env...), &out, &errs
-	cmd.WaitDelay = patience // for a daemon that keeps our streams
+	cmd.WaitDelay = hangTimeout // for a daemon that keeps our streams
 	if err := cmd.Run(); cmd.ProcessState.ExitCode() != status || status == 0 && err != nil {
 		p.t.Fatalf("pooler %v: %v, want status %d\n%s", args, err, status, &errs)
 	}
@@ -245,7 +245,7 @@ func TestSystemdHearsOfEachStageAndItsWatchdogIsFed(t *testing.T) {
 	socket, err := net.ListenPacket("unixgram", p.path("notify"))
 	must(t, err)
 	defer socket.Close()
-	must(t, socket.SetDeadline(time.Now().Add(patience)))
+	must(t, socket.SetDeadline(time.Now().Add(hangTimeout)))
 	hears := func(pattern string) {
 		t.Helper()
 		wanted := regexp.MustCompile(pattern)
@@ -294,7 +294,7 @@ func TestSocketsPassedBySystemdReplaceTheConfiguredOnesAndOutliveThePooler(t *te
 		defer file.Close()
 		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
 	}
-	early := overTCP.knock()
+	early := overTCP.beginLogin()
 	must(t, cmd.Start())
 	early.succeeds()
 	equal(t, "a query", overUnix.connect().value("SELECT 1"), "1")

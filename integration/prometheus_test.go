@@ -73,9 +73,9 @@ func TestALiveScrapeCountsWhatHappenedAndSatisfiesPromtool(t *testing.T) {
 		must(t, err)
 	}
 	p.connect().exec(takeLock)
-	p.as("stranger").knock().untilClosed()
-	p.in("query_timeout").knock().untilClosed()
-	p.in("down").knock().untilClosed()
+	p.as("stranger").beginLogin().untilClosed()
+	p.in("query_timeout").beginLogin().untilClosed()
+	p.in("down").beginLogin().untilClosed()
 	idler := p.as("other").connect()
 	idler.hold()
 	idler.untilClosed()

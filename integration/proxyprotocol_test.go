@@ -36,7 +36,7 @@ func TestAPROXYHeadersAddressIsTheClients(t *testing.T) {
 		from("[2001:db8::7]:4712").over(ca.trusted()).connect().exec("SELECT 1")
 		contains(t, p.showOne("CLIENTS", "addr", "2001:db8::7")["tls"], "TLS")
 		from("192.0.2.8:4713", proxyproto.TLV{Type: proxyproto.PP2_TYPE_MIN_CUSTOM, Value: make([]byte, 2000)}).connect()
-		from("198.51.100.7:4714").knock().dies("28000", `host "198.51.100.7"`)
+		from("198.51.100.7:4714").beginLogin().dies("28000", `host "198.51.100.7"`)
 		p.awaitLog("198.51.100.7:4714")
 
 		p.db.closeGate()
@@ -50,7 +50,7 @@ func TestAPROXYHeadersAddressIsTheClients(t *testing.T) {
 func TestAListedNetworkMustSendAPROXYHeader(t *testing.T) {
 	t.Parallel()
 	p := startPooler(t, config{"pooler": {"proxy_protocol_networks": loopback}})
-	p.knock().dies("08P01", "PROXY")
+	p.beginLogin().dies("08P01", "PROXY")
 	p.after([]byte("PROXY TCP4 nowhere 192.0.2.1 1 2\r\n")).dial().dies("08P01", "PROXY")
 
 	p.preamble = []byte("PROXY UNKNOWN\r\n") // a balancer's own check

@@ -2,8 +2,8 @@ package integration
 
 import "testing"
 
-// A client that has been quiet for a second gets a new goroutine at the next patrol. Nothing outside shows that, so
-// a later client's idle timeout, which the same patrol finds, serves as the clock.
+// The periodic timeout check moves a client that has been idle for a second to a new goroutine, to shrink its stack.
+// That cannot be seen from outside, so the test waits until the same check ends a later client for being idle.
 func TestAQuietClientGoesOnAsBefore(t *testing.T) {
 	each(t, map[string]bool{"plain": false, "TLS": true}, func(t *testing.T, secure bool) {
 		ca := newAuthority(t)

@@ -16,35 +16,37 @@ const (
 	defaultSeeds  = 12
 )
 
-// word is some messages, and how a failure prints them.
-type word struct {
+// fragment is part of a script: some messages, and the text that a failure prints for them.
+type fragment struct {
 	text  string
 	bytes message
 }
 
-func say(text string, messages ...message) word { return word{text, slices.Concat(messages...)} }
-
-// choice is one entry of a vocabulary. No entry may wait for another client's lock.
-type choice struct {
-	weight int
-	make   func(dice) word
+func join(text string, messages ...message) fragment {
+	return fragment{text, slices.Concat(messages...)}
 }
 
-// dice draws the arguments of a word from sets so small that they collide.
-type dice struct {
+// choice is a weighted way to make a fragment. No fragment may wait for another client's lock.
+type choice struct {
+	weight int
+	make   func(generator) fragment
+}
+
+// generator draws the arguments of a fragment from sets so small that they collide.
+type generator struct {
 	*rand.Rand
 	texts    []string // SQL for either protocol
 	requests []choice
 }
 
-func newDice(seed uint64, texts []string, requests []choice) dice {
-	return dice{rand.New(rand.NewPCG(seed, 0)), texts, requests}
+func newGenerator(seed uint64, texts []string, requests []choice) generator {
+	return generator{rand.New(rand.NewPCG(seed, 0)), texts, requests}
 }
 
-func (d dice) oneOf(values ...string) string { return values[d.IntN(len(values))] }
-func (d dice) statement() string             { return d.oneOf("", "a", "b", "c", "d") }
-func (d dice) portal() string                { return d.oneOf("", "p") }
-func (d dice) sql() string                   { return d.oneOf(d.texts...) }
+func (g generator) oneOf(values ...string) string { return values[g.IntN(len(values))] }
+func (g generator) statement() string             { return g.oneOf("", "a", "b", "c", "d") }
+func (g generator) portal() string                { return g.oneOf("", "p") }
+func (g generator) sql() string                   { return g.oneOf(g.texts...) }
 
 func plainTexts() []string {
 	return []string{"SELECT 1", "SELECT 'two', 2", "SELECT 3.0", "SELECT generate_series(1, 3)", "TABLE fruit", countEvents,
@@ -52,52 +54,52 @@ func plainTexts() []string {
 		"SELEC", divideByZero, "BEGIN", "COMMIT", "ROLLBACK"}
 }
 
-func (d dice) draw(vocabulary []choice) word {
-	var deck []choice
-	for _, c := range vocabulary {
-		deck = append(deck, slices.Repeat([]choice{c}, c.weight)...)
+func (g generator) draw(choices []choice) fragment {
+	var weighted []choice
+	for _, c := range choices {
+		weighted = append(weighted, slices.Repeat([]choice{c}, c.weight)...)
 	}
-	return deck[d.IntN(len(deck))].make(d)
+	return weighted[g.IntN(len(weighted))].make(g)
 }
 
 // aboutStatement is an entry for a message that takes only a statement's name.
 func aboutStatement(weight int, verb string, build func(string) message) choice {
-	return choice{weight, func(d dice) word {
-		name := d.statement()
-		return say(fmt.Sprintf("%s(%q)", verb, name), build(name))
+	return choice{weight, func(g generator) fragment {
+		name := g.statement()
+		return join(fmt.Sprintf("%s(%q)", verb, name), build(name))
 	}}
 }
 
 // simpleQuery is an entry for a Query with one of the texts.
 func simpleQuery(weight int, texts ...string) choice {
-	return choice{weight, func(d dice) word {
-		sql := d.oneOf(texts...)
-		return say(fmt.Sprintf("query(%q)", sql), query(sql))
+	return choice{weight, func(g generator) fragment {
+		sql := g.oneOf(texts...)
+		return join(fmt.Sprintf("query(%q)", sql), query(sql))
 	}}
 }
 
 func fixed(weight int, text string, messages ...message) choice {
-	return choice{weight, func(dice) word { return say(text, messages...) }}
+	return choice{weight, func(generator) fragment { return join(text, messages...) }}
 }
 
-// batchWords go before a Sync. None of them brings a ReadyForQuery.
-func batchWords() []choice {
+// batchFragments go before a Sync. None of them brings a ReadyForQuery.
+func batchFragments() []choice {
 	return []choice{
-		{4, func(d dice) word {
-			name, sql := d.statement(), d.sql()
-			return say(fmt.Sprintf("parse(%q, %q)", name, sql), parse(name, sql))
+		{4, func(g generator) fragment {
+			name, sql := g.statement(), g.sql()
+			return join(fmt.Sprintf("parse(%q, %q)", name, sql), parse(name, sql))
 		}},
-		{4, func(d dice) word {
-			name, sql := d.statement(), d.sql()
-			return say(fmt.Sprintf("closeStatement(%q), parse(%[1]q, %q)", name, sql), closeStatement(name), parse(name, sql))
+		{4, func(g generator) fragment {
+			name, sql := g.statement(), g.sql()
+			return join(fmt.Sprintf("closeStatement(%q), parse(%[1]q, %q)", name, sql), closeStatement(name), parse(name, sql))
 		}},
-		{2, func(d dice) word {
-			sql := d.sql()
-			return say(fmt.Sprintf("oneShot(%q)", sql), oneShot(sql))
+		{2, func(g generator) fragment {
+			sql := g.sql()
+			return join(fmt.Sprintf("oneShot(%q)", sql), oneShot(sql))
 		}},
-		{2, func(d dice) word {
-			portal, name := d.portal(), d.statement()
-			return say(fmt.Sprintf("bind(%q, %q), execute(%[1]q, 1)", portal, name), bind(portal, name), execute(portal, 1))
+		{2, func(g generator) fragment {
+			portal, name := g.portal(), g.statement()
+			return join(fmt.Sprintf("bind(%q, %q), execute(%[1]q, 1)", portal, name), bind(portal, name), execute(portal, 1))
 		}},
 		aboutStatement(8, "run", func(name string) message { return run(name) }),
 		aboutStatement(2, "describe", describe),
@@ -115,14 +117,14 @@ func batchWords() []choice {
 // requests each bring exactly one ReadyForQuery.
 func requests() []choice {
 	return []choice{
-		{30, func(d dice) word {
-			var batch word
-			for range d.IntN(5) {
-				batch = batch.then(d.draw(batchWords()))
+		{30, func(g generator) fragment {
+			var batch fragment
+			for range g.IntN(5) {
+				batch = batch.then(g.draw(batchFragments()))
 			}
-			return batch.then(say("syncMessage()", syncMessage()))
+			return batch.then(join("syncMessage()", syncMessage()))
 		}},
-		{4, func(d dice) word { return simpleQuery(1, d.sql(), d.sql()+"; "+d.sql()).make(d) }},
+		{4, func(g generator) fragment { return simpleQuery(1, g.sql(), g.sql()+"; "+g.sql()).make(g) }},
 		simpleQuery(8, "BEGIN", "COMMIT", "COMMIT", "ROLLBACK", "ROLLBACK", "SAVEPOINT s", "ROLLBACK TO s"),
 		simpleQuery(2, "SET application_name = red", "SET application_name = blue", "SET LOCAL application_name = brief"),
 		simpleQuery(2, "DEALLOCATE a", "DEALLOCATE b", "DEALLOCATE ALL", "DISCARD ALL"),
@@ -132,20 +134,20 @@ func requests() []choice {
 	}
 }
 
-func (w word) then(next word) word {
-	return say(strings.TrimPrefix(w.text+", "+next.text, ", "), w.bytes, next.bytes)
+func (f fragment) then(next fragment) fragment {
+	return join(strings.TrimPrefix(f.text+", "+next.text, ", "), f.bytes, next.bytes)
 }
 
 // play has one client at a time pipeline a few requests, while the others' transactions stay open.
-func (d dice) play(s *scene, steps int) {
+func (g generator) play(s *scriptRun, steps int) {
 	for range steps {
-		if d.IntN(4) == 0 {
+		if g.IntN(4) == 0 {
 			s.swapBackend()
 		}
-		who, count := d.IntN(len(s.clients)), 1+d.IntN(3)
-		var step word
+		who, count := g.IntN(len(s.clients)), 1+g.IntN(3)
+		var step fragment
 		for range count {
-			step = step.then(d.draw(d.requests))
+			step = step.then(g.draw(g.requests))
 		}
 		s.note("-- %c sends %s", 'A'+who, step.text)
 		s.clients[who].send(step.bytes)
@@ -154,11 +156,11 @@ func (d dice) play(s *scene, steps int) {
 }
 
 func randomScript(seed uint64) script {
-	return func(s *scene) {
+	return func(s *scriptRun) {
 		for range randomClients {
 			s.client()
 		}
-		newDice(seed, plainTexts(), requests()).play(s, randomSteps)
+		newGenerator(seed, plainTexts(), requests()).play(s, randomSteps)
 		for _, c := range s.clients {
 			c.query("ROLLBACK", countEvents)
 		}

@@ -46,41 +46,41 @@ func stateTexts() []string {
 func stateRequests() []choice {
 	return append(requests(),
 		simpleQuery(30, stateTexts()...),
-		choice{8, func(d dice) word { return simpleQuery(1, d.sql()+"; "+d.sql()+"; "+d.sql()).make(d) }},
-		choice{20, func(d dice) word {
-			sql := d.sql()
-			return say(fmt.Sprintf("oneShot(%q), syncMessage()", sql), oneShot(sql), syncMessage())
+		choice{8, func(g generator) fragment { return simpleQuery(1, g.sql()+"; "+g.sql()+"; "+g.sql()).make(g) }},
+		choice{20, func(g generator) fragment {
+			sql := g.sql()
+			return join(fmt.Sprintf("oneShot(%q), syncMessage()", sql), oneShot(sql), syncMessage())
 		}},
 		fixed(2, `parse("f", "SELECT 'parsed f'"), syncMessage()`, parse("f", "SELECT 'parsed f'"), syncMessage()),
 		fixed(2, `run("e", "2"), run("f"), syncMessage()`, run("e", "2"), run("f"), syncMessage()),
-		choice{4, func(d dice) word {
-			values := []string{d.oneOf("app.tenant", "app.region", "lock_timeout"), d.oneOf("11s", "12s"), d.oneOf("true", "false")}
-			return say(fmt.Sprintf("oneShot(boundSetConfig, %q), syncMessage()", values), oneShot(boundSetConfig, values...), syncMessage())
+		choice{4, func(g generator) fragment {
+			values := []string{g.oneOf("app.tenant", "app.region", "lock_timeout"), g.oneOf("11s", "12s"), g.oneOf("true", "false")}
+			return join(fmt.Sprintf("oneShot(boundSetConfig, %q), syncMessage()", values), oneShot(boundSetConfig, values...), syncMessage())
 		}},
 	)
 }
 
-// audit ends every transaction and looks at all state. Only here is anything notified, so that no arrival is a race.
-func audit(s *scene) {
+// audit ends every transaction and looks at all state. Only here is anything notified, so that no notification races a reply.
+func audit(s *scriptRun) {
 	s.note("-- audit")
 	for _, c := range s.clients {
 		c.query("COMMIT", showSettings, showLocks, showObjects, "FETCH held", showChannels, "LISTEN last")
 	}
 	s.db.admin.exec("NOTIFY x; NOTIFY y; NOTIFY last")
 	for _, c := range s.clients {
-		c.hearUntil("last")
+		c.notificationsBefore("last")
 	}
 }
 
 func randomStateScript(seed uint64) script {
-	return func(s *scene) {
+	return func(s *scriptRun) {
 		const rounds = 5
 		s.client()
 		s.client("options", "-c work_mem=3MB -c app.tenant=home")
 		s.client("search_path", "south, public")
-		d := newDice(seed, stateTexts(), stateRequests())
+		g := newGenerator(seed, stateTexts(), stateRequests())
 		for range rounds {
-			d.play(s, randomSteps/rounds)
+			g.play(s, randomSteps/rounds)
 			audit(s)
 		}
 		for _, c := range s.clients {

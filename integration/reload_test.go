@@ -27,8 +27,8 @@ func TestAReloadAppliesAFileWholeOrNotAtAll(t *testing.T) {
 			p.awaitLog("sideways")
 		}
 		equal(t, "default_pool_size", p.showOne("CONFIG", "key", "default_pool_size")["value"], "1")
-		p.in("added").knock().dies("3D000", "added")
-		p.as("md5_user").knock().dies("28000", "md5_user")
+		p.in("added").beginLogin().dies("3D000", "added")
+		p.as("md5_user").beginLogin().dies("28000", "md5_user")
 
 		delete(next, "users.app")
 		p.configure(next)

@@ -39,7 +39,7 @@ func TestPostgreSQLsReplicationToolsWork(t *testing.T) {
 	must(t, err)
 	verifier, err := pgtest.Tool("pg_verifybackup")
 	must(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*hangTimeout)
 	defer cancel()
 	report, _ := command(ctx, verifier, backup).CombinedOutput() // a failure shows in the report
 	contains(t, string(report), "backup successfully verified")
@@ -92,7 +92,7 @@ func TestReplicationConnectionsObeyThePoolSizeAndPause(t *testing.T) {
 	t.Parallel()
 	p := startPooler(t, config{"pooler": {"default_pool_size": 1}})
 	first := p.replicating().connect()
-	second := p.replicating().knock()
+	second := p.replicating().beginLogin()
 	eventually(t, "waiting clients", 1, func() int { return len(p.show("CLIENTS", "state", "waiting")) })
 	operator := p.operator()
 	operator.send(query("PAUSE; SHOW SERVERS"))

@@ -11,7 +11,7 @@ import (
 
 func TestAnUnknownDatabaseIsRefused(t *testing.T) {
 	t.Parallel()
-	startPooler(t, nil).in("nowhere").knock().dies("3D000", "nowhere")
+	startPooler(t, nil).in("nowhere").beginLogin().dies("3D000", "nowhere")
 }
 
 func TestTheStarDatabaseCatchesOtherNames(t *testing.T) {
@@ -20,7 +20,7 @@ func TestTheStarDatabaseCatchesOtherNames(t *testing.T) {
 	for asked, want := range map[string]string{"app": p.db.name, p.db.name: p.db.name, "postgres": "postgres"} {
 		equal(t, "database for "+asked, p.in(asked).connect().value("SELECT current_database()"), want)
 	}
-	p.in("nowhere").knock().dies("3D000", "nowhere")
+	p.in("nowhere").beginLogin().dies("3D000", "nowhere")
 }
 
 func TestAForcedUserPutsEveryClientInOnePool(t *testing.T) {

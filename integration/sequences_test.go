@@ -8,7 +8,7 @@ func sequenceReads() map[string]string {
 	return map[string]string{"lastval": "SELECT lastval()", "currval": "SELECT currval('runs')"}
 }
 
-// startWithSerial has one backend, and a table whose inserts advance the sequence without naming it.
+// startWithSerial starts a pooler with one backend, and a table whose inserts advance the sequence without naming it.
 func startWithSerial(t *testing.T) *pooler {
 	p := startPooler(t, config{"pooler": {"default_pool_size": 1}})
 	p.db.admin.exec("ALTER TABLE events ALTER n SET DEFAULT nextval('runs')")

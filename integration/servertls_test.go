@@ -59,7 +59,7 @@ func TestServerTLSSettingsConnectAsLibpqWould(t *testing.T) {
 			if d.want == direct && direct != encrypted {
 				settings["query_wait_timeout"] = 0.2 // an old server just hangs up, as one that restarts does
 			}
-			p := newPooler(db.lentTo(t))
+			p := newPooler(db.sharedWith(t))
 			p.write(authFile, userLine(d.user, scramPassword))
 			g := p.start(config{"pooler": settings, "databases.app": entry}).as(d.user)
 			if d.want == encrypted || d.want == clear {

@@ -13,7 +13,7 @@ const (
 )
 
 // besideABystander runs the steps in one client, and then looks at its settings and at those of another.
-func besideABystander(s *scene, steps func(*client)) {
+func besideABystander(s *scriptRun, steps func(*client)) {
 	a, b := s.client(), s.client()
 	steps(a)
 	s.everywhere(showSettings, b, a)
@@ -71,7 +71,7 @@ func TestRolesFollowTheirClient(t *testing.T) {
 
 func TestSettingsFollowTheirClientInHarderCases(t *testing.T) {
 	compareAll(t, nil, map[string]script{
-		"bound arguments": func(s *scene) {
+		"bound arguments": func(s *scriptRun) {
 			a, b := s.client(), s.client()
 			a.batch(parse("set", boundSetConfig), run("set", "app.tenant", "a", "false"), run("set", "app.region", "brief", "true"))
 			s.swapBackend()
@@ -79,26 +79,26 @@ func TestSettingsFollowTheirClientInHarderCases(t *testing.T) {
 			b.batch(oneShot("SELECT set_config('app.tenant', $1, false)", "b"))
 			s.everywhere(showSettings, a, b, s.client())
 		},
-		"a prepared SET acts when it runs": func(s *scene) {
+		"a prepared SET acts when it runs": func(s *scriptRun) {
 			a := s.client()
 			a.batch(parse("set", "SET app.tenant = 'a'"))
 			s.everywhere(showSettings, a)
 			a.batch(run("set"))
 			s.everywhere(showSettings, s.client(), a)
 		},
-		"in a pipeline": func(s *scene) {
+		"in a pipeline": func(s *scriptRun) {
 			a := s.client()
 			a.send(query("SET app.tenant = 'a'"), query(showSettings), oneShot("SET work_mem = '5MB'"), syncMessage(), query(showSettings))
 			a.ready(4)
 			s.everywhere(showSettings, s.client(), a)
 		},
-		"not from a client that has left": func(s *scene) {
+		"not from a client that has left": func(s *scriptRun) {
 			a := s.client()
 			a.send(query("SET app.tenant = 'a'; SET work_mem = '5MB'"), terminate())
 			a.untilClosed()
 			s.everywhere(showSettings, s.client())
 		},
-		"a search_path in LATIN1": func(s *scene) {
+		"a search_path in LATIN1": func(s *scriptRun) {
 			a, b := s.client("client_encoding", "LATIN1"), s.client()
 			b.query("CREATE SCHEMA café; CREATE TABLE café.depot AS SELECT 'crème'")
 			defer b.query("DROP SCHEMA café CASCADE")
@@ -108,7 +108,7 @@ func TestSettingsFollowTheirClientInHarderCases(t *testing.T) {
 			a.query("RESET search_path", "SET client_encoding = UTF8")
 			s.everywhere(showSettings, b, a)
 		},
-		"a prepared VACUUM": func(s *scene) {
+		"a prepared VACUUM": func(s *scriptRun) {
 			a := s.client("application_name", "sweeper")
 			a.batch(parse("vacuum", "VACUUM (INDEX_CLEANUP 'on') fruit"), parse("discard", "DISCARD ALL"))
 			a.query("SET TimeZone = 'Asia/Tokyo'")
@@ -117,7 +117,7 @@ func TestSettingsFollowTheirClientInHarderCases(t *testing.T) {
 			a.batch(run("discard"))
 			s.everywhere(showReported, a)
 		},
-		"past a COPY that fails in the middle of a message": func(s *scene) {
+		"past a COPY that fails in the middle of a message": func(s *scriptRun) {
 			a, b := s.client(), s.client()
 			a.send(query("BEGIN; SET TimeZone = 'Asia/Tokyo'; SET app.tenant = 'a'; COMMIT; " + copyIn))
 			a.until('G')

@@ -106,5 +106,5 @@ func TestAnINISavedOnWindowsStartsReloadsAndConverts(t *testing.T) {
 	save("databases.ini", "app = "+entry, "broken = pool_size=many")
 	contains(t, p.console().query("RELOAD").failure().Message, "databases.ini:2", "pool_size")
 	p.in("added").connect().exec("SELECT 1")
-	p.knock().dies("3D000", "no such database")
+	p.beginLogin().dies("3D000", "no such database")
 }

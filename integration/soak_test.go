@@ -17,30 +17,30 @@ func TestSoakLeavesMemoryGoroutinesAndDescriptorsFlat(t *testing.T) {
 	if *soakTime == 0 {
 		t.Skip("run by `make soak`")
 	}
-	const shifts = 20
+	const phases = 20
 	ca := newAuthority(t)
-	b := openBank(t, startTLSServer(t, ca), ca, nil)
-	b.beat = 15 * time.Millisecond
+	w := startWorkload(t, startTLSServer(t, ca), ca, nil)
+	w.interval = 15 * time.Millisecond
 	var busy, resting []footprint
-	strikes, start := 0, time.Now()
-	for shift := range shifts {
-		b.settings["pipeline_depth"] = []int{16, 1}[shift%2]
-		b.settings["server_tls_sslmode"] = []string{"require", "disable"}[shift/2%2]
-		b.p.reload(b.config(nil))
-		end := start.Add(*soakTime * time.Duration(shift+1) / shifts)
+	injected, start := 0, time.Now()
+	for phase := range phases {
+		w.settings["pipeline_depth"] = []int{16, 1}[phase%2]
+		w.settings["server_tls_sslmode"] = []string{"require", "disable"}[phase/2%2]
+		w.p.reload(w.config(nil))
+		end := start.Add(*soakTime * time.Duration(phase+1) / phases)
 		var samples []footprint
-		b.shift(cancelsExposed|dropsAnyone, func(teller int) bool { return teller/2%2 == 0 }, func() {
-			for all := faults(); len(samples) == 0 || time.Now().Before(end); strikes++ {
-				all[b.random.IntN(len(all))].strike(b)
-				b.awaitService(10)
-				samples = append(samples, b.footprint())
+		w.runPhase(cancelsTargeted|dropsAnyone, func(worker int) bool { return worker/2%2 == 0 }, func() {
+			for all := faults(); len(samples) == 0 || time.Now().Before(end); injected++ {
+				all[w.random.IntN(len(all))].inject(w)
+				w.awaitProgress(10)
+				samples = append(samples, w.footprint())
 			}
 		})
-		busy, resting = append(busy, medianFootprint(samples)), append(resting, b.footprint())
-		t.Logf("%6v  under load %v  at rest %v", time.Since(start).Round(time.Second), busy[shift], resting[shift])
+		busy, resting = append(busy, medianFootprint(samples)), append(resting, w.footprint())
+		t.Logf("%6v  under load %v  at rest %v", time.Since(start).Round(time.Second), busy[phase], resting[phase])
 	}
-	t.Logf("%d faults, %d errands, %d requests pipelined, %d errors met; %v",
-		strikes, b.ids.Load(), b.metric(pipelinedRequests), b.mishaps.Load(), &b.ledger)
+	t.Logf("%d faults, %d operations, %d requests pipelined, %d errors met; %v",
+		injected, w.ids.Load(), w.metric(pipelinedRequests), w.errorCount.Load(), &w.ledger)
 	assertFlat(t, "under load", busy)
 	assertFlat(t, "at rest", resting)
 }
@@ -52,13 +52,13 @@ func (f footprint) String() string {
 	return strconv.Itoa(f[0]) + " kB, " + strconv.Itoa(f[1]) + " goroutines, " + strconv.Itoa(f[2]) + " descriptors"
 }
 
-func (b *bank) footprint() footprint {
-	process := "/proc/" + strconv.Itoa(b.p.cmd.Process.Pid)
+func (w *workload) footprint() footprint {
+	process := "/proc/" + strconv.Itoa(w.p.cmd.Process.Pid)
 	status, err := os.ReadFile(process + "/status")
-	must(b.t, err)
+	must(w.t, err)
 	descriptors, err := os.ReadDir(process + "/fd")
-	must(b.t, err)
-	return footprint{b.numberAfter("VmRSS:", string(status)), b.metric("go_goroutines"), len(descriptors)}
+	must(w.t, err)
+	return footprint{w.numberAfter("VmRSS:", string(status)), w.metric("go_goroutines"), len(descriptors)}
 }
 
 func medianFootprint(samples []footprint) (median footprint) {

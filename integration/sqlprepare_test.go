@@ -18,7 +18,7 @@ func TestSQLPrepareFollowsItsClient(t *testing.T) {
 		"DISCARD ALL":          {prepare, "DISCARD ALL"},
 		"replaced":             {prepare, "DEALLOCATE s", "PREPARE s (int) AS SELECT -$1"},
 		"with a setting in it": {"PREPARE s (int) AS SELECT set_config('app.tenant', $1::text, false)"},
-	}, func(s *scene, steps func(*client)) {
+	}, func(s *scriptRun, steps func(*client)) {
 		a, b := s.client(), s.client()
 		b.query("PREPARE s (int) AS SELECT 'the other client', $1")
 		steps(a)
@@ -30,7 +30,7 @@ func TestSQLPrepareFollowsItsClient(t *testing.T) {
 
 func TestSQLAndProtocolStatementsShareOneNamespace(t *testing.T) {
 	compareAll(t, smallCache(), map[string]script{
-		"Bind finds a PREPARE": func(s *scene) {
+		"Bind finds a PREPARE": func(s *scriptRun) {
 			a := s.client()
 			a.query("PREPARE s (int) AS " + findFruit)
 			s.swapBackend()
@@ -38,14 +38,14 @@ func TestSQLAndProtocolStatementsShareOneNamespace(t *testing.T) {
 			a.batch(closeStatement("s"))
 			s.everywhere("EXECUTE s (2)", a)
 		},
-		"EXECUTE finds a Parse": func(s *scene) {
+		"EXECUTE finds a Parse": func(s *scriptRun) {
 			a := s.client()
 			a.batch(parse("s", findFruit, int8OID))
 			s.everywhere("EXECUTE s (2)", a, s.client())
 			a.query("DEALLOCATE s")
 			onBothBackends(s, a, run("s", "2"))
 		},
-		"a name is taken for both": func(s *scene) {
+		"a name is taken for both": func(s *scriptRun) {
 			a := s.client()
 			a.query("PREPARE by_sql AS SELECT 1")
 			a.batch(parse("by_parse", "SELECT 2"))
@@ -53,14 +53,14 @@ func TestSQLAndProtocolStatementsShareOneNamespace(t *testing.T) {
 			a.batch(parse("by_sql", "SELECT 3"))
 			a.query("PREPARE by_parse AS SELECT 4", "EXECUTE by_sql", "EXECUTE by_parse")
 		},
-		"EXPLAIN and CREATE TABLE AS": func(s *scene) {
+		"EXPLAIN and CREATE TABLE AS": func(s *scriptRun) {
 			a := s.client()
 			a.query("PREPARE s (int) AS " + findFruit)
 			s.swapBackend()
 			s.everywhere("EXPLAIN (COSTS OFF) EXECUTE s (2)", a)
 			a.query("CREATE TABLE picked AS EXECUTE s (3)", "TABLE picked")
 		},
-		"more than a backend keeps": func(s *scene) {
+		"more than a backend keeps": func(s *scriptRun) {
 			a, names := s.client(), []string{"a", "b", "c", "d", "e", "f", "g"}
 			for _, name := range names {
 				a.query("PREPARE " + name + " AS SELECT '" + name + "'")

@@ -32,14 +32,14 @@ func TestFiveTakeoversUnderPgbenchFailNoTransaction(t *testing.T) {
 		out := stop()
 		equal(t, "pgbench reported an error in:\n"+out, strings.Contains(out, "error") || strings.Contains(out, "abort"), false)
 		equal(t, "the server refused", strings.Contains(sharedServer.Log(), `too many connections for database "`+p.db.name), false)
-		equal(t, "the books balance", p.db.admin.value(`SELECT (SELECT sum(abalance) FROM pgbench_accounts)
+		equal(t, "the balances match the history", p.db.admin.value(`SELECT (SELECT sum(abalance) FROM pgbench_accounts)
 			= (SELECT sum(delta) FROM pgbench_history)`), "t")
 	})
 }
 
 const pgbenchClients = 12
 
-// startPgbench runs until stop, which returns its output. A client whose transaction fails says so, and never returns.
+// startPgbench runs pgbench until stop, which returns its output. After an error, a pgbench client prints it and quits.
 func (p *pooler) startPgbench() (stop func() string) {
 	program, err := pgtest.Tool("pgbench")
 	must(p.t, err)
@@ -148,11 +148,11 @@ func TestNoNotificationIsLostOrDoubledInATakeover(t *testing.T) {
 	}
 	stop := p.db.streamNotifications()
 	for range 3 {
-		listeners[0].hear()
+		listeners[0].nextNotification()
 		next := p.takeOver(nil)
 		eventually(t, "the old process has exited", true, func() bool {
 			listeners[1].exec("SELECT 1") // one is busy, one reads, and one does neither
-			listeners[0].hear()
+			listeners[0].nextNotification()
 			return p.hasExited()
 		})
 		p = next
@@ -160,16 +160,16 @@ func TestNoNotificationIsLostOrDoubledInATakeover(t *testing.T) {
 	sent := stop()
 	for i, c := range listeners {
 		for heard[i] < sent {
-			c.hear()
+			c.nextNotification()
 		}
 		c.exec("SELECT 1")
 		equal(t, "notifications", heard[i], sent)
 	}
 }
 
-// streamNotifications numbers them from 1, until stop returns the last.
+// streamNotifications sends notifications numbered from 1 until stop is called, which returns the last number.
 func (db *database) streamNotifications() (stop func() int) {
-	ctx, cancel := context.WithTimeout(db.t.Context(), 3*patience)
+	ctx, cancel := context.WithTimeout(db.t.Context(), 3*hangTimeout)
 	db.t.Cleanup(cancel)
 	conn, err := pgconn.Connect(ctx, db.direct().url(""))
 	must(db.t, err)
@@ -190,8 +190,8 @@ func (db *database) streamNotifications() (stop func() int) {
 	}
 }
 
-// stayers are the kinds of client that cannot move.
-func stayers() map[string]func(*testing.T, table) (*pooler, *client, config) {
+// unmovableClients are the kinds of client that cannot move.
+func unmovableClients() map[string]func(*testing.T, table) (*pooler, *client, config) {
 	start := func(t *testing.T, settings table, secure func(target) target, sql string) (*pooler, *client, config) {
 		cfg := config{"pooler": settings}
 		p := startPooler(t, cfg)
@@ -216,7 +216,7 @@ func stayers() map[string]func(*testing.T, table) (*pooler, *client, config) {
 }
 
 func TestAClientThatCannotMoveStaysUntilItLeaves(t *testing.T) {
-	each(t, stayers(), func(t *testing.T, start func(*testing.T, table) (*pooler, *client, config)) {
+	each(t, unmovableClients(), func(t *testing.T, start func(*testing.T, table) (*pooler, *client, config)) {
 		old, c, cfg := start(t, table{"default_pool_size": 2})
 		next := old.takeOver(cfg)
 		newcomer := next.connect()
@@ -230,7 +230,7 @@ func TestAClientThatCannotMoveStaysUntilItLeaves(t *testing.T) {
 }
 
 func TestTakeoverTimeoutClosesAClientThatCannotMoveAfterItsTransaction(t *testing.T) {
-	each(t, stayers(), func(t *testing.T, start func(*testing.T, table) (*pooler, *client, config)) {
+	each(t, unmovableClients(), func(t *testing.T, start func(*testing.T, table) (*pooler, *client, config)) {
 		old, c, cfg := start(t, table{"takeover_timeout": shortTimeout.Seconds()})
 		c.exec("BEGIN; INSERT INTO events VALUES (1)")
 		old.takeOver(cfg)
@@ -285,7 +285,7 @@ func TestPauseAndDisableCarryOverAndTheNewConsoleRulesBoth(t *testing.T) {
 	old.enqueue(stays, countedRun, 2)
 	next := old.takeOver(cfg)
 	next.awaitPools("cl_waiting", 1)
-	next.in("closed").knock().dies("57P03", "disabled")
+	next.in("closed").beginLogin().dies("57P03", "disabled")
 	old.db.assertNothingRan()
 	next.console().exec("RESUME app")
 	moves.succeeds()

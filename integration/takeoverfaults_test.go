@@ -13,8 +13,8 @@ import (
 	"pooler/internal/process/takeover"
 )
 
-// startWithSigns starts a pooler that has a pidfile, a Unix socket and an HTTP port.
-func startWithSigns(t *testing.T) (*pooler, config) {
+// startWithEndpoints starts a pooler that has a pidfile, a Unix socket and an HTTP port.
+func startWithEndpoints(t *testing.T) (*pooler, config) {
 	t.Helper()
 	t.Parallel()
 	p := newPooler(newDatabase(t, sharedServer))
@@ -24,8 +24,8 @@ func startWithSigns(t *testing.T) (*pooler, config) {
 	return p.start(cfg), cfg
 }
 
-// assertOwnsSigns checks that everything which first made leads to p.
-func (p *pooler) assertOwnsSigns(first *pooler, cfg config) {
+// assertOwnsEndpoints checks that the pidfile, Unix socket and HTTP port that first created now belong to p.
+func (p *pooler) assertOwnsEndpoints(first *pooler, cfg config) {
 	p.t.Helper()
 	eventually(p.t, "the pidfile", p.pid(), func() string { return strings.TrimSpace(first.fileText(pidFile)) })
 	local := p.target
@@ -36,9 +36,9 @@ func (p *pooler) assertOwnsSigns(first *pooler, cfg config) {
 }
 
 func TestThePidfileUnixSocketAndHTTPPortPassToTheNewProcess(t *testing.T) {
-	first, cfg := startWithSigns(t)
+	first, cfg := startWithEndpoints(t)
 	last := first.replace(cfg).replace(cfg)
-	last.assertOwnsSigns(first, cfg)
+	last.assertOwnsEndpoints(first, cfg)
 	last.signal(syscall.SIGQUIT)
 	last.awaitExit()
 	left, err := filepath.Glob(first.path(".s.PGSQL.*"))
@@ -58,7 +58,7 @@ func TestRebootWithNothingRunningIsAnOrdinaryStart(t *testing.T) {
 }
 
 func TestANewProcessThatCannotStartChangesNothing(t *testing.T) {
-	old, cfg := startWithSigns(t)
+	old, cfg := startWithEndpoints(t)
 	c := old.connect()
 	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", loopback+":0")
 	must(t, err)
@@ -70,7 +70,7 @@ func TestANewProcessThatCannotStartChangesNothing(t *testing.T) {
 		contains(t, complaint, setting)
 	}
 	old.awaitLog(carriesOn)
-	old.assertOwnsSigns(old, cfg)
+	old.assertOwnsEndpoints(old, cfg)
 	old.replace(cfg)
 	c.exec("SELECT 1")
 }
@@ -95,13 +95,13 @@ func TestTheOldProcessKeepsEveryClientThatTheNewOneNeverStarted(t *testing.T) {
 		old.awaitLog(carriesOn)
 		holder.exec("COMMIT")
 		equal(t, "the queued request", queued.succeeds().value(), "1")
-		equal(t, "the notification", listener.hear().Payload, "meanwhile")
+		equal(t, "the notification", listener.nextNotification().Payload, "meanwhile")
 		old.connect().exec("SELECT 1")
 	})
 }
 
 func TestTheOldProcessCarriesOnWhenTheNewOneIsKilledHalfway(t *testing.T) {
-	old, cfg := startWithSigns(t)
+	old, cfg := startWithEndpoints(t)
 	busy := old.connect()
 	busy.hold()
 	old.connect()
@@ -112,7 +112,7 @@ func TestTheOldProcessCarriesOnWhenTheNewOneIsKilledHalfway(t *testing.T) {
 	old.awaitLog(carriesOn)
 	busy.exec("COMMIT")
 	old.holdBackends(5)
-	old.assertOwnsSigns(old, cfg)
+	old.assertOwnsEndpoints(old, cfg)
 }
 
 func TestTheNewProcessCarriesOnWhenTheOldOneIsKilledHalfway(t *testing.T) {
@@ -141,16 +141,16 @@ func TestANewProcessThatHasBeenGivenUpOnGoesAway(t *testing.T) {
 	next := newPooler(newDatabase(t, sharedServer))
 	next.configure(nil)
 	// The test stands in for an old process, which would wait 20 s for a successor that hangs.
-	door, err := takeover.Listen(next.settings())
+	listener, err := takeover.Listen(next.settings())
 	must(t, err)
-	defer door.Close()
-	must(t, door.SetDeadline(time.Now().Add(patience)))
+	defer listener.Close()
+	must(t, listener.SetDeadline(time.Now().Add(hangTimeout)))
 	next.launch("-R", configFile)
-	conn, err := door.AcceptUnix()
+	conn, err := listener.AcceptUnix()
 	must(t, err)
 	link, _, err := takeover.Greet(conn)
 	must(t, err)
-	must(t, link.Send(takeover.Offer{Version: takeover.Version}, netio.Descriptor(door)))
+	must(t, link.Send(takeover.Offer{Version: takeover.Version}, netio.Descriptor(listener)))
 	must(t, link.Send(takeover.Round{Abandoned: true}))
 	link.Close()
 	next.awaitExit()

@@ -8,7 +8,7 @@ import (
 // shortTimeout is the value of the timeout under test.
 const shortTimeout = 400 * time.Millisecond
 
-// notEarly runs steps that start a timeout and wait for it.
+// notEarly fails if steps, which start a timeout and wait for it, take less than shortTimeout.
 func notEarly(t *testing.T, steps func()) {
 	t.Helper()
 	start := time.Now()

@@ -13,21 +13,21 @@ func TestTheRelayWorksWithTLSOnBothSides(t *testing.T) {
 	server := startTLSServer(t, ca)
 	compared := func(play script) func(*pooler) { return func(p *pooler) { compare(p, play) } }
 	plays := map[string]func(*pooler){
-		"large results": compared(func(s *scene) {
+		"large results": compared(func(s *scriptRun) {
 			s.client().query("SELECT repeat(n::text, 3000000) FROM generate_series(1, 3) n", "SELECT generate_series(1, 20000)")
 		}),
-		"sizes around a record's": compared(func(s *scene) {
+		"sizes around a record's": compared(func(s *scriptRun) {
 			c := s.client()
 			for size := 16<<10 - 70; size < 16<<10+5; size++ {
 				c.batch(oneShot("SELECT $1::text", strings.Repeat("x", size)))
 			}
 		}),
-		"a large value": compared(func(s *scene) { s.client().batch(oneShot("SELECT md5($1)", strings.Repeat("pear", 2<<20))) }),
+		"a large value": compared(func(s *scriptRun) { s.client().batch(oneShot("SELECT md5($1)", strings.Repeat("pear", 2<<20))) }),
 		"COPY in":       compared(copyScript([]message{query(copyIn)}, bytes.Repeat(copyData(strings.Repeat("12345\n", 10_000)), 10), copyDone())),
-		"COPY out": compared(func(s *scene) {
+		"COPY out": compared(func(s *scriptRun) {
 			s.client().query("COPY (SELECT repeat('x', n) FROM generate_series(1, 3000) n) TO STDOUT")
 		}),
-		"a pipeline that fills every buffer": compared(func(s *scene) {
+		"a pipeline that fills every buffer": compared(func(s *scriptRun) {
 			const depth = 3000
 			c, batch := s.client(), append(oneShot("SELECT $1::text", strings.Repeat("x", 8000)), syncMessage()...)
 			sent := make(chan error, 1)
@@ -41,10 +41,10 @@ func TestTheRelayWorksWithTLSOnBothSides(t *testing.T) {
 		"cancel": func(p *pooler) {
 			p.db.closeGate()
 			c := p.speaking(2).connect()
-			for _, line := range []target{p.target, p.over(nil)} { // libpq before 17 cancels without TLS
+			for _, canceler := range []target{p.target, p.over(nil)} { // libpq before 17 cancels without TLS
 				c.send(query(throughGate))
 				p.db.awaitAtGate(1)
-				line.cancel(c.key)
+				canceler.cancel(c.key)
 				equal(p.t, "error", c.ready(1).failure().Code, "57014")
 			}
 			equal(p.t, "the backend uses TLS", c.value(backendUsesTLS), "t")
@@ -70,7 +70,7 @@ func TestTheRelayWorksWithTLSOnBothSides(t *testing.T) {
 			c.exec("LISTEN x; LISTEN last")
 			p.db.awaitBackends(sharedListener+" AND pid IN (SELECT pid FROM pg_stat_ssl WHERE ssl)", 1)
 			p.db.admin.exec("SELECT pg_notify('x', n || repeat('y', 7000)) FROM generate_series(1, 50) n; NOTIFY last")
-			equal(p.t, "notifications", c.hearUntil("last"), 50)
+			equal(p.t, "notifications", c.notificationsBefore("last"), 50)
 		},
 	}
 	for name, play := range plays {

@@ -20,7 +20,7 @@ func TestStatementModeTracksStateToo(t *testing.T) {
 	equal(t, "the state on a new backend", a.value("EXECUTE s"), "app a")
 	a.exec("LISTEN x")
 	b.exec("NOTIFY x, 'heard'")
-	equal(t, "payload", a.hear().Payload, "heard")
+	equal(t, "payload", a.nextNotification().Payload, "heard")
 
 	a.exec(createScratch)
 	p.enqueue(b, leftovers, 1)
@@ -122,7 +122,7 @@ func TestAThousandTenantsThatListenShareTwentyBackends(t *testing.T) {
 	}
 	p.db.admin.exec(fmt.Sprintf("SELECT pg_notify('t' || n, n::text) FROM generate_series(0, %d) n", tenants-1))
 	for i, c := range clients {
-		equal(t, "payload", c.hear().Payload, fmt.Sprint(i))
+		equal(t, "payload", c.nextNotification().Payload, fmt.Sprint(i))
 	}
 	p.awaitNoPin()
 	equal(t, "server connections", p.db.backends("true"), poolSize+1)

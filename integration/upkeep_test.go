@@ -109,14 +109,14 @@ func TestServerResetQueryAlwaysCleansUpAfterEachTransaction(t *testing.T) {
 
 func TestServerResetQueryAlwaysIsInvisibleWithTracking(t *testing.T) {
 	compareAll(t, table{"server_reset_query_always": true}, map[string]script{
-		"pipelined": func(s *scene) {
+		"pipelined": func(s *scriptRun) {
 			c := s.client("application_name", "pipeline")
 			for range 3 {
 				c.send(query("SET work_mem = '7MB'"), oneShot("SHOW work_mem"), syncMessage(), query("SELECT 1/0"), query("SHOW application_name"))
 				c.ready(4)
 			}
 		},
-		"prepared statements": func(s *scene) {
+		"prepared statements": func(s *scriptRun) {
 			c := s.client()
 			c.exec("PREPARE spelled AS SELECT name FROM fruit WHERE id = $1")
 			c.batch(parse("named", "SELECT $1::int + 1"), parse("", "SELECT 'unnamed'"))
@@ -127,7 +127,7 @@ func TestServerResetQueryAlwaysIsInvisibleWithTracking(t *testing.T) {
 			}
 			s.everywhere("EXECUTE spelled(2)", c)
 		},
-		"carried and pinned state": func(s *scene) {
+		"carried and pinned state": func(s *scriptRun) {
 			c, other := s.client(), s.client()
 			c.query("SET search_path = north", "SET app.tenant = '7'", "SET timezone = 'Asia/Tokyo'")
 			s.everywhere("SELECT current_schema, nullif(current_setting('app.tenant', true), ''), to_timestamp(0)", c, other)

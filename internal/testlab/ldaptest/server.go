@@ -86,11 +86,11 @@ func Start(t testing.TB, passwords map[string]string) *Server {
 	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", supervisor, "ldaptest",
 		program, "-d", "none", "-f", conf, "-h", fmt.Sprintf("%s ldaps://%s:%d", s.URL(), Host, s.TLSPort))
 	cmd.Stderr = log
-	lifeline, err := cmd.StdinPipe()
+	cleanupInput, err := cmd.StdinPipe()
 	check(err)
 	check(cmd.Start())
 	t.Cleanup(func() {
-		_ = lifeline.Close()
+		_ = cleanupInput.Close()
 		_ = cmd.Wait() // the log says more than the exit status
 		if text, err := os.ReadFile(log.Name()); err == nil && t.Failed() {
 			t.Logf("slapd's log:\n%s", text)
@@ -104,9 +104,9 @@ func Start(t testing.TB, passwords map[string]string) *Server {
 func (s *Server) URL() string { return fmt.Sprintf("ldap://%s:%d", Host, s.Port) }
 
 func (s *Server) fill(passwords map[string]string) error {
-	const patience = 30 * time.Second
+	const hangTimeout = 30 * time.Second
 	conn, err := ldap.DialURL(s.URL())
-	for deadline := time.Now().Add(patience); err != nil && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(hangTimeout); err != nil && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond)
 		conn, err = ldap.DialURL(s.URL())
 	}
@@ -114,7 +114,7 @@ func (s *Server) fill(passwords map[string]string) error {
 		return err
 	}
 	defer conn.Close()
-	conn.SetTimeout(patience)
+	conn.SetTimeout(hangTimeout)
 	if err := conn.Bind(ReaderDN, ReaderPassword); err != nil {
 		return err
 	}

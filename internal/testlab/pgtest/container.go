@@ -33,8 +33,8 @@ if [ ! -d /data ]; then
 fi
 exec gosu postgres postgres -D /data`
 
-// contained runs a server in Docker. testcontainers' reaper removes it if we die first.
-type contained struct {
+// dockerServer runs a server in Docker. testcontainers' reaper removes it if we die first.
+type dockerServer struct {
 	*scratch // shared with the container, for the Unix socket
 
 	port string
@@ -51,7 +51,7 @@ func (s *Server) createContainer(opts Options) error {
 	if err != nil {
 		return err
 	}
-	c := &contained{scratch: dir, port: strconv.Itoa(s.Port)}
+	c := &dockerServer{scratch: dir, port: strconv.Itoa(s.Port)}
 	s.engine, s.SocketDir, s.Major = c, c.dir, imageMajor
 	if err := os.Chmod(c.dir, 0o777); err != nil {
 		return err
@@ -83,7 +83,7 @@ func (s *Server) createContainer(opts Options) error {
 	return err
 }
 
-func (c *contained) resume() error {
+func (c *dockerServer) resume() error {
 	if c.box.IsRunning() {
 		return nil
 	}
@@ -91,9 +91,9 @@ func (c *contained) resume() error {
 }
 
 // halt relies on the image's stop signal, which asks for a fast shutdown.
-func (c *contained) halt() error { return c.box.Stop(context.Background(), new(patience)) }
+func (c *dockerServer) halt() error { return c.box.Stop(context.Background(), new(hangTimeout)) }
 
-func (c *contained) exec(database, sql string) error {
+func (c *dockerServer) exec(database, sql string) error {
 	status, output, err := c.box.Exec(context.Background(),
 		[]string{"psql", "--port", c.port, "--username", superuser, "--command", sql},
 		tcexec.WithEnv([]string{"PGDATABASE=" + database}), tcexec.Multiplexed())
@@ -104,7 +104,7 @@ func (c *contained) exec(database, sql string) error {
 	return errors.Join(fmt.Errorf("psql: %s", text), err)
 }
 
-func (c *contained) log() string {
+func (c *dockerServer) log() string {
 	stream, err := c.box.Logs(context.Background())
 	if err != nil {
 		return err.Error()
@@ -114,7 +114,7 @@ func (c *contained) log() string {
 	return string(text)
 }
 
-func (c *contained) remove() {
+func (c *dockerServer) remove() {
 	_ = testcontainers.TerminateContainer(c.box) // what this misses, the reaper removes
 	c.scratch.remove()
 }

@@ -17,11 +17,13 @@ func (l *local) createData(primary *Server, files map[string][]byte) (int, error
 	if err != nil {
 		return 0, err
 	}
-	if primary != nil {
+	_, statErr := os.Stat(template)
+	switch {
+	case primary != nil:
 		err = l.copyFrom(primary)
-	} else if _, err = os.Stat(template); err == nil {
+	case statErr == nil:
 		err = os.CopyFS(l.data(), os.DirFS(template))
-	} else {
+	default:
 		err = l.initdb(template)
 	}
 	if err != nil {
@@ -32,7 +34,7 @@ func (l *local) createData(primary *Server, files map[string][]byte) (int, error
 			return 0, err
 		}
 	}
-	if err := errors.Join(os.Chmod(l.data(), 0o700), l.handOver()); err != nil {
+	if err := errors.Join(os.Chmod(l.data(), 0o700), l.chownToServer()); err != nil {
 		return 0, err
 	}
 	version, err := os.ReadFile(filepath.Join(l.data(), "PG_VERSION"))
@@ -44,7 +46,7 @@ func (l *local) createData(primary *Server, files map[string][]byte) (int, error
 }
 
 func initdbFlags() []string {
-	return []string{"--username=" + superuser, "--auth=trust", "--encoding=UTF8", "--locale=C", "-N"} // no sync, as every version spells it
+	return []string{"--username=" + superuser, "--auth=trust", "--encoding=UTF8", "--locale=C", "-N"} // -N is --no-sync, in the form that every version accepts
 }
 
 // templatePath names the cached result of initdb for exactly this build of PostgreSQL.
@@ -64,7 +66,7 @@ func (l *local) templatePath() (string, error) {
 // initdb fills the data directory and keeps a copy as template. The copy appears by a rename, so that
 // test processes running side by side see it whole or not at all.
 func (l *local) initdb(template string) error {
-	if err := errors.Join(l.handOver(), os.MkdirAll(filepath.Dir(template), 0o700)); err != nil {
+	if err := errors.Join(l.chownToServer(), os.MkdirAll(filepath.Dir(template), 0o700)); err != nil {
 		return err
 	}
 	cmd := l.command(filepath.Join(l.bin, "initdb"), append(initdbFlags(), l.data())...)
@@ -88,8 +90,8 @@ func (l *local) initdb(template string) error {
 	return nil
 }
 
-// handOver gives our directory to the account that runs the server.
-func (l *local) handOver() error {
+// chownToServer gives our directory to the account that runs the server.
+func (l *local) chownToServer() error {
 	if l.owner == nil {
 		return nil
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-const patience = 2 * time.Minute
+const hangTimeout = 2 * time.Minute
 
 // local runs a server from the programs in bin. Its mutable fields belong to the caller of Server's methods.
 type local struct {
@@ -95,14 +95,14 @@ func (l *local) resume() error {
 		return err
 	}
 	l.postmaster = cmd.Process
-	deadline := time.After(patience)
+	deadline := time.After(hangTimeout)
 	for !l.ready(logged) {
 		select {
 		case <-l.exited:
 			l.postmaster = nil
 			return fmt.Errorf("postgres exited:\n%s", l.log())
 		case <-deadline:
-			return fmt.Errorf("postgres is not ready after %v:\n%s", patience, l.log())
+			return fmt.Errorf("postgres is not ready after %v:\n%s", hangTimeout, l.log())
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
@@ -127,8 +127,8 @@ func (l *local) halt() error {
 	case <-l.exited:
 		l.postmaster = nil
 		return nil
-	case <-time.After(patience):
-		return fmt.Errorf("postgres still runs after %v:\n%s", patience, l.log())
+	case <-time.After(hangTimeout):
+		return fmt.Errorf("postgres still runs after %v:\n%s", hangTimeout, l.log())
 	}
 }
 
@@ -138,7 +138,7 @@ func (l *local) exec(database, sql string) error {
 		return err
 	}
 	config.Database = database
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), hangTimeout)
 	defer cancel()
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {

@@ -9,20 +9,20 @@ import (
 	"syscall"
 )
 
-// janitorScript waits for its input to close, which happens even when we are killed, then ends the server
+// cleanupScript waits for its input to close, which happens even when we are killed, then ends the server
 // and deletes the directory $1. PostgreSQL removes its pid file last.
-const janitorScript = `read -r _
+const cleanupScript = `read -r _
 if read -r pid <"$1/data/postmaster.pid"; then
 	kill -QUIT "$pid"
 	while [ -e "$1/data/postmaster.pid" ] && kill -0 "$pid"; do sleep 0.02; done
 fi
 rm -rf "$1"`
 
-// scratch is a directory with a janitor process that takes it away, along with any server running in it.
+// scratch is a directory with a cleanup process that deletes it, and stops any server running in it.
 type scratch struct {
-	dir      string
-	lifeline io.Closer // the janitor's input
-	swept    <-chan struct{}
+	dir          string
+	cleanupInput io.Closer // Closing this starts the cleanup.
+	cleanedUp    <-chan struct{}
 }
 
 func newScratch() (*scratch, error) {
@@ -32,11 +32,11 @@ func newScratch() (*scratch, error) {
 		return nil, err
 	}
 	s := &scratch{dir: dir}
-	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", janitorScript, "pgtest-janitor", dir)
+	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", cleanupScript, "pgtest-cleanup", dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of Ctrl-C's reach
-	s.lifeline, err = cmd.StdinPipe()
+	s.cleanupInput, err = cmd.StdinPipe()
 	if err == nil {
-		s.swept, err = launch(cmd)
+		s.cleanedUp, err = launch(cmd)
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(dir))
@@ -45,8 +45,8 @@ func newScratch() (*scratch, error) {
 }
 
 func (s *scratch) remove() {
-	_ = s.lifeline.Close() // fails only when Stop is repeated
-	<-s.swept
+	_ = s.cleanupInput.Close() // fails only when Stop is repeated
+	<-s.cleanedUp
 }
 
 // launch starts cmd and returns a channel that closes when it has ended.

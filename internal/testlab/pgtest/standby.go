@@ -13,12 +13,12 @@ func (s *Server) Standby() (*Server, error) { return start(s.options, s) }
 // Promote returns once the standby is a primary. Its old primary is not told.
 func (s *Server) Promote() error {
 	return s.Exec("postgres", fmt.Sprintf(
-		"DO $$BEGIN IF NOT pg_promote(true, %.0f) THEN RAISE 'the promotion timed out'; END IF; END$$", patience.Seconds()))
+		"DO $$BEGIN IF NOT pg_promote(true, %.0f) THEN RAISE 'the promotion timed out'; END IF; END$$", hangTimeout.Seconds()))
 }
 
 // copyFrom fills the data directory with a base backup that is set up to follow the primary.
 func (l *local) copyFrom(primary *Server) error {
-	if err := l.handOver(); err != nil {
+	if err := l.chownToServer(); err != nil {
 		return err
 	}
 	out, err := l.command(filepath.Join(l.bin, "pg_basebackup"), "--pgdata", l.data(), "--write-recovery-conf",

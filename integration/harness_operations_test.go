@@ -11,39 +11,39 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// errand is one piece of a teller's work. No two get the same id, so a reply that holds it proves whose it is.
-type errand func(ctx context.Context, id int) error
+// operation is one piece of a worker's work. No two get the same id, so a reply that holds it proves whose it is.
+type operation func(ctx context.Context, id int) error
 
-// errands leans towards lone SELECTs, which alone are pipelined.
-func (c *teller) errands() []errand {
-	all := []errand{
+// operations repeats the single SELECTs to make them likelier, because only those can be pipelined.
+func (c *worker) operations() []operation {
+	all := []operation{
 		c.read, c.read, c.read, c.read, c.readMuch,
 		c.transfer, c.transfer, c.transfer, c.transfer,
 		c.transact, c.batch, c.copyIn, c.failHalfway,
 	}
-	if c.roams {
+	if c.changesBranch {
 		all = append(all, c.changeBranch)
 	}
 	return all
 }
 
-func (c *teller) read(ctx context.Context, id int) error {
+func (c *worker) read(ctx context.Context, id int) error {
 	return c.ask(ctx, c.echo(id), "SELECT echo($1)", strconv.Itoa(id))
 }
 
-func (c *teller) readMuch(ctx context.Context, id int) error {
+func (c *worker) readMuch(ctx context.Context, id int) error {
 	times := 1 << c.random.IntN(14)
 	return c.ask(ctx, strings.Repeat(c.echo(id), times), "SELECT repeat(echo($1), $2)", strconv.Itoa(id), strconv.Itoa(times))
 }
 
-func (c *teller) transfer(ctx context.Context, id int) error {
-	return c.book(id, c.ask(ctx, c.echo(id), "SELECT transfer($1, $2)", strconv.Itoa(id), c.identity()))
+func (c *worker) transfer(ctx context.Context, id int) error {
+	return c.recordOutcome(id, c.ask(ctx, c.echo(id), "SELECT transfer($1, $2)", strconv.Itoa(id), c.identity()))
 }
 
 const postLeg = "SELECT leg($1, $2, $3)"
 
-func (c *teller) transact(ctx context.Context, id int) error {
-	c.bank.ledger.record(id, refused) // until COMMIT is sent
+func (c *worker) transact(ctx context.Context, id int) error {
+	c.workload.ledger.record(id, refused) // until COMMIT is sent
 	if err := c.command(ctx, "BEGIN"); err != nil {
 		return err
 	}
@@ -55,31 +55,31 @@ func (c *teller) transact(ctx context.Context, id int) error {
 	if c.random.IntN(4) == 0 {
 		return c.command(ctx, "ROLLBACK")
 	}
-	return c.book(id, c.command(ctx, "COMMIT"))
+	return c.recordOutcome(id, c.command(ctx, "COMMIT"))
 }
 
-// batch has only its Sync to hold the legs together.
-func (c *teller) batch(ctx context.Context, id int) error {
+// batch writes both legs in the implicit transaction that ends at Sync.
+func (c *worker) batch(ctx context.Context, id int) error {
 	var legs pgconn.Batch
 	for _, amount := range []string{"-1", "1"} {
 		legs.ExecParams(postLeg, asBytes([]string{strconv.Itoa(id), amount, c.identity()}), nil, nil, nil)
 	}
 	results, err := c.conn.ExecBatch(ctx, &legs).ReadAll()
-	return c.book(id, expectValues(results, err, c.echo(id), c.echo(id)))
+	return c.recordOutcome(id, expectValues(results, err, c.echo(id), c.echo(id)))
 }
 
-func (c *teller) copyIn(ctx context.Context, id int) error {
+func (c *worker) copyIn(ctx context.Context, id int) error {
 	legs := fmt.Sprintf("%[1]d\t-1\t%[2]s\n%[1]d\t1\t%[2]s\n", id, c.identity())
 	tag, err := c.conn.CopyFrom(ctx, strings.NewReader(legs), "COPY ledger (id, amount, claimed) FROM STDIN")
 	if err == nil && tag.String() != "COPY 2" {
 		err = fmt.Errorf("%w: %q to COPY", errWrongReply, tag)
 	}
-	return c.book(id, err)
+	return c.recordOutcome(id, err)
 }
 
 // failHalfway writes a leg and then fails, with an error that holds the id.
-func (c *teller) failHalfway(ctx context.Context, id int) error {
-	c.bank.ledger.record(id, refused)
+func (c *worker) failHalfway(ctx context.Context, id int) error {
+	c.workload.ledger.record(id, refused)
 	err := c.ask(ctx, "an error", postLeg+"::int", strconv.Itoa(id), "-1", c.identity())
 	if hasCode(err, "22P02") && strings.Contains(err.Error(), strconv.Quote(c.echo(id))) {
 		return nil
@@ -87,7 +87,7 @@ func (c *teller) failHalfway(ctx context.Context, id int) error {
 	return err
 }
 
-func (c *teller) changeBranch(ctx context.Context, id int) error {
+func (c *worker) changeBranch(ctx context.Context, id int) error {
 	err := c.conn.Exec(ctx, fmt.Sprintf("SET app.branch = %d", id)).Close()
 	if err == nil {
 		c.branch = strconv.Itoa(id)
@@ -95,23 +95,23 @@ func (c *teller) changeBranch(ctx context.Context, id int) error {
 	return err
 }
 
-func (c *teller) echo(id int) string { return fmt.Sprintf("%d %s", id, c.identity()) }
+func (c *worker) echo(id int) string { return fmt.Sprintf("%d %s", id, c.identity()) }
 
-// book records a write by the answer to the request that commits it.
-func (c *teller) book(id int, err error) error {
+// recordOutcome records a write's outcome, given the error of the request that commits it.
+func (c *worker) recordOutcome(id int, err error) error {
 	switch {
 	case err == nil:
-		c.bank.ledger.record(id, acknowledged)
+		c.workload.ledger.record(id, acknowledged)
 	case isRefusal(err):
-		c.bank.ledger.record(id, refused)
+		c.workload.ledger.record(id, refused)
 	default:
-		c.bank.ledger.record(id, inDoubt)
+		c.workload.ledger.record(id, inDoubt)
 	}
 	return err
 }
 
 // command runs a statement whose tag is its own text.
-func (c *teller) command(ctx context.Context, sql string) error {
+func (c *worker) command(ctx context.Context, sql string) error {
 	results, err := c.conn.Exec(ctx, sql).ReadAll()
 	if err == nil && (len(results) != 1 || results[0].CommandTag.String() != sql) {
 		return fmt.Errorf("%w to %s", errWrongReply, sql)
@@ -120,7 +120,7 @@ func (c *teller) command(ctx context.Context, sql string) error {
 }
 
 // ask runs sql as a simple query, an unnamed statement or a prepared one, and expects one value.
-func (c *teller) ask(ctx context.Context, want, sql string, values ...string) error {
+func (c *worker) ask(ctx context.Context, want, sql string, values ...string) error {
 	var result *pgconn.Result
 	switch c.random.IntN(3) {
 	case 0:
