@@ -35,7 +35,6 @@ func TestUnixSocketsWorkOnBothSides(t *testing.T) {
 	t.Parallel()
 	p := newPooler(newDatabase(t, sharedServer))
 	p.start(config{"pooler": {"unix_socket_dir": p.dir}, "databases.app": {"host": sharedServer.SocketDir}})
-	p.connect() // every listener is open by now
 	local := p.target
 	local.host = p.dir
 	c := local.connect()
