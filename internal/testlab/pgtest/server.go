@@ -118,34 +118,33 @@ func (s *Server) Stop() {
 // ends. It lies below the range that the kernel gives to outgoing connections, so none of those can take it either.
 func FreePort() (int, error) {
 	const first, count, attempts = 12000, 20000, 100
+	// A child that is forked during the check would keep the port bound until its exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	for range attempts {
-		if port := first + rand.IntN(count); reserve(port) == nil {
+		port := first + rand.IntN(count)
+		probe, err := bind(syscall.SOCK_STREAM, port)
+		if err != nil || syscall.Close(probe) != nil {
+			continue
+		}
+		// A UDP socket that is never closed is the reservation. It has another number, because DNS tests need UDP too.
+		if _, err := bind(syscall.SOCK_DGRAM, port+count); err == nil {
 			return port, nil
 		}
 	}
 	return 0, errors.New("found no free port on " + loopback)
 }
 
-// reserve checks that a TCP port is free, and marks it as taken by keeping the UDP port of the same number.
-func reserve(port int) error {
-	// A child that is forked meanwhile would keep the TCP port bound until its exec.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	for _, kind := range []int{syscall.SOCK_STREAM, syscall.SOCK_DGRAM} {
-		fd, err := syscall.Socket(syscall.AF_INET, kind, 0)
-		if err != nil {
-			return err
-		}
-		syscall.CloseOnExec(fd)
-		err = syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
-		if err != nil || kind == syscall.SOCK_STREAM {
-			err = errors.Join(err, syscall.Close(fd))
-		}
-		if err != nil {
-			return err
-		}
+func bind(kind, port int) (fd int, err error) {
+	fd, err = syscall.Socket(syscall.AF_INET, kind, 0)
+	if err != nil {
+		return 0, err
 	}
-	return nil
+	syscall.CloseOnExec(fd)
+	if err := syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}); err != nil {
+		return 0, errors.Join(err, syscall.Close(fd))
+	}
+	return fd, nil
 }
 
 // dataFiles returns what to write over a fresh data directory. place holds the engine's own settings.
