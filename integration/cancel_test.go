@@ -115,10 +115,12 @@ func TestAVanishedClientsBackendCountsUntilItIsDone(t *testing.T) {
 	c, next := p.connect(), p.connect()
 	c.send(query(throughGate))
 	p.db.awaitAtGate(1)
+	p.enqueue(next, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'", 1)
 	c.vanish()
 	eventually(t, "the pooler has repeated its cancel request", true, func() bool { return cancels.Load() >= 2 })
 	p.db.awaitAtGate(1)
-	p.enqueue(next, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'", 1)
+	// A client also waits while a backend logs in for it, so rule that out before counting.
+	hasValues(t, p.showOne("POOLS", "database", "app"), row{"cl_waiting": "1", "sv_login": "0"})
 	equal(t, "backends", p.db.backends("true"), 1)
 	p.db.openGate()
 	equal(t, "queries still running beside the next one", next.succeeds().value(), "0")
