@@ -29,7 +29,7 @@ func TestWarmUpAndWindDownAreLeftOut(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(logs, "log.1"), []byte(lines), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	got, err := summarize([]tick{{10, 7, time.Second}, {11, 400, time.Second}, {13, 100, time.Second + 6*time.Millisecond}}, logs)
+	got, err := summarize([]progress{{10, 7, time.Second}, {11, 400, time.Second}, {13, 100, time.Second + 6*time.Millisecond}}, logs)
 	if want := (result{tps: 200, p50: 2, p99: 2, cpuPerTransaction: 10}); err != nil || !maps.Equal(got, want) {
 		t.Errorf("got %v, %v, want %v", got, err, want)
 	}

@@ -48,7 +48,7 @@ func statement(sql string) operation {
 }
 
 // drive runs w.operation from w.workers goroutines, each of which goes round its share of the clients.
-func (l *lab) drive(ctx context.Context, e *endpoint, w workload) (result, error) {
+func (h *harness) drive(ctx context.Context, e *endpoint, w workload) (result, error) {
 	conns := make([]*pgconn.PgConn, w.clients)
 	for i := range conns {
 		settings, err := pgconn.ParseConfig(e.url)
@@ -73,7 +73,7 @@ func (l *lab) drive(ctx context.Context, e *endpoint, w workload) (result, error
 	var all sync.WaitGroup
 	for worker := range w.workers {
 		all.Go(func() {
-			for i := worker; failures[worker] == nil && time.Since(began) < time.Duration(l.seconds)*time.Second; i += w.workers {
+			for i := worker; failures[worker] == nil && time.Since(began) < time.Duration(h.seconds)*time.Second; i += w.workers {
 				if i >= len(conns) {
 					i = worker
 				}

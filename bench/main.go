@@ -102,35 +102,35 @@ func parseFlags(args []string) (options, error) {
 func run(opts options) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	l := &lab{options: opts}
-	defer l.close()
-	if err := l.open(ctx); err != nil {
+	h := &harness{options: opts}
+	defer h.close()
+	if err := h.open(ctx); err != nil {
 		return err
 	}
 	fmt.Printf("PostgreSQL %d, %d cores, pool of %d, median of %d rounds of %d s. In brackets: the median ratio to %s.\n",
-		l.server.Major, runtime.NumCPU(), poolSize, l.rounds, l.seconds, l.targets[0].name)
+		h.server.Major, runtime.NumCPU(), poolSize, h.rounds, h.seconds, h.targets[0].name)
 	speed, memory := []metric{tps, p50, p99, cpuPerTransaction}, []metric{memoryPerClient}
-	for i, w := range l.workloads {
+	for i, w := range h.workloads {
 		if i == 0 {
 			fmt.Print("\n", header(speed))
 		}
-		measure := l.pgbench
+		measure := h.pgbench
 		if w.operation != nil {
-			measure = l.drive
+			measure = h.drive
 		}
-		if err := l.compare(ctx, w, measure, speed); err != nil {
+		if err := h.compare(ctx, w, measure, speed); err != nil {
 			return err
 		}
 	}
-	if l.plotFile != "" && len(l.comparisons) > 0 {
-		if err := os.WriteFile(l.plotFile, []byte(plot(l.comparisons)), 0o644); err != nil {
+	if h.plotFile != "" && len(h.comparisons) > 0 {
+		if err := os.WriteFile(h.plotFile, []byte(plot(h.comparisons)), 0o644); err != nil {
 			return err
 		}
 	}
-	l.rounds = min(l.rounds, idleRounds)
-	if !l.idle {
+	h.rounds = min(h.rounds, idleRounds)
+	if !h.idle {
 		return nil
 	}
 	fmt.Print("\n", header(memory))
-	return l.compare(ctx, workload{name: idleWorkload, clients: idleClients}, idleMemory, memory)
+	return h.compare(ctx, workload{name: idleWorkload, clients: idleClients}, idleMemory, memory)
 }

@@ -22,23 +22,23 @@ const (
 	loginsInASecond = 600
 )
 
-// tick is one of pgbench's progress lines, with the pooler's CPU time when it came.
-type tick struct {
+// progress is one of pgbench's progress lines, with the pooler's CPU time when it came.
+type progress struct {
 	at  float64 // Unix time
 	tps float64 // since the tick before
 	cpu time.Duration
 }
 
 // pgbench measures between progress lines, which leaves out the logins, a second of warm-up and the end.
-func (l *lab) pgbench(ctx context.Context, e *endpoint, w workload) (result, error) {
-	logs, err := os.MkdirTemp(l.dir, "latency-")
+func (h *harness) pgbench(ctx context.Context, e *endpoint, w workload) (result, error) {
+	logs, err := os.MkdirTemp(h.dir, "latency-")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(logs)
-	cmd := exec.CommandContext(ctx, l.pgbenchPath,
+	cmd := exec.CommandContext(ctx, h.pgbenchPath,
 		"--client", strconv.Itoa(w.clients), "--jobs", strconv.Itoa(min(w.clients, runtime.NumCPU())),
-		"--time", strconv.Itoa(l.seconds+2+w.clients/loginsInASecond), "--progress=1", "--progress-timestamp",
+		"--time", strconv.Itoa(h.seconds+2+w.clients/loginsInASecond), "--progress=1", "--progress-timestamp",
 		"--log", "--sampling-rate", samplingRate, "--log-prefix", filepath.Join(logs, "log"))
 	if w.script != "" {
 		cmd.Args, cmd.Stdin = append(cmd.Args, "--file=-"), strings.NewReader(w.script)
@@ -51,33 +51,33 @@ func (l *lab) pgbench(ctx context.Context, e *endpoint, w workload) (result, err
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	var ticks []tick
-	var said strings.Builder
+	var samples []progress
+	var output strings.Builder
 	var cpuErr error
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		var t tick
+		var t progress
 		if _, err := fmt.Sscanf(lines.Text(), "progress: %f s, %f tps", &t.at, &t.tps); err != nil {
-			fmt.Fprintln(&said, lines.Text())
-		} else if len(ticks) <= l.seconds && cpuErr == nil {
+			fmt.Fprintln(&output, lines.Text())
+		} else if len(samples) <= h.seconds && cpuErr == nil {
 			t.cpu, cpuErr = e.cpu()
-			ticks = append(ticks, t)
+			samples = append(samples, t)
 		}
 	}
 	if err := errors.Join(cmd.Wait(), cpuErr); err != nil {
-		return nil, fmt.Errorf("pgbench: %w\n%s", err, &said)
+		return nil, fmt.Errorf("pgbench: %w\n%s", err, &output)
 	}
-	return summarize(ticks, logs)
+	return summarize(samples, logs)
 }
 
-func summarize(ticks []tick, logs string) (result, error) {
+func summarize(samples []progress, logs string) (result, error) {
 	var transactions float64
-	for i := 1; i < len(ticks); i++ {
-		transactions += ticks[i].tps * (ticks[i].at - ticks[i-1].at)
+	for i := 1; i < len(samples); i++ {
+		transactions += samples[i].tps * (samples[i].at - samples[i-1].at)
 	}
 	if transactions == 0 {
 		return nil, errors.New("pgbench reported no transactions after its warm-up")
 	}
-	first, last := ticks[0], ticks[len(ticks)-1]
+	first, last := samples[0], samples[len(samples)-1]
 	latencies, err := readLatencies(logs, first.at, last.at)
 	if err != nil {
 		return nil, err

@@ -28,25 +28,25 @@ type endpoint struct {
 }
 
 // start runs a fresh process for t and returns once it listens.
-func (l *lab) start(ctx context.Context, t target, w workload) (*endpoint, error) {
+func (h *harness) start(ctx context.Context, t target, w workload) (*endpoint, error) {
 	if t.kind == direct {
-		return &endpoint{url: l.server.URL(user, database), stop: func() {}}, nil
+		return &endpoint{url: h.server.URL(user, database), stop: func() {}}, nil
 	}
 	port, err := pgtest.FreePort()
 	if err != nil {
 		return nil, err
 	}
-	authFile := filepath.Join(l.dir, "userlist.txt")
-	name, text, err := t.config(w, l.server, port, authFile)
+	authFile := filepath.Join(h.dir, "userlist.txt")
+	name, text, err := t.config(w, h.server, port, authFile)
 	if err != nil {
 		return nil, err
 	}
-	config := filepath.Join(l.dir, name)
+	config := filepath.Join(h.dir, name)
 	if err := errors.Join(os.WriteFile(config, text, 0o644), os.WriteFile(authFile, []byte(`"`+user+`" "`+password+`"`+"\n"), 0o644)); err != nil {
 		return nil, err
 	}
 	// A file, because reading a pipe would cost us CPU during the run.
-	log, err := os.Create(filepath.Join(l.dir, "pooler.log"))
+	log, err := os.Create(filepath.Join(h.dir, "pooler.log"))
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (l *lab) start(ctx context.Context, t target, w workload) (*endpoint, error
 	if t.kind == pgbouncer && os.Geteuid() == 0 {
 		cmd.Args = []string{t.binary, "-u", "nobody", config}
 	}
-	cmd.Dir, cmd.Stdout, cmd.Stderr = l.dir, log, log
+	cmd.Dir, cmd.Stdout, cmd.Stderr = h.dir, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		kill()
@@ -68,7 +68,7 @@ func (l *lab) start(ctx context.Context, t target, w workload) (*endpoint, error
 		_ = cmd.Wait() // its log says more than its exit status
 		close(exited)
 	}()
-	address := net.JoinHostPort(l.server.Host, strconv.Itoa(port))
+	address := net.JoinHostPort(h.server.Host, strconv.Itoa(port))
 	e := &endpoint{
 		url:  fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=%s", user, password, address, database, cmp.Or(w.shared["client_tls_sslmode"], "disable")),
 		pid:  cmd.Process.Pid,
@@ -82,8 +82,8 @@ func (l *lab) start(ctx context.Context, t target, w workload) (*endpoint, error
 		select {
 		case <-exited: // also when ctx ends
 			kill()
-			said, err := os.ReadFile(log.Name())
-			return nil, errors.Join(fmt.Errorf("%s ended before it listened:\n%s", t.binary, said), err)
+			output, err := os.ReadFile(log.Name())
+			return nil, errors.Join(fmt.Errorf("%s ended before it listened:\n%s", t.binary, output), err)
 		case <-time.After(10 * time.Millisecond):
 		}
 	}

@@ -17,7 +17,7 @@ import (
 const password = "benchmark"
 
 // writeCertificate makes a self-signed one, which is its own key file.
-func (l *lab) writeCertificate() error {
+func (h *harness) writeCertificate() error {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return err
@@ -27,7 +27,7 @@ func (l *lab) writeCertificate() error {
 	encodedKey, keyErr := x509.MarshalPKCS8PrivateKey(key)
 	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encodedKey})...)
-	return errors.Join(certificateErr, keyErr, os.WriteFile(filepath.Join(l.dir, certificateFile), text, 0o644))
+	return errors.Join(certificateErr, keyErr, os.WriteFile(filepath.Join(h.dir, certificateFile), text, 0o644))
 }
 
 // certificateFile is relative to the directory in which the poolers run.

@@ -20,18 +20,18 @@ const (
 func main() { os.Exit(run(os.Args[1:], os.Environ(), os.Stdout, os.Stderr)) }
 
 func run(args, environ []string, stdout, stderr io.Writer) int {
-	call, misuse := parseArgs(args, environ)
+	call, usageErr := parseArgs(args, environ)
 	var err error
-	if misuse == nil {
+	if usageErr == nil {
 		err = call.perform(stdout, stderr)
 	}
 	if errors.Is(err, config.ErrNoSource) || errors.Is(err, errNoCeiling) {
-		misuse = err
+		usageErr = err
 	}
 	// There is nowhere left to report a failure of these writes.
 	switch {
-	case misuse != nil:
-		_, _ = fmt.Fprintf(stderr, "pooler: %v\nTry pooler --help.\n", misuse)
+	case usageErr != nil:
+		_, _ = fmt.Fprintf(stderr, "pooler: %v\nTry pooler --help.\n", usageErr)
 		return exitUsage
 	case err != nil:
 		_, _ = fmt.Fprintf(stderr, "pooler: %v\n", err)

@@ -27,8 +27,8 @@ Example:
     --app worker=2x5 --app migration=1x5 --app cron=2 --app psql=1
 `
 
-// maxFigure keeps the product of three figures within 64 bits.
-const maxFigure = 1_000_000
+// maxNumber keeps the product of three figures within 64 bits.
+const maxNumber = 1_000_000
 
 // planRequest is what the flags of pooler plan ask for.
 type planRequest struct {
@@ -71,8 +71,8 @@ func (c *invocation) parsePlan(args []string) error {
 		return errors.New("plan takes only flags")
 	}
 	for _, n := range []int{r.sum.Ceiling, r.sum.Reserved, r.sum.Others, r.sum.Headroom} {
-		if n < 0 || n > maxFigure {
-			return fmt.Errorf("%d is not a number of connections from 0 to %d", n, maxFigure)
+		if n < 0 || n > maxNumber {
+			return fmt.Errorf("%d is not a number of connections from 0 to %d", n, maxNumber)
 		}
 	}
 	return r.readApps()
@@ -88,11 +88,11 @@ func (r *planRequest) readApps() error {
 		ceiling, scales := r.maxReplicas[app.Name]
 		switch {
 		case !ok:
-			return fmt.Errorf("--app %q: write NAME=REPLICASxPOOL or NAME=N, with numbers from 1 to %d", spec, maxFigure)
+			return fmt.Errorf("--app %q: write NAME=REPLICASxPOOL or NAME=N, with numbers from 1 to %d", spec, maxNumber)
 		case named[app.Name]:
 			return fmt.Errorf("--app names %q twice", app.Name)
-		case scales && (ceiling < app.Replicas || ceiling > maxFigure):
-			return fmt.Errorf("--max-replicas of %q must be from its %d replicas to %d", app.Name, app.Replicas, maxFigure)
+		case scales && (ceiling < app.Replicas || ceiling > maxNumber):
+			return fmt.Errorf("--max-replicas of %q must be from its %d replicas to %d", app.Name, app.Replicas, maxNumber)
 		}
 		app.MaxReplicas, named[app.Name] = ceiling, true
 		r.apps = append(r.apps, app)
@@ -112,11 +112,11 @@ func parseApp(spec string) (app advice.App, ok bool) {
 		pool = "1"
 	}
 	ok = name != ""
-	figure := func(text string) int {
+	number := func(text string) int {
 		n, err := strconv.Atoi(strings.TrimSpace(text))
-		ok = ok && err == nil && n >= 1 && n <= maxFigure
+		ok = ok && err == nil && n >= 1 && n <= maxNumber
 		return n
 	}
-	app = advice.App{Name: name, Replicas: figure(replicas), Pool: figure(pool)}
+	app = advice.App{Name: name, Replicas: number(replicas), Pool: number(pool)}
 	return app, ok
 }

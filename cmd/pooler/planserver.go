@@ -31,14 +31,14 @@ func measureServer(source config.Source) (*budget.Reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	const patience = 15 * time.Second
-	ctx, stop := context.WithTimeout(context.Background(), patience)
+	const timeout = 15 * time.Second
+	ctx, stop := context.WithTimeout(context.Background(), timeout)
 	defer stop()
 	conn, err := backend.Dial(ctx, target)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to the server: %w", err)
 	}
-	defer conn.Close(patience)
+	defer conn.Close(timeout)
 	reading, err := budget.Measure(ctx, conn)
 	if err != nil {
 		return nil, fmt.Errorf("cannot measure the server: %w", err)

@@ -10,8 +10,8 @@ import (
 	"pooler/internal/admin"
 )
 
-// controls is what signals can do to a running pooler.
-type controls interface {
+// signalTarget is what signals can do to a running pooler.
+type signalTarget interface {
 	Reload() error
 	Pause(ctx context.Context, database string) error
 	Resume(database string) error
@@ -22,47 +22,47 @@ type controls interface {
 
 const allDatabases = ""
 
-// An operator turns signals into commands, as PgBouncer does. The goroutine in obeySignals owns every field.
-type operator struct {
-	pooler      controls
+// An signalHandler turns signals into commands, as PgBouncer does. The goroutine in obeySignals owns every field.
+type signalHandler struct {
+	pooler      signalTarget
 	log         *zap.Logger
 	stopWaiting func() // ends the wait of the last Pause, and returns once that call has
 }
 
 // obeySignals returns when the pooler has shut down, for whatever reason.
-func obeySignals(pooler controls, signals <-chan os.Signal, log *zap.Logger) {
-	o := operator{pooler: pooler, log: log, stopWaiting: func() {}}
+func obeySignals(pooler signalTarget, signals <-chan os.Signal, log *zap.Logger) {
+	h := signalHandler{pooler: pooler, log: log, stopWaiting: func() {}}
 	for {
 		select {
 		case received := <-signals:
-			o.obey(received)
+			h.handle(received)
 		case <-pooler.Done():
-			o.stopWaiting()
+			h.stopWaiting()
 			return
 		}
 	}
 }
 
-func (o *operator) obey(received os.Signal) {
+func (h *signalHandler) handle(received os.Signal) {
 	switch received {
 	case syscall.SIGHUP:
-		o.log.Info("got SIGHUP, reloading")
-		_ = o.pooler.Reload() // it logs its own failure
+		h.log.Info("got SIGHUP, reloading")
+		_ = h.pooler.Reload() // it logs its own failure
 	case syscall.SIGTERM:
-		o.shutdown("SIGTERM", admin.ShutdownWaitForClients)
+		h.shutdown("SIGTERM", admin.ShutdownWaitForClients)
 	case syscall.SIGINT:
-		o.shutdown("SIGINT", admin.ShutdownWaitForServers)
+		h.shutdown("SIGINT", admin.ShutdownWaitForServers)
 	case syscall.SIGQUIT:
-		o.shutdown("SIGQUIT", admin.ShutdownImmediate)
+		h.shutdown("SIGQUIT", admin.ShutdownImmediate)
 	case syscall.SIGUSR1:
-		o.pause()
+		h.pause()
 	case syscall.SIGUSR2:
-		o.resume()
+		h.resume()
 	}
 }
 
-func (o *operator) shutdown(signalName string, mode admin.ShutdownMode) {
-	if o.pooler.ShuttingDown() {
+func (h *signalHandler) shutdown(signalName string, mode admin.ShutdownMode) {
+	if h.pooler.ShuttingDown() {
 		mode = admin.ShutdownImmediate
 	}
 	when := map[admin.ShutdownMode]string{
@@ -70,38 +70,38 @@ func (o *operator) shutdown(signalName string, mode admin.ShutdownMode) {
 		admin.ShutdownWaitForServers: "once every server connection is released; repeat it to stop now",
 		admin.ShutdownWaitForClients: "once every client has left; repeat it to stop now",
 	}
-	o.log.Info("got " + signalName + ", shutting down " + when[mode])
-	o.pooler.Shutdown(mode)
+	h.log.Info("got " + signalName + ", shutting down " + when[mode])
+	h.pooler.Shutdown(mode)
 }
 
 // pause waits in the background, because a long transaction must not hold up other signals.
-func (o *operator) pause() {
-	o.log.Info("got SIGUSR1, pausing")
-	o.stopWaiting()
+func (h *signalHandler) pause() {
+	h.log.Info("got SIGUSR1, pausing")
+	h.stopWaiting()
 	ctx, cancel := context.WithCancel(context.Background())
 	returned := make(chan struct{})
 	go func() {
 		defer close(returned)
-		if err := o.pooler.Pause(ctx, allDatabases); err == nil {
-			o.log.Info("pause complete")
+		if err := h.pooler.Pause(ctx, allDatabases); err == nil {
+			h.log.Info("pause complete")
 		} else if ctx.Err() == nil {
-			o.log.Warn("could not pause", zap.Error(err))
+			h.log.Warn("could not pause", zap.Error(err))
 		}
 	}()
-	o.stopWaiting = func() {
+	h.stopWaiting = func() {
 		cancel()
 		<-returned
 	}
 }
 
-func (o *operator) resume() {
-	if o.pooler.ShuttingDown() {
-		o.log.Info("got SIGUSR2 while shutting down, ignoring it")
+func (h *signalHandler) resume() {
+	if h.pooler.ShuttingDown() {
+		h.log.Info("got SIGUSR2 while shutting down, ignoring it")
 		return
 	}
-	o.log.Info("got SIGUSR2, resuming")
-	o.stopWaiting() // or Resume could overtake the Pause that it is meant to end
-	if err := o.pooler.Resume(allDatabases); err != nil {
-		o.log.Warn("could not resume", zap.Error(err))
+	h.log.Info("got SIGUSR2, resuming")
+	h.stopWaiting() // or Resume could overtake the Pause that it is meant to end
+	if err := h.pooler.Resume(allDatabases); err != nil {
+		h.log.Warn("could not resume", zap.Error(err))
 	}
 }

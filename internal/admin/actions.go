@@ -29,7 +29,7 @@ func immediate(do func(Pooler, string) error) action {
 	return action{do: func(_ context.Context, c *Console, a arguments) error { return do(c.pooler, a.target) }}
 }
 
-func awaited(do func(Pooler, context.Context, string) error) action {
+func blocking(do func(Pooler, context.Context, string) error) action {
 	return action{do: func(ctx context.Context, c *Console, a arguments) error { return do(c.pooler, ctx, a.target) }}
 }
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// errNoFit says that the words may still be another command.
-var errNoFit = errors.New("the words do not fit")
+// errNoMatch says that the words may still be another command.
+var errNoMatch = errors.New("the words do not fit")
 
 // arguments holds what follows a command's keywords.
 type arguments struct {
@@ -24,7 +24,7 @@ type syntax struct {
 
 func noArguments(words []string) (arguments, error) {
 	if len(words) > 0 {
-		return arguments{}, errNoFit
+		return arguments{}, errNoMatch
 	}
 	return arguments{}, nil
 }
@@ -34,7 +34,7 @@ func ignoreArguments([]string) (arguments, error) { return arguments{}, nil }
 func oneName(words []string) (arguments, error) {
 	switch {
 	case len(words) != 1:
-		return arguments{}, errNoFit
+		return arguments{}, errNoMatch
 	case words[0] == "":
 		// A script's unset variable must not turn PAUSE "$db" into a pause of everything.
 		return arguments{}, refuse("zero-length quoted name")
@@ -66,7 +66,7 @@ func clientID(words []string) (arguments, error) {
 
 func assignment(words []string) (arguments, error) {
 	if len(words) != 3 || words[1] != "=" && !strings.EqualFold(words[1], "TO") {
-		return arguments{}, errNoFit
+		return arguments{}, errNoMatch
 	}
 	return arguments{target: strings.ToLower(words[0]), value: words[2]}, nil
 }

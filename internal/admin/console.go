@@ -32,8 +32,8 @@ type Console struct {
 
 	statements map[string]call
 	portals    map[string]*portal
-	block      *block // nil outside BEGIN
-	skipping   bool   // an extended-protocol message failed, and its Sync has not come yet
+	txBlock    *txBlock // nil outside BEGIN
+	skipping   bool     // an extended-protocol message failed, and its Sync has not come yet
 }
 
 // NewConsole takes over a client that has logged in and has had its first ReadyForQuery.
@@ -138,7 +138,7 @@ func (c *Console) answer(ctx context.Context, message pgproto3.FrontendMessage) 
 		if !ok || ctx.Err() != nil {
 			return err
 		}
-		c.wire.QueueBytes(sendable(refusal).Append(nil))
+		c.wire.QueueBytes(sanitizeError(refusal).Append(nil))
 	}
 	switch message.(type) {
 	case *pgproto3.Query, *pgproto3.Sync, *pgproto3.FunctionCall:
@@ -198,7 +198,7 @@ func (c *Console) query(ctx context.Context, query string) error {
 func (c *Console) ready() {
 	c.skipping = false
 	status := byte('T')
-	if c.block == nil {
+	if c.txBlock == nil {
 		status = proto.Idle
 		clear(c.portals)
 	}

@@ -55,29 +55,29 @@ func ignoreSet(_ context.Context, c *Console, _ arguments) error {
 	return nil
 }
 
-// A block runs from BEGIN to its end. It only keeps portals open and a driver's books straight:
+// A txBlock runs from BEGIN to its end. It only keeps portals open and a driver's books straight:
 // commands take effect at once, and an error aborts nothing.
-type block struct {
+type txBlock struct {
 	acted bool // a command in it acted on the pooler
 }
 
 func begin(_ context.Context, c *Console, _ arguments) error {
-	if c.block == nil {
-		c.block = new(block)
+	if c.txBlock == nil {
+		c.txBlock = new(txBlock)
 	}
 	return nil
 }
 
 func commit(_ context.Context, c *Console, _ arguments) error {
-	c.block = nil
+	c.txBlock = nil
 	return nil
 }
 
 func rollback(_ context.Context, c *Console, _ arguments) error {
-	if c.block != nil && c.block.acted {
+	if c.txBlock != nil && c.txBlock.acted {
 		c.wire.QueueBytes(proto.AppendNotice(nil, "ROLLBACK does not undo console commands"))
 	}
-	c.block = nil
+	c.txBlock = nil
 	return nil
 }
 

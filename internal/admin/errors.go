@@ -13,23 +13,23 @@ func refuse(format string, args ...any) *proto.Error {
 }
 
 // withCode gives a failure a SQLSTATE and a preface, unless it has a SQLSTATE already.
-func withCode(code, preface string, err error) error {
+func withCode(code, prefix string, err error) error {
 	if _, coded := errors.AsType[*proto.Error](err); coded || err == nil {
 		return err
 	}
-	return proto.Errorf(code, "%s%v", preface, err)
+	return proto.Errorf(code, "%s%v", prefix, err)
 }
 
-// outcome turns what the pooler returned into what the operator is told.
-func outcome(ctx context.Context, err error) error {
+// commandError turns what the pooler returned into what the operator is told.
+func commandError(ctx context.Context, err error) error {
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return context.Cause(ctx)
 	}
 	return withCode(proto.ProtocolViolation, "", err)
 }
 
-// sendable copies an error as one that leaves the console open, with text that is safe to send.
-func sendable(err *proto.Error) *proto.Error {
+// sanitizeError copies an error as one that leaves the console open, with text that is safe to send.
+func sanitizeError(err *proto.Error) *proto.Error {
 	clean := proto.Errorf(err.Code, "%s", validText(err.Message))
 	clean.Detail, clean.Hint = validText(err.Detail), validText(err.Hint)
 	return clean

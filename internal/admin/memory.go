@@ -2,14 +2,14 @@ package admin
 
 import "runtime/metrics"
 
-// An area is one part of the Go runtime's memory, in bytes.
-type area struct {
+// An memoryClass is one part of the Go runtime's memory, in bytes.
+type memoryClass struct {
 	name       string
 	used, free uint64
 }
 
-func memory(Pooler) []area {
-	return []area{
+func memory(Pooler) []memoryClass {
+	return []memoryClass{
 		{"heap", bytesIn("heap/objects"), bytesIn("heap/unused", "heap/free")},
 		{"stacks", bytesIn("heap/stacks", "os-stacks"), 0},
 		{
@@ -33,7 +33,7 @@ func bytesIn(classes ...string) (sum uint64) {
 }
 
 // memoryColumns counts in KiB where PgBouncer counts objects, so that used and free fit int4.
-func memoryColumns(a area) []cell {
+func memoryColumns(a memoryClass) []cell {
 	const size = 1024
 	used, free := a.used/size, a.free/size
 	return []cell{

@@ -39,7 +39,7 @@ func resolve(commands []command, words []string) (call, error) {
 	for i := range commands {
 		command := &commands[i]
 		if rest, ok := command.match(words); ok {
-			if arguments, err := command.takes.parse(rest); !errors.Is(err, errNoFit) {
+			if arguments, err := command.takes.parse(rest); !errors.Is(err, errNoMatch) {
 				return call{command, arguments}, err
 			}
 		}

@@ -41,11 +41,11 @@ func (c *Console) start(ctx context.Context, p *portal) error {
 	}
 	if p.controls() {
 		c.logCommand(p.name)
-		if c.block != nil {
-			c.block.acted = true
+		if c.txBlock != nil {
+			c.txBlock.acted = true
 		}
 	}
-	return outcome(ctx, p.do(ctx, c, p.arguments))
+	return commandError(ctx, p.do(ctx, c, p.arguments))
 }
 
 // fetch sends up to limit rows of a started portal, or all for 0, and then what ends the reply.

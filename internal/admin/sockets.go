@@ -14,25 +14,25 @@ import (
 	"pooler/internal/observe/stats"
 )
 
-// A role is what a socket is for, as each command spells it.
-type role struct{ kind, statePrefix, task string }
+// A socketRole is what a socket is for, as each command spells it.
+type socketRole struct{ kind, statePrefix, task string }
 
 type socket struct {
 	stats.Socket
-	role
+	socketRole
 	linkFD int // set for SHOW FDS only
 }
 
-func inRole(r role, snapshots []stats.Socket) []socket {
+func inRole(r socketRole, snapshots []stats.Socket) []socket {
 	rows := make([]socket, len(snapshots))
 	for i := range snapshots {
-		rows[i] = socket{Socket: snapshots[i], role: r}
+		rows[i] = socket{Socket: snapshots[i], socketRole: r}
 	}
 	return rows
 }
 
-func clients(p Pooler) []socket { return inRole(role{"C", "cl_", "client"}, p.Clients()) }
-func servers(p Pooler) []socket { return inRole(role{"S", "sv_", "server"}, p.Servers()) }
+func clients(p Pooler) []socket { return inRole(socketRole{"C", "cl_", "client"}, p.Clients()) }
+func servers(p Pooler) []socket { return inRole(socketRole{"S", "sv_", "server"}, p.Servers()) }
 func sockets(p Pooler) []socket { return append(clients(p), servers(p)...) }
 
 func activeSockets(p Pooler) []socket {
@@ -48,7 +48,7 @@ func descriptors(p Pooler) []socket {
 	for i := range rows {
 		rows[i].linkFD = byID[rows[i].Link]
 	}
-	listeners := inRole(role{task: "pooler"}, p.Listeners())
+	listeners := inRole(socketRole{task: "pooler"}, p.Listeners())
 	for i := range listeners {
 		listeners[i].Remote = listeners[i].Local
 	}

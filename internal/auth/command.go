@@ -10,8 +10,8 @@ import (
 
 const (
 	commandTimeout = 30 * time.Second
-	// pipePatience ends the wait for a child of the command that keeps its output open.
-	pipePatience = time.Second
+	// pipeTimeout ends the wait for a child of the command that keeps its output open.
+	pipeTimeout = time.Second
 )
 
 // runCommand returns a program's output. Its standard error is dropped: a traced script prints secrets there.
@@ -20,7 +20,7 @@ func runCommand(ctx context.Context, arguments []string) (string, error) {
 	defer cancel()
 	output := &boundedOutput{stop: cancel}
 	command := exec.CommandContext(ctx, arguments[0], arguments[1:]...)
-	command.Stdout, command.WaitDelay = output, pipePatience
+	command.Stdout, command.WaitDelay = output, pipeTimeout
 	switch err := command.Run(); {
 	case output.overflowed:
 		return "", tooLong()

@@ -47,8 +47,8 @@ func (c Credential) Or(earlier Credential) Credential {
 // Format hides the secret under every verb.
 func (Credential) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "[credential]") }
 
-// plainest returns the form that answers the most kinds of request.
-func (c Credential) plainest() secret {
+// bestSecret returns the form that answers the most kinds of request.
+func (c Credential) bestSecret() secret {
 	if c.given.empty() {
 		return c.stored
 	}

@@ -38,8 +38,8 @@ func write(t testing.TB, text string) string {
 	return file
 }
 
-// door is an authenticator, and the request with which the user ann comes to it.
-type door struct {
+// fixture is an authenticator, and the request with which the user ann comes to it.
+type fixture struct {
 	*Authenticator
 	Request
 	t         testing.TB
@@ -47,36 +47,36 @@ type door struct {
 	stretches int
 }
 
-func newDoor(t testing.TB, settings config.Settings, listed passwords) *door {
+func newFixture(t testing.TB, settings config.Settings, listed passwords) *fixture {
 	t.Helper()
-	d := &door{t: t, cfg: &config.Config{Settings: settings, Passwords: listed}}
-	d.Request = Request{User: "ann", Database: "app", Pace: func() { d.stretches++ }}
-	d.load(NewKeyring())
-	return d
+	fx := &fixture{t: t, cfg: &config.Config{Settings: settings, Passwords: listed}}
+	fx.Request = Request{User: "ann", Database: "app", Pace: func() { fx.stretches++ }}
+	fx.load(NewKeyring())
+	return fx
 }
 
-func doorFor(t testing.TB, method config.AuthType, listed passwords) *door {
+func fixtureFor(t testing.TB, method config.AuthType, listed passwords) *fixture {
 	t.Helper()
-	return newDoor(t, config.Settings{AuthType: method}, listed)
+	return newFixture(t, config.Settings{AuthType: method}, listed)
 }
 
-func (d *door) load(keyring *Keyring) {
-	d.t.Helper()
+func (fx *fixture) load(keyring *Keyring) {
+	fx.t.Helper()
 	var err error
-	d.Authenticator, err = New(d.cfg, keyring)
-	must(d.t, err)
+	fx.Authenticator, err = New(fx.cfg, keyring)
+	must(fx.t, err)
 }
 
-func (d *door) lookingUp(found passwords) *door {
-	d.Lookup = func(_ context.Context, user string) (string, bool, error) {
+func (fx *fixture) lookingUp(found passwords) *fixture {
+	fx.Lookup = func(_ context.Context, user string) (string, bool, error) {
 		text, ok := found[user]
 		return text, ok, nil
 	}
-	return d
+	return fx
 }
 
 // converse runs Login against client, and ends the login as the pooler would.
-func (d *door) converse(client func(net.Conn)) (Credential, error) {
+func (fx *fixture) converse(client func(net.Conn)) (Credential, error) {
 	ours, theirs := net.Pipe()
 	done := make(chan struct{})
 	go func() {
@@ -85,39 +85,39 @@ func (d *door) converse(client func(net.Conn)) (Credential, error) {
 		client(theirs)
 	}()
 	defer func() { _ = ours.Close(); <-done }()
-	d.Handshake = proto.NewHandshake(ours)
-	if _, err := d.Handshake.ReadStartup(); err != nil {
+	fx.Handshake = proto.NewHandshake(ours)
+	if _, err := fx.Handshake.ReadStartup(); err != nil {
 		return Credential{}, err
 	}
-	credential, err := d.Login(d.t.Context(), d.Request)
+	credential, err := fx.Login(fx.t.Context(), fx.Request)
 	if err != nil {
 		return Credential{}, err
 	}
-	d.Handshake.Queue(&pgproto3.AuthenticationOk{}, &pgproto3.ReadyForQuery{TxStatus: 'I'})
-	return credential, d.Handshake.Flush()
+	fx.Handshake.Queue(&pgproto3.AuthenticationOk{}, &pgproto3.ReadyForQuery{TxStatus: 'I'})
+	return credential, fx.Handshake.Flush()
 }
 
 // logIn has a real driver give the password.
-func (d *door) logIn(password string) (Credential, error) {
-	d.t.Helper()
+func (fx *fixture) logIn(password string) (Credential, error) {
+	fx.t.Helper()
 	cfg, err := pgconn.ParseConfig("host=127.0.0.1 sslmode=disable")
-	must(d.t, err)
-	cfg.User, cfg.Password = d.User, password
+	must(fx.t, err)
+	cfg.User, cfg.Password = fx.User, password
 	var driverErr error
-	credential, err := d.converse(func(conn net.Conn) {
+	credential, err := fx.converse(func(conn net.Conn) {
 		cfg.DialFunc = func(context.Context, string, string) (net.Conn, error) { return conn, nil }
-		_, driverErr = pgconn.ConnectConfig(d.t.Context(), cfg)
+		_, driverErr = pgconn.ConnectConfig(fx.t.Context(), cfg)
 	})
 	if err == nil && driverErr != nil {
-		d.t.Fatalf("we accepted the login, and the driver did not: %v", driverErr)
+		fx.t.Fatalf("we accepted the login, and the driver did not: %v", driverErr)
 	}
 	return credential, err
 }
 
-func (d *door) mustLogIn(password string) Credential {
-	d.t.Helper()
-	credential, err := d.logIn(password)
-	must(d.t, err)
+func (fx *fixture) mustLogIn(password string) Credential {
+	fx.t.Helper()
+	credential, err := fx.logIn(password)
+	must(fx.t, err)
 	return credential
 }
 
@@ -126,8 +126,8 @@ func startup() pgproto3.Message {
 }
 
 // replies sends messages one at a time, and returns the last request that it was sent.
-func (d *door) replies(messages ...pgproto3.Message) (request []byte, err error) {
-	_, err = d.converse(func(conn net.Conn) {
+func (fx *fixture) replies(messages ...pgproto3.Message) (request []byte, err error) {
+	_, err = fx.converse(func(conn net.Conn) {
 		h := proto.NewHandshake(conn)
 		for _, message := range append([]pgproto3.Message{startup()}, messages...) {
 			h.Queue(message)
@@ -140,16 +140,16 @@ func (d *door) replies(messages ...pgproto3.Message) (request []byte, err error)
 }
 
 // salting returns the salt and iteration count that a client is told.
-func (d *door) salting() string {
-	request, _ := d.replies(&pgproto3.SASLInitialResponse{AuthMechanism: "SCRAM-SHA-256"}, &pgproto3.SASLResponse{Data: []byte("n,,n=,r=x")})
+func (fx *fixture) salting() string {
+	request, _ := fx.replies(&pgproto3.SASLInitialResponse{AuthMechanism: "SCRAM-SHA-256"}, &pgproto3.SASLResponse{Data: []byte("n,,n=,r=x")})
 	_, salting, _ := strings.Cut(string(request), ",s=")
 	return salting
 }
 
-// answer lets the door play the server for a responder. The responder's own error comes first.
-func (d *door) answer(r *Responder) error {
+// answer lets the fixture play the server for a responder. The responder's own error comes first.
+func (fx *fixture) answer(r *Responder) error {
 	var responderErr error
-	_, err := d.converse(func(conn net.Conn) {
+	_, err := fx.converse(func(conn net.Conn) {
 		h := proto.NewHandshake(conn)
 		for response := startup(); responderErr == nil && !r.Accepted(); {
 			if response != nil {
@@ -160,7 +160,7 @@ func (d *door) answer(r *Responder) error {
 			if err != nil {
 				return
 			}
-			response, responderErr = r.Respond(d.t.Context(), body)
+			response, responderErr = r.Respond(fx.t.Context(), body)
 		}
 	})
 	if responderErr != nil {

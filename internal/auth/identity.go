@@ -26,7 +26,7 @@ func (a *attempt) checkCertificate() error {
 	if a.rule.Method != hba.Cert && a.rule.ClientCert != hba.ClientCertVerifyFull {
 		return nil
 	}
-	return a.admit("the certificate's name", certificateName(a.TLS.VerifiedChains[0][0], a.rule.UsesDN))
+	return a.checkIdentity("the certificate's name", certificateName(a.TLS.VerifiedChains[0][0], a.rule.UsesDN))
 }
 
 func certificateName(certificate *x509.Certificate, distinguished bool) string {
@@ -55,14 +55,14 @@ func (a *attempt) checkPeer() error {
 	if err != nil {
 		return a.failed("could not get peer credentials: " + err.Error())
 	}
-	account, err := user.LookupId(strconv.FormatUint(uint64(uid), 10))
+	systemUser, err := user.LookupId(strconv.FormatUint(uint64(uid), 10))
 	if err != nil {
 		return a.failed("could not look up the peer's name: " + err.Error())
 	}
-	return a.admit("the system user", account.Username)
+	return a.checkIdentity("the system user", systemUser.Username)
 }
 
-func (a *attempt) admit(what, name string) error {
+func (a *attempt) checkIdentity(what, name string) error {
 	if name == "" || !a.rule.Admits(name, a.User) {
 		return a.failed(fmt.Sprintf("%s %q is not the user's, nor mapped to it", what, name))
 	}

@@ -9,13 +9,13 @@ import (
 	"pooler/internal/auth/scram"
 )
 
-// maxKeptSalt bounds an entry's size, which a server could otherwise choose.
-const maxKeptSalt = 128
+// maxCachedSalt bounds an entry's size, which a server could otherwise choose.
+const maxCachedSalt = 128
 
 // Keyring holds what must outlive a reload. It is bounded, and any goroutine may use it.
 type Keyring struct {
-	proved    recent[scram.Verifier, scram.Keys]
-	stretched recent[stretching, scram.Keys]
+	proved    lruCache[scram.Verifier, scram.Keys]
+	stretched lruCache[stretchKey, scram.Keys]
 
 	seedOnce sync.Once
 	seed     digest // of made-up salts; the first Authenticator sets it
@@ -23,7 +23,7 @@ type Keyring struct {
 	foundMD5 atomic.Bool // the latest secret that a lookup found is no verifier
 }
 
-type stretching struct {
+type stretchKey struct {
 	password digest
 	salting  scram.Salting
 }
@@ -45,24 +45,24 @@ func (k *Keyring) Complete(c Credential) Credential {
 // Format hides the keys under every verb.
 func (*Keyring) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "[keyring]") }
 
-func (k *Keyring) recall(plain secret, salting scram.Salting) (scram.Keys, bool) {
-	return k.stretched.get(stretching{plain.digest, salting})
+func (k *Keyring) cachedKeys(plain secret, salting scram.Salting) (scram.Keys, bool) {
+	return k.stretched.get(stretchKey{plain.digest, salting})
 }
 
-func (k *Keyring) keep(plain secret, keys scram.Keys) {
-	if len(keys.Salt) <= maxKeptSalt {
-		k.stretched.put(stretching{plain.digest, keys.Salting}, keys)
+func (k *Keyring) cacheKeys(plain secret, keys scram.Keys) {
+	if len(keys.Salt) <= maxCachedSalt {
+		k.stretched.put(stretchKey{plain.digest, keys.Salting}, keys)
 	}
 }
 
 // keys stretches a password that we trust, unless that was done before.
 func (k *Keyring) keys(ctx context.Context, plain secret, salting scram.Salting) (scram.Keys, error) {
-	if keys, ok := k.recall(plain, salting); ok {
+	if keys, ok := k.cachedKeys(plain, salting); ok {
 		return keys, nil
 	}
 	keys, err := scram.Derive(ctx, plain.password, salting)
 	if err == nil {
-		k.keep(plain, keys)
+		k.cacheKeys(plain, keys)
 	}
 	return keys, err
 }

@@ -12,17 +12,17 @@ import (
 func TestLDAPNeedsNoEntryAndItsPasswordOpensTheServer(t *testing.T) {
 	directory := ldaptest.Start(t, passwords{"ann": "pencil"})
 	options := fmt.Sprintf(`ldapurl="%s/%s?uid?sub"`, directory.URL(), ldaptest.BaseDN)
-	server := doorFor(t, config.AuthSCRAM, passwords{"ann": pencilVerifier})
-	for _, d := range []*door{
-		newDoor(t, config.Settings{AuthType: config.AuthLDAP, AuthLDAPOptions: options}, nil),
-		newDoor(t, config.Settings{AuthType: config.AuthHBA, AuthHBAFile: write(t, "local all all ldap "+options)}, passwords{"ann": pencilHash()}),
+	server := fixtureFor(t, config.AuthSCRAM, passwords{"ann": pencilVerifier})
+	for _, fx := range []*fixture{
+		newFixture(t, config.Settings{AuthType: config.AuthLDAP, AuthLDAPOptions: options}, nil),
+		newFixture(t, config.Settings{AuthType: config.AuthHBA, AuthHBAFile: write(t, "local all all ldap "+options)}, passwords{"ann": pencilHash()}),
 	} {
-		d.Lookup = brokenLookup
-		credential := d.Stored("ann").Or(d.mustLogIn("pencil"))
+		fx.Lookup = brokenLookup
+		credential := fx.Stored("ann").Or(fx.mustLogIn("pencil"))
 		must(t, server.answer(credential.Responder("ann", Channel{})))
 		for _, wrong := range [][2]string{{"ann", "pen"}, {"ann", ""}, {"bob", "pencil"}} {
-			d.User = wrong[0]
-			if _, err := d.logIn(wrong[1]); !reflect.DeepEqual(replyOf(err), failure("LDAP", d.User)) {
+			fx.User = wrong[0]
+			if _, err := fx.logIn(wrong[1]); !reflect.DeepEqual(replyOf(err), failure("LDAP", fx.User)) {
 				t.Errorf("%q: got %v", wrong, err)
 			}
 		}

@@ -101,7 +101,7 @@ func (a *attempt) run(ctx context.Context) (Credential, error) {
 	case hba.Plain:
 		return a.plain(ctx)
 	case hba.MD5:
-		if a.suitsMD5() {
+		if a.useMD5() {
 			return a.md5()
 		}
 	}
@@ -130,8 +130,8 @@ func (a *attempt) find(ctx context.Context) error {
 	return nil
 }
 
-// suitsMD5 chooses between an md5 challenge and SCRAM. A user with no secret gets what others get.
-func (a *attempt) suitsMD5() bool {
+// useMD5 chooses between an md5 challenge and SCRAM. A user with no secret gets what others get.
+func (a *attempt) useMD5() bool {
 	switch {
 	case !a.stored.empty():
 		return a.stored.verifier == nil

@@ -38,7 +38,7 @@ func (a *attempt) checkPlain(ctx context.Context, given secret) (Credential, err
 		}
 		matches = keys.Equal(*a.stored.verifier)
 		if matches {
-			a.keyring.keep(given, keys) // only now, so that guesses cannot fill the keyring
+			a.keyring.cacheKeys(given, keys) // only now, so that guesses cannot fill the keyring
 			a.keyring.proved.put(keys.Verifier, keys)
 			credential.keys = &keys
 		}
@@ -48,7 +48,7 @@ func (a *attempt) checkPlain(ctx context.Context, given secret) (Credential, err
 		matches = subtle.ConstantTimeCompare([]byte(a.stored.md5), []byte(given.md5)) == 1
 	}
 	if !matches || given.password == "" {
-		a.evenOut(ctx, given.password)
+		a.equalizeTiming(ctx, given.password)
 		return Credential{}, a.wrongPassword()
 	}
 	return credential, nil
@@ -87,23 +87,23 @@ func (a *attempt) ldap(ctx context.Context) (Credential, error) {
 
 // stretch returns a password's keys, from the keyring if they are there.
 func (a *attempt) stretch(ctx context.Context, plain secret, salting scram.Salting) (scram.Keys, error) {
-	if keys, ok := a.keyring.recall(plain, salting); ok {
+	if keys, ok := a.keyring.cachedKeys(plain, salting); ok {
 		return keys, nil
 	}
 	a.beginStretch()
 	// In a storm of logins, another has done the work while this one waited.
-	if keys, ok := a.keyring.recall(plain, salting); ok {
+	if keys, ok := a.keyring.cachedKeys(plain, salting); ok {
 		a.stretched = false
 		return keys, nil
 	}
 	return scram.Derive(ctx, plain.password, salting)
 }
 
-// evenOut makes every failure stretch once, or its speed would show whether the user exists.
-func (a *attempt) evenOut(ctx context.Context, password string) {
+// equalizeTiming makes every failure stretch once, or its speed would show whether the user exists.
+func (a *attempt) equalizeTiming(ctx context.Context, password string) {
 	if !a.stretched {
 		a.beginStretch()
-		_, _ = scram.Derive(ctx, password, a.madeUpSalting(a.User)) // only the time matters
+		_, _ = scram.Derive(ctx, password, a.mockSalting(a.User)) // only the time matters
 	}
 }
 

@@ -5,13 +5,13 @@ import "sync"
 // generationSize is how many entries a recent map is sure to keep. It holds at most twice as many.
 const generationSize = 16 << 10
 
-// recent is a map that forgets what has not been used for longest. The zero value is ready.
-type recent[K comparable, V any] struct {
+// lruCache is a map that forgets what has not been used for longest. The zero value is ready.
+type lruCache[K comparable, V any] struct {
 	mu         sync.Mutex
 	young, old map[K]V
 }
 
-func (r *recent[K, V]) get(key K) (V, bool) {
+func (r *lruCache[K, V]) get(key K) (V, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	value, ok := r.young[key]
@@ -24,13 +24,13 @@ func (r *recent[K, V]) get(key K) (V, bool) {
 	return value, ok
 }
 
-func (r *recent[K, V]) put(key K, value V) {
+func (r *lruCache[K, V]) put(key K, value V) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.putLocked(key, value)
 }
 
-func (r *recent[K, V]) putLocked(key K, value V) {
+func (r *lruCache[K, V]) putLocked(key K, value V) {
 	if r.young == nil || len(r.young) >= generationSize {
 		r.old, r.young = r.young, map[K]V{}
 	}

@@ -85,7 +85,7 @@ func (r Request) unmatched() error {
 	if r.PhysicalReplication {
 		format = "no pg_hba.conf entry for replication connection from %s"
 	}
-	return r.barred(format, "no rule of auth_hba_file matches")
+	return r.hbaRefusal(format, "no rule of auth_hba_file matches")
 }
 
 func (r Request) rejected() error {
@@ -93,10 +93,10 @@ func (r Request) rejected() error {
 	if r.PhysicalReplication {
 		format = "pg_hba.conf rejects replication connection for %s"
 	}
-	return r.barred(format, "the method is reject")
+	return r.hbaRefusal(format, "the method is reject")
 }
 
-func (r Request) barred(format, reason string) error {
+func (r Request) hbaRefusal(format, reason string) error {
 	host, database, encryption := "[local]", "", "no encryption"
 	if r.Addr.IsValid() {
 		host = r.Addr.Unmap().String()

@@ -36,7 +36,7 @@ type Responder struct {
 
 // Responder begins a login to a server.
 func (c Credential) Responder(user string, channel Channel) *Responder {
-	return &Responder{user: user, secret: c.plainest(), keyring: c.keyring, keys: c.keys, channel: channel}
+	return &Responder{user: user, secret: c.bestSecret(), keyring: c.keyring, keys: c.keys, channel: channel}
 }
 
 // Accepted reports whether the server has sent AuthenticationOk.
@@ -54,7 +54,7 @@ func (r *Responder) Respond(ctx context.Context, body []byte) (pgproto3.Message,
 		return nil, unexpectedRequest()
 	}
 	if r.channel.Require && !r.answered && request != pgproto3.AuthTypeSASL {
-		return nil, r.unbound("the server did not ask for SCRAM")
+		return nil, r.bindingRequired("the server did not ask for SCRAM")
 	}
 	r.answered, r.next = true, pgproto3.AuthTypeOk
 	switch request {
@@ -63,7 +63,7 @@ func (r *Responder) Respond(ctx context.Context, body []byte) (pgproto3.Message,
 		return nil, nil
 	case pgproto3.AuthTypeCleartextPassword:
 		if r.secret.password == "" {
-			return nil, r.lacks("a cleartext password")
+			return nil, r.missingSecret("a cleartext password")
 		}
 		return &pgproto3.PasswordMessage{Password: r.secret.password}, nil
 	case pgproto3.AuthTypeMD5Password:
@@ -90,7 +90,7 @@ func (r *Responder) md5(body []byte) (pgproto3.Message, error) {
 		return nil, unexpectedRequest()
 	}
 	if r.secret.md5 == "" {
-		return nil, r.lacks("an md5 password")
+		return nil, r.missingSecret("an md5 password")
 	}
 	return &pgproto3.PasswordMessage{Password: r.secret.md5Response(challenge.Salt)}, nil
 }
@@ -104,14 +104,14 @@ func (r *Responder) openSASL(body []byte) (pgproto3.Message, error) {
 	if binding.EndPoint != nil && slices.Contains(offer.AuthMechanisms, scram.MechanismPlus) {
 		mechanism, binding.Chosen = scram.MechanismPlus, true
 	} else if r.channel.Require {
-		return nil, r.unbound("the server did not offer " + scram.MechanismPlus)
+		return nil, r.bindingRequired("the server did not offer " + scram.MechanismPlus)
 	}
 	if !slices.Contains(offer.AuthMechanisms, mechanism) {
 		return nil, proto.Fatalf(proto.InvalidAuthorization, "the server offers %q, and the pooler needs %s",
 			strings.Join(offer.AuthMechanisms, ", "), scram.Mechanism)
 	}
 	if r.secret.password == "" && r.keys == nil {
-		refusal := r.lacks("a SCRAM login")
+		refusal := r.missingSecret("a SCRAM login")
 		if r.secret.verifier != nil {
 			refusal = refusal.WithHint("A verifier works only once a client has logged in to the pooler with this user's password. " +
 				"Use a password method for this user, or store the plain password.")
@@ -142,7 +142,7 @@ func (r *Responder) prove(ctx context.Context, challenge []byte) (pgproto3.Messa
 	return &pgproto3.SASLResponse{Data: r.client.Prove(*r.keys)}, nil
 }
 
-func (r *Responder) lacks(wanted string) *proto.Error {
+func (r *Responder) missingSecret(wanted string) *proto.Error {
 	kind, have := "wrong password type: ", "only an md5 hash"
 	if r.secret.verifier != nil {
 		have = "only a SCRAM verifier"
@@ -153,7 +153,7 @@ func (r *Responder) lacks(wanted string) *proto.Error {
 		WithHint("Put the plain password in auth_file, or set password, password_file or password_command.")
 }
 
-func (r *Responder) unbound(cause string) error {
+func (r *Responder) bindingRequired(cause string) error {
 	if !r.channel.TLS {
 		cause = "the connection does not use TLS"
 	} else if r.channel.Binding == nil {

@@ -30,20 +30,20 @@ func TestChannelBindingSucceedsOnlyOverTheSameCertificate(t *testing.T) {
 		{config.AuthPlain, ours, Channel{Binding: ours, TLS: true, Require: true}, "did not ask for SCRAM"},
 		{config.AuthMD5, ours, Channel{Binding: ours, TLS: true, Require: true}, "did not ask for SCRAM"},
 	} {
-		d := doorFor(t, c.method, passwords{"ann": "pencil"})
-		d.TLS, d.Binding = &tls.ConnectionState{}, c.shown
-		expect(t, c.method.String(), d.answer(Password("ann", "pencil").Responder("ann", c.channel)), c.want)
+		fx := fixtureFor(t, c.method, passwords{"ann": "pencil"})
+		fx.TLS, fx.Binding = &tls.ConnectionState{}, c.shown
+		expect(t, c.method.String(), fx.answer(Password("ann", "pencil").Responder("ann", c.channel)), c.want)
 	}
 }
 
 func TestAStrippedOfferOfChannelBindingIsNoticed(t *testing.T) {
 	offer, err := (&pgproto3.AuthenticationSASL{AuthMechanisms: []string{"SCRAM-SHA-256"}}).Encode(nil)
 	must(t, err)
-	d := doorFor(t, config.AuthSCRAM, passwords{"ann": "pencil"})
-	d.TLS, d.Binding = &tls.ConnectionState{}, []byte("certificate")
-	first, err := Password("ann", "pencil").Responder("ann", Channel{Binding: d.Binding, TLS: true}).Respond(t.Context(), offer[5:])
+	fx := fixtureFor(t, config.AuthSCRAM, passwords{"ann": "pencil"})
+	fx.TLS, fx.Binding = &tls.ConnectionState{}, []byte("certificate")
+	first, err := Password("ann", "pencil").Responder("ann", Channel{Binding: fx.Binding, TLS: true}).Respond(t.Context(), offer[5:])
 	must(t, err)
-	_, err = d.replies(first)
+	_, err = fx.replies(first)
 	expect(t, "downgrade", err, "SCRAM channel binding negotiation error")
 }
 
@@ -68,38 +68,38 @@ func TestWhatALoginProvesOpensAServerOrTheErrorSaysWhyNot(t *testing.T) {
 		{config.AuthTrust, scram, pencilVerifier, pencilVerifier, "only a SCRAM verifier"},
 		{config.AuthTrust, scram, "", pencilVerifier, "no password"},
 	} {
-		front, server := doorFor(t, c.client, passwords{"ann": c.stored}), doorFor(t, c.server, passwords{"ann": c.onServer})
+		front, server := fixtureFor(t, c.client, passwords{"ann": c.stored}), fixtureFor(t, c.server, passwords{"ann": c.onServer})
 		credential := front.Stored("ann").Or(front.mustLogIn("pencil"))
 		expect(t, c.client.String()+" to "+c.server.String(), server.answer(credential.Responder("ann", Channel{})), c.want)
 	}
 }
 
 func TestAForcedUserGetsTheKeyThatAnyClientProved(t *testing.T) {
-	d := doorFor(t, config.AuthSCRAM, passwords{"ann": pencilVerifier})
-	keyring, forced := d.keyring, Password("ann", pencilVerifier)
-	expect(t, "before", d.answer(keyring.Complete(forced).Responder("ann", Channel{})), "only a SCRAM verifier")
-	d.mustLogIn("pencil")
-	d.load(keyring)
-	expect(t, "after", d.answer(keyring.Complete(forced).Responder("ann", Channel{})), "")
+	fx := fixtureFor(t, config.AuthSCRAM, passwords{"ann": pencilVerifier})
+	keyring, forced := fx.keyring, Password("ann", pencilVerifier)
+	expect(t, "before", fx.answer(keyring.Complete(forced).Responder("ann", Channel{})), "only a SCRAM verifier")
+	fx.mustLogIn("pencil")
+	fx.load(keyring)
+	expect(t, "after", fx.answer(keyring.Complete(forced).Responder("ann", Channel{})), "")
 }
 
 func TestWhatWasProvedIsKeptOnlyForTheSameSecret(t *testing.T) {
-	d := doorFor(t, config.AuthPlain, passwords{"ann": pencilVerifier})
-	earlier := d.mustLogIn("pencil")
+	fx := fixtureFor(t, config.AuthPlain, passwords{"ann": pencilVerifier})
+	earlier := fx.mustLogIn("pencil")
 	for _, same := range []Credential{{}, Password("ann", pencilVerifier)} {
-		if c := same.Or(earlier); c.keys == nil || c.plainest().password != "pencil" {
+		if c := same.Or(earlier); c.keys == nil || c.bestSecret().password != "pencil" {
 			t.Error("the key or the password was lost")
 		}
 	}
 	for _, changed := range []string{"pen", pencilHash(), strings.Replace(pencilVerifier, "WG5", "XG5", 1)} {
-		if c := d.keyring.Complete(Password("ann", changed).Or(earlier)); c.keys != nil || !c.given.empty() {
+		if c := fx.keyring.Complete(Password("ann", changed).Or(earlier)); c.keys != nil || !c.given.empty() {
 			t.Errorf("%q took what was proved for another secret", changed)
 		}
 	}
 }
 
 func TestTheKeyringForgetsOnlyWhatIsNotUsed(t *testing.T) {
-	var r recent[int, int]
+	var r lruCache[int, int]
 	for i := range 5 * generationSize {
 		r.put(i, i)
 		if _, ok := r.get(0); !ok || len(r.young)+len(r.old) > 2*generationSize {
@@ -117,7 +117,7 @@ func FuzzResponder(f *testing.F) {
 	f.Add(offer, request(pgproto3.AuthTypeSASLContinue, "r=NONCEx,s=c2FsdA==,i=1"), request(pgproto3.AuthTypeSASLFinal, "v="))
 	f.Add(offer, ok, ok)
 	f.Add(request(pgproto3.AuthTypeMD5Password, "salt"), ok, ok)
-	credential := doorFor(f, config.AuthSCRAM, passwords{"ann": pencilVerifier}).mustLogIn("pencil")
+	credential := fixtureFor(f, config.AuthSCRAM, passwords{"ann": pencilVerifier}).mustLogIn("pencil")
 	f.Fuzz(func(t *testing.T, first, second, third []byte) {
 		r, nonce := credential.Responder("ann", Channel{Binding: []byte("certificate"), TLS: true, Require: true}), ""
 		for _, body := range [][]byte{first, second, third, ok} {

@@ -15,12 +15,12 @@ import (
 	"pooler/internal/config"
 )
 
-func ruledDoor(t *testing.T, rules, maps string) *door {
+func hbaFixture(t *testing.T, rules, maps string) *fixture {
 	t.Helper()
-	d := newDoor(t, config.Settings{AuthType: config.AuthHBA, AuthHBAFile: write(t, rules), AuthIdentFile: write(t, maps)},
+	fx := newFixture(t, config.Settings{AuthType: config.AuthHBA, AuthHBAFile: write(t, rules), AuthIdentFile: write(t, maps)},
 		passwords{"ann": "pencil"})
-	d.Addr = netip.MustParseAddr("127.0.0.1")
-	return d
+	fx.Addr = netip.MustParseAddr("127.0.0.1")
+	return fx
 }
 
 // verified is a connection whose client has a trusted certificate, for O=Example and these common names.
@@ -39,20 +39,20 @@ func verified(t *testing.T, names ...string) *tls.ConnectionState {
 }
 
 func TestTheMatchingRuleChoosesTheMethod(t *testing.T) {
-	d := ruledDoor(t, "host a all all trust\nhost b all all password\nhost c all all md5\nhost d all all scram-sha-256\nhost e all all reject", "")
+	fx := hbaFixture(t, "host a all all trust\nhost b all all password\nhost c all all md5\nhost d all all scram-sha-256\nhost e all all reject", "")
 	for database, want := range map[string][2]string{
 		"a": {"", ""}, "b": {"", "file:2)"}, "c": {"", "file:3)"}, "d": {"", "file:4)"},
 		"e": {`pg_hba.conf rejects connection for host "127.0.0.1", user "ann", database "e", no encryption`, "file:5)"},
 		"f": {`no pg_hba.conf entry for host "127.0.0.1", user "ann", database "f", no encryption`, "no rule"},
 	} {
-		d.Database = database
+		fx.Database = database
 		for i, password := range []string{"pencil", "pen"} {
-			_, err := d.logIn(password)
+			_, err := fx.logIn(password)
 			expect(t, database, err, want[i])
 		}
 	}
-	d.Database, d.PhysicalReplication, d.Addr = "a", true, netip.Addr{}
-	_, err := d.logIn("pencil")
+	fx.Database, fx.PhysicalReplication, fx.Addr = "a", true, netip.Addr{}
+	_, err := fx.logIn("pencil")
 	expect(t, "replication", err, `replication connection from host "[local]", user "ann", no encryption`)
 }
 
@@ -80,32 +80,32 @@ func TestACertificateMustBeTrustedAndNameAKnownUser(t *testing.T) {
 		{"md5 clientcert=verify-full", "ann", "pencil", verified(t, "ann"), ""},
 		{"md5 clientcert=verify-full", "ann", "pen", verified(t, "ann"), refused},
 	} {
-		d := ruledDoor(t, "hostssl all all all "+c.method, "m web ann\n"+`m "CN=\C3\A9\, x,O=Example" ann`)
-		d.User, d.TLS = c.user, c.state
-		_, err := d.logIn(c.password)
+		fx := hbaFixture(t, "hostssl all all all "+c.method, "m web ann\n"+`m "CN=\C3\A9\, x,O=Example" ann`)
+		fx.User, fx.TLS = c.user, c.state
+		_, err := fx.logIn(c.password)
 		expect(t, c.method, err, c.want)
 	}
-	d := doorFor(t, config.AuthCert, passwords{"ann": ""})
-	_, err := d.logIn("")
+	fx := fixtureFor(t, config.AuthCert, passwords{"ann": ""})
+	_, err := fx.logIn("")
 	expect(t, "without TLS", err, missing)
-	d.TLS = verified(t, "ann")
-	d.mustLogIn("")
+	fx.TLS = verified(t, "ann")
+	fx.mustLogIn("")
 }
 
 func TestPeerAdmitsOnlyTheSocketsOwner(t *testing.T) {
 	me, err := user.Current()
 	must(t, err)
-	d := ruledDoor(t, "local mapped all peer map=m\nlocal all all peer", "m "+me.Username+" other").lookingUp(passwords{me.Username: "", "other": ""})
-	d.Addr, d.PeerUID = netip.Addr{}, func() (uint32, error) { return uint32(os.Getuid()), nil }
+	fx := hbaFixture(t, "local mapped all peer map=m\nlocal all all peer", "m "+me.Username+" other").lookingUp(passwords{me.Username: "", "other": ""})
+	fx.Addr, fx.PeerUID = netip.Addr{}, func() (uint32, error) { return uint32(os.Getuid()), nil }
 	for _, c := range [][3]string{
 		{"app", me.Username, ""}, {"mapped", "other", ""}, {"app", "other", "Peer authentication failed"}, {"mapped", me.Username, "nor mapped"},
 	} {
-		d.Database, d.User = c[0], c[1]
-		_, err := d.logIn("")
+		fx.Database, fx.User = c[0], c[1]
+		_, err := fx.logIn("")
 		expect(t, c[0], err, c[2])
 	}
-	d.Database, d.PeerUID = "app", func() (uint32, error) { return 0, errors.New("not supported") }
-	_, err = d.logIn("")
+	fx.Database, fx.PeerUID = "app", func() (uint32, error) { return 0, errors.New("not supported") }
+	_, err = fx.logIn("")
 	expect(t, "no credentials", err, "not supported")
 }
 
@@ -120,7 +120,7 @@ func TestBadRulesRefuseTheConfiguration(t *testing.T) {
 	}
 }
 
-func TestDoubtfulRulesAreWarnedOf(t *testing.T) {
+func TestSuspiciousRulesGetAWarning(t *testing.T) {
 	for rule, want := range map[string]string{
 		"hostssl all all all cert":               "client_tls_ca_file",
 		"host all all 127.0.0.1/32 trust":        "",
@@ -134,7 +134,7 @@ func TestDoubtfulRulesAreWarnedOf(t *testing.T) {
 		"host all all 10.0.0.0 255.0.0.0 trust":  "beyond loopback",
 		"local all all trust":                    "",
 	} {
-		got := strings.Join(ruledDoor(t, rule, "").Warnings(), "\n")
+		got := strings.Join(hbaFixture(t, rule, "").Warnings(), "\n")
 		if (got == "") != (want == "") || !strings.Contains(got, want) {
 			t.Errorf("%s: got %q", rule, got)
 		}

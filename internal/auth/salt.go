@@ -25,8 +25,8 @@ func saltSeed(cfg *config.Config) digest {
 	return seed
 }
 
-// madeUpSalting serves users who have no stored verifier, known or not.
-func (a *Authenticator) madeUpSalting(user string) scram.Salting {
+// mockSalting serves users who have no stored verifier, known or not.
+func (a *Authenticator) mockSalting(user string) scram.Salting {
 	mac := hmac.New(sha256.New, a.keyring.seed[:])
 	mac.Write([]byte(user))
 	return scram.Salting{Salt: string(mac.Sum(nil)[:scram.SaltSize]), Iterations: a.iterations}

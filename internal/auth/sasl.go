@@ -16,7 +16,7 @@ func (a *attempt) scram(ctx context.Context) (Credential, error) {
 	if err != nil {
 		return Credential{}, err
 	}
-	verifier := scram.Verifier{Salting: a.madeUpSalting(a.User)}
+	verifier := scram.Verifier{Salting: a.mockSalting(a.User)}
 	if a.stored.verifier != nil {
 		verifier = *a.stored.verifier
 	}
@@ -35,12 +35,12 @@ func (a *attempt) scram(ctx context.Context) (Credential, error) {
 		if err != nil {
 			return Credential{}, err
 		}
-		a.keyring.keep(a.stored, keys)
+		a.keyring.cacheKeys(a.stored, keys)
 		verifier = keys.Verifier
 	}
 	serverFinal, keys, err := server.Verify(clientFinal, verifier)
 	if err != nil {
-		a.evenOut(ctx, "")
+		a.equalizeTiming(ctx, "")
 		return Credential{}, a.failedSCRAM(err)
 	}
 	a.Handshake.Queue(&pgproto3.AuthenticationSASLFinal{Data: serverFinal})

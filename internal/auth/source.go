@@ -16,10 +16,10 @@ const rereadInterval = time.Second
 
 // Source reads a password from a file or a command. Any goroutine may use it.
 type Source struct {
-	user    string
-	from    config.SecretSource
-	keyring *Keyring
-	turn    chan struct{} // full while someone is in Credential
+	user     string
+	from     config.SecretSource
+	keyring  *Keyring
+	readSlot chan struct{} // full while someone is in Credential
 
 	mu       sync.Mutex
 	current  Credential
@@ -31,15 +31,15 @@ type Source struct {
 
 // NewSource reads nothing yet.
 func NewSource(user string, from config.SecretSource) *Source {
-	return &Source{user: user, from: from, keyring: NewKeyring(), turn: make(chan struct{}, 1)}
+	return &Source{user: user, from: from, keyring: NewKeyring(), readSlot: make(chan struct{}, 1)}
 }
 
 // Credential returns the password, reading it if it has expired. Callers share one read.
 func (s *Source) Credential(ctx context.Context) (Credential, error) {
 	asked := time.Now()
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.readSlot <- struct{}{}:
+		defer func() { <-s.readSlot }()
 	case <-ctx.Done():
 		return Credential{}, ctx.Err()
 	}

@@ -24,13 +24,13 @@ type Config struct {
 	Peers     map[int]*Peer
 	Passwords map[string]string // by user: plain text, an md5 hash or a SCRAM secret
 
-	source       Source
-	urlPasswords map[string]string
-	format       format
-	mayBeEmpty   bool     // the file says, in its format's way, that it has no databases on purpose
-	remarks      []string // the readers' warnings, which outlast With
-	deferred     []string
-	warnings     []string
+	source        Source
+	urlPasswords  map[string]string
+	format        format
+	mayBeEmpty    bool     // the file says, in its format's way, that it has no databases on purpose
+	parseWarnings []string // the readers' warnings, which outlast With
+	deferred      []string
+	warnings      []string
 }
 
 // Pool is what applies to one user's connections to one database. A limit or timeout of 0 means none.
@@ -162,4 +162,4 @@ func (c *Config) File() string { return c.source.File }
 func (c *Config) Deferred() []string { return c.deferred }
 
 // Warnings describes what is valid but probably not meant.
-func (c *Config) Warnings() []string { return slices.Concat(c.remarks, c.warnings) }
+func (c *Config) Warnings() []string { return slices.Concat(c.parseWarnings, c.warnings) }

@@ -27,15 +27,15 @@ func poolerVariables(environ []string) map[string]string {
 func (c *Config) readVariables(variables map[string]string) error {
 	global := globalScope()
 	for _, variable := range slices.Sorted(maps.Keys(variables)) {
-		guess, distance := nearest(strings.TrimPrefix(variable, variablePrefix), global.names())
+		suggestion, distance := nearest(strings.TrimPrefix(variable, variablePrefix), global.names())
 		if distance > typoDistance {
 			continue
 		}
-		if meant := variablePrefix + strings.ToUpper(guess); variable != meant {
-			c.remarks = append(c.remarks, fmt.Sprintf("%s is ignored; did you mean %s?", variable, meant))
+		if meant := variablePrefix + strings.ToUpper(suggestion); variable != meant {
+			c.parseWarnings = append(c.parseWarnings, fmt.Sprintf("%s is ignored; did you mean %s?", variable, meant))
 			continue
 		}
-		if err := global.set(&c.Settings, guess, variables[variable]); err != nil {
+		if err := global.set(&c.Settings, suggestion, variables[variable]); err != nil {
 			return fmt.Errorf("%s: %w", variable, err)
 		}
 	}

@@ -47,11 +47,11 @@ func (r *iniReader) read(line iniLine) error {
 		if err != nil {
 			return err
 		}
-		return s.set(&r.config.Settings, r.respell(line, s.name, line.value, globalNumber(s.typeName, s.name, line.value)))
+		return s.set(&r.config.Settings, r.warnIfChanged(line, s.name, line.value, globalNumber(s.typeName, s.name, line.value)))
 	case "databases":
 		return readPairs(r, line, r.databases, func(name string, db *Database) error {
 			if db.Password != "" && db.User == "" {
-				r.remark(line, "the password of database %q is not used, because it has no user", name)
+				r.warn(line, "the password of database %q is not used, because it has no user", name)
 				db.Password = ""
 			}
 			return r.config.addDatabase(name, db)
@@ -71,28 +71,28 @@ func (r *iniReader) enter(line iniLine) error {
 	case r.section == "pooler":
 		return errors.New("in an .ini file, the [pooler] section is called [pgbouncer]")
 	case !slices.Contains(known, r.section):
-		guess, _ := nearest(r.section, known)
-		return fmt.Errorf("unknown section %q; the nearest known one is [%s]", line.key, guess)
+		suggestion, _ := nearest(r.section, known)
+		return fmt.Errorf("unknown section %q; the nearest known one is [%s]", line.key, suggestion)
 	case r.section == mainSection:
-		r.forgetSettings(line)
+		r.resetSettings(line)
 		r.hasMain = true
 	}
 	return nil
 }
 
-// forgetSettings does what PgBouncer does at each [pgbouncer] header: every setting that has a default returns to it.
+// resetSettings does what PgBouncer does at each [pgbouncer] header: every setting that has a default returns to it.
 // Merging the sections would bring to life lines, such as auth_type = trust, that have had no effect for years.
-func (r *iniReader) forgetSettings(line iniLine) {
+func (r *iniReader) resetSettings(line iniLine) {
 	defaults := r.global.defaultsIn(formatINI)
-	var forgotten []string
+	var reset []string
 	for _, s := range r.global.settings {
 		if !s.isNullable && s.name != "verbose" && s.get(&r.config.Settings) != s.get(defaults) {
 			s.copy(&r.config.Settings, defaults)
-			forgotten = append(forgotten, s.name)
+			reset = append(reset, s.name)
 		}
 	}
-	if len(forgotten) > 0 {
-		r.remark(line, "as in PgBouncer, a repeated [pgbouncer] header puts these back to their defaults: %s", strings.Join(forgotten, ", "))
+	if len(reset) > 0 {
+		r.warn(line, "as in PgBouncer, a repeated [pgbouncer] header puts these back to their defaults: %s", strings.Join(reset, ", "))
 	}
 }
 
@@ -116,21 +116,21 @@ func readPairs[T any](r *iniReader, line iniLine, sc scope[T], add func(name str
 		} else if err != nil {
 			return err
 		}
-		if err := s.set(entry, r.respell(line, s.name, p.value, entryNumber(s.typeName, s.name, p.value))); err != nil {
+		if err := s.set(entry, r.warnIfChanged(line, s.name, p.value, entryNumber(s.typeName, s.name, p.value))); err != nil {
 			return err
 		}
 	}
 	return add(line.key, entry)
 }
 
-// respell returns meant, with a warning if that is not what was written.
-func (r *iniReader) respell(line iniLine, name, written, meant string) string {
+// warnIfChanged returns meant, with a warning if that is not what was written.
+func (r *iniReader) warnIfChanged(line iniLine, name, written, meant string) string {
 	if meant != written {
-		r.remark(line, "%s: %q is read as %s", name, written, meant)
+		r.warn(line, "%s: %q is read as %s", name, written, meant)
 	}
 	return meant
 }
 
-func (r *iniReader) remark(line iniLine, format string, args ...any) {
-	r.config.remarks = append(r.config.remarks, line.place+": "+fmt.Sprintf(format, args...))
+func (r *iniReader) warn(line iniLine, format string, args ...any) {
+	r.config.parseWarnings = append(r.config.parseWarnings, line.place+": "+fmt.Sprintf(format, args...))
 }

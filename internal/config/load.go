@@ -100,43 +100,43 @@ func (c *Config) readSource(file, url string) error {
 		if err := c.readINI(file); err != nil {
 			return err
 		}
-		return c.anchorPaths(".")
+		return c.resolvePaths(".")
 	}
 	if err := c.readTOML(file); err != nil {
 		return err
 	}
-	return c.anchorPaths(filepath.Dir(file))
+	return c.resolvePaths(filepath.Dir(file))
 }
 
-// anchorPaths makes every relative path start at dir.
-func (c *Config) anchorPaths(dir string) error {
+// resolvePaths makes every relative path start at dir.
+func (c *Config) resolvePaths(dir string) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return fmt.Errorf("finding the working directory: %w", err)
 	}
-	anchor := func(path *string) {
+	resolvePath := func(path *string) {
 		if *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.Join(dir, *path)
 		}
 	}
 	for _, path := range []*string{&c.AuthFile, &c.AuthHBAFile, &c.AuthIdentFile, &c.ConfFile, &c.LogFile, &c.PidFile, &c.ResolvConf} {
-		anchor(path)
+		resolvePath(path)
 	}
 	for _, side := range []*TLS{&c.ClientTLS, &c.ServerTLS} {
-		anchor(&side.KeyFile)
-		anchor(&side.CertFile)
+		resolvePath(&side.KeyFile)
+		resolvePath(&side.CertFile)
 		if side.CAFile != SystemRoots {
-			anchor(&side.CAFile)
+			resolvePath(&side.CAFile)
 		}
 	}
 	for _, db := range c.Databases {
-		db.Secret.anchor(anchor)
+		db.Secret.resolvePaths(resolvePath)
 	}
 	for _, user := range c.Users {
-		user.Secret.anchor(anchor)
+		user.Secret.resolvePaths(resolvePath)
 	}
 	if !strings.HasPrefix(c.UnixSocketDir, "@") {
-		anchor(&c.UnixSocketDir)
+		resolvePath(&c.UnixSocketDir)
 	}
 	return nil
 }

@@ -50,11 +50,11 @@ func (s *SecretSource) complete(hasPassword bool) error {
 	return nil
 }
 
-// anchor leaves a bare program name alone, to be found in PATH.
-func (s *SecretSource) anchor(anchor func(path *string)) {
-	anchor(&s.File)
+// resolvePaths leaves a bare program name alone, to be found in PATH.
+func (s *SecretSource) resolvePaths(resolvePath func(path *string)) {
+	resolvePath(&s.File)
 	if len(s.Command) > 0 && strings.Contains(s.Command[0], "/") {
-		anchor(&s.Command[0])
+		resolvePath(&s.Command[0])
 	}
 }
 

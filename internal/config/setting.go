@@ -133,22 +133,22 @@ func (sc scope[T]) find(name string) (setting[T], error) {
 	if i := slices.Index(names, name); i >= 0 {
 		return sc.settings[i], nil
 	}
-	guess, distance := nearest(name, names)
-	if homes := sectionsOf(name); homes != "" {
-		return setting[T]{}, fmt.Errorf("%s belongs in %s; the nearest setting in %s is %s", name, homes, sc.section, guess)
+	suggestion, distance := nearest(name, names)
+	if sections := sectionsOf(name); sections != "" {
+		return setting[T]{}, fmt.Errorf("%s belongs in %s; the nearest setting in %s is %s", name, sections, sc.section, suggestion)
 	}
 	if distance <= typoDistance {
-		return setting[T]{}, fmt.Errorf("unknown setting %q in %s; did you mean %s?", name, sc.section, guess)
+		return setting[T]{}, fmt.Errorf("unknown setting %q in %s; did you mean %s?", name, sc.section, suggestion)
 	}
-	return setting[T]{}, fmt.Errorf("unknown setting %q in %s; the nearest known one is %s", name, sc.section, guess)
+	return setting[T]{}, fmt.Errorf("unknown setting %q in %s; the nearest known one is %s", name, sc.section, suggestion)
 }
 
 // sectionsOf names the sections that accept a setting, or is empty.
 func sectionsOf(name string) string {
-	return strings.Join(slices.Concat(globalScope().home(name), databaseScope().home(name), userScope().home(name)), " or ")
+	return strings.Join(slices.Concat(globalScope().sectionOf(name), databaseScope().sectionOf(name), userScope().sectionOf(name)), " or ")
 }
 
-func (sc scope[T]) home(name string) []string {
+func (sc scope[T]) sectionOf(name string) []string {
 	if slices.Contains(sc.names(), name) {
 		return []string{sc.section}
 	}

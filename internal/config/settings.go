@@ -146,6 +146,6 @@ func (s *Settings) KeepAlive() net.KeepAliveConfig {
 func globalScope() scope[Settings] {
 	return scope[Settings]{section: "[pooler]", settings: slices.Concat(
 		listenSettings(), authSettings(), clientTLSSettings(), serverTLSSettings(), poolingSettings(), budgetSettings(),
-		sessionSettings(), serverSettings(), timeoutSettings(), networkSettings(), processSettings(), logSettings(), inertSettings(),
+		sessionSettings(), serverSettings(), timeoutSettings(), networkSettings(), processSettings(), logSettings(), ignoredSettings(),
 	)}
 }

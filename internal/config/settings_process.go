@@ -44,8 +44,8 @@ func syslogFacility() kind[string] {
 	return oneOf("daemon", "auth", "authpriv", "user", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7")
 }
 
-// inertSettings tune parts of PgBouncer that have no counterpart here.
-func inertSettings() []setting[Settings] {
+// ignoredSettings tune parts of PgBouncer that have no counterpart here.
+func ignoredSettings() []setting[Settings] {
 	return []setting[Settings]{
 		declare("pkt_buf", count(), "4096", func(s *Settings) *int { return &s.pktBuf },
 			"No effect: buffers are borrowed while bytes are in flight.").restart(),

@@ -56,11 +56,11 @@ func (c *Config) readSection(section node) error {
 	case "pgbouncer":
 		return section.fail(errors.New("in TOML, the [pgbouncer] section is called [pooler]"))
 	}
-	if homes := sectionsOf(section.key); homes != "" && !section.isTable() {
-		return section.fail(fmt.Errorf("%s belongs in %s", section.key, homes))
+	if sections := sectionsOf(section.key); sections != "" && !section.isTable() {
+		return section.fail(fmt.Errorf("%s belongs in %s", section.key, sections))
 	}
-	guess, _ := nearest(section.key, []string{"pooler", "databases", "users", "peers"})
-	return section.fail(fmt.Errorf("unknown section %q; the nearest known one is [%s]", section.key, guess))
+	suggestion, _ := nearest(section.key, []string{"pooler", "databases", "users", "peers"})
+	return section.fail(fmt.Errorf("unknown section %q; the nearest known one is [%s]", section.key, suggestion))
 }
 
 func readEntries[T any](section node, sc scope[T], add func(name string, entry *T) error) error {
@@ -150,7 +150,7 @@ func nodes(meta *toml.MetaData, file string, table map[string]toml.Primitive) ([
 	for _, key := range slices.Sorted(maps.Keys(table)) {
 		n := node{key: key, file: file}
 		var place toml.ParseError
-		if errors.As(meta.PrimitiveDecode(table[key], &probe{&n.value}), &place) {
+		if errors.As(meta.PrimitiveDecode(table[key], &lineFinder{&n.value}), &place) {
 			n.line = place.Position.Line
 		}
 		if n.isTable() {
@@ -173,10 +173,10 @@ func nodes(meta *toml.MetaData, file string, table map[string]toml.Primitive) ([
 	return all, nil
 }
 
-// A probe takes a value and then fails, because the decoder tells a key's line only in an error.
-type probe struct{ value *any }
+// A lineFinder takes a value and then fails, because the decoder tells a key's line only in an error.
+type lineFinder struct{ value *any }
 
-func (p *probe) UnmarshalTOML(value any) error {
+func (p *lineFinder) UnmarshalTOML(value any) error {
 	*p.value = value
 	return errors.ErrUnsupported
 }

@@ -2,8 +2,8 @@ package proto
 
 import "encoding/binary"
 
-// keptOutput is the largest buffer that an Output keeps for its next use.
-const keptOutput = 256 << 10
+// maxKeptOutput is the largest buffer that an Output keeps for its next use.
+const maxKeptOutput = 256 << 10
 
 // Output collects the bytes for one write. Forwarded bytes are not copied while they are one unbroken run,
 // so they must stay valid until Reset.
@@ -18,29 +18,29 @@ func (o *Output) Forward(data []byte) {
 		o.run = o.run[:n+len(data)]
 		return
 	}
-	o.gather()
+	o.copyRun()
 	o.run = data
 }
 
-func (o *Output) gather() {
+func (o *Output) copyRun() {
 	o.own, o.run = append(o.own, o.run...), nil
 }
 
 // Header begins a message whose body of the given size is added next.
 func (o *Output) Header(kind byte, bodySize int) {
-	o.gather()
+	o.copyRun()
 	o.own = binary.BigEndian.AppendUint32(append(o.own, kind), uint32(bodySize+4))
 }
 
 // Text adds a copy of text.
 func (o *Output) Text(text string) {
-	o.gather()
+	o.copyRun()
 	o.own = append(o.own, text...)
 }
 
 // Copy adds a copy of data.
 func (o *Output) Copy(data []byte) {
-	o.gather()
+	o.copyRun()
 	o.own = append(o.own, data...)
 }
 
@@ -64,7 +64,7 @@ func (o *Output) Ready(status byte) {
 
 // Error adds an ErrorResponse.
 func (o *Output) Error(err *Error) {
-	o.gather()
+	o.copyRun()
 	o.own = err.Append(o.own)
 }
 
@@ -76,14 +76,14 @@ func (o *Output) Bytes() []byte {
 	if len(o.own) == 0 {
 		return o.run
 	}
-	o.gather()
+	o.copyRun()
 	return o.own
 }
 
 // Reset empties the Output.
 func (o *Output) Reset() {
 	o.own, o.run = o.own[:0], nil
-	if cap(o.own) > keptOutput {
+	if cap(o.own) > maxKeptOutput {
 		o.own = nil
 	}
 }

@@ -86,7 +86,7 @@ func TestOutputKeepsOrderAndNeverWritesToReceivedBytes(t *testing.T) {
 
 func TestOutputReusesASmallBufferAndDropsALargeOne(t *testing.T) {
 	var o Output
-	data := make([]byte, keptOutput+1)
+	data := make([]byte, maxKeptOutput+1)
 	allocations := testing.AllocsPerRun(100, func() {
 		o.Forward(data[:100])
 		o.Message(Query, "select 1", "\x00")
@@ -97,7 +97,7 @@ func TestOutputReusesASmallBufferAndDropsALargeOne(t *testing.T) {
 	}
 	o.Copy(data)
 	o.Reset()
-	if cap(o.own) > keptOutput {
+	if cap(o.own) > maxKeptOutput {
 		t.Errorf("kept %d bytes", cap(o.own))
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // addresses is an address field. It is given no IPv4-mapped address.
-type addresses func(net.IP) verdict
+type addresses func(net.IP) matchResult
 
 func (r *reader) parseAddress(l *line) (match addresses, remote bool, err error) {
 	word, err := l.word("address")
@@ -18,18 +18,18 @@ func (r *reader) parseAddress(l *line) (match addresses, remote bool, err error)
 	}
 	switch {
 	case word.is("all"):
-		return func(net.IP) verdict { return yes }, true, nil
+		return func(net.IP) matchResult { return yes }, true, nil
 	case word.is("samehost"):
 		return onInterface(func(own *net.IPNet, ip net.IP) bool { return own.IP.Equal(ip) }), false, nil
 	case word.is("samenet"):
 		return onInterface((*net.IPNet).Contains), true, nil
 	case strings.EqualFold(word.text, "localhost"):
-		return func(ip net.IP) verdict {
-			return verdictOf(ip.Equal(net.IPv4(127, 0, 0, 1)) || ip.Equal(net.IPv6loopback))
+		return func(ip net.IP) matchResult {
+			return matchIf(ip.Equal(net.IPv4(127, 0, 0, 1)) || ip.Equal(net.IPv6loopback))
 		}, false, nil
 	case !strings.ContainsAny(word.text, "/:=") && strings.Trim(word.text, "0123456789.") != "":
 		r.warn(*l, "host name %s is not looked up: %s", word, failsClosed)
-		return func(net.IP) verdict { return maybe }, true, nil
+		return func(net.IP) matchResult { return maybe }, true, nil
 	}
 	network, err := parseNetwork(word, l)
 	if err != nil {
@@ -41,7 +41,7 @@ func (r *reader) parseAddress(l *line) (match addresses, remote bool, err error)
 	}
 	ones, _ := network.Mask.Size() // 0 for a mask with gaps
 	remote = !network.IP.IsLoopback() || ones < 8
-	return func(ip net.IP) verdict { return verdictOf(network.Contains(ip)) }, remote, nil
+	return func(ip net.IP) matchResult { return matchIf(network.Contains(ip)) }, remote, nil
 }
 
 // parseNetwork returns a net.IPNet because that allows masks with gaps, and reads ::ffff:10.0.0.0/104 as IPv4.
@@ -71,7 +71,7 @@ func parseNetwork(word token, l *line) (*net.IPNet, error) {
 
 // onInterface asks at each login, as PostgreSQL does, because interfaces come and go.
 func onInterface(covers func(own *net.IPNet, ip net.IP) bool) addresses {
-	return func(ip net.IP) verdict {
+	return func(ip net.IP) matchResult {
 		interfaces, err := net.InterfaceAddrs()
 		if err != nil {
 			return maybe

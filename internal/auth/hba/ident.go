@@ -54,7 +54,7 @@ func parseIdentity(system, user token) (entry identity, err error) {
 		if err != nil {
 			return entry, err
 		}
-		if strings.Contains(user.text, backReference) && !user.marked("+") && !strings.HasPrefix(user.text, "/") {
+		if strings.Contains(user.text, backReference) && !user.hasSigil("+") && !strings.HasPrefix(user.text, "/") {
 			if entry.pattern.NumSubexp() == 0 {
 				return entry, fmt.Errorf("regular expression %q has no parentheses for %s to refer to", pattern, backReference)
 			}

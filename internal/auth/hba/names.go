@@ -6,16 +6,16 @@ import (
 	"strings"
 )
 
-// verdict says whether a line applies. min is "and", max is "or".
-type verdict int
+// matchResult says whether a line applies. min is "and", max is "or".
+type matchResult int
 
 const (
-	no    verdict = iota
-	maybe         // only PostgreSQL could tell
+	no    matchResult = iota
+	maybe             // only PostgreSQL could tell
 	yes
 )
 
-func verdictOf(b bool) verdict {
+func matchIf(b bool) matchResult {
 	if b {
 		return yes
 	}
@@ -47,7 +47,7 @@ func (n *names) addDatabase(word token) error {
 }
 
 func (n *names) addUser(word token) error {
-	if word.marked("+") {
+	if word.hasSigil("+") {
 		n.membership = word.text
 		n.addExact(word.text[1:])
 		return nil
@@ -78,7 +78,7 @@ func (n *names) addExact(name string) {
 	n.exact[name] = true
 }
 
-func (n *names) match(name, user string) verdict {
+func (n *names) match(name, user string) matchResult {
 	if n.all || n.exact[name] || n.sameUser && name == user {
 		return yes
 	}

@@ -26,7 +26,7 @@ type line struct {
 	fields []field
 }
 
-func (l line) place() string { return fmt.Sprintf("%s:%d", l.file, l.number) }
+func (l line) position() string { return fmt.Sprintf("%s:%d", l.file, l.number) }
 
 // reader follows includes, and collects the warnings of one Load.
 type reader struct {
@@ -37,7 +37,7 @@ type reader struct {
 }
 
 func (r *reader) warn(at line, format string, args ...any) {
-	r.warnings = append(r.warnings, at.place()+": "+fmt.Sprintf(format, args...))
+	r.warnings = append(r.warnings, at.position()+": "+fmt.Sprintf(format, args...))
 }
 
 // read calls visit for each line of file that says something, and for those of the files that it includes.
@@ -57,8 +57,8 @@ func (r *reader) read(file string, visit func(line) error) error {
 		if continued {
 			continue
 		}
-		if err := r.interpret(at, parts, visit); err != nil {
-			return fmt.Errorf("%s: %w", at.place(), err)
+		if err := r.parseLine(at, parts, visit); err != nil {
+			return fmt.Errorf("%s: %w", at.position(), err)
 		}
 		at.number += len(parts)
 		parts = parts[:0]
@@ -97,7 +97,7 @@ func (r *reader) enter(file string) (string, error) {
 	return text, nil
 }
 
-func (r *reader) interpret(at line, parts []string, visit func(line) error) error {
+func (r *reader) parseLine(at line, parts []string, visit func(line) error) error {
 	fields, comment, err := split(strings.Join(parts, ""))
 	if err != nil {
 		return err
@@ -112,7 +112,7 @@ func (r *reader) interpret(at line, parts []string, visit func(line) error) erro
 		return nil
 	}
 	if len(fields) == 2 && len(fields[0]) == 1 && len(fields[1]) == 1 {
-		target := beside(at.file, fields[1][0].text)
+		target := resolvePath(at.file, fields[1][0].text)
 		switch fields[0][0].text {
 		case "include":
 			return r.read(target, visit)
@@ -163,11 +163,11 @@ func (r *reader) expand(file string, words field) (field, error) {
 		if word.isPassword() {
 			return append(result, words[i:]...), nil
 		}
-		if !word.marked("@") {
+		if !word.hasSigil("@") {
 			result = append(result, word)
 			continue
 		}
-		err := r.read(beside(file, word.text[1:]), func(l line) error {
+		err := r.read(resolvePath(file, word.text[1:]), func(l line) error {
 			result = append(result, slices.Concat(l.fields...)...)
 			return nil
 		})
@@ -178,7 +178,7 @@ func (r *reader) expand(file string, words field) (field, error) {
 	return result, nil
 }
 
-func beside(file, name string) string {
+func resolvePath(file, name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}

@@ -73,11 +73,11 @@ func (p Peer) transport() transport {
 	return overTCP
 }
 
-func (r *Rule) applies(p Peer) verdict {
+func (r *Rule) applies(p Peer) matchResult {
 	if r.transport&p.transport() == 0 {
 		return no
 	}
-	database := verdictOf(r.databases.replication)
+	database := matchIf(r.databases.replication)
 	if !p.PhysicalReplication {
 		database = r.databases.match(p.Database, p.User)
 	}

@@ -20,7 +20,7 @@ type field []token
 
 func (t token) is(keyword string) bool { return !t.quoted && t.text == keyword }
 
-func (t token) marked(sign string) bool {
+func (t token) hasSigil(sign string) bool {
 	return !t.quoted && len(t.text) > 1 && strings.HasPrefix(t.text, sign)
 }
 
@@ -77,7 +77,7 @@ func cutToken(line string) (word token, rest string, err error) {
 			size = 2
 		case r == '"':
 			inside = !inside
-		case !inside && deceptive(r):
+		case !inside && isLookalike(r):
 			return token{}, "", fmt.Errorf("character %U is neither a plain space nor a plain quote: retype it, or put the word in double quotes", r)
 		default:
 			text.WriteString(line[:size])
@@ -91,7 +91,7 @@ func cutToken(line string) (word token, rest string, err error) {
 	return word, line, nil
 }
 
-// deceptive spots what pasting leaves behind. Taken as part of a name, it would switch off a reject line unseen.
-func deceptive(r rune) bool {
+// isLookalike spots what pasting leaves behind. Taken as part of a name, it would switch off a reject line unseen.
+func isLookalike(r rune) bool {
 	return unicode.IsSpace(r) || unicode.IsControl(r) || strings.ContainsRune("\u200b\ufeff“”", r)
 }

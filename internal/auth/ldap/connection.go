@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	failoverAfter = 5 * time.Second
-	maxReceived   = 1 << 20 // a check needs a certificate chain and a few short replies
+	dialTimeout = 5 * time.Second
+	maxReceived = 1 << 20 // a check needs a certificate chain and a few short replies
 )
 
 type endpoint struct{ host, port string }
@@ -26,8 +26,8 @@ type connection struct {
 	socket net.Conn
 }
 
-// endWith closes the socket when ctx ends, which is the only way to interrupt the library.
-func (c *connection) endWith(ctx context.Context) (stop func() bool) {
+// closeOnCancel closes the socket when ctx ends, which is the only way to interrupt the library.
+func (c *connection) closeOnCancel(ctx context.Context) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { _ = c.socket.Close() })
 }
 
@@ -43,18 +43,18 @@ func (d *Directory) connect(ctx context.Context) (*connection, error) {
 	if d.ldaps && d.startTLS {
 		return nil, errors.New("ldaptls=1 cannot be used with ldaps, which is encrypted already")
 	}
-	var secure *tls.Config
+	var tlsConfig *tls.Config
 	if d.ldaps || d.startTLS {
 		var err error
-		secure, err = loadTLS()
+		tlsConfig, err = loadTLS()
 		if err != nil {
 			return nil, fmt.Errorf("TLS settings for LDAP: %w", err)
 		}
 	}
 	var failures []error
 	for i, server := range d.servers {
-		attempt, cancel := share(ctx, len(d.servers)-i)
-		conn, err := d.dial(attempt, server, secure)
+		attempt, cancel := withDialTimeout(ctx, len(d.servers)-i)
+		conn, err := d.dial(attempt, server, tlsConfig)
 		if err != nil && attempt.Err() != nil {
 			err = attempt.Err()
 		}
@@ -67,30 +67,30 @@ func (d *Directory) connect(ctx context.Context) (*connection, error) {
 	return nil, errors.Join(failures...)
 }
 
-// share keeps a silent server from using up the time of those after it.
-func share(ctx context.Context, servers int) (context.Context, context.CancelFunc) {
+// withDialTimeout keeps a silent server from using up the time of those after it.
+func withDialTimeout(ctx context.Context, servers int) (context.Context, context.CancelFunc) {
 	if servers == 1 {
 		return context.WithCancel(ctx)
 	}
-	limit := failoverAfter
+	limit := dialTimeout
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)/time.Duration(servers))
 	}
 	return context.WithTimeout(ctx, limit)
 }
 
-func (d *Directory) dial(ctx context.Context, server endpoint, secure *tls.Config) (*connection, error) {
+func (d *Directory) dial(ctx context.Context, server endpoint, tlsConfig *tls.Config) (*connection, error) {
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", server.String())
 	if err != nil {
 		return nil, err
 	}
-	if secure != nil {
-		secure = secure.Clone()
-		secure.ServerName = server.host
+	if tlsConfig != nil {
+		tlsConfig = tlsConfig.Clone()
+		tlsConfig.ServerName = server.host
 	}
-	var wire net.Conn = &rationed{Conn: socket, input: io.LimitReader(socket, maxReceived)}
+	var wire net.Conn = &limitedConn{Conn: socket, input: io.LimitReader(socket, maxReceived)}
 	if d.ldaps {
-		encrypted := tls.Client(wire, secure)
+		encrypted := tls.Client(wire, tlsConfig)
 		if err := encrypted.HandshakeContext(ctx); err != nil {
 			_ = socket.Close()
 			return nil, err
@@ -100,8 +100,8 @@ func (d *Directory) dial(ctx context.Context, server endpoint, secure *tls.Confi
 	conn := &connection{Conn: goldap.NewConn(wire, d.ldaps), socket: socket}
 	conn.Start()
 	if d.startTLS {
-		defer conn.endWith(ctx)()
-		if err := conn.StartTLS(secure); err != nil {
+		defer conn.closeOnCancel(ctx)()
+		if err := conn.StartTLS(tlsConfig); err != nil {
 			conn.close()
 			return nil, fmt.Errorf("StartTLS: %w", err)
 		}
@@ -109,10 +109,10 @@ func (d *Directory) dial(ctx context.Context, server endpoint, secure *tls.Confi
 	return conn, nil
 }
 
-// rationed cuts off a server that sends too much. The library's own limit is a global, of 2 GiB a message.
-type rationed struct {
+// limitedConn cuts off a server that sends too much. The library's own limit is a global, of 2 GiB a message.
+type limitedConn struct {
 	net.Conn
 	input io.Reader
 }
 
-func (r *rationed) Read(p []byte) (int, error) { return r.input.Read(p) }
+func (c *limitedConn) Read(p []byte) (int, error) { return c.input.Read(p) }

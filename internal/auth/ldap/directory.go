@@ -38,7 +38,7 @@ func (d *Directory) Check(ctx context.Context, user, password string) error {
 		return err
 	}
 	defer conn.close()
-	defer conn.endWith(ctx)()
+	defer conn.closeOnCancel(ctx)()
 
 	if d.filter == "" {
 		err = bind(conn, d.prefix+goldap.EscapeDN(user)+d.suffix, password)

@@ -26,7 +26,7 @@ func New(options map[string]string) (*Directory, error) {
 	d := &Directory{scope: goldap.ScopeWholeSubtree}
 	if text, ok := options["ldapurl"]; ok {
 		var err error
-		d.scope, err = spreadURL(text, options)
+		d.scope, err = expandURL(text, options)
 		if err != nil {
 			return nil, fmt.Errorf("ldapurl: %w", err)
 		}
@@ -40,8 +40,8 @@ func New(options map[string]string) (*Directory, error) {
 	return d, nil
 }
 
-// spreadURL adds the options that ldap[s]://host[:port]/basedn[?attribute[?scope[?filter]]] stands for.
-func spreadURL(text string, options map[string]string) (scope int, err error) {
+// expandURL adds the options that ldap[s]://host[:port]/basedn[?attribute[?scope[?filter]]] stands for.
+func expandURL(text string, options map[string]string) (scope int, err error) {
 	malformed := errors.New("expected ldap[s]://host[:port]/basedn[?attribute[?scope[?filter]]]")
 	address, query, _ := strings.Cut(strings.ReplaceAll(text, "#", "%23"), "?")
 	u, err := url.Parse(address)

@@ -59,27 +59,27 @@ func (c ldapConf) tls() (*tls.Config, error) {
 	if check := c["TLS_CRLCHECK"]; c["TLS_CRLFILE"] != "" || check != "" && !strings.EqualFold(check, "none") {
 		return nil, errors.New("TLS_CRLCHECK and TLS_CRLFILE are not supported")
 	}
-	secure := &tls.Config{MinVersion: tls.VersionTLS12}
+	tlsConfig := &tls.Config{MinVersion: tls.VersionTLS12}
 	if c["TLS_PROTOCOL_MIN"] == "3.4" {
-		secure.MinVersion = tls.VersionTLS13
+		tlsConfig.MinVersion = tls.VersionTLS13
 	}
 	if c["TLS_CERT"] != "" {
 		pair, err := tls.LoadX509KeyPair(c["TLS_CERT"], c["TLS_KEY"])
 		if err != nil {
 			return nil, fmt.Errorf("TLS_CERT and TLS_KEY: %w", err)
 		}
-		secure.Certificates = []tls.Certificate{pair}
+		tlsConfig.Certificates = []tls.Certificate{pair}
 	}
 	var err error
 	switch level := strings.ToLower(c["TLS_REQCERT"]); level {
 	case "never", "allow":
-		secure.InsecureSkipVerify = true
+		tlsConfig.InsecureSkipVerify = true
 	case "", "try", "demand", "hard":
-		secure.RootCAs, err = c.roots()
+		tlsConfig.RootCAs, err = c.roots()
 	default:
 		err = fmt.Errorf("TLS_REQCERT is %q: use never, allow, try, demand or hard", level)
 	}
-	return secure, err
+	return tlsConfig, err
 }
 
 // roots returns nil for the system's roots.

@@ -45,10 +45,10 @@ func (a allowed13) check(state tls.ConnectionState) error {
 	return nil
 }
 
-// steer strikes the forbidden suites from a client's offer, so that crypto/tls picks an allowed one. That it chooses
+// filterHello strikes the forbidden suites from a client's offer, so that crypto/tls picks an allowed one. That it chooses
 // from this very slice is not documented: if that changes, check refuses the connection and a test fails.
 // The handshake's transcript is of the bytes as sent, and is unaffected.
-func (a allowed13) steer(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+func (a allowed13) filterHello(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	const nullSuite = 0
 	for i, id := range hello.CipherSuites {
 		if a.forbids(id) {

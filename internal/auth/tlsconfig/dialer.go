@@ -72,15 +72,15 @@ func (d *Dialer) Config(host string) *tls.Config {
 	return cfg
 }
 
-func (d *Dialer) verify(host string, shown []*x509.Certificate) error {
+func (d *Dialer) verify(host string, peerCerts []*x509.Certificate) error {
 	if !d.verifies {
 		return nil
 	}
 	options := x509.VerifyOptions{Roots: d.roots, Intermediates: x509.NewCertPool()}
-	for _, intermediate := range shown[1:] {
+	for _, intermediate := range peerCerts[1:] {
 		options.Intermediates.AddCert(intermediate)
 	}
-	leaf := shown[0]
+	leaf := peerCerts[0]
 	chains, err := leaf.Verify(options)
 	if err != nil || d.settings.Mode != config.SSLVerifyFull {
 		return err

@@ -39,7 +39,7 @@ func ForClients(settings config.TLS) (*Listener, error) {
 			return nil, errors.New("client_tls13_ciphers needs X25519 in client_tls_ecdhcurve: " +
 				"the cipher cannot be chosen for a client that is asked for another key")
 		}
-		cfg.GetConfigForClient = suites13.steer
+		cfg.GetConfigForClient = suites13.filterHello
 	}
 	cfg.VerifyConnection = suites13.check
 	// Without a CA file, crypto/tls would trust the system's authorities to name our users.

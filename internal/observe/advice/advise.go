@@ -73,12 +73,12 @@ func Advise(pools []Pool) []stats.Advice {
 	rows := make([]stats.Advice, len(pools))
 	for i, p := range pools {
 		peak, ago := p.Past.peak()
-		e := examination{Pool: p, peak: peak, row: stats.Advice{Database: p.Database, User: p.User, Size: p.Size}}
+		a := analysis{Pool: p, peak: peak, row: stats.Advice{Database: p.Database, User: p.User, Size: p.Size}}
 		for _, active := range servers[p.Server][ago : ago+window] {
-			e.serverActive += active / window
+			a.serverActive += active / window
 		}
-		e.examine()
-		rows[i] = e.row
+		a.analyze()
+		rows[i] = a.row
 	}
 	return rows
 }

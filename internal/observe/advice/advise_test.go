@@ -23,7 +23,7 @@ func (p phase) queued() phase              { p.Waiters = 30; return p }
 func (p phase) idle(share float32) phase   { p.Idle = share * p.Backends; return p }
 func (p phase) pinned(share float32) phase { p.Pinned = share * p.Backends; return p }
 
-func recordOf(phases ...phase) *History {
+func historyOf(phases ...phase) *History {
 	var r History
 	for _, p := range phases {
 		for range p.seconds {
@@ -33,7 +33,7 @@ func recordOf(phases ...phase) *History {
 	return &r
 }
 
-func past(phases ...phase) Past { return recordOf(phases...).Past() }
+func past(phases ...phase) Past { return historyOf(phases...).Past() }
 
 const ms = time.Millisecond
 
@@ -113,7 +113,7 @@ func TestAPoolCanCountOnWhatOthersLeaveOrAnEvenShare(t *testing.T) {
 }
 
 func TestARecordKeepsTheLastMinutesInOrderAndNothingOfAnUnusedPool(t *testing.T) {
-	r := recordOf(minute(0, 0))
+	r := historyOf(minute(0, 0))
 	for i := range 1000 {
 		r.Add(stats.Sample{Rate: float32(i + 1)})
 	}

@@ -18,8 +18,8 @@ const (
 	roundTrips = 5 * time.Millisecond
 )
 
-// examination works out one pool's row.
-type examination struct {
+// analysis works out one pool's row.
+type analysis struct {
 	Pool
 	peak         load
 	serverActive float64 // backends at work at that peak, over all the server's pools
@@ -27,182 +27,182 @@ type examination struct {
 	row          stats.Advice
 }
 
-func (e *examination) examine() {
-	if e.lacksData() {
-		e.conclude(stats.TooLittleData, "", "Look again under load.")
+func (a *analysis) analyze() {
+	if a.tooLittleData() {
+		a.conclude(stats.TooLittleData, "", "Look again under load.")
 		return
 	}
-	e.measure()
+	a.measure()
 	// Faults that a bigger pool would only hide or worsen come first.
 	switch {
-	case e.peak.idle >= e.peak.backends/2 && (e.queued() || e.peak.idle >= 1) &&
-		(e.peak.rate == 0 || e.peak.perTransaction(e.peak.idle) >= roundTrips):
-		e.idling()
-	case e.overloaded():
-		e.relieveServer()
-	case e.queued() && e.peak.pinned >= e.peak.backends/2:
-		e.pinned()
-	case e.Size > 0 && e.row.Advised > e.Size:
-		e.conclude(stats.TooSmall, sizeSetting, "Raise pool_size to %d.", e.row.Advised)
-	case e.queued() && e.cappedBy != "":
-		e.constrained()
+	case a.peak.idle >= a.peak.backends/2 && (a.queued() || a.peak.idle >= 1) &&
+		(a.peak.rate == 0 || a.peak.perTransaction(a.peak.idle) >= roundTrips):
+		a.adviseIdle()
+	case a.overloaded():
+		a.adviseOverloaded()
+	case a.queued() && a.peak.pinned >= a.peak.backends/2:
+		a.advisePinned()
+	case a.Size > 0 && a.row.Advised > a.Size:
+		a.conclude(stats.TooSmall, sizeSetting, "Raise pool_size to %d.", a.row.Advised)
+	case a.queued() && a.cappedBy != "":
+		a.adviseCapped()
 	default:
-		e.considerShrinking()
+		a.considerShrinking()
 	}
 }
 
-func (e *examination) note(format string, args ...any) {
-	e.row.Evidence = strings.TrimSpace(e.row.Evidence + " " + fmt.Sprintf(format, args...))
+func (a *analysis) note(format string, args ...any) {
+	a.row.Evidence = strings.TrimSpace(a.row.Evidence + " " + fmt.Sprintf(format, args...))
 }
 
-func (e *examination) conclude(diagnosis stats.Diagnosis, setting, action string, args ...any) {
-	e.row.Diagnosis, e.row.Setting, e.row.Action = diagnosis, setting, fmt.Sprintf(action, args...)
+func (a *analysis) conclude(diagnosis stats.Diagnosis, setting, action string, args ...any) {
+	a.row.Diagnosis, a.row.Setting, a.row.Action = diagnosis, setting, fmt.Sprintf(action, args...)
 }
 
-func (e *examination) queued() bool { return e.peak.waiters >= 0.5 }
+func (a *analysis) queued() bool { return a.peak.waiters >= 0.5 }
 
-// lacksData lets a pool pass whose backends are all stuck, although it ends no transactions.
-func (e *examination) lacksData() bool {
-	switch transactions := e.Past.transactions(); {
-	case len(e.Past.samples) > 0 && len(e.Past.samples) < window:
-		e.note("The pool has been in use for under %d seconds.", window)
-	case transactions >= minTransactions || e.peak.backends >= 0.9:
+// tooLittleData lets a pool pass whose backends are all stuck, although it ends no transactions.
+func (a *analysis) tooLittleData() bool {
+	switch transactions := a.Past.transactions(); {
+	case len(a.Past.samples) > 0 && len(a.Past.samples) < window:
+		a.note("The pool has been in use for under %d seconds.", window)
+	case transactions >= minTransactions || a.peak.backends >= 0.9:
 		return false
-	case e.queued():
-		e.note("Clients waited while no backend was in use: the database is paused, or its server is unreachable or full.")
+	case a.queued():
+		a.note("Clients waited while no backend was in use: the database is paused, or its server is unreachable or full.")
 	default:
-		e.note("Only %.0f transactions in the last 5 minutes; advice needs %d.", transactions, minTransactions)
+		a.note("Only %.0f transactions in the last 5 minutes; advice needs %d.", transactions, minTransactions)
 	}
 	return true
 }
 
-func (e *examination) measure() {
-	peak, row := e.peak, &e.row
+func (a *analysis) measure() {
+	peak, row := a.peak, &a.row
 	row.PeakRate, row.HoldTime, row.Needed = peak.rate, peak.perTransaction(peak.backends), peak.backends
 	row.Advised = sizeFor(peak.backends)
 	if peak.rate == 0 {
-		e.note("At the peak, %.1f backends were held and no transaction ended.", peak.backends)
+		a.note("At the peak, %.1f backends were held and no transaction ended.", peak.backends)
 	} else {
-		e.note("At the peak, %.1f transactions a second held a backend for %s each: %.1f in use, %d with headroom.",
+		a.note("At the peak, %.1f transactions a second held a backend for %s each: %.1f in use, %d with headroom.",
 			peak.rate, milliseconds(row.HoldTime), peak.backends, row.Advised)
 	}
-	if e.queued() {
-		e.note("%.1f clients were waiting, so the demand may be higher.", peak.waiters)
+	if a.queued() {
+		a.note("%.1f clients were waiting, so the demand may be higher.", peak.waiters)
 	}
-	if e.Cores > 0 && peak.active() > 0 {
+	if a.Cores > 0 && peak.active() > 0 {
 		// The cores trim only the headroom here: going below what is in use needs a sign of overload.
-		e.limit(Limit{coresSetting, max(e.fitsCores(), int(math.Round(peak.backends)))})
+		a.limit(Limit{coresSetting, max(a.fitsCores(), int(math.Round(peak.backends)))})
 	}
-	for _, limit := range e.Limits {
-		e.limit(limit)
+	for _, limit := range a.Limits {
+		a.limit(limit)
 	}
-	if e.cappedBy != "" {
-		e.note("%s leaves room for %d.", e.cappedBy, row.Advised)
+	if a.cappedBy != "" {
+		a.note("%s leaves room for %d.", a.cappedBy, row.Advised)
 	}
 }
 
-func (e *examination) limit(limit Limit) {
-	if most := max(limit.Max, 1); most < e.row.Advised {
-		e.row.Advised, e.cappedBy = most, limit.Setting
+func (a *analysis) limit(limit Limit) {
+	if most := max(limit.Max, 1); most < a.row.Advised {
+		a.row.Advised, a.cappedBy = most, limit.Setting
 	}
 }
 
 // fitsCores is the pool's size if all the server's pools grew or shrank alike until the cores were just busy.
 // A backend that is held but idle needs no core.
-func (e *examination) fitsCores() int {
-	return max(int(min(e.peak.backends*float64(busyLimit(e.Cores))/e.serverActive+0.01, math.MaxInt32)), 1)
+func (a *analysis) fitsCores() int {
+	return max(int(min(a.peak.backends*float64(busyLimit(a.Cores))/a.serverActive+0.01, math.MaxInt32)), 1)
 }
 
-func (e *examination) overloaded() bool {
-	if e.peak.active() < 0.9 {
+func (a *analysis) overloaded() bool {
+	if a.peak.active() < 0.9 {
 		return false
 	}
-	if e.Cores == 0 {
-		return e.queued() && e.slowed()
+	if a.Cores == 0 {
+		return a.queued() && a.slowed()
 	}
-	limit := float64(busyLimit(e.Cores))
-	return e.serverActive >= 2*limit ||
-		e.serverActive >= 0.95*limit && (e.queued() || e.slowed()) ||
-		e.serverActive >= float64(e.Cores) && e.queued() && e.slowed()
+	limit := float64(busyLimit(a.Cores))
+	return a.serverActive >= 2*limit ||
+		a.serverActive >= 0.95*limit && (a.queued() || a.slowed()) ||
+		a.serverActive >= float64(a.Cores) && a.queued() && a.slowed()
 }
 
 // slowed reports whether the server has done about as much with half of the backends.
-func (e *examination) slowed() bool {
-	best := e.Past.day.best
-	return best.power() > 0 && e.peak.active() >= 2*best.active() && e.peak.rate <= 1.2*best.rate
+func (a *analysis) slowed() bool {
+	best := a.Past.day.best
+	return best.power() > 0 && a.peak.active() >= 2*best.active() && a.peak.rate <= 1.2*best.rate
 }
 
-func (e *examination) relieveServer() {
-	if best := e.Past.day.best; e.slowed() {
-		e.note("The server has also done %.1f a second with only %.1f at work, in %s each.",
+func (a *analysis) adviseOverloaded() {
+	if best := a.Past.day.best; a.slowed() {
+		a.note("The server has also done %.1f a second with only %.1f at work, in %s each.",
 			best.rate, best.active(), milliseconds(best.perTransaction(best.active())))
 	}
-	e.row.Advised = min(e.row.Advised, int(math.Round(e.peak.backends)))
-	if e.Cores > 0 {
-		e.note("%.1f backends were at work on a server whose %d cores suit %d.", e.serverActive, e.Cores, busyLimit(e.Cores))
-		e.row.Advised = min(e.row.Advised, e.fitsCores())
+	a.row.Advised = min(a.row.Advised, int(math.Round(a.peak.backends)))
+	if a.Cores > 0 {
+		a.note("%.1f backends were at work on a server whose %d cores suit %d.", a.serverActive, a.Cores, busyLimit(a.Cores))
+		a.row.Advised = min(a.row.Advised, a.fitsCores())
 	}
-	const cure = "Look for slow queries and lock waits, or add capacity to the server."
+	const suggestion = "Look for slow queries and lock waits, or add capacity to the server."
 	switch {
-	case e.Size == 0 || e.row.Advised < e.Size:
-		e.conclude(stats.ServerOverloaded, sizeSetting, "More backends would hurt: lower pool_size to %d. %s", e.row.Advised, cure)
-	case e.Cores == 0:
-		e.conclude(stats.ServerOverloaded, coresSetting, "More backends would hurt: do not raise pool_size. %s Set server_cores for a size.", cure)
+	case a.Size == 0 || a.row.Advised < a.Size:
+		a.conclude(stats.ServerOverloaded, sizeSetting, "More backends would hurt: lower pool_size to %d. %s", a.row.Advised, suggestion)
+	case a.Cores == 0:
+		a.conclude(stats.ServerOverloaded, coresSetting, "More backends would hurt: do not raise pool_size. %s Set server_cores for a size.", suggestion)
 	default:
-		e.conclude(stats.ServerOverloaded, "", "More backends would hurt: do not raise pool_size. %s", cure)
+		a.conclude(stats.ServerOverloaded, "", "More backends would hurt: do not raise pool_size. %s", suggestion)
 	}
 }
 
-func (e *examination) idling() {
-	e.note("%.0f%% of that was idle in a transaction; without it, %d would do.",
-		100*e.peak.idle/e.peak.backends, sizeFor(e.peak.backends-e.peak.idle))
-	e.conclude(stats.IdleInTransaction, "idle_transaction_timeout",
+func (a *analysis) adviseIdle() {
+	a.note("%.0f%% of that was idle in a transaction; without it, %d would do.",
+		100*a.peak.idle/a.peak.backends, sizeFor(a.peak.backends-a.peak.idle))
+	a.conclude(stats.IdleInTransaction, "idle_transaction_timeout",
 		"Find the clients in SHOW HOLDERS and end their transactions sooner, or set idle_transaction_timeout.")
 }
 
-func (e *examination) pinned() {
-	e.note("%.0f%% of that was kept between transactions; without it, %d would do.",
-		100*e.peak.pinned/e.peak.backends, sizeFor(e.peak.backends-e.peak.pinned))
-	if e.SessionMode {
-		e.conclude(stats.MostlyPinned, "pool_mode", "Set pool_mode to transaction, or give each client a backend.")
+func (a *analysis) advisePinned() {
+	a.note("%.0f%% of that was kept between transactions; without it, %d would do.",
+		100*a.peak.pinned/a.peak.backends, sizeFor(a.peak.backends-a.peak.pinned))
+	if a.SessionMode {
+		a.conclude(stats.MostlyPinned, "pool_mode", "Set pool_mode to transaction, or give each client a backend.")
 	} else {
-		e.conclude(stats.MostlyPinned, "max_pinned_connections", "Find the causes in SHOW PINS, or lower max_pinned_connections.")
+		a.conclude(stats.MostlyPinned, "max_pinned_connections", "Find the causes in SHOW PINS, or lower max_pinned_connections.")
 	}
 }
 
-func (e *examination) constrained() {
-	switch e.cappedBy {
+func (a *analysis) adviseCapped() {
+	switch a.cappedBy {
 	case budgetSetting:
-		e.conclude(stats.TooSmall, budgetSetting,
+		a.conclude(stats.TooSmall, budgetSetting,
 			"A bigger pool_size would not help. See SHOW BUDGET, and free connections or raise a fixed server_budget or the server's max_connections.")
 	case coresSetting:
-		e.conclude(stats.ServerOverloaded, "", "The server's cores have no room for more backends: do not raise pool_size.")
+		a.conclude(stats.ServerOverloaded, "", "The server's cores have no room for more backends: do not raise pool_size.")
 	default:
-		e.conclude(stats.TooSmall, e.cappedBy, "A bigger pool_size would not help. Raise %s.", e.cappedBy)
+		a.conclude(stats.TooSmall, a.cappedBy, "A bigger pool_size would not help. Raise %s.", a.cappedBy)
 	}
 }
 
 // considerShrinking looks at the whole day, or a quiet night would halve the pool that the morning needs.
-func (e *examination) considerShrinking() {
-	busiest := e.Past.day.busiest.backends
-	enough := sizeFor(max(busiest, e.peak.backends))
-	if enough > sizeFor(e.peak.backends) {
-		e.note("An earlier peak had %.1f in use.", busiest)
-		e.row.Advised = enough
-		if e.Size > 0 {
-			e.row.Advised = min(enough, e.Size)
+func (a *analysis) considerShrinking() {
+	busiest := a.Past.day.busiest.backends
+	enough := sizeFor(max(busiest, a.peak.backends))
+	if enough > sizeFor(a.peak.backends) {
+		a.note("An earlier peak had %.1f in use.", busiest)
+		a.row.Advised = enough
+		if a.Size > 0 {
+			a.row.Advised = min(enough, a.Size)
 		}
-		for _, limit := range e.Limits {
-			e.limit(limit)
+		for _, limit := range a.Limits {
+			a.limit(limit)
 		}
 	}
 	const worthwhile = 5 // backends saved
-	if e.queued() || e.Size > 0 && e.Size < max(2*enough, enough+worthwhile) {
-		e.conclude(stats.WellSized, "", "Nothing to change.")
+	if a.queued() || a.Size > 0 && a.Size < max(2*enough, enough+worthwhile) {
+		a.conclude(stats.WellSized, "", "Nothing to change.")
 		return
 	}
-	e.conclude(stats.TooBig, sizeSetting, "Lower pool_size to %d, if the last %v included your busiest time.",
-		e.row.Advised, time.Duration(e.Past.seconds)*time.Second)
+	a.conclude(stats.TooBig, sizeSetting, "Lower pool_size to %d, if the last %v included your busiest time.",
+		a.row.Advised, time.Duration(a.Past.seconds)*time.Second)
 }
 
 func milliseconds(d time.Duration) string {

@@ -121,9 +121,9 @@ func clientMetrics() []metric {
 			func(s *snapshot) uint64 { return s.LoginFailures }),
 		overall("server_login_failures_total", "Failed attempts to open a server connection.", counter,
 			func(s *snapshot) uint64 { return s.ServerLoginFailures }),
-		tally("client_errors_total", "Clients refused or disconnected with an error", "cause", stats.Causes(),
+		countByKey("client_errors_total", "Clients refused or disconnected with an error", "cause", stats.Causes(),
 			func(s *snapshot) map[stats.Cause]uint64 { return s.Errors }),
-		tally("timeouts_total", "Clients that a timeout has ended", "setting", stats.Timeouts(),
+		countByKey("timeouts_total", "Clients that a timeout has ended", "setting", stats.Timeouts(),
 			func(s *snapshot) map[string]uint64 { return s.Timeouts }),
 	}
 }

@@ -110,8 +110,8 @@ func overall(name, help string, kind kind, value func(*snapshot) uint64) metric 
 	return metric{name, help, kind, nil, func(s *snapshot, out series) { out.value(float64(value(s))) }}
 }
 
-// tally shows every key from the start, since rate() misses the step that creates a series.
-func tally[Key ~string](name, what, label string, keys []Key, counts func(*snapshot) map[Key]uint64) metric {
+// countByKey shows every key from the start, since rate() misses the step that creates a series.
+func countByKey[Key ~string](name, what, label string, keys []Key, counts func(*snapshot) map[Key]uint64) metric {
 	quoted := make([]string, len(keys))
 	for i, key := range keys {
 		quoted[i] = "`" + string(key) + "`"

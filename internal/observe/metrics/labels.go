@@ -25,8 +25,8 @@ type labeler struct {
 	pools     map[poolKey]bool
 
 	// The databases without a place add their growth to rest. A plain sum would fall when one is dropped.
-	rest     stats.Usage
-	unplaced map[string]stats.Usage // as last read
+	rest      stats.Usage
+	unlabeled map[string]stats.Usage // as last read
 }
 
 func (l *labeler) read(source Source) *snapshot {
@@ -45,7 +45,7 @@ func (l *labeler) read(source Source) *snapshot {
 			keys = append(keys, poolKey{database, label(p.User)})
 		}
 	}
-	l.pools, s.pools = place(l.pools, keys, s.MaxLabeled), map[poolKey][]stats.Pool{}
+	l.pools, s.pools = assignLabels(l.pools, keys, s.MaxLabeled), map[poolKey][]stats.Pool{}
 	for _, p := range pools {
 		key := poolKey{databaseLabel(p.Database), label(p.User)}
 		if !l.pools[key] {
@@ -70,38 +70,38 @@ func (l *labeler) labelUsage(rows []stats.Usage, limit int) map[string]*stats.Us
 			names = append(names, rows[i].Database)
 		}
 	}
-	l.databases = place(l.databases, names, limit)
-	usage, unplaced := map[string]*stats.Usage{}, map[string]stats.Usage{}
+	l.databases = assignLabels(l.databases, names, limit)
+	usage, unlabeled := map[string]*stats.Usage{}, map[string]stats.Usage{}
 	for _, row := range rows {
 		if !row.Auto || l.databases[row.Database] {
 			usage[label(row.Database)] = &row
 			continue
 		}
-		unplaced[row.Database] = row
+		unlabeled[row.Database] = row
 		// Counts that fall mean that it has been dropped and made again.
-		if last := l.unplaced[row.Database]; last.Logins <= row.Logins && last.Received <= row.Received && last.Sent <= row.Sent {
+		if last := l.unlabeled[row.Database]; last.Logins <= row.Logins && last.Received <= row.Received && last.Sent <= row.Sent {
 			row.Subtract(&last)
 		}
 		l.rest.Add(&row)
 	}
-	l.unplaced = unplaced
-	if len(unplaced) > 0 || l.rest != (stats.Usage{}) {
+	l.unlabeled = unlabeled
+	if len(unlabeled) > 0 || l.rest != (stats.Usage{}) {
 		usage[stats.AllOthers] = new(l.rest)
 	}
 	return usage
 }
 
-// place returns up to limit of the keys, first those that had a place before.
-func place[Key comparable](before map[Key]bool, keys []Key, limit int) map[Key]bool {
-	placed := map[Key]bool{}
+// assignLabels returns up to limit of the keys, first those that had a place before.
+func assignLabels[Key comparable](before map[Key]bool, keys []Key, limit int) map[Key]bool {
+	labeled := map[Key]bool{}
 	for _, had := range []bool{true, false} {
 		for _, key := range keys {
-			if before[key] == had && len(placed) < limit {
-				placed[key] = true
+			if before[key] == had && len(labeled) < limit {
+				labeled[key] = true
 			}
 		}
 	}
-	return placed
+	return labeled
 }
 
 // label quotes a name that is not UTF-8. Two equal label sets would fail the whole scrape, so it

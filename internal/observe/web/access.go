@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	errNoLogin        = errors.New("give the password of one of admin_users or stats_users")
-	errTooManyGuesses = errors.New("too many failed logins; try again in a moment")
+	errNoLogin       = errors.New("give the password of one of admin_users or stats_users")
+	errTooManyLogins = errors.New("too many failed logins; try again in a moment")
 )
 
 // authorize returns nil if the request may see clients' names.
@@ -28,15 +28,15 @@ func (s *site) authorize(r *http.Request) error {
 		return errNoLogin
 	}
 	// Before the check, or a refused guess would still learn the answer.
-	if !s.guesses.take(from, time.Now()) {
-		return errTooManyGuesses
+	if !s.limiter.take(from, time.Now()) {
+		return errTooManyLogins
 	}
 	if !s.source.IsOperator(r.Context(), user, password, from) {
 		// Without the user's name, which may be a password in the wrong field.
 		s.log.Warn("a login to the status page failed", zap.Stringer("addr", from))
 		return errNoLogin
 	}
-	s.guesses.refund(from)
+	s.limiter.refund(from)
 	return nil
 }
 
@@ -63,7 +63,7 @@ func (s *site) login(w http.ResponseWriter, r *http.Request) {
 	case err == nil:
 		w.Header().Set("Location", "./") // http.Redirect would drop a reverse proxy's prefix
 		w.WriteHeader(http.StatusSeeOther)
-	case errors.Is(err, errTooManyGuesses):
+	case errors.Is(err, errTooManyLogins):
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, err.Error(), http.StatusTooManyRequests)
 	default:

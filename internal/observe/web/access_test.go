@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-func TestClientsAreNamedOnlyToThisMachineOrAnOperator(t *testing.T) {
+func TestClientsAreNamedOnlyToThisMachineOrAConsoleUser(t *testing.T) {
 	const here = "127.0.0.1:1"
 	site := new(fakePooler).site()
 	for v, named := range map[visitor]bool{
@@ -26,9 +26,9 @@ func TestClientsAreNamedOnlyToThisMachineOrAnOperator(t *testing.T) {
 		{from: here, host: "localhost", header: "Via"}:             false,
 		{from: "192.0.2.1:1", host: "localhost"}:                   false,
 		{from: "", host: "localhost"}:                              false,
-		stranger():                                                 false,
-		stranger().knowing("pen"):                                  false,
-		stranger().knowing("pencil"):                               true,
+		remoteVisitor():                                            false,
+		remoteVisitor().knowing("pen"):                             false,
+		remoteVisitor().knowing("pencil"):                          true,
 	} {
 		body := v.get(site, "/status.json").Body.String()
 		equal(t, fmt.Sprintf("%+v sees names", v), strings.Contains(body, "secret"), named)
@@ -39,33 +39,33 @@ func TestClientsAreNamedOnlyToThisMachineOrAnOperator(t *testing.T) {
 func TestLoginAsksForThePasswordAndThenLeadsBack(t *testing.T) {
 	site := new(fakePooler).site()
 	for _, password := range []string{"", "pen"} {
-		answer := stranger().knowing(password).get(site, "/login")
+		answer := remoteVisitor().knowing(password).get(site, "/login")
 		equal(t, "status", answer.Code, http.StatusUnauthorized)
 		equal(t, "asks", strings.HasPrefix(answer.Header().Get("WWW-Authenticate"), "Basic "), true)
 	}
-	equal(t, "location", stranger().knowing("pencil").get(site, "/login").Header().Get("Location"), "./")
+	equal(t, "location", remoteVisitor().knowing("pencil").get(site, "/login").Header().Get("Location"), "./")
 }
 
-func TestGuessesAreRationedAndRightPasswordsAreNot(t *testing.T) {
+func TestOnlyFailedLoginsAreRateLimited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pooler := &fakePooler{}
-		site, ann := pooler.site(), stranger().knowing("pencil")
+		site, ann := pooler.site(), remoteVisitor().knowing("pencil")
 		for range 100 {
 			equal(t, "the right password", ann.get(site, "/login").Code, http.StatusSeeOther)
 		}
 		pooler.checks = 0
 		for range 100 {
-			stranger().knowing("pen").get(site, "/status.json")
+			remoteVisitor().knowing("pen").get(site, "/status.json")
 		}
-		equal(t, "a lucky guess beyond the ration", ann.get(site, "/login").Code, http.StatusTooManyRequests)
-		equal(t, "checks", pooler.checks, guessBurst)
-		time.Sleep(guessInterval)
+		equal(t, "a lucky guess beyond the rate limit", ann.get(site, "/login").Code, http.StatusTooManyRequests)
+		equal(t, "checks", pooler.checks, loginBurst)
+		time.Sleep(loginInterval)
 		equal(t, "a moment later", ann.get(site, "/login").Code, http.StatusSeeOther)
 	})
 }
 
 func TestManyAddressesCannotGuessWithoutBound(t *testing.T) {
-	for pattern, want := range map[string]int{"[2001:db8::%x]:1": guessBurst, "[2001:db8:%x::1]:1": guessRations * guessBurst} {
+	for pattern, want := range map[string]int{"[2001:db8::%x]:1": loginBurst, "[2001:db8:%x::1]:1": loginBuckets * loginBurst} {
 		synctest.Test(t, func(t *testing.T) {
 			pooler := &fakePooler{}
 			site := pooler.site()
@@ -82,7 +82,7 @@ func TestVisitorsShareOneReadingASecond(t *testing.T) {
 		pooler := &fakePooler{}
 		site := pooler.site()
 		for range 30 {
-			stranger().get(site, "/status.json")
+			remoteVisitor().get(site, "/status.json")
 			time.Sleep(time.Second / 10)
 		}
 		equal(t, "readings in three seconds", pooler.reads, 3)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -36,16 +37,18 @@ type Source interface {
 }
 
 type site struct {
-	source   Source
-	version  string
-	log      *zap.Logger
-	guesses  guesses
-	readings readings
+	source  Source
+	version string
+	log     *zap.Logger
+	limiter loginLimiter
+
+	mu     sync.Mutex // mu guards latest.
+	latest *snapshot
 }
 
 // Handler serves every route of http_addr.
 func Handler(source Source, metrics http.Handler, version string, log *zap.Logger) http.Handler {
-	s := &site{source: source, version: version, log: log, guesses: guesses{seed: maphash.MakeSeed()}}
+	s := &site{source: source, version: version, log: log, limiter: loginLimiter{seed: maphash.MakeSeed()}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, assets, "assets/index.html") })
 	mux.Handle("GET /assets/", http.FileServerFS(assets))

@@ -20,7 +20,7 @@ import (
 	"pooler/internal/observe/stats"
 )
 
-// fakePooler has one operator, ann, and one client, whose every name starts with "secret".
+// fakePooler has one console user, ann, and one client, whose every name starts with "secret".
 type fakePooler struct {
 	leaving       bool
 	pools         []stats.Pool
@@ -59,7 +59,7 @@ func (f *fakePooler) site() http.Handler {
 // visitor makes requests, through no socket.
 type visitor struct{ from, host, header, password string }
 
-func stranger() visitor { return visitor{from: "192.0.2.1:1", host: "pooler.example"} }
+func remoteVisitor() visitor { return visitor{from: "192.0.2.1:1", host: "pooler.example"} }
 
 func (v visitor) knowing(password string) visitor { v.password = password; return v }
 
@@ -82,7 +82,7 @@ func (v visitor) get(site http.Handler, path string) *httptest.ResponseRecorder 
 
 func statusOf(t *testing.T, site http.Handler, query string) (body status) {
 	t.Helper()
-	if err := json.NewDecoder(stranger().get(site, "/status.json"+query).Body).Decode(&body); err != nil {
+	if err := json.NewDecoder(remoteVisitor().get(site, "/status.json"+query).Body).Decode(&body); err != nil {
 		t.Fatal(err)
 	}
 	return body
@@ -98,32 +98,32 @@ func equal[T any](t *testing.T, what string, got, want T) {
 func TestOnlyReadinessFailsDuringAShutdown(t *testing.T) {
 	pooler := &fakePooler{}
 	site := pooler.site()
-	equal(t, "/readyz while running", stranger().get(site, "/readyz").Code, http.StatusOK)
+	equal(t, "/readyz while running", remoteVisitor().get(site, "/readyz").Code, http.StatusOK)
 	pooler.leaving = true
-	equal(t, "/readyz", stranger().get(site, "/readyz").Code, http.StatusServiceUnavailable)
-	equal(t, "/healthz", stranger().get(site, "/healthz").Code, http.StatusOK)
-	equal(t, "/metrics", stranger().get(site, "/metrics").Body.String(), "up 1\n")
+	equal(t, "/readyz", remoteVisitor().get(site, "/readyz").Code, http.StatusServiceUnavailable)
+	equal(t, "/healthz", remoteVisitor().get(site, "/healthz").Code, http.StatusOK)
+	equal(t, "/metrics", remoteVisitor().get(site, "/metrics").Body.String(), "up 1\n")
 	equal(t, "state", statusOf(t, site, "").State, "stopping")
 }
 
 func TestEveryRouteIsReadOnly(t *testing.T) {
 	site := new(fakePooler).site()
 	for _, path := range []string{"/", "/status.json", "/login", "/healthz", "/readyz", "/metrics", "/assets/page.js"} {
-		equal(t, "POST "+path, stranger().ask(site, http.MethodPost, path).Code, http.StatusMethodNotAllowed)
+		equal(t, "POST "+path, remoteVisitor().ask(site, http.MethodPost, path).Code, http.StatusMethodNotAllowed)
 	}
-	equal(t, "an unknown path", stranger().get(site, "/nothing").Code, http.StatusNotFound)
+	equal(t, "an unknown path", remoteVisitor().get(site, "/nothing").Code, http.StatusNotFound)
 }
 
 func TestThePageNeedsOnlyWhatIsEmbedded(t *testing.T) {
 	site := new(fakePooler).site()
-	page := stranger().get(site, "/")
+	page := remoteVisitor().get(site, "/")
 	equal(t, "policy", strings.HasPrefix(page.Header().Get("Content-Security-Policy"), "default-src 'none';"), true)
 	links := regexp.MustCompile(`(?:src|href)="([^"]*)"`).FindAllStringSubmatch(page.Body.String(), -1)
 	equal(t, "has links", len(links) > 0, true)
 	for _, link := range links {
-		equal(t, link[1], stranger().get(site, "/"+link[1]).Code, http.StatusOK)
+		equal(t, link[1], remoteVisitor().get(site, "/"+link[1]).Code, http.StatusOK)
 	}
-	equal(t, "uPlot's licence", strings.Contains(stranger().get(site, "/assets/uplot/LICENSE").Body.String(), "MIT"), true)
+	equal(t, "uPlot's licence", strings.Contains(remoteVisitor().get(site, "/assets/uplot/LICENSE").Body.String(), "MIT"), true)
 }
 
 func TestAThousandPoolsAreCutToThoseWithWaitersOrMostClients(t *testing.T) {

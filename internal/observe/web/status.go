@@ -4,14 +4,13 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"pooler/internal/observe/stats"
 )
 
-// freshness is how long one reading of the pooler serves every visitor.
-const freshness = time.Second
+// snapshotTTL is how long one reading of the pooler serves every visitor.
+const snapshotTTL = time.Second
 
 // status is the body of /status.json. Times are seconds.
 type status struct {
@@ -24,27 +23,22 @@ type status struct {
 	Clients *clients     `json:"clients"` // nil for a stranger; nothing else may name a client
 }
 
-// reading is the pooler at one moment. It is immutable.
-type reading struct {
+// snapshot is the pooler at one moment. It is immutable.
+type snapshot struct {
 	status
 	at        time.Time
 	histories map[string]stats.PoolHistory // of the listed pools, by ID
 }
 
-type readings struct {
-	mu     sync.Mutex
-	latest *reading
-}
-
 func (s *site) status(w http.ResponseWriter, r *http.Request) {
-	reading := s.recentReading()
-	body := reading.status
+	current := s.recentSnapshot()
+	body := current.status
 	body.Version = s.version
 	if s.authorize(r) != nil {
 		body.Clients = nil
 	}
 	id := r.URL.Query().Get("pool")
-	if one, listed := reading.histories[id]; listed {
+	if one, listed := current.histories[id]; listed {
 		body.History = sumHistories([]stats.PoolHistory{one})
 		body.History.Pool = id
 	}
@@ -52,18 +46,18 @@ func (s *site) status(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(body) // fails only if the asker has gone
 }
 
-func (s *site) recentReading() *reading {
-	s.readings.mu.Lock()
-	defer s.readings.mu.Unlock()
-	if s.readings.latest == nil || time.Since(s.readings.latest.at) >= freshness {
-		s.readings.latest = read(s.source)
+func (s *site) recentSnapshot() *snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest == nil || time.Since(s.latest.at) >= snapshotTTL {
+		s.latest = read(s.source)
 	}
-	return s.readings.latest
+	return s.latest
 }
 
-func read(source Source) *reading {
+func read(source Source) *snapshot {
 	histories, advised := source.History(), source.Advice()
-	r := &reading{histories: map[string]stats.PoolHistory{}, status: status{
+	r := &snapshot{histories: map[string]stats.PoolHistory{}, status: status{
 		State:   stateOf(source),
 		Pools:   poolList(source.Pools(), source.Databases(), advised),
 		History: sumHistories(histories),

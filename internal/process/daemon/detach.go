@@ -13,9 +13,9 @@ import (
 // Go cannot fork, so a daemon is the same program run again. The marker in its environment tells it
 // that a parent waits on a pipe, for the word that it is ready or else the reason why not.
 const (
-	marker    = "_POOLER_DETACHED=1"
-	pipeFD    = 3
-	readyWord = "ready"
+	detachedEnv = "_POOLER_DETACHED=1"
+	pipeFD      = 3
+	readyReport = "ready"
 )
 
 // Detach runs this program again in the background. It returns when that process serves, or with its error.
@@ -31,21 +31,21 @@ func Detach(args, environ []string) error {
 	defer reader.Close()
 	child := exec.Command(program, args...)
 	child.Args[0] = os.Args[0]
-	child.Env = append(slices.Clone(environ), marker)
+	child.Env = append(slices.Clone(environ), detachedEnv)
 	child.ExtraFiles = []*os.File{writer}
 	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := errors.Join(child.Start(), writer.Close()); err != nil {
 		return err
 	}
-	word, err := io.ReadAll(reader)
-	if err != nil || string(word) == readyWord {
+	report, err := io.ReadAll(reader)
+	if err != nil || string(report) == readyReport {
 		return err
 	}
 	_ = child.Wait() // it failed, and the word or its state says how
-	if len(word) == 0 {
+	if len(report) == 0 {
 		return fmt.Errorf("the background process ended: %v", child.ProcessState)
 	}
-	return errors.New(string(word))
+	return errors.New(string(report))
 }
 
 // A Parent is the process that waits in Detach. The nil one ignores reports.
@@ -53,7 +53,7 @@ type Parent struct{ pipe *os.File }
 
 // WaitingParent returns nil unless Detach started this process.
 func WaitingParent(environ []string) *Parent {
-	if !slices.Contains(environ, marker) {
+	if !slices.Contains(environ, detachedEnv) {
 		return nil
 	}
 	syscall.CloseOnExec(pipeFD) // or a password command would keep the parent waiting
@@ -65,10 +65,10 @@ func (p *Parent) Report(failure error) {
 	if p == nil {
 		return
 	}
-	word := readyWord
+	report := readyReport
 	if failure != nil {
-		word = failure.Error()
+		report = failure.Error()
 	}
-	_, _ = p.pipe.WriteString(word) // a parent that has gone needs no answer
+	_, _ = p.pipe.WriteString(report) // a parent that has gone needs no answer
 	_ = p.pipe.Close()
 }

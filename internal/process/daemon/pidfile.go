@@ -36,11 +36,11 @@ func (p Pidfile) Seize() error {
 	if p == "" {
 		return nil
 	}
-	draft := string(p) + ".new"
-	if err := os.WriteFile(draft, fmt.Appendln(nil, os.Getpid()), 0o644); err != nil {
+	temp := string(p) + ".new"
+	if err := os.WriteFile(temp, fmt.Appendln(nil, os.Getpid()), 0o644); err != nil {
 		return err
 	}
-	return os.Rename(draft, string(p))
+	return os.Rename(temp, string(p))
 }
 
 // Release removes the file, unless it has passed to another process.

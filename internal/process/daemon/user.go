@@ -22,12 +22,12 @@ func Become(name string) error {
 }
 
 func become(name string) error {
-	account, err := user.Lookup(name)
+	runAs, err := user.Lookup(name)
 	if err != nil {
 		return err
 	}
-	uid, uidErr := strconv.Atoi(account.Uid)
-	gid, gidErr := strconv.Atoi(account.Gid)
+	uid, uidErr := strconv.Atoi(runAs.Uid)
+	gid, gidErr := strconv.Atoi(runAs.Gid)
 	if err := errors.Join(uidErr, gidErr); err != nil {
 		return err
 	}

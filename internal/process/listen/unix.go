@@ -22,7 +22,7 @@ func unixPath(s *config.Settings) string {
 
 // RemoveAbandoned removes the Unix socket's file if no process listens on it.
 func RemoveAbandoned(s *config.Settings) error {
-	if path := unixPath(s); !strings.HasPrefix(path, "@") && isAbandoned(path) {
+	if path := unixPath(s); !strings.HasPrefix(path, "@") && isStale(path) {
 		return os.Remove(path)
 	}
 	return nil
@@ -45,8 +45,8 @@ func listenUnix(s *config.Settings) (net.Listener, error) {
 	return listener, nil
 }
 
-// isAbandoned reports a socket that refuses connections, which a process that died has left.
-func isAbandoned(path string) bool {
+// isStale reports a socket that refuses connections, which a process that died has left.
+func isStale(path string) bool {
 	conn, err := net.Dial("unix", path)
 	if err == nil {
 		_ = conn.Close() // it is in use, which Listen reports

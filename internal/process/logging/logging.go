@@ -15,7 +15,7 @@ func newCore(out io.Writer, encoder zapcore.Encoder, level zapcore.LevelEnabler)
 }
 
 // newEncoder leaves out the time and level unless stamped, for syslog, which adds its own.
-func newEncoder(format string, stamped bool) zapcore.Encoder {
+func newEncoder(format string, withTime bool) zapcore.Encoder {
 	options := zapcore.EncoderConfig{
 		NameKey:          "logger",
 		MessageKey:       "msg",
@@ -24,14 +24,14 @@ func newEncoder(format string, stamped bool) zapcore.Encoder {
 		EncodeDuration:   zapcore.StringDurationEncoder,
 		ConsoleSeparator: " ",
 	}
-	if stamped {
+	if withTime {
 		options.TimeKey, options.LevelKey = "time", "level"
 	}
 	switch format {
 	case "json":
 		return zapcore.NewJSONEncoder(options)
 	case "pgbouncer":
-		return newPgBouncerEncoder(stamped)
+		return newPgBouncerEncoder(withTime)
 	}
 	return zapcore.NewConsoleEncoder(options)
 }

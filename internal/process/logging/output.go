@@ -49,18 +49,18 @@ func (o *Output) Configure(s *config.Settings) error {
 	o.syslog.configure(s)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.open(s.LogFile)
+	return o.openLocked(s.LogFile)
 }
 
 // Reopen lets go of a logfile that has been rotated.
 func (o *Output) Reopen() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.open(o.path)
+	return o.openLocked(o.path)
 }
 
-func (o *Output) open(path string) (err error) {
-	o.flush()
+func (o *Output) openLocked(path string) (err error) {
+	o.flushLocked()
 	var file *os.File
 	if path != "" {
 		// Without O_NONBLOCK, opening a named pipe waits for a reader.
@@ -84,15 +84,15 @@ func (o *Output) open(path string) (err error) {
 func (o *Output) Quiet() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.flush()
+	o.flushLocked()
 	o.quiet = true
 }
 
 // Close closes the logfile and the connection to syslog.
 func (o *Output) Close() error {
-	o.syslog.spool.await(lastChance)
+	o.syslog.queue.wait(closeTimeout)
 	err := o.Configure(&config.Settings{})
-	o.stderr.await(lastChance)
+	o.stderr.wait(closeTimeout)
 	o.closing.Wait()
 	return err
 }
@@ -112,18 +112,18 @@ func (o *Output) Write(line []byte) (int, error) {
 	o.pending = append(o.pending, line...)
 	o.lines++
 	if o.lines <= linesAtOnce || len(o.pending) >= maxPending {
-		o.flush()
+		o.flushLocked()
 	} else if len(o.pending) == len(line) {
 		time.AfterFunc(delay, func() {
 			o.mu.Lock()
 			defer o.mu.Unlock()
-			o.flush()
+			o.flushLocked()
 		})
 	}
 	return len(line), nil
 }
 
-func (o *Output) flush() {
+func (o *Output) flushLocked() {
 	if len(o.pending) == 0 {
 		return
 	}
@@ -138,7 +138,7 @@ func (o *Output) flush() {
 
 // stream is standard error or a logfile.
 type stream struct {
-	spool
+	writeQueue
 	out io.Writer
 }
 
@@ -147,6 +147,6 @@ func (s *stream) write(lines []byte) {
 }
 
 func (s *stream) close() {
-	s.await(lastChance)
+	s.wait(closeTimeout)
 	_ = s.out.(io.Closer).Close() // nothing is buffered
 }

@@ -19,12 +19,12 @@ import (
 type pgbouncerEncoder struct {
 	*zapcore.MapObjectEncoder // the fields given to Logger.With
 	buffers                   buffer.Pool
-	stamped                   bool
+	withTime                  bool
 	pid                       int
 }
 
-func newPgBouncerEncoder(stamped bool) pgbouncerEncoder {
-	return pgbouncerEncoder{zapcore.NewMapObjectEncoder(), buffer.NewPool(), stamped, os.Getpid()}
+func newPgBouncerEncoder(withTime bool) pgbouncerEncoder {
+	return pgbouncerEncoder{zapcore.NewMapObjectEncoder(), buffer.NewPool(), withTime, os.Getpid()}
 }
 
 func (e pgbouncerEncoder) Clone() zapcore.Encoder { return e.with(nil) }
@@ -35,7 +35,7 @@ func (e pgbouncerEncoder) with(fields []zapcore.Field) pgbouncerEncoder {
 	maps.Copy(e.Fields, inherited)
 	for _, field := range fields {
 		if err, ok := field.Interface.(error); ok && field.Type == zapcore.ErrorType {
-			e.AddString(field.Key, asInC(err))
+			e.AddString(field.Key, errorText(err))
 		} else {
 			field.AddTo(e)
 		}
@@ -43,8 +43,8 @@ func (e pgbouncerEncoder) with(fields []zapcore.Field) pgbouncerEncoder {
 	return e
 }
 
-// asInC gives a system error the capital letter that it has in PgBouncer's log.
-func asInC(err error) string {
+// errorText gives a system error the capital letter that it has in PgBouncer's log.
+func errorText(err error) string {
 	errno, ok := errors.AsType[syscall.Errno](err)
 	if !ok {
 		return err.Error()
@@ -55,11 +55,11 @@ func asInC(err error) string {
 
 func (e pgbouncerEncoder) EncodeEntry(entry zapcore.Entry, fields []zapcore.Field) (*buffer.Buffer, error) {
 	line := e.buffers.Get()
-	if e.stamped {
+	if e.withTime {
 		line.AppendTime(entry.Time, "2006-01-02 15:04:05.000 MST")
 		line.AppendString(fmt.Sprintf(" [%d] %s ", e.pid, levelTag(entry.Level)))
 	}
-	line.AppendString(details(e.with(fields).Fields).describe(entry.Message))
+	line.AppendString(entryFields(e.with(fields).Fields).describe(entry.Message))
 	line.AppendByte('\n')
 	return line, nil
 }
@@ -74,51 +74,51 @@ func levelTag(level zapcore.Level) string {
 	return level.CapitalString()
 }
 
-// details are one entry's fields. Each is removed as it is written, so that none appears twice.
-type details map[string]any
+// entryFields are one entry's fields. Each is removed as it is written, so that none appears twice.
+type entryFields map[string]any
 
 // describe rewords the entries that PgBouncer also has. Those get no further fields, which would break a parser.
-func (d details) describe(message string) string {
-	database, user := d.text("database", "(nodb)"), d.text("user", "(nouser)")
-	prefix := d.connection(database, user)
+func (f entryFields) describe(message string) string {
+	database, user := f.text("database", "(nodb)"), f.text("user", "(nouser)")
+	prefix := f.connection(database, user)
 	switch message {
 	case "client connected":
 		return prefix + fmt.Sprintf("login attempt: db=%s user=%s tls=%s replication=%s",
-			database, user, d.text("tls", "no"), d.text("replication", "no"))
+			database, user, f.text("tls", "no"), f.text("replication", "no"))
 	case "server connected":
-		return prefix + "new connection to server" + d.take(" (from %s)", "from")
+		return prefix + "new connection to server" + f.take(" (from %s)", "from")
 	case "client disconnected", "server disconnected", "login failed":
-		age, _ := d["age"].(time.Duration)
-		return prefix + fmt.Sprintf("closing because: %s (age=%ds)", d.text("reason", message), age/time.Second)
+		age, _ := f["age"].(time.Duration)
+		return prefix + fmt.Sprintf("closing because: %s (age=%ds)", f.text("reason", message), age/time.Second)
 	case "listening":
-		return "listening on " + d.text("addr", "")
+		return "listening on " + f.text("addr", "")
 	case "process up":
-		return message + d.take(": %s", "version")
+		return message + f.take(": %s", "version")
 	case "stats":
-		return d.statsLine()
+		return f.statsLine()
 	}
-	cause := d.take(": %s", "reason") + d.take(": %s", "error")
-	return prefix + message + cause + d.remainder()
+	cause := f.take(": %s", "reason") + f.take(": %s", "error")
+	return prefix + message + cause + f.remainder()
 }
 
 // connection names the connection that the entry is about, if any.
-func (d details) connection(database, user string) string {
-	side, address := 'C', d.take("%s", "client")
+func (f entryFields) connection(database, user string) string {
+	side, address := 'C', f.take("%s", "client")
 	if address == "" {
-		side, address = 'S', d.take("%s", "server")
+		side, address = 'S', f.take("%s", "server")
 	}
 	if address == "" {
 		return ""
 	}
-	id, _ := d["id"].(uint64)
+	id, _ := f["id"].(uint64)
 	for _, key := range []string{"id", "database", "user"} {
-		delete(d, key)
+		delete(f, key)
 	}
 	return fmt.Sprintf("%c-0x%x: %s/%s@%s ", side, id, database, user, address)
 }
 
-func (d details) text(key, otherwise string) string {
-	switch value := d[key]; value {
+func (f entryFields) text(key, otherwise string) string {
+	switch value := f[key]; value {
 	case nil, "", false:
 		return otherwise
 	case true:
@@ -129,19 +129,19 @@ func (d details) text(key, otherwise string) string {
 }
 
 // take removes a field and puts it in format, or gives "" if it is empty.
-func (d details) take(format, key string) string {
-	value := d.text(key, "")
-	delete(d, key)
+func (f entryFields) take(format, key string) string {
+	value := f.text(key, "")
+	delete(f, key)
 	if value == "" {
 		return ""
 	}
 	return fmt.Sprintf(format, value)
 }
 
-func (d details) remainder() string {
+func (f entryFields) remainder() string {
 	var text strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(d)) {
-		value := fmt.Sprint(d[key])
+	for _, key := range slices.Sorted(maps.Keys(f)) {
+		value := fmt.Sprint(f[key])
 		if value == "" || strings.ContainsAny(value, ` ="`) {
 			value = strconv.Quote(value)
 		}

@@ -10,15 +10,15 @@ import (
 	"pooler/internal/observe/stats"
 )
 
-// A figure is one number of the periodic stats entry.
-type figure struct {
+// A statsField is one number of the periodic stats entry.
+type statsField struct {
 	key, phrase string // as a field, and in PgBouncer's line
 	value       uint64
 }
 
-func figures(a stats.Averages) []figure {
+func statsFields(a stats.Averages) []statsField {
 	const microsecond = uint64(time.Microsecond)
-	return []figure{
+	return []statsField{
 		{"xacts_per_second", "%d xacts/s", a.Transactions},
 		{"queries_per_second", "%d queries/s", a.Queries},
 		{"client_parses_per_second", "%d client parses/s", a.ClientParses},
@@ -35,16 +35,16 @@ func figures(a stats.Averages) []figure {
 
 // Stats gives the fields of the periodic entry, whose message is "stats".
 func Stats(averages stats.Averages) (fields []zap.Field) {
-	for _, f := range figures(averages) {
+	for _, f := range statsFields(averages) {
 		fields = append(fields, zap.Uint64(f.key, f.value))
 	}
 	return fields
 }
 
-func (d details) statsLine() string {
+func (f entryFields) statsLine() string {
 	var phrases []string
-	for _, f := range figures(stats.Averages{}) {
-		phrases = append(phrases, fmt.Sprintf(f.phrase, d[f.key]))
+	for _, field := range statsFields(stats.Averages{}) {
+		phrases = append(phrases, fmt.Sprintf(field.phrase, f[field.key]))
 	}
 	return "stats: " + strings.Join(phrases, ", ")
 }

@@ -16,7 +16,7 @@ import (
 type systemLog struct {
 	network, address string // both empty: the machine's own
 	wanted           atomic.Pointer[config.Settings]
-	spool            spool
+	queue            writeQueue
 
 	// Only the spool's goroutine uses these.
 	settings *config.Settings
@@ -26,11 +26,11 @@ type systemLog struct {
 func (l *systemLog) configure(s *config.Settings) {
 	wanted := *s
 	l.wanted.Store(&wanted)
-	l.spool.put(0, l.follow)
+	l.queue.put(0, l.applySettings)
 }
 
-// follow drops a connection that was made under other settings.
-func (l *systemLog) follow() {
+// applySettings drops a connection that was made under other settings.
+func (l *systemLog) applySettings() {
 	wanted := l.wanted.Load()
 	if l.writer != nil && l.settings != wanted {
 		_ = l.writer.Close() // nothing is buffered
@@ -80,8 +80,8 @@ type severity struct {
 
 func (s severity) Write(line []byte) (int, error) {
 	text := string(line)
-	s.spool.put(len(text), func() {
-		s.follow()
+	s.queue.put(len(text), func() {
+		s.applySettings()
 		if s.writer == nil && s.settings.Syslog {
 			// The next line tries again.
 			s.writer, _ = syslog.Dial(s.network, s.address, facility(s.settings.SyslogFacility), s.settings.SyslogIdent)

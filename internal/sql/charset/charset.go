@@ -34,7 +34,7 @@ func Convert(text []byte, from, to string) ([]byte, error) {
 
 func decode(text []byte, name string) ([]byte, bool) {
 	decoded, err := lookup(name).NewDecoder().Bytes(text)
-	if err != nil || disputed(text, decoded, name) {
+	if err != nil || differs(text, decoded, name) {
 		return nil, false
 	}
 	// U+FFFD stands for bytes that the decoder could not read, unless the text really holds it.
@@ -43,13 +43,13 @@ func decode(text []byte, name string) ([]byte, bool) {
 			return nil, false
 		}
 	}
-	return exchange(decoded, name), true
+	return swapDiffering(decoded, name), true
 }
 
 func encode(text []byte, name string) ([]byte, bool) {
 	if name == "BIG5" {
 		return encodeBig5(text)
 	}
-	encoded, err := lookup(name).NewEncoder().Bytes(exchange(text, name))
-	return encoded, err == nil && !disputed(encoded, text, name)
+	encoded, err := lookup(name).NewEncoder().Bytes(swapDiffering(text, name))
+	return encoded, err == nil && !differs(encoded, text, name)
 }

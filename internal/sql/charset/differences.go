@@ -9,8 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// exchange swaps the characters to which x/text and PostgreSQL give the same code.
-func exchange(text []byte, name string) []byte {
+// swapDiffering swaps the characters to which x/text and PostgreSQL give the same code.
+func swapDiffering(text []byte, name string) []byte {
 	var pairs []rune
 	switch name {
 	case "KOI8U":
@@ -28,13 +28,13 @@ func exchange(text []byte, name string) []byte {
 	}, text)
 }
 
-// disputed reports whether PostgreSQL reads encoded otherwise than as decoded, or not at all.
-func disputed(encoded, decoded []byte, name string) bool {
+// differs reports whether PostgreSQL reads encoded otherwise than as decoded, or not at all.
+func differs(encoded, decoded []byte, name string) bool {
 	switch name {
 	case "EUC_KR", "EUC_CN": // x/text has only their supersets, UHC and GBK
 		return containsCode(encoded, func(code uint16) bool { return code>>8 < 0xa1 || code&0xff < 0xa1 })
 	case "BIG5":
-		return containsCode(encoded, disputedInBig5)
+		return containsCode(encoded, differsInBig5)
 	case "GB18030": // its editions differ in the private-use area
 		return bytes.ContainsFunc(decoded, func(r rune) bool { return r <= 0xe864 && unicode.Is(unicode.Co, r) }) ||
 			containsCode(encoded, func(code uint16) bool { return code == 0xa3a0 })
@@ -57,8 +57,8 @@ func containsCode(text []byte, test func(code uint16) bool) bool {
 
 const firstBig5, lastBig5 = 0xa140, 0xf9fd
 
-// disputedInBig5 covers the Hong Kong extension, the kana and Cyrillic block, and some symbols.
-func disputedInBig5(code uint16) bool {
+// differsInBig5 covers the Hong Kong extension, the kana and Cyrillic block, and some symbols.
+func differsInBig5(code uint16) bool {
 	switch code {
 	case 0xa145, 0xa14e, 0xa15a, 0xa1c2, 0xa1c3, 0xa1c5, 0xa1e3, 0xa1f2, 0xa1f3, 0xa1fe,
 		0xa240, 0xa241, 0xa242, 0xa244, 0xa246, 0xa247, 0xa2cc, 0xa2ce:
@@ -72,7 +72,7 @@ var big5Codes = sync.OnceValue(func() map[rune]uint16 {
 	codes, decoder := map[rune]uint16{}, lookup("BIG5").NewDecoder()
 	for code := uint16(lastBig5); code >= firstBig5; code-- { // of two codes, the lower stays
 		decoded, err := decoder.Bytes(binary.BigEndian.AppendUint16(nil, code))
-		if r, _ := utf8.DecodeRune(decoded); err == nil && r != utf8.RuneError && !disputedInBig5(code) {
+		if r, _ := utf8.DecodeRune(decoded); err == nil && r != utf8.RuneError && !differsInBig5(code) {
 			codes[r] = code
 		}
 	}

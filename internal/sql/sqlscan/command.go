@@ -95,19 +95,19 @@ func (s *Scanner) command(w words) {
 
 // addNamedOp adds nothing for a syntax error, or for a name that dynamic SQL computes.
 func (s *Scanner) addNamedOp(kind OpKind, w words) {
-	if len(w) == 1 && w[0].isName() && !s.hasHole(w[0].text) {
+	if len(w) == 1 && w[0].isName() && !s.hasPlaceholder(w[0].text) {
 		s.addOp(kind, w[0].text, false)
 	}
 }
 
 func (s *Scanner) addOp(kind OpKind, name []byte, local bool) {
-	if s.found.admits() {
+	if s.found.hasRoom() {
 		s.found.addOp(Op{Kind: kind, Name: string(name), Local: local})
 	}
 }
 
-// noticeString looks at a string for the name of a setting, and for pg_temp in the value of one.
-func (s *Scanner) noticeString(t token) {
+// flagString looks at a string for the name of a setting, and for pg_temp in the value of one.
+func (s *Scanner) flagString(t token) {
 	st := &s.stmt
 	if st.verb == kwSet || len(s.calls) > 0 {
 		s.scratch = s.opts.Encoding.appendLower(s.scratch[:0], t.text)

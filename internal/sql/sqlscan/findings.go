@@ -19,11 +19,11 @@ const (
 	unknownSetting = Sets | SetsUnknown | AltersParsing
 	// listedSetting is raised by a change to whichever settings pg_settings lists.
 	listedSetting = Sets | SetsListed | AltersParsing
-	// foreignCode is raised by code that cannot be scanned.
-	foreignCode = unknownSetting | SetsListed | Locks | Temporary | HoldsCursor | Listens | Notifies | Prepares | Creates |
+	// opaqueCode is raised by code that cannot be scanned.
+	opaqueCode = unknownSetting | SetsListed | Locks | Temporary | HoldsCursor | Listens | Notifies | Prepares | Creates |
 		ReadsSequence | AdvancesSequence
 	// unreadable is raised by a text that passes a limit of the lexer.
-	unreadable = foreignCode | Copy | Begins | Loads | Runs | Overflow
+	unreadable = opaqueCode | Copy | Begins | Loads | Runs | Overflow
 )
 
 // paramMark stands on both sides of a parameter's number in a folded name. SQL text cannot hold it.
@@ -53,8 +53,8 @@ func (f *findings) addSetting(key []byte) {
 	}
 }
 
-// admits reports whether another Op can be kept. Once one is dropped all are, so that Ops has no gaps.
-func (f *findings) admits() bool {
+// hasRoom reports whether another Op can be kept. Once one is dropped all are, so that Ops has no gaps.
+func (f *findings) hasRoom() bool {
 	if len(f.ops) == maxOps || f.opBytes > maxOpBytes {
 		f.flags |= Overflow
 	}
@@ -62,7 +62,7 @@ func (f *findings) admits() bool {
 }
 
 func (f *findings) addOp(op Op) {
-	if !f.admits() {
+	if !f.hasRoom() {
 		return
 	}
 	f.ops = append(f.ops, op)

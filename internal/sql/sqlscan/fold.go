@@ -48,7 +48,7 @@ func (f *fold) accepts(t token) bool {
 		// Only types that keep the text: 'abc'::char is 'a'.
 		switch t.sym {
 		case idCatalog, symDot, idType, idName:
-			f.complete = t.sym != symDot && t.sym != idCatalog && !spelled(t.text, "character")
+			f.complete = t.sym != symDot && t.sym != idCatalog && !equalFold(t.text, "character")
 			return true
 		}
 		f.inType = false

@@ -20,7 +20,7 @@ const (
 	afterDollar
 	inTag
 	inDollarQuotes
-	lost // a limit was passed, and the rest cannot be lexed
+	overLimit // a limit was passed, and the rest cannot be lexed
 )
 
 type lexer struct {
@@ -103,7 +103,7 @@ func (s *Scanner) lex(in, raw []byte) {
 			i = s.lexTag(in, i)
 		case inDollarQuotes:
 			i = s.lexDollarQuoted(in, i)
-		case lost:
+		case overLimit:
 			i = len(in)
 		}
 	}
@@ -268,7 +268,7 @@ func (s *Scanner) endInput() {
 	switch s.state {
 	case inWord:
 		s.endWord(s.offset)
-	case inPair, afterUAmpersand, afterDollar, inTag, lost:
+	case inPair, afterUAmpersand, afterDollar, inTag, overLimit:
 		s.emit(token{sym: symOther}, s.offset)
 	case inQuotes, inEscape, inDollarQuotes:
 		s.closedAt = s.offset

@@ -5,22 +5,22 @@ import "bytes"
 // maxLevel bounds the strings within strings that are scanned, and with that the work for each byte.
 const maxLevel = 6
 
-// hole stands for a computed part of dynamic SQL. It is the sign that format uses for the same.
-const hole = "%"
+// placeholder stands for a computed part of dynamic SQL. It is the sign that format uses for the same.
+const placeholder = "%"
 
 // nesting is the scan of the strings in this text that hold code.
 type nesting struct {
 	scanner *Scanner
 	open    bool
 	// A string outside EXECUTE is only a guess at code: it counts if the block executes a variable.
-	guessing bool
-	guesses  findings
-	indirect bool
+	tentative         bool
+	tentativeFindings findings
+	indirect          bool
 }
 
-// hasHole looks only below the outermost block, where all text comes from dynamic SQL.
-func (s *Scanner) hasHole(text []byte) bool {
-	return s.level > 1 && bytes.Contains(text, []byte(hole))
+// hasPlaceholder looks only below the outermost block, where all text comes from dynamic SQL.
+func (s *Scanner) hasPlaceholder(text []byte) bool {
+	return s.level > 1 && bytes.Contains(text, []byte(placeholder))
 }
 
 // openNested is called as a string starts, and reports whether its content must go to the nested Scanner.
@@ -37,14 +37,14 @@ func (s *Scanner) openNested() bool {
 	}
 	s.closeNested()
 	if s.level == maxLevel {
-		s.found.flags |= foreignCode
+		s.found.flags |= opaqueCode
 		return false
 	}
 	if n.scanner == nil {
 		n.scanner = &Scanner{level: s.level + 1}
 	}
 	n.scanner.opts, n.scanner.dialect = s.opts, inner
-	n.open, n.guessing = true, st.phase <= inOrdinary
+	n.open, n.tentative = true, st.phase <= inOrdinary
 	return true
 }
 
@@ -57,8 +57,8 @@ func (s *Scanner) closeNested() {
 	n.scanner.end()
 	found := &n.scanner.found
 	found.flags &^= Begins // not possible in a block
-	if n.guessing {
-		n.guesses.merge(found)
+	if n.tentative {
+		n.tentativeFindings.merge(found)
 	} else {
 		for _, op := range found.ops {
 			op.Nested = true
@@ -74,7 +74,7 @@ func (s *Scanner) blockToken(t token) bool {
 	st, n := &s.stmt, &s.nested
 	isString := t.sym == symString || t.sym == symLongString
 	if n.open && st.prev == symConcat && !isString {
-		s.scratch = append(s.scratch[:0], hole...)
+		s.scratch = append(s.scratch[:0], placeholder...)
 		n.scanner.Feed(s.scratch)
 	}
 	if st.phase == inDynamic && !isString && (st.prev == kwExecute && t.sym != idFormat || st.prev2 == idFormat) {
@@ -104,8 +104,8 @@ func (s *Scanner) endBlock() {
 	n := &s.nested
 	s.closeNested()
 	if n.indirect {
-		s.found.merge(&n.guesses)
+		s.found.merge(&n.tentativeFindings)
 	}
 	n.indirect = false
-	n.guesses.clear()
+	n.tentativeFindings.clear()
 }

@@ -43,7 +43,7 @@ func (s *Scanner) endPrepare() {
 	st, p := &s.stmt, &s.prepare
 	if st.inBody {
 		s.found, p.other = p.other, s.found
-		if len(p.name) > 0 && !s.hasHole(p.name) && s.found.admits() {
+		if len(p.name) > 0 && !s.hasPlaceholder(p.name) && s.found.hasRoom() {
 			body := &Result{Flags: p.other.flags, Statements: 1}
 			p.other.export(body)
 			s.found.addOp(Op{Kind: OpPrepare, Name: string(p.name), Text: s.preparedText(), Body: body})
@@ -65,7 +65,7 @@ func (s *Scanner) preparedText() string {
 	if len(p.source) < size {
 		p.source = append(p.source, s.chunk[p.start+len(p.source)-s.offset:s.stmt.end-s.offset]...)
 	}
-	if s.hasHole(p.source[:size]) {
+	if s.hasPlaceholder(p.source[:size]) {
 		return ""
 	}
 	return string(p.source[:size])
@@ -120,9 +120,9 @@ func (s *Scanner) executeToken(t token) {
 
 func (s *Scanner) endArg() {
 	e := &s.execute
-	if len(e.args) < maxArgs && s.found.admits() {
+	if len(e.args) < maxArgs && s.found.hasRoom() {
 		var arg Arg
-		if value, ok := e.current.constant(); ok && e.argBytes < MaxText && !s.hasHole(value) {
+		if value, ok := e.current.constant(); ok && e.argBytes < MaxText && !s.hasPlaceholder(value) {
 			arg = Arg{Text: string(value), Constant: true}
 			e.argBytes += len(value)
 		}
@@ -133,7 +133,7 @@ func (s *Scanner) endArg() {
 
 func (s *Scanner) endExecute() {
 	e := &s.execute
-	if len(e.name) > 0 && !s.hasHole(e.name) && s.found.admits() {
+	if len(e.name) > 0 && !s.hasPlaceholder(e.name) && s.found.hasRoom() {
 		s.found.addOp(Op{Kind: OpExecute, Name: string(e.name), Args: e.args})
 	}
 	e.args = nil

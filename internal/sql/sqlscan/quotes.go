@@ -150,7 +150,7 @@ func (s *Scanner) lexTag(in []byte, i int) int {
 	s.tag = appendUpTo(s.tag, s.chunk[i:end], maxHeld)
 	switch {
 	case len(s.tag) == maxHeld:
-		s.state, s.tag = lost, nil
+		s.state, s.tag = overLimit, nil
 	case end == len(in):
 	case in[end] == '$':
 		s.tag, s.matched = append(s.tag, '$'), 0

@@ -76,7 +76,7 @@ func (s *Scanner) Finish() Result {
 func (s *Scanner) end() {
 	s.endInput()
 	s.endStatement()
-	if s.state == lost {
+	if s.state == overLimit {
 		s.found.flags |= unreadable
 	}
 	if s.dialect == plpgsql {
@@ -89,15 +89,15 @@ func (s *Scanner) clear() {
 	s.found.clear()
 }
 
-// idle holds the Scanners of Scan, whose buffers make it free of allocation.
-var idle = sync.Pool{New: func() any { return new(Scanner) }}
+// scannerPool holds the Scanners of Scan, whose buffers make it free of allocation.
+var scannerPool = sync.Pool{New: func() any { return new(Scanner) }}
 
 // Scan scans a whole text.
 func Scan(text []byte, opts Options) Result {
-	s := idle.Get().(*Scanner)
+	s := scannerPool.Get().(*Scanner)
 	s.opts = opts
 	s.Feed(text)
 	result := s.Finish()
-	idle.Put(s)
+	scannerPool.Put(s)
 	return result
 }

@@ -62,7 +62,7 @@ func specialName(w words) (string, int) {
 func (s *Scanner) setCharacteristics(w words, local bool) {
 	// Modes that are computed, or past the end of the head, can be any of the three.
 	hidden := len(w) == maxHead || s.dialect == dynamicSQL
-	for _, mode := range [...]spelling{
+	for _, mode := range [...]keyword{
 		{"default_transaction_isolation", kwIsolation},
 		{"default_transaction_read_only", kwOnly},
 		{"default_transaction_deferrable", kwDeferrable},
@@ -111,7 +111,7 @@ func (s *Scanner) fixedName(name string) []byte {
 
 // change records a SET or RESET statement.
 func (s *Scanner) change(name []byte, local, toDefault bool) {
-	if s.hasHole(name) || bytes.Contains(name, []byte(paramMark)) {
+	if s.hasPlaceholder(name) || bytes.Contains(name, []byte(paramMark)) {
 		s.changeUnknown(local)
 		return
 	}

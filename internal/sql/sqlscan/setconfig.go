@@ -63,9 +63,9 @@ func (c *call) add(t token) bool {
 		c.arg = c.named
 		f.clear()
 		return false
-	case f.tokens == 0 && spelled(t.text, "setting_name"):
+	case f.tokens == 0 && equalFold(t.text, "setting_name"):
 		c.named = nameArg
-	case f.tokens == 0 && spelled(t.text, "is_local"):
+	case f.tokens == 0 && equalFold(t.text, "is_local"):
 		c.named = localArg
 	case f.tokens == 0:
 		c.named = valueArg
@@ -73,7 +73,7 @@ func (c *call) add(t token) bool {
 	if c.arg == nameArg {
 		c.column = t.sym == idName && (f.tokens == 0 || f.tokens == 2 && f.prev == symDot)
 	}
-	c.null = c.null || c.arg == valueArg && f.tokens == 0 && spelled(t.text, "null")
+	c.null = c.null || c.arg == valueArg && f.tokens == 0 && equalFold(t.text, "null")
 	f.add(t)
 	return false
 }
@@ -90,7 +90,7 @@ func (s *Scanner) closeCall() {
 	known, localParam := name.known(), isLocal.param()
 	if s.dialect != plainSQL {
 		_, known = name.constant()
-		known, localParam = known && !s.hasHole(name.value), nil
+		known, localParam = known && !s.hasPlaceholder(name.value), nil
 	}
 	if c.null && !local {
 		s.found.flags |= SetsListed
@@ -109,6 +109,6 @@ func (s *Scanner) closeCall() {
 
 func isTrue(value []byte) bool {
 	value = bytes.TrimSpace(value)
-	return spelled(value, "true") || spelled(value, "t") || spelled(value, "on") || spelled(value, "yes") ||
-		spelled(value, "y") || spelled(value, "1")
+	return equalFold(value, "true") || equalFold(value, "t") || equalFold(value, "on") || equalFold(value, "yes") ||
+		equalFold(value, "y") || equalFold(value, "1")
 }

@@ -1,8 +1,8 @@
 package sqlscan
 
-// noticed holds, for each first letter, a bit for the length of each word that matters in an ordinary statement.
-var noticed = func() (lengths [32]uint32) {
-	for _, word := range spellings {
+// significantWords holds, for each first letter, a bit for the length of each word that matters in an ordinary statement.
+var significantWords = func() (lengths [32]uint32) {
+	for _, word := range keywords {
 		switch word.sym {
 		case kwCreate, kwInto, kwInsert, kwUpdate, kwWith, kwHold, kwReturning, idChannels, idCurrentSetting, idLastval,
 			idLock, idNextval, idNotify, idSetConfig, idSettings, idStatements, idTemp:
@@ -36,7 +36,7 @@ loop:
 		case class&classLetter != 0:
 			next = skip(in, next, classWord)
 			n := next - i
-			if next == len(in) || n < 32 && noticed[c%32]>>n&1 != 0 || n == 1 && (in[next] == '\'' || in[next] == '&') ||
+			if next == len(in) || n < 32 && significantWords[c%32]>>n&1 != 0 || n == 1 && (in[next] == '\'' || in[next] == '&') ||
 				c|0x20 == 'p' && n > 2 && in[i+2] == '_' {
 				break loop
 			}

@@ -91,7 +91,7 @@ var settingChanges = []example{
 	{"DO $$ BEGIN EXECUTE format('SET %I = 1', n); END $$", runs | unknownSetting, ""},
 	{"DO $$ BEGIN EXECUTE format('SELECT set_config(''a.%s'', '''', false)', n); END $$", runs | unknownSetting, ""},
 	{"DO $$ BEGIN EXECUTE 'SELECT set_config($1, $2, false)' USING a, b; END $$", runs | unknownSetting, ""},
-	{"DO $$ anything $$ LANGUAGE plperl", runs | foreignCode, ""},
+	{"DO $$ anything $$ LANGUAGE plperl", runs | opaqueCode, ""},
 }
 
 var otherState = []example{

@@ -66,7 +66,7 @@ func (s *Scanner) token(t token, end int) {
 		st.depth++
 	}
 	if st.phase < inInert {
-		s.notice(t)
+		s.flagWord(t)
 	}
 	if t.sym == idTemp {
 		s.found.flags |= Temporary
@@ -148,8 +148,8 @@ func (s *Scanner) advance(t token) {
 	case inExecute:
 		s.executeToken(t)
 	case inDo:
-		if st.prev == kwLanguage && !spelled(t.text, "plpgsql") {
-			s.found.flags |= foreignCode
+		if st.prev == kwLanguage && !equalFold(t.text, "plpgsql") {
+			s.found.flags |= opaqueCode
 		}
 		s.closeNested()
 	}
@@ -190,9 +190,9 @@ func (s *Scanner) createToken(t token) {
 	}
 }
 
-// notice raises the flags of words that count wherever they stand. A function needs no parenthesis to be called,
+// flagWord raises the flags of words that count wherever they stand. A function needs no parenthesis to be called,
 // since (x).f means f(x). Each word that acts here must be in noticed.
-func (s *Scanner) notice(t token) {
+func (s *Scanner) flagWord(t token) {
 	st, flags := &s.stmt, &s.found.flags
 	mayBeTemp := st.mayBeTemp
 	st.mayBeTemp = false
@@ -202,7 +202,7 @@ func (s *Scanner) notice(t token) {
 			s.openCall()
 		}
 	case symString, symLongString:
-		s.noticeString(t)
+		s.flagString(t)
 	case kwCreate, kwInto:
 		// In PL/pgSQL, INTO names a variable.
 		if t.sym == kwCreate || st.prev != kwInsert && s.dialect != plpgsql {

@@ -105,15 +105,15 @@ const (
 	idType
 )
 
-type spelling struct {
+type keyword struct {
 	text string
 	sym  symbol
 }
 
 const tableSize = 1024
 
-// spellings is an open-addressed table, never written after start-up. A map would need the word folded and hashed whole.
-var spellings = buildTable(map[symbol][]string{
+// keywords is an open-addressed table, never written after start-up. A map would need the word folded and hashed whole.
+var keywords = buildTable(map[symbol][]string{
 	kwAll: {"all"}, kwAnalyze: {"analyze", "analyse", "verbose"}, kwAs: {"as"}, kwAtomic: {"atomic"},
 	kwAuthorization: {"authorization"}, kwBegin: {"begin"}, kwBoolean: {"true", "false"}, kwBranch: {"then", "else"},
 	kwCall: {"call"}, kwCast: {"cast"}, kwCharacteristics: {"characteristics"}, kwConstraints: {"constraints"},
@@ -141,15 +141,15 @@ var spellings = buildTable(map[symbol][]string{
 	},
 })
 
-func buildTable(words map[symbol][]string) *[tableSize]spelling {
-	table := new([tableSize]spelling)
+func buildTable(words map[symbol][]string) *[tableSize]keyword {
+	table := new([tableSize]keyword)
 	for sym, texts := range words {
 		for _, text := range texts {
 			i := slot([]byte(text))
 			for table[i].sym != symNone {
 				i = (i + 1) % tableSize
 			}
-			table[i] = spelling{text, sym}
+			table[i] = keyword{text, sym}
 		}
 	}
 	return table
@@ -162,13 +162,13 @@ func slot(word []byte) uint {
 
 // lookup returns the symbol of an unquoted word, which is not empty.
 func lookup(word []byte) symbol {
-	for i := slot(word); spellings[i].sym != symNone; i = (i + 1) % tableSize {
-		if spelled(word, spellings[i].text) {
-			return spellings[i].sym
+	for i := slot(word); keywords[i].sym != symNone; i = (i + 1) % tableSize {
+		if equalFold(word, keywords[i].text) {
+			return keywords[i].sym
 		}
 	}
 	const numberedTemp = "pg_temp_"
-	if len(word) > len(numberedTemp) && word[2] == '_' && spelled(word[:len(numberedTemp)], numberedTemp) {
+	if len(word) > len(numberedTemp) && word[2] == '_' && equalFold(word[:len(numberedTemp)], numberedTemp) {
 		return idTemp
 	}
 	return symName
@@ -185,8 +185,8 @@ func lookupQuoted(name []byte) symbol {
 	return symName
 }
 
-// spelled reports whether word folds to want.
-func spelled(word []byte, want string) bool {
+// equalFold reports whether word folds to want.
+func equalFold(word []byte, want string) bool {
 	if len(word) != len(want) {
 		return false
 	}

@@ -3,7 +3,7 @@ import { fill, poolName } from "./elements.js";
 import { addPlots } from "./plots.js";
 import { sections, verdict } from "./sections.js";
 
-const interval = 1000, patience = 5000;
+const interval = 1000, timeout = 5000;
 const byId = id => document.getElementById(id);
 const main = document.querySelector("main"), plotted = byId("plotted");
 const drawPlots = addPlots(byId("plots"));
@@ -41,7 +41,7 @@ function showSilence() {
 async function load() {
   // A page opened as http://user:password@host/ may fetch only a URL without them.
   const url = new URL(`status.json?pool=${plotted.value}`, location.origin + location.pathname);
-  const response = await fetch(url, { signal: AbortSignal.timeout(patience) });
+  const response = await fetch(url, { signal: AbortSignal.timeout(timeout) });
   return response.ok ? response.json() : null;
 }
 

@@ -42,15 +42,15 @@ func (l load) power() float64 {
 	return l.rate * l.rate / l.active()
 }
 
-// landmarks are the windows worth remembering after their samples are gone.
-type landmarks struct{ busiest, best load }
+// peaks are the windows worth remembering after their samples are gone.
+type peaks struct{ busiest, best load }
 
-func (m *landmarks) include(other landmarks) {
-	if other.busiest.backends > m.busiest.backends {
-		m.busiest = other.busiest
+func (p *peaks) include(other peaks) {
+	if other.busiest.backends > p.busiest.backends {
+		p.busiest = other.busiest
 	}
-	if other.best.power() > m.best.power() {
-		m.best = other.best
+	if other.best.power() > p.best.power() {
+		p.best = other.best
 	}
 }
 
@@ -60,54 +60,54 @@ type History struct {
 	next  int            // the oldest, once the ring is full
 	quiet int            // zero samples in a row
 	age   int            // samples ever added
-	hours []landmarks    // oldest first
+	hours []peaks        // oldest first
 }
 
 // Add takes the next second.
-func (r *History) Add(sample stats.Sample) {
-	if r.age%samplesPerHour == 0 {
-		r.hours = append(r.hours[max(len(r.hours)-hoursKept+1, 0):], landmarks{})
+func (h *History) Add(sample stats.Sample) {
+	if h.age%samplesPerHour == 0 {
+		h.hours = append(h.hours[max(len(h.hours)-hoursKept+1, 0):], peaks{})
 	}
-	r.age++
-	r.quiet++
+	h.age++
+	h.quiet++
 	if sample != (stats.Sample{}) {
-		r.quiet = 0
+		h.quiet = 0
 	}
 	switch {
-	case r.quiet >= stats.HistoryLength, r.quiet > 0 && r.ring == nil:
-		r.ring, r.next = nil, 0
+	case h.quiet >= stats.HistoryLength, h.quiet > 0 && h.ring == nil:
+		h.ring, h.next = nil, 0
 		return
-	case len(r.ring) < stats.HistoryLength:
-		if r.ring == nil {
-			r.ring = make([]stats.Sample, 0, stats.HistoryLength)
+	case len(h.ring) < stats.HistoryLength:
+		if h.ring == nil {
+			h.ring = make([]stats.Sample, 0, stats.HistoryLength)
 		}
-		r.ring = append(r.ring, sample)
+		h.ring = append(h.ring, sample)
 	default:
-		r.ring[r.next] = sample
-		r.next = (r.next + 1) % len(r.ring)
+		h.ring[h.next] = sample
+		h.next = (h.next + 1) % len(h.ring)
 	}
 	var last [window]stats.Sample
-	for i := range min(window, len(r.ring)) {
-		last[i] = r.ring[(r.next+len(r.ring)-1-i)%len(r.ring)]
+	for i := range min(window, len(h.ring)) {
+		last[i] = h.ring[(h.next+len(h.ring)-1-i)%len(h.ring)]
 	}
 	mean := meanOf(last[:])
-	r.hours[len(r.hours)-1].include(landmarks{mean, mean})
+	h.hours[len(h.hours)-1].include(peaks{mean, mean})
 }
 
 // Samples returns a copy of the last minutes, oldest first.
-func (r *History) Samples() []stats.Sample { return slices.Concat(r.ring[r.next:], r.ring[:r.next]) }
+func (h *History) Samples() []stats.Sample { return slices.Concat(h.ring[h.next:], h.ring[:h.next]) }
 
 // Past is a copy of what a History knows.
 type Past struct {
 	samples []stats.Sample
-	day     landmarks
+	day     peaks
 	seconds int // that day covers
 }
 
 // Past returns what advice is made from.
-func (r *History) Past() Past {
-	past := Past{samples: r.Samples(), seconds: min(r.age, hoursKept*samplesPerHour)}
-	for _, hour := range r.hours {
+func (h *History) Past() Past {
+	past := Past{samples: h.Samples(), seconds: min(h.age, hoursKept*samplesPerHour)}
+	for _, hour := range h.hours {
 		past.day.include(hour)
 	}
 	return past

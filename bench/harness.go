@@ -16,8 +16,8 @@ import (
 	"pooler/internal/testlab/pgtest"
 )
 
-// lab is the server and the files that all runs share.
-type lab struct {
+// harness is the server and the files that all runs share.
+type harness struct {
 	options
 
 	server      *pgtest.Server
@@ -29,26 +29,26 @@ type lab struct {
 type measurement func(context.Context, *endpoint, workload) (result, error)
 
 // open leaves whatever it started, also after an error, for close.
-func (l *lab) open(ctx context.Context) (err error) {
+func (h *harness) open(ctx context.Context) (err error) {
 	if err := raiseFileLimit(); err != nil {
 		return err
 	}
-	l.pgbenchPath, err = pgtest.Tool("pgbench")
+	h.pgbenchPath, err = pgtest.Tool("pgbench")
 	if err != nil {
 		return err
 	}
-	l.dir, err = os.MkdirTemp("", "pooler-bench-")
+	h.dir, err = os.MkdirTemp("", "pooler-bench-")
 	if err != nil {
 		return err
 	}
-	if err := os.Chmod(l.dir, 0o755); err != nil { // under root, PgBouncer reads its files as nobody
+	if err := os.Chmod(h.dir, 0o755); err != nil { // under root, PgBouncer reads its files as nobody
 		return err
 	}
-	if err := l.writeCertificate(); err != nil {
+	if err := h.writeCertificate(); err != nil {
 		return err
 	}
 	// Nothing in the background may fall into one target's run alone.
-	l.server, err = pgtest.Start(pgtest.Options{Settings: settings{
+	h.server, err = pgtest.Start(pgtest.Options{Settings: settings{
 		"max_connections":    strconv.Itoa(maxConnections),
 		"shared_buffers":     "512MB",
 		"synchronous_commit": "off",
@@ -59,23 +59,23 @@ func (l *lab) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	fill := exec.CommandContext(ctx, l.pgbenchPath, "--initialize", "--quiet", "--scale", strconv.Itoa(scale), l.server.URL(user, database))
+	fill := exec.CommandContext(ctx, h.pgbenchPath, "--initialize", "--quiet", "--scale", strconv.Itoa(scale), h.server.URL(user, database))
 	if out, err := fill.CombinedOutput(); err != nil {
 		return fmt.Errorf("pgbench --initialize: %w\n%s", err, out)
 	}
-	if err := l.server.Exec(database, bulkTable()); err != nil {
+	if err := h.server.Exec(database, bulkTable()); err != nil {
 		return err
 	}
 	// The first run would otherwise pay for filling the cache, which a sequential scan bypasses.
-	return l.server.Exec(database, `SET enable_seqscan = off; SET enable_bitmapscan = off;
+	return h.server.Exec(database, `SET enable_seqscan = off; SET enable_bitmapscan = off;
 		SELECT sum(abalance) FROM pgbench_accounts WHERE aid > 0; CHECKPOINT`)
 }
 
-func (l *lab) close() {
-	if l.server != nil {
-		l.server.Stop()
+func (h *harness) close() {
+	if h.server != nil {
+		h.server.Stop()
 	}
-	os.RemoveAll(l.dir)
+	os.RemoveAll(h.dir)
 }
 
 // raiseFileLimit is for the children: Go raises its own limit, but hands them the old one unless told otherwise.
@@ -89,19 +89,19 @@ func raiseFileLimit() error {
 }
 
 // compare runs every round of w and prints its rows.
-func (l *lab) compare(ctx context.Context, w workload, measure measurement, columns []metric) error {
-	targets := slices.DeleteFunc(slices.Clone(l.targets), func(t target) bool {
+func (h *harness) compare(ctx context.Context, w workload, measure measurement, columns []metric) error {
+	targets := slices.DeleteFunc(slices.Clone(h.targets), func(t target) bool {
 		return t.kind == direct && (w.clients > maxDirect || w.shared != nil)
 	})
 	all := make([]series, len(targets))
-	for round := range l.rounds {
+	for round := range h.rounds {
 		for turn := range targets {
 			i := (round + turn) % len(targets)
-			r, err := l.runOnce(ctx, targets[i], w, measure)
+			r, err := h.runOnce(ctx, targets[i], w, measure)
 			if err != nil {
 				return fmt.Errorf("%s on %s: %w", w.name, targets[i].name, err)
 			}
-			if l.verbose {
+			if h.verbose {
 				fmt.Fprint(os.Stderr, rows(fmt.Sprint(w.name, ", round ", round+1), []series{{targets[i].name, []result{r}}}, columns))
 			}
 			all[i] = series{targets[i].name, append(all[i].rounds, r)}
@@ -109,16 +109,16 @@ func (l *lab) compare(ctx context.Context, w workload, measure measurement, colu
 	}
 	fmt.Print(rows(w.name, all, columns))
 	if len(all) > 1 {
-		l.comparisons = append(l.comparisons, comparison{w.name, all})
+		h.comparisons = append(h.comparisons, comparison{w.name, all})
 	}
 	return nil
 }
 
-func (l *lab) runOnce(ctx context.Context, t target, w workload, measure measurement) (result, error) {
-	limit := time.Duration(l.seconds)*time.Second + time.Minute
+func (h *harness) runOnce(ctx context.Context, t target, w workload, measure measurement) (result, error) {
+	limit := time.Duration(h.seconds)*time.Second + time.Minute
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("it hung"))
 	defer cancel()
-	e, err := l.start(ctx, t, w)
+	e, err := h.start(ctx, t, w)
 	if err != nil {
 		return nil, err
 	}

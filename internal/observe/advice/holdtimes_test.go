@@ -9,31 +9,31 @@ import (
 )
 
 func TestThoseWhoHoldNowComeFirstAndTimeIsForgottenAfterFiveMinutes(t *testing.T) {
-	var l HoldTimes
-	l.Charge(Who{ApplicationName: "early"}, Held{Active: time.Minute})
-	l.Advance(4 * time.Minute)
-	l.Charge(Who{ApplicationName: "late"}, Held{Idle: time.Second, Pinned: 2 * time.Second})
-	rows := l.Holders(map[Who]stats.Holder{{ApplicationName: "now"}: {Active: 1}})
+	var h HoldTimes
+	h.Charge(Who{ApplicationName: "early"}, Held{Active: time.Minute})
+	h.Advance(4 * time.Minute)
+	h.Charge(Who{ApplicationName: "late"}, Held{Idle: time.Second, Pinned: 2 * time.Second})
+	rows := h.Holders(map[Who]stats.Holder{{ApplicationName: "now"}: {Active: 1}})
 	if len(rows) != 3 || rows[0].ApplicationName != "now" || rows[1].ActiveTime != time.Minute {
 		t.Errorf("got %+v", rows)
 	}
-	l.Advance(5 * time.Minute)
+	h.Advance(5 * time.Minute)
 	want := stats.Holder{ApplicationName: "late", IdleTime: time.Second, PinnedTime: 2 * time.Second}
-	if rows := l.Holders(nil); len(rows) != 1 || rows[0] != want {
+	if rows := h.Holders(nil); len(rows) != 1 || rows[0] != want {
 		t.Errorf("got %+v", rows)
 	}
 }
 
-func TestACrowdOfNamesNeitherGrowsTheLedgerNorHidesAHeavyUser(t *testing.T) {
+func TestManyNamesNeitherGrowHoldTimesNorHideAHeavyUser(t *testing.T) {
 	const crowd = 20 * maxHolders
-	var l HoldTimes
+	var h HoldTimes
 	for i := range crowd {
-		l.Charge(Who{ApplicationName: strconv.Itoa(i)}, Held{Active: ms})
+		h.Charge(Who{ApplicationName: strconv.Itoa(i)}, Held{Active: ms})
 		if i == crowd/2 {
-			l.Charge(Who{ApplicationName: "heavy"}, Held{Active: time.Minute})
+			h.Charge(Who{ApplicationName: "heavy"}, Held{Active: time.Minute})
 		}
 	}
-	rows, total := l.Holders(nil), time.Duration(0)
+	rows, total := h.Holders(nil), time.Duration(0)
 	for _, row := range rows {
 		total += row.Time()
 	}

@@ -39,8 +39,8 @@ func TestAStalledStderrAndSyslogCostTheLogfileNothing(t *testing.T) {
 	for late := bufio.NewScanner(reader); late.Scan(); {
 		kept++
 	}
-	if kept < spoolLimit/size/2 || kept > lines/2 {
-		t.Errorf("%d lines were kept for standard error, want about %d", kept, spoolLimit/size)
+	if kept < maxQueued/size/2 || kept > lines/2 {
+		t.Errorf("%d lines were kept for standard error, want about %d", kept, maxQueued/size)
 	}
 	text, err := os.ReadFile(path)
 	must(t, err)

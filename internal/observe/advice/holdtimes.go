@@ -34,68 +34,68 @@ func (h *Held) Add(other Held) {
 // Total is all three kinds.
 func (h *Held) Total() time.Duration { return h.Active + h.Idle + h.Pinned }
 
-type account struct {
+type holderTimes struct {
 	periods [periods]Held
 	sum     Held
 }
 
-func (a *account) add(period int, held Held) {
-	a.periods[period].Add(held)
-	a.sum.Add(held)
+func (times *holderTimes) add(period int, held Held) {
+	times.periods[period].Add(held)
+	times.sum.Add(held)
 }
 
 // HoldTimes adds up who has used backends in the last five minutes. The zero value is empty.
 type HoldTimes struct {
-	accounts map[Who]*account
-	current  int // the period under way, counted from the clock's zero
+	holders map[Who]*holderTimes
+	current int // the period under way, counted from the clock's zero
 }
 
 // Charge adds to someone's account.
-func (l *HoldTimes) Charge(who Who, held Held) { l.account(who).add(l.current%periods, held) }
+func (h *HoldTimes) Charge(who Who, held Held) { h.timesOf(who).add(h.current%periods, held) }
 
-func (l *HoldTimes) account(who Who) *account {
-	if a := l.accounts[who]; a != nil {
-		return a
+func (h *HoldTimes) timesOf(who Who) *holderTimes {
+	if times := h.holders[who]; times != nil {
+		return times
 	}
-	if l.accounts == nil {
-		l.accounts = map[Who]*account{}
-	} else if len(l.accounts) >= maxHolders {
-		l.mergeLightest()
+	if h.holders == nil {
+		h.holders = map[Who]*holderTimes{}
+	} else if len(h.holders) >= maxHolders {
+		h.mergeSmallest()
 	}
-	a := &account{}
+	times := &holderTimes{}
 	who.ApplicationName = strings.Clone(who.ApplicationName) // it may be a slice of all the client's settings
-	l.accounts[who] = a
-	return a
+	h.holders[who] = times
+	return times
 }
 
-// mergeLightest makes room, so that a crowd of names cannot hide a heavy user that comes after it.
-func (l *HoldTimes) mergeLightest() {
-	rest := &account{}
+// mergeSmallest makes room, so that a crowd of names cannot hide a heavy user that comes after it.
+func (h *HoldTimes) mergeSmallest() {
+	rest := &holderTimes{}
 	others := Who{stats.AllOthers, stats.AllOthers, stats.AllOthers, stats.AllOthers}
-	heaviest := slices.SortedFunc(maps.Keys(l.accounts), func(a, b Who) int {
-		return cmp.Compare(l.accounts[b].sum.Total(), l.accounts[a].sum.Total())
+	largestFirst := slices.SortedFunc(maps.Keys(h.holders), func(a, b Who) int {
+		return cmp.Compare(h.holders[b].sum.Total(), h.holders[a].sum.Total())
 	})
-	for rank, who := range heaviest {
+	for rank, who := range largestFirst {
 		if rank >= maxHolders/2 || who == others {
-			for i, held := range l.accounts[who].periods {
+			for i, held := range h.holders[who].periods {
 				rest.add(i, held)
 			}
-			delete(l.accounts, who)
+			delete(h.holders, who)
 		}
 	}
-	l.accounts[others] = rest
+	h.holders[others] = rest
 }
 
 // Advance forgets what has become too old. now is on any clock that never goes back.
-func (l *HoldTimes) Advance(now time.Duration) {
-	for ; l.current < int(now/period); l.current++ {
-		for who, a := range l.accounts {
-			a.periods[(l.current+1)%periods], a.sum = Held{}, Held{}
-			for _, held := range a.periods {
-				a.sum.Add(held)
+func (h *HoldTimes) Advance(now time.Duration) {
+	for ; h.current < int(now/period); h.current++ {
+		for who, times := range h.holders {
+			times.periods[(h.current+1)%periods], times.sum = Held{}, Held{}
+			for _, held := range times.periods {
+				times.sum.Add(held)
 			}
-			if a.sum == (Held{}) {
-				delete(l.accounts, who)
+			if times.sum == (Held{}) {
+				delete(h.holders, who)
 			}
 		}
 	}
@@ -103,7 +103,7 @@ func (l *HoldTimes) Advance(now time.Duration) {
 
 // Holders joins the accounts to rows that count what is held now. Those who hold most come first, and then those who
 // have used most.
-func (l *HoldTimes) Holders(now map[Who]stats.Holder) []stats.Holder {
+func (h *HoldTimes) Holders(now map[Who]stats.Holder) []stats.Holder {
 	var rows []stats.Holder
 	add := func(who Who, held Held) {
 		row := now[who]
@@ -111,11 +111,11 @@ func (l *HoldTimes) Holders(now map[Who]stats.Holder) []stats.Holder {
 		row.ActiveTime, row.IdleTime, row.PinnedTime = held.Active, held.Idle, held.Pinned
 		rows = append(rows, row)
 	}
-	for who, a := range l.accounts {
-		add(who, a.sum)
+	for who, times := range h.holders {
+		add(who, times.sum)
 	}
 	for who := range now {
-		if l.accounts[who] == nil {
+		if h.holders[who] == nil {
 			add(who, Held{})
 		}
 	}
