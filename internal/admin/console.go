@@ -3,7 +3,9 @@ package admin
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"runtime/debug"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -60,6 +62,9 @@ func (c *Console) Cancel() {
 // the disconnect, which it has told the client where it could. A read may still be pending, so
 // the caller must then close the connection and read from it no more. Closing is also the only
 // way to free a write to a client that does not read.
+//
+// A panic in the goroutine that reads the client is raised again here, with its stack, so that a
+// caller that recovers loses only this console.
 func (c *Console) Serve(ctx context.Context) error {
 	err := c.serve(ctx)
 	if ctx.Err() != nil {
@@ -82,9 +87,16 @@ func (c *Console) serve(ctx context.Context) error {
 	defer left()
 	c.lifetime = lifetime
 
-	messages, failed := make(chan pgproto3.FrontendMessage), make(chan error, 1)
+	messages := make(chan pgproto3.FrontendMessage)
+	failed := make(chan error, 1)
+	panicked := make(chan string, 1)
 	go func() {
 		defer left()
+		defer func() {
+			if value := recover(); value != nil {
+				panicked <- fmt.Sprintf("%v\n\n%s", value, debug.Stack())
+			}
+		}()
 		failed <- c.readMessages(ctx, messages)
 	}()
 	for {
@@ -95,6 +107,8 @@ func (c *Console) serve(ctx context.Context) error {
 			}
 		case err := <-failed:
 			return err
+		case report := <-panicked:
+			panic(report)
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -153,4 +154,20 @@ func TestEarlierResultsArriveWhileACommandWaitsForTheEnd(t *testing.T) {
 		}
 		f.wantCalls("")
 	}
+}
+
+type panickingStream struct{ io.Writer }
+
+func (panickingStream) Read([]byte) (int, error) { panic("broken reader") }
+
+func TestAPanicWhileReadingReachesTheCallerOfServe(t *testing.T) {
+	defer func() {
+		report := fmt.Sprint(recover())
+		if !strings.Contains(report, "broken reader") || !strings.Contains(report, "readMessages") {
+			t.Errorf("recovered %q, want the reader's panic and its stack", report)
+		}
+	}()
+	wire := proto.NewHandshake(panickingStream{io.Discard})
+	console := NewConsole(wire, &fakePooler{}, func() Access { return AdminAccess }, &stats.Counters{}, func(string) {})
+	t.Errorf("Serve returned %v", console.Serve(t.Context()))
 }
