@@ -41,7 +41,8 @@ func (h *harness) pgbench(ctx context.Context, e *endpoint, w workload) (result,
 		"--time", strconv.Itoa(h.seconds+2+w.clients/loginsInASecond), "--progress=1", "--progress-timestamp",
 		"--log", "--sampling-rate", samplingRate, "--log-prefix", filepath.Join(logs, "log"))
 	if w.script != "" {
-		cmd.Args, cmd.Stdin = append(cmd.Args, "--file=-"), strings.NewReader(w.script)
+		cmd.Args = append(cmd.Args, "--file=-")
+		cmd.Stdin = strings.NewReader(w.script)
 	}
 	cmd.Args = append(append(cmd.Args, w.args...), e.url)
 	stderr, err := cmd.StderrPipe()

@@ -57,7 +57,9 @@ func (h *harness) start(ctx context.Context, t target, w workload) (*endpoint, e
 	if t.kind == pgbouncer && os.Geteuid() == 0 {
 		cmd.Args = []string{t.binary, "-u", "nobody", config}
 	}
-	cmd.Dir, cmd.Stdout, cmd.Stderr = h.dir, log, log
+	cmd.Dir = h.dir
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		kill()

@@ -46,7 +46,8 @@ type workload struct {
 func workloads() []workload {
 	selects := []string{"-S"}
 	pipelined := settings{"pipeline_depth": "16"}
-	mostlySelects, slow := []string{"-b", "select-only@99", "-M", "extended"}, "SELECT pg_sleep(0.05);"
+	mostlySelects := []string{"-b", "select-only@99", "-M", "extended"}
+	slow := "SELECT pg_sleep(0.05);"
 	return []workload{
 		{name: "select-1", clients: 1, args: selects},
 		{name: "select-64", clients: 64, args: selects},

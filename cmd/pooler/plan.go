@@ -29,7 +29,8 @@ type planReport struct {
 }
 
 func (r *planRequest) run(source config.Source, stdout io.Writer) error {
-	sum, report := r.sum, planReport{}
+	sum := r.sum
+	limitedBy := ""
 	left := sum.Left()
 	if source.URL != "" || !r.given("max-connections") {
 		reading, err := measureServer(source)
@@ -39,10 +40,12 @@ func (r *planRequest) run(source config.Source, stdout io.Writer) error {
 			return err
 		}
 		sum = r.overlay(reading.Sum(sum.Headroom))
-		left, report.LimitedBy = leftWithin(reading, sum)
+		left, limitedBy = leftWithin(reading, sum)
 	}
-	report.MaxConnections, report.Reserved, report.Headroom, report.Others = sum.Ceiling, sum.Reserved, sum.Headroom, sum.Others
-	report.Plan = advice.NewPlan(left, r.apps)
+	report := planReport{
+		MaxConnections: sum.Ceiling, Reserved: sum.Reserved, Headroom: sum.Headroom, Others: sum.Others,
+		LimitedBy: limitedBy, Plan: advice.NewPlan(left, r.apps),
+	}
 
 	var err error
 	if r.json {

@@ -62,8 +62,12 @@ func (c *invocation) parsePlan(args []string) error {
 	r := &planRequest{}
 	flags := r.flags()
 	err := flags.Parse(args)
-	c.command, c.plan, c.help, c.usage = planCommand, r, r.help, fmt.Sprintf(planUsage, flags.FlagUsages())
-	r.given, c.source.URL = flags.Changed, r.url
+	c.command = planCommand
+	c.plan = r
+	c.help = r.help
+	c.usage = fmt.Sprintf(planUsage, flags.FlagUsages())
+	r.given = flags.Changed
+	c.source.URL = r.url
 	if err != nil || r.help {
 		return err
 	}
@@ -94,7 +98,8 @@ func (r *planRequest) readApps() error {
 		case scales && (ceiling < app.Replicas || ceiling > maxNumber):
 			return fmt.Errorf("--max-replicas of %q must be from its %d replicas to %d", app.Name, app.Replicas, maxNumber)
 		}
-		app.MaxReplicas, named[app.Name] = ceiling, true
+		app.MaxReplicas = ceiling
+		named[app.Name] = true
 		r.apps = append(r.apps, app)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.maxReplicas)) {

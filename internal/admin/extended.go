@@ -69,7 +69,8 @@ func (c *Console) bind(m *pgproto3.Bind) error {
 		delete(c.portals, "")
 	}
 	statement, err := c.statement(m.PreparedStatement)
-	wanted, columns := m.ResultFormatCodes, len(statement.columns())
+	wanted := m.ResultFormatCodes
+	columns := len(statement.columns())
 	switch _, exists := c.portals[m.DestinationPortal]; {
 	case err != nil:
 		return err

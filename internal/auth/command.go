@@ -20,7 +20,8 @@ func runCommand(ctx context.Context, arguments []string) (string, error) {
 	defer cancel()
 	output := &boundedOutput{stop: cancel}
 	command := exec.CommandContext(ctx, arguments[0], arguments[1:]...)
-	command.Stdout, command.WaitDelay = output, pipeTimeout
+	command.Stdout = output
+	command.WaitDelay = pipeTimeout
 	switch err := command.Run(); {
 	case output.overflowed:
 		return "", tooLong()

@@ -118,7 +118,8 @@ func (a *attempt) find(ctx context.Context) error {
 	if err != nil {
 		reply := proto.Fatalf(proto.ConnectionFailure, `could not look up user "%s"`, a.User)
 		if told, ok := errors.AsType[Told](err); ok {
-			reply.Code, reply.Message = told.Code, told.Summary+": "+reply.Message
+			reply.Code = told.Code
+			reply.Message = told.Summary + ": " + reply.Message
 		}
 		return &Refusal{reply.WithHint("The pooler's log has the reason."), err.Error()}
 	}

@@ -56,7 +56,8 @@ func (r *Responder) Respond(ctx context.Context, body []byte) (pgproto3.Message,
 	if r.channel.Require && !r.answered && request != pgproto3.AuthTypeSASL {
 		return nil, r.bindingRequired("the server did not ask for SCRAM")
 	}
-	r.answered, r.next = true, pgproto3.AuthTypeOk
+	r.answered = true
+	r.next = pgproto3.AuthTypeOk
 	switch request {
 	case pgproto3.AuthTypeOk:
 		r.accepted = true
@@ -100,7 +101,8 @@ func (r *Responder) openSASL(body []byte) (pgproto3.Message, error) {
 	if offer.Decode(body) != nil {
 		return nil, unexpectedRequest()
 	}
-	mechanism, binding := scram.Mechanism, scram.Binding{EndPoint: r.channel.Binding}
+	mechanism := scram.Mechanism
+	binding := scram.Binding{EndPoint: r.channel.Binding}
 	if binding.EndPoint != nil && slices.Contains(offer.AuthMechanisms, scram.MechanismPlus) {
 		mechanism, binding.Chosen = scram.MechanismPlus, true
 	} else if r.channel.Require {

@@ -44,7 +44,9 @@ func (s *Source) Credential(ctx context.Context) (Credential, error) {
 		return Credential{}, ctx.Err()
 	}
 	s.mu.Lock()
-	current, fresh, err := s.current, asked.Before(s.expires), s.err
+	current := s.current
+	fresh := asked.Before(s.expires)
+	err := s.err
 	s.mu.Unlock()
 	if fresh {
 		return current, err
@@ -62,9 +64,11 @@ func (s *Source) Credential(ctx context.Context) (Credential, error) {
 	}
 	s.err = err
 	if err != nil {
-		s.current, s.expires = Credential{}, now.Add(rereadInterval)
+		s.current = Credential{}
+		s.expires = now.Add(rereadInterval)
 	} else {
-		s.current, s.expires = Credential{stored: parseSecret(s.user, text), keyring: s.keyring}, now.Add(s.from.TTL)
+		s.current = Credential{stored: parseSecret(s.user, text), keyring: s.keyring}
+		s.expires = now.Add(s.from.TTL)
 	}
 	return s.current, s.err
 }

@@ -81,7 +81,9 @@ func (c *Config) Database(name string) (*Database, bool) {
 		return nil, false
 	}
 	db := *fallback
-	db.Name, db.DBName, db.Auto = name, cmp.Or(db.DBName, name), true
+	db.Name = name
+	db.DBName = cmp.Or(db.DBName, name)
+	db.Auto = true
 	return &db, true
 }
 

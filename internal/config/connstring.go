@@ -23,7 +23,8 @@ func parsePairs(text string) (pairs []pair, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("item %d %w", len(pairs)+1, err)
 		}
-		pairs, text = append(pairs, pair{strings.ToLower(key), value}), rest
+		pairs = append(pairs, pair{strings.ToLower(key), value})
+		text = rest
 	}
 	return pairs, nil
 }

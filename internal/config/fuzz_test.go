@@ -40,7 +40,9 @@ func FuzzAURLGivesOneLoginOrAnErrorThatQuotesNothing(f *testing.F) {
 			if strings.Contains(err.Error(), "s3cret") {
 				t.Fatal(err)
 			}
-		} else if user, db := c.URLLogin(); user == "" || len(db.Hosts) == 0 {
+			return
+		}
+		if user, db := c.URLLogin(); user == "" || len(db.Hosts) == 0 {
 			t.Fatalf("user %q at %v", user, db.Hosts)
 		}
 	})

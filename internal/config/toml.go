@@ -191,12 +191,14 @@ func syntaxError(file, text string, err error) error {
 	number := min(max(syntax.Position.Line, 1), len(lines))
 	cause := syntax.Message
 	line := strings.TrimSuffix(lines[number-1], "\r")
-	if strings.Contains(line, "\r") {
+	near := strings.ToLower(syntax.LastKey + line)
+	switch {
+	case strings.Contains(line, "\r"):
 		cause = "a line ends in a bare carriage return: save the file with LF or CRLF line endings"
-	} else if near := strings.ToLower(syntax.LastKey + line); strings.Contains(near, "passw") || strings.Contains(near, "ldap") {
+	case strings.Contains(near, "passw"), strings.Contains(near, "ldap"):
 		cause = "invalid TOML at a password: set it once, in straight quotes ('single' ones keep a backslash)"
-	} else if strings.HasPrefix(cause, "expected value") || strings.Contains(cause, "leading zero") || strings.HasPrefix(cause, "Invalid") ||
-		strings.HasPrefix(cause, "expected a top-level item to end") {
+	case strings.HasPrefix(cause, "expected value"), strings.Contains(cause, "leading zero"), strings.HasPrefix(cause, "Invalid"),
+		strings.HasPrefix(cause, "expected a top-level item to end"):
 		cause += ` (anything but a plain number or boolean needs straight quotes: "text", "500ms", "0770")`
 	}
 	return fmt.Errorf("%s:%d: %s", file, number, cause)

@@ -16,7 +16,8 @@ func (c *Config) readURL(text string) error {
 	if err != nil {
 		return err
 	}
-	db, settings := databaseScope().defaults(), databaseScope()
+	settings := databaseScope()
+	db := settings.defaults()
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		if parts[name] == "" {
 			continue
@@ -82,7 +83,8 @@ func urlParts(text string) (map[string]string, error) {
 		if err != nil {
 			return nil, malformed
 		}
-		hosts, ports = append(hosts, one.Hostname()), append(ports, cmp.Or(one.Port(), "5432"))
+		hosts = append(hosts, one.Hostname())
+		ports = append(ports, cmp.Or(one.Port(), "5432"))
 	}
 	password, _ := u.User.Password()
 	parts := map[string]string{

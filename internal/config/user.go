@@ -53,6 +53,7 @@ func (c *Config) addUser(name string, user *User) error {
 	if err := user.Secret.complete(false); err != nil {
 		return fmt.Errorf("user %q %w", name, err)
 	}
-	user.Name, c.Users[name] = name, user
+	user.Name = name
+	c.Users[name] = user
 	return nil
 }

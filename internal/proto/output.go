@@ -23,7 +23,8 @@ func (o *Output) Forward(data []byte) {
 }
 
 func (o *Output) copyRun() {
-	o.own, o.run = append(o.own, o.run...), nil
+	o.own = append(o.own, o.run...)
+	o.run = nil
 }
 
 // Header begins a message whose body of the given size is added next.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -133,8 +134,8 @@ func parseStartupLogin(version uint32, rest string) (*Startup, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Settings, s.FromOptions = switches, len(switches)
-	s.Settings = append(s.Settings, settings...)
+	s.FromOptions = len(switches)
+	s.Settings = slices.Concat(switches, settings)
 	return s, nil
 }
 

@@ -65,7 +65,8 @@ func Parameter(tail []byte, n int) (value []byte, isBinary, ok bool) {
 func AppendColumns(dst, rowDescription []byte) []byte {
 	const origin, fixed = 6, 18 // the table and column numbers; all the fields after a name
 	count := min(2, len(rowDescription))
-	dst, rest := append(dst, rowDescription[:count]...), rowDescription[count:]
+	dst = append(dst, rowDescription[:count]...)
+	rest := rowDescription[count:]
 	for {
 		name, fields, ok := CutString(rest)
 		if !ok || len(fields) < fixed {

@@ -46,7 +46,8 @@ func split(line string) (fields []field, comment string, err error) {
 			return fields, line, nil
 		}
 		if line[0] == ',' {
-			joined, line = len(fields) > 0, line[1:]
+			joined = len(fields) > 0
+			line = line[1:]
 			continue
 		}
 		var word token

@@ -51,8 +51,10 @@ func BudgetLimit(budgets []stats.Budget, database, user string) (limit Limit, fo
 				others += p.Demand
 			}
 		}
-		if room := max(b.Allowed-b.Helpers, 0); member {
-			limit.Max, found = limit.Max+max(room-others, room/len(b.Pools)), true
+		if member {
+			room := max(b.Allowed-b.Helpers, 0)
+			limit.Max += max(room-others, room/len(b.Pools))
+			found = true
 		}
 	}
 	return limit, found

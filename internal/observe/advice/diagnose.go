@@ -78,7 +78,9 @@ func (a *analysis) tooLittleData() bool {
 
 func (a *analysis) measure() {
 	peak, row := a.peak, &a.row
-	row.PeakRate, row.HoldTime, row.Needed = peak.rate, peak.perTransaction(peak.backends), peak.backends
+	row.PeakRate = peak.rate
+	row.HoldTime = peak.perTransaction(peak.backends)
+	row.Needed = peak.backends
 	row.Advised = sizeFor(peak.backends)
 	if peak.rate == 0 {
 		a.note("At the peak, %.1f backends were held and no transaction ended.", peak.backends)

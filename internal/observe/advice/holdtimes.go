@@ -90,7 +90,8 @@ func (h *HoldTimes) mergeSmallest() {
 func (h *HoldTimes) Advance(now time.Duration) {
 	for ; h.current < int(now/period); h.current++ {
 		for who, times := range h.holders {
-			times.periods[(h.current+1)%periods], times.sum = Held{}, Held{}
+			times.periods[(h.current+1)%periods] = Held{}
+			times.sum = Held{}
 			for _, held := range times.periods {
 				times.sum.Add(held)
 			}

@@ -97,7 +97,9 @@ func elapsed(name, help string, nanoseconds func(*stats.Usage) uint64) metric {
 func durations(name, help string, nanoseconds func(*stats.Usage) uint64, buckets func(*stats.Usage) [stats.Buckets]uint64) metric {
 	return byDatabase(name, help, histogram, func(s *snapshot, database string, out series) {
 		usage := s.usage[database]
-		counts, upTo, total := buckets(usage), map[float64]uint64{}, uint64(0)
+		counts := buckets(usage)
+		upTo := map[float64]uint64{}
+		total := uint64(0)
 		for i, bound := range stats.Bounds() {
 			total += counts[i]
 			upTo[bound.Seconds()] = total

@@ -45,7 +45,8 @@ func (l *labeler) read(source Source) *snapshot {
 			keys = append(keys, poolKey{database, label(p.User)})
 		}
 	}
-	l.pools, s.pools = assignLabels(l.pools, keys, s.MaxLabeled), map[poolKey][]stats.Pool{}
+	l.pools = assignLabels(l.pools, keys, s.MaxLabeled)
+	s.pools = map[poolKey][]stats.Pool{}
 	for _, p := range pools {
 		key := poolKey{databaseLabel(p.Database), label(p.User)}
 		if !l.pools[key] {

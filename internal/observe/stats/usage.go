@@ -27,8 +27,12 @@ func (u *Usage) Subtract(earlier *Usage) { u.merge(earlier, func(a, b uint64) ui
 
 func (u *Usage) merge(v *Usage, f func(a, b uint64) uint64) {
 	u.Totals = u.combine(v.Totals, f)
-	u.Hits, u.Misses, u.Pipelined = f(u.Hits, v.Hits), f(u.Misses, v.Misses), f(u.Pipelined, v.Pipelined)
-	u.ActiveTime, u.IdleTime, u.PinnedTime = f(u.ActiveTime, v.ActiveTime), f(u.IdleTime, v.IdleTime), f(u.PinnedTime, v.PinnedTime)
+	u.Hits = f(u.Hits, v.Hits)
+	u.Misses = f(u.Misses, v.Misses)
+	u.Pipelined = f(u.Pipelined, v.Pipelined)
+	u.ActiveTime = f(u.ActiveTime, v.ActiveTime)
+	u.IdleTime = f(u.IdleTime, v.IdleTime)
+	u.PinnedTime = f(u.PinnedTime, v.PinnedTime)
 	for i := range Buckets {
 		u.Waits[i] = f(u.Waits[i], v.Waits[i])
 		u.QueryTimes[i] = f(u.QueryTimes[i], v.QueryTimes[i])

@@ -32,7 +32,8 @@ func (s Systemd) Watch(done <-chan struct{}, status func() string) {
 	if limit, err := sd.SdWatchdogEnabled(false); err != nil {
 		s.Log.Warn("cannot feed systemd's watchdog", zap.Error(err))
 	} else if limit > 0 {
-		period, keepAlive = min(period, limit/2), "\n"+sd.SdNotifyWatchdog
+		period = min(period, limit/2)
+		keepAlive = "\n" + sd.SdNotifyWatchdog
 	}
 	for s.notify("STATUS=" + status() + keepAlive) {
 		select {

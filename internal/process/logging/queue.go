@@ -25,7 +25,8 @@ type writeQueue struct {
 func (q *writeQueue) put(size int, write func()) {
 	q.mu.Lock()
 	if q.size < maxQueued {
-		q.writes, q.size = append(q.writes, write), q.size+size
+		q.writes = append(q.writes, write)
+		q.size += size
 	}
 	if q.drained == nil {
 		q.drained = make(chan struct{})

@@ -83,11 +83,13 @@ func encodeBig5(text []byte) (encoded []byte, ok bool) {
 	for _, r := range string(text) {
 		if r < utf8.RuneSelf {
 			encoded = append(encoded, byte(r))
-		} else if code, found := big5Codes()[r]; found {
-			encoded = binary.BigEndian.AppendUint16(encoded, code)
-		} else {
+			continue
+		}
+		code, found := big5Codes()[r]
+		if !found {
 			return nil, false
 		}
+		encoded = binary.BigEndian.AppendUint16(encoded, code)
 	}
 	return encoded, true
 }

@@ -128,11 +128,17 @@ func (s *Scanner) flagString(t token) {
 
 // isCustomName reports whether text is two or more identifiers with dots between them.
 func isCustomName(text []byte) bool {
-	for i, parts := 0, 1; i < len(text) && len(text) <= 4*proto.MaxName && classes[text[i]]&classLetter != 0; i, parts = i+1, parts+1 {
+	if len(text) > 4*proto.MaxName {
+		return false
+	}
+	parts := 0
+	for i := 0; i < len(text) && classes[text[i]]&classLetter != 0; i++ {
 		i = skip(text, i, classWord)
+		parts++
 		if i == len(text) {
 			return parts > 1
-		} else if text[i] != '.' {
+		}
+		if text[i] != '.' {
 			break
 		}
 	}

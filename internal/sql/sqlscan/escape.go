@@ -109,7 +109,8 @@ func (s *Scanner) takeUescape(t token, end int) bool {
 
 func (s *Scanner) releaseUnicode(mark byte) {
 	u := &s.unicode
-	u.stage, u.value = notHeld, s.opts.Encoding.appendUnescaped(u.value, u.raw, mark)
+	u.stage = notHeld
+	u.value = s.opts.Encoding.appendUnescaped(u.value, u.raw, mark)
 	if u.quote == '\'' && s.openNested() {
 		s.nested.scanner.Feed(u.value)
 		if len(u.raw) == maxHeld {

@@ -44,7 +44,8 @@ func (s *Scanner) openNested() bool {
 		n.scanner = &Scanner{level: s.level + 1}
 	}
 	n.scanner.opts, n.scanner.dialect = s.opts, inner
-	n.open, n.tentative = true, st.phase <= inOrdinary
+	n.open = true
+	n.tentative = st.phase <= inOrdinary
 	return true
 }
 

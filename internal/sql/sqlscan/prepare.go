@@ -15,7 +15,9 @@ func (s *Scanner) beginPrepare(verb token) {
 		return // PREPARE cannot be prepared
 	}
 	st.phase, st.capturing = inPrepare, true
-	p.name, p.source, p.start = p.name[:0], append(p.source[:0], verb.text...), st.end-len(verb.text)
+	p.name = p.name[:0]
+	p.source = append(p.source[:0], verb.text...)
+	p.start = st.end - len(verb.text)
 }
 
 // capture adds the rest of the current chunk to the source, as far as the statement can be kept.
@@ -101,7 +103,8 @@ func (s *Scanner) beginExecute() {
 func (s *Scanner) executeToken(t token) {
 	switch e := &s.execute; {
 	case e.stage == beforeName && t.isName():
-		e.name, e.stage = s.opts.Encoding.appendName(e.name, t), beforeArgs
+		e.name = s.opts.Encoding.appendName(e.name, t)
+		e.stage = beforeArgs
 	case e.stage == beforeArgs && t.sym == symOpen:
 		e.stage = inArgs
 	case e.stage == beforeArgs && t.sym == symOther:

@@ -46,7 +46,10 @@ func (s *Scanner) openQuotes(quote byte, style style) {
 	if s.unicode.stage == held || s.unicode.stage == afterUescape && style == unicodeStyle {
 		s.releaseUnicode('\\')
 	}
-	s.state, s.quote, s.style, s.text = inQuotes, quote, style, s.text[:0]
+	s.state = inQuotes
+	s.quote = quote
+	s.style = style
+	s.text = s.text[:0]
 	s.streamed = quote != '"' && style != unicodeStyle && s.unicode.stage == notHeld && s.openNested()
 }
 
@@ -63,7 +66,8 @@ func (s *Scanner) content(value []byte) {
 }
 
 func (s *Scanner) closeQuotes() {
-	s.state, s.tag = inSpace, release(s.tag)
+	s.state = inSpace
+	s.tag = release(s.tag)
 	switch s.style {
 	case unicodeStyle:
 		s.unicode.stage, s.unicode.quote, s.unicode.end = held, s.quote, s.closedAt
@@ -100,7 +104,9 @@ func (s *Scanner) lexQuoted(in []byte, i int) int {
 	case in[end] == '\\':
 		s.state, s.escape = inEscape, escape{}
 	default:
-		s.state, s.closedAt, s.newline = afterQuote, s.offset+end+1, false
+		s.state = afterQuote
+		s.closedAt = s.offset + end + 1
+		s.newline = false
 	}
 	return end + 1
 }
@@ -128,7 +134,8 @@ func (s *Scanner) lexAfterQuote(c byte, i int) int {
 	case c == s.quote && s.newline:
 		s.state = inQuotes
 	case s.quote == '\'' && classes[c] == classSpace:
-		s.state, s.newline = inGap, s.newline || c == '\n' || c == '\r'
+		s.state = inGap
+		s.newline = s.newline || c == '\n' || c == '\r'
 	case s.quote == '\'' && c == '-':
 		s.state = afterGapDash
 	default:
@@ -144,7 +151,8 @@ func (s *Scanner) lexTag(in []byte, i int) int {
 			s.startWord(symParam)
 			return i
 		}
-		s.state, s.tag = inTag, append(s.tag[:0], '$')
+		s.state = inTag
+		s.tag = append(s.tag[:0], '$')
 	}
 	end := skip(in, i, classLetter|classDigit)
 	s.tag = appendUpTo(s.tag, s.chunk[i:end], maxHeld)
@@ -153,7 +161,8 @@ func (s *Scanner) lexTag(in []byte, i int) int {
 		s.state, s.tag = overLimit, nil
 	case end == len(in):
 	case in[end] == '$':
-		s.tag, s.matched = append(s.tag, '$'), 0
+		s.tag = append(s.tag, '$')
+		s.matched = 0
 		s.openQuotes('$', plainStyle)
 		s.state = inDollarQuotes
 		return end + 1

@@ -90,7 +90,8 @@ func (s *Scanner) closeCall() {
 	known, localParam := name.known(), isLocal.param()
 	if s.dialect != plainSQL {
 		_, known = name.constant()
-		known, localParam = known && !s.hasPlaceholder(name.value), nil
+		known = known && !s.hasPlaceholder(name.value)
+		localParam = nil
 	}
 	if c.null && !local {
 		s.found.flags |= SetsListed

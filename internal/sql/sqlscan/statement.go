@@ -182,10 +182,13 @@ func (s *Scanner) createToken(t token) {
 		}
 	default:
 		// The END of the body follows a semicolon. Any other closes a CASE or is a column's label.
-		if t.sym == kwEnd && st.phase == atAtomicStart {
+		switch {
+		case t.sym == kwEnd && st.phase == atAtomicStart:
 			st.phase = inInert
-		} else if st.phase = inAtomic; t.sym == symSemicolon {
+		case t.sym == symSemicolon:
 			st.phase = atAtomicStart
+		default:
+			st.phase = inAtomic
 		}
 	}
 }

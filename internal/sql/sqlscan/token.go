@@ -53,7 +53,8 @@ func (e Encoding) appendLower(dst, text []byte) []byte {
 		if trailing > 0 {
 			trailing--
 		} else {
-			trailing, c = e.trailing(c), lower(c)
+			trailing = e.trailing(c)
+			c = lower(c)
 		}
 		dst = append(dst, c)
 	}
