@@ -119,11 +119,10 @@ func (c *Console) serve(ctx context.Context) error {
 func (c *Console) readMessages(ctx context.Context, messages chan<- pgproto3.FrontendMessage) error {
 	for {
 		kind, body, err := c.wire.Read(maxMessage)
-		if err != nil || kind == 'X' {
+		if err != nil || kind == proto.Terminate {
 			return err
 		}
-		const header = 5
-		c.counters.Received.Add(int64(header + len(body)))
+		c.counters.Received.Add(int64(proto.HeaderSize + len(body)))
 		message, err := decode(kind, body)
 		if err != nil {
 			return err

@@ -9,23 +9,23 @@ import (
 func decode(kind byte, body []byte) (pgproto3.FrontendMessage, error) {
 	var message pgproto3.FrontendMessage
 	switch kind {
-	case 'Q':
+	case proto.Query:
 		message = new(pgproto3.Query)
-	case 'P':
+	case proto.Parse:
 		message = new(pgproto3.Parse)
-	case 'B':
+	case proto.Bind:
 		message = new(pgproto3.Bind)
-	case 'D':
+	case proto.Describe:
 		message = new(pgproto3.Describe)
-	case 'E':
+	case proto.Execute:
 		message = new(pgproto3.Execute)
-	case 'C':
+	case proto.Close:
 		message = new(pgproto3.Close)
-	case 'S':
+	case proto.Sync:
 		message = new(pgproto3.Sync)
-	case 'F':
+	case proto.FunctionCall:
 		return new(pgproto3.FunctionCall), nil // refused whatever it holds
-	case 'H', 'd', 'c', 'f':
+	case proto.Flush, proto.CopyData, proto.CopyDone, proto.CopyFail:
 		// The protocol ignores COPY messages outside a COPY, and every reply is flushed anyway.
 		return new(pgproto3.Flush), nil
 	default:

@@ -92,13 +92,13 @@ func (c *Console) bind(m *pgproto3.Bind) error {
 
 func (c *Console) describe(m *pgproto3.Describe) error {
 	switch m.ObjectType {
-	case 'S':
+	case proto.Statement:
 		statement, err := c.statement(m.Name)
 		if err == nil {
 			c.wire.Queue(&pgproto3.ParameterDescription{}, formats(nil).describe(statement.columns()))
 		}
 		return err
-	case 'P':
+	case proto.Portal:
 		p, err := c.portal(m.Name)
 		if err == nil {
 			c.wire.Queue(p.formats.describe(p.columns()))
@@ -127,9 +127,9 @@ func (c *Console) execute(ctx context.Context, m *pgproto3.Execute) error {
 
 func (c *Console) close(m *pgproto3.Close) error {
 	switch m.ObjectType {
-	case 'S':
+	case proto.Statement:
 		delete(c.statements, m.Name)
-	case 'P':
+	case proto.Portal:
 		delete(c.portals, m.Name)
 	default:
 		return refuse("invalid CLOSE message subtype %d", m.ObjectType)

@@ -49,21 +49,17 @@ func New(cfg *config.Config, keyring *Keyring) (*Authenticator, error) {
 }
 
 func (a *Authenticator) setRules(cfg *config.Config) error {
+	methods := map[config.AuthType]hba.Method{
+		config.AuthTrust: hba.Trust, config.AuthPlain: hba.Plain, config.AuthMD5: hba.MD5,
+		config.AuthSCRAM: hba.SCRAM, config.AuthCert: hba.Cert, config.AuthLDAP: hba.LDAP,
+	}
+	if method, ok := methods[cfg.AuthType]; ok {
+		a.rule = &hba.Rule{Method: method}
+	}
 	switch cfg.AuthType {
 	case config.AuthAny:
 		a.admitsAll = true
-	case config.AuthTrust:
-		a.rule = &hba.Rule{Method: hba.Trust}
-	case config.AuthPlain:
-		a.rule = &hba.Rule{Method: hba.Plain}
-	case config.AuthMD5:
-		a.rule = &hba.Rule{Method: hba.MD5}
-	case config.AuthSCRAM:
-		a.rule = &hba.Rule{Method: hba.SCRAM}
-	case config.AuthCert:
-		a.rule = &hba.Rule{Method: hba.Cert}
 	case config.AuthLDAP:
-		a.rule = &hba.Rule{Method: hba.LDAP}
 		options, err := hba.ParseOptions(cfg.AuthLDAPOptions)
 		if err == nil {
 			a.directories[a.rule], err = ldap.New(options)
@@ -94,6 +90,14 @@ func (a *Authenticator) loadRules(cfg *config.Config) (err error) {
 	return nil
 }
 
+// ruleFor returns the rule that governs a login, or nil if there is none.
+func (a *Authenticator) ruleFor(peer hba.Peer) *hba.Rule {
+	if a.rules != nil {
+		return a.rules.Match(peer)
+	}
+	return a.rule
+}
+
 // Stored returns the auth file's credential for user, or none.
 func (a *Authenticator) Stored(user string) Credential {
 	return Credential{stored: a.secrets[user], keyring: a.keyring}
@@ -101,3 +105,23 @@ func (a *Authenticator) Stored(user string) Credential {
 
 // Format hides the secrets under every verb.
 func (*Authenticator) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "[authenticator]") }
+
+// Warnings describes rules that are valid but probably not meant.
+func (a *Authenticator) Warnings() []string { return a.warnings }
+
+func warningsAbout(rules *hba.Rules, clientTLS config.TLS) []string {
+	warnings := rules.Warnings()
+	for _, rule := range rules.All() {
+		var warning string
+		switch {
+		case needsCertificate(rule) && (clientTLS.Mode == config.SSLDisable || clientTLS.CAFile == ""):
+			warning = "this rule admits nobody: client certificates need client_tls_sslmode and client_tls_ca_file"
+		case rule.Method == hba.Trust && !needsCertificate(rule) && rule.Remote:
+			warning = "trust reaches beyond loopback: whoever connects from those addresses logs in with no password"
+		default:
+			continue
+		}
+		warnings = append(warnings, fmt.Sprintf("%s:%d: %s", rule.File, rule.Line, warning))
+	}
+	return warnings
+}

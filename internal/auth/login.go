@@ -55,22 +55,17 @@ func (a *Authenticator) Login(ctx context.Context, request Request) (Credential,
 	if a.admitsAll {
 		return Credential{}, nil
 	}
-	rule := a.rule
-	if a.rules != nil {
-		rule = a.rules.Match(hba.Peer{
-			Database: request.Database, User: request.User, Addr: request.Addr,
-			TLS: request.TLS != nil, PhysicalReplication: request.PhysicalReplication,
-		})
-	}
+	rule := a.ruleFor(hba.Peer{
+		Database: request.Database, User: request.User, Addr: request.Addr,
+		TLS: request.TLS != nil, PhysicalReplication: request.PhysicalReplication,
+	})
 	if rule == nil {
 		return Credential{}, request.unmatched()
 	}
 	attempt := attempt{Authenticator: a, Request: request, rule: rule}
 	credential, err := attempt.run(ctx)
-	if err != nil && a.rules != nil {
-		if refusal, ok := errors.AsType[*Refusal](err); ok {
-			refusal.Reason += fmt.Sprintf(" (%s:%d)", rule.File, rule.Line)
-		}
+	if refusal, ok := errors.AsType[*Refusal](err); ok && a.rules != nil {
+		refusal.Reason += fmt.Sprintf(" (%s:%d)", rule.File, rule.Line)
 	}
 	return credential, err
 }

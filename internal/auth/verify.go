@@ -27,10 +27,7 @@ func (a *Authenticator) Verify(ctx context.Context, claim Claim, admitted []stri
 }
 
 func (a *Authenticator) passwordSuffices(claim Claim) bool {
-	rule := a.rule
-	if a.rules != nil {
-		rule = a.rules.Match(hba.Peer{Database: claim.Database, User: claim.User, Addr: claim.Addr})
-	}
+	rule := a.ruleFor(hba.Peer{Database: claim.Database, User: claim.User, Addr: claim.Addr})
 	if rule == nil {
 		return a.admitsAll
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -111,10 +112,7 @@ func (c *Config) addDatabase(name string, db *Database) error {
 	case db.Secret.IsSet() && db.User == "":
 		return fmt.Errorf("database %q has a password_file or password_command but no user: set user, or move it to [users.NAME]", name)
 	}
-	if err := db.Secret.complete(db.Password != ""); err != nil {
-		return fmt.Errorf("database %q %w", name, err)
-	}
-	if err := db.pairHosts(); err != nil {
+	if err := cmp.Or(db.Secret.complete(db.Password != ""), db.pairHosts()); err != nil {
 		return fmt.Errorf("database %q %w", name, err)
 	}
 	db.Name = name

@@ -96,11 +96,10 @@ func durationFrom(least time.Duration) kind[time.Duration] {
 }
 
 func milliseconds() kind[time.Duration] {
-	number := count()
 	return kind[time.Duration]{
 		name: "milliseconds",
 		parse: func(text string) (time.Duration, error) {
-			n, err := number.parse(text)
+			n, err := count().parse(text)
 			return time.Duration(n) * time.Millisecond, err
 		},
 		format: func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) },

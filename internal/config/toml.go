@@ -127,7 +127,7 @@ func listText(items []any) (string, error) {
 	texts := make([]string, len(items))
 	for i, item := range items {
 		texts[i], _ = item.(string)
-		if texts[i] == "" || strings.IndexFunc(texts[i], separatesItems) >= 0 {
+		if texts[i] == "" || strings.ContainsFunc(texts[i], separatesItems) {
 			return "", fmt.Errorf("item %d must be one name in quotes, with no comma or space in it", i+1)
 		}
 	}
@@ -149,17 +149,15 @@ func nodes(meta *toml.MetaData, file string, table map[string]toml.Primitive) ([
 	var all []node
 	for _, key := range slices.Sorted(maps.Keys(table)) {
 		n := node{key: key, file: file}
-		var place toml.ParseError
-		if errors.As(meta.PrimitiveDecode(table[key], &lineFinder{&n.value}), &place) {
-			n.line = place.Position.Line
+		if found, ok := errors.AsType[toml.ParseError](meta.PrimitiveDecode(table[key], &lineFinder{&n.value})); ok {
+			n.line = found.Position.Line
 		}
 		if n.isTable() {
 			var inner map[string]toml.Primitive
 			err := meta.PrimitiveDecode(table[key], &inner)
-			if err != nil {
-				return nil, err
+			if err == nil {
+				n.children, err = nodes(meta, file, inner)
 			}
-			n.children, err = nodes(meta, file, inner)
 			if err != nil {
 				return nil, err
 			}
@@ -183,8 +181,8 @@ func (p *lineFinder) UnmarshalTOML(value any) error {
 
 // syntaxError rewords the decoder's error, which quotes the text it stumbled on.
 func syntaxError(file, text string, err error) error {
-	var syntax toml.ParseError
-	if !errors.As(err, &syntax) {
+	syntax, ok := errors.AsType[toml.ParseError](err)
+	if !ok {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	lines := strings.Split(text, "\n")

@@ -18,7 +18,7 @@ type Handshake struct {
 	in     io.Reader
 	out    io.Writer
 	queued []byte
-	header [5]byte
+	header [HeaderSize]byte
 
 	askedSSL, askedGSS bool
 }

@@ -3,6 +3,7 @@ package hba
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -82,10 +83,8 @@ func (n *names) match(name, user string) matchResult {
 	if n.all || n.exact[name] || n.sameUser && name == user {
 		return yes
 	}
-	for _, pattern := range n.patterns {
-		if pattern.MatchString(name) {
-			return yes
-		}
+	if slices.ContainsFunc(n.patterns, func(pattern *regexp.Regexp) bool { return pattern.MatchString(name) }) {
+		return yes
 	}
 	if n.membership != "" {
 		return maybe

@@ -14,12 +14,10 @@ func (r *reader) parseRule(l line, identities map[string][]identity) (*Rule, err
 	if err != nil {
 		return nil, err
 	}
-	err = parseNames(&l, "database", rule.databases.addDatabase)
-	if err != nil {
+	if err := parseNames(&l, "database", rule.databases.addDatabase); err != nil {
 		return nil, err
 	}
-	err = parseNames(&l, "user", rule.users.addUser)
-	if err != nil {
+	if err := parseNames(&l, "user", rule.users.addUser); err != nil {
 		return nil, err
 	}
 	for _, word := range []string{rule.databases.membership, rule.users.membership} {
@@ -50,8 +48,7 @@ func (r *reader) parseRule(l line, identities map[string][]identity) (*Rule, err
 	if err != nil {
 		return nil, err
 	}
-	err = rule.applyOptions()
-	if err != nil {
+	if err := rule.applyOptions(); err != nil {
 		return nil, err
 	}
 	r.attachMap(l, rule, identities)

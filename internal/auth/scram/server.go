@@ -2,7 +2,6 @@ package scram
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"strconv"
 	"strings"
@@ -61,9 +60,10 @@ func (s *Server) Verify(clientFinal []byte, v Verifier) ([]byte, Keys, error) {
 	}
 	transcript := s.transcript + "," + signed
 	clientKey := xor(proof, sign(v.storedKey, transcript))
-	if !equal(sha256.Sum256(clientKey[:]), v.storedKey) {
+	keys, ok := v.WithClientKey(clientKey[:])
+	if !ok {
 		return nil, Keys{}, ErrMismatch
 	}
 	signature := sign(v.serverKey, transcript)
-	return []byte("v=" + encode(signature[:])), Keys{v, clientKey}, nil
+	return []byte("v=" + encode(signature[:])), keys, nil
 }

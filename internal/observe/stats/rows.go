@@ -2,6 +2,7 @@ package stats
 
 import (
 	"net"
+	"net/netip"
 	"time"
 )
 
@@ -103,4 +104,89 @@ type Pin struct {
 	Reason          string
 	Age             time.Duration
 	Statement       string // the first words of the one that caused the pin
+}
+
+// User is a snapshot of one known user's limits and connections, over all databases.
+type User struct {
+	Name                      string
+	PoolSize, ReservePoolSize *int   // nil unless the user sets its own
+	PoolMode                  string // empty unless the user sets its own
+
+	MaxConnections, Connections             int // to servers
+	MaxClientConnections, ClientConnections int
+}
+
+// Peer is a snapshot of another pooler that cancel requests are forwarded to.
+type Peer struct {
+	ID             int
+	Host           string
+	Port, PoolSize int
+
+	CancelsActive       int // cancel requests forwarded to the peer
+	CancelsWaiting      int // cancel requests not yet forwarded
+	ServersActiveCancel int // connections that carry a cancel request
+	ServersLogin        int // connections being opened
+}
+
+// Lists counts what the pooler holds.
+type Lists struct {
+	Databases, Users, Peers int
+	Pools, PeerPools        int
+	Clients                 int // consoles and LoginClients included
+	LoginClients            int
+	Servers                 int
+	DNSNames, DNSZones      int
+}
+
+// DNSHost is one name in the DNS cache.
+type DNSHost struct {
+	Name  string
+	TTL   time.Duration // until the next lookup; negative when that is overdue
+	Addrs []netip.Addr
+}
+
+// DNSZone is one zone whose serial number is watched.
+type DNSZone struct {
+	Name   string
+	Serial uint32
+	Hosts  int // cached names in the zone
+}
+
+// RunState says whether the whole pooler is at work. A pause of one database does not change it.
+type RunState int
+
+// The run states.
+const (
+	Running RunState = iota
+	Paused
+	Suspended
+)
+
+// Budget is a snapshot of one server's connection budget.
+type Budget struct {
+	Server   string    // its addresses, joined by commas
+	Mode     string    // "auto" or "fixed"
+	Measured time.Time // zero if the server does not tell, and then so are Ceiling, Reserved and Others
+
+	Ceiling  int // max_connections
+	Reserved int // superuser_reserved_connections and reserved_connections
+	Headroom int // kept free, also for a fleet's newcomers
+	Others   int // held by neither this pooler nor its fleet
+
+	Fleet       string // empty outside one
+	Members     int    // this pooler included; 0 while it has no lease
+	FleetLeased int    // by the other members
+
+	Allowed int // what this pooler may hold
+	Ours    int // what it holds, Helpers included
+	Helpers int // connections that belong to no pool
+	Free    int // what it may still open
+	Pools   []BudgetPool
+}
+
+// BudgetPool is one pool's part in a Budget.
+type BudgetPool struct {
+	Database, User string
+	Connections    int
+	Demand         int // what it would use without a budget
 }

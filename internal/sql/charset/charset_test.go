@@ -71,7 +71,7 @@ func TestConversionsMatchPostgreSQLs(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, name := range names {
-		if lookup(name) == nil || name == "UTF8" {
+		if encodings[name] == nil || name == "UTF8" {
 			continue
 		}
 		t.Run(name, func(t *testing.T) { compare(t, conn, name) })

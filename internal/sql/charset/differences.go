@@ -69,7 +69,7 @@ func differsInBig5(code uint16) bool {
 
 // big5Codes inverts the decoder, since x/text's encoder gives some common characters their Hong Kong codes.
 var big5Codes = sync.OnceValue(func() map[rune]uint16 {
-	codes, decoder := map[rune]uint16{}, lookup("BIG5").NewDecoder()
+	codes, decoder := map[rune]uint16{}, encodings["BIG5"].NewDecoder()
 	for code := uint16(lastBig5); code >= firstBig5; code-- { // of two codes, the lower stays
 		decoded, err := decoder.Bytes(binary.BigEndian.AppendUint16(nil, code))
 		if r, _ := utf8.DecodeRune(decoded); err == nil && r != utf8.RuneError && !differsInBig5(code) {

@@ -6,9 +6,8 @@ import (
 	"pooler/internal/proto"
 )
 
-const (
-	maxLiteral = 1024 // of a string, only this much is kept
-)
+// maxLiteral is how many bytes of a string literal are kept.
+const maxLiteral = 1024
 
 // token is valid until the lexer goes on.
 type token struct {
