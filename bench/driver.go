@@ -63,7 +63,7 @@ func (h *harness) drive(ctx context.Context, e *endpoint, w workload) (result, e
 			return nil, err
 		}
 		defer conns[i].Close(ctx)
-		if err := w.operation(ctx, conns[i]); err != nil { // the warm-up
+		if err := w.operation(ctx, conns[i]); err != nil { // This run is a warm-up.
 			return nil, err
 		}
 	}
@@ -97,7 +97,7 @@ func (h *harness) drive(ctx context.Context, e *endpoint, w workload) (result, e
 // idleMemory measures how much the process grows for each client that logs in, runs a query and stays.
 // Garbage that the process has not yet returned counts against it.
 func idleMemory(ctx context.Context, e *endpoint, w workload) (result, error) {
-	const warmUp = 100 // clients that pay for what is allocated only once
+	const warmUp = 100 // These clients absorb the one-time allocations.
 	var before int
 	for i := range warmUp + w.clients {
 		conn, err := pgconn.Connect(ctx, e.url)
@@ -115,7 +115,7 @@ func idleMemory(ctx context.Context, e *endpoint, w workload) (result, error) {
 			}
 		}
 	}
-	time.Sleep(5 * time.Second) // idle means idle for a while
+	time.Sleep(5 * time.Second) // The pooler gets time to release memory.
 	after, err := e.resident()
 	return result{memoryPerClient: float64(after-before) / 1e3 / float64(w.clients)}, err
 }

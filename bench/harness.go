@@ -22,7 +22,7 @@ import (
 	"pooler/internal/testlab/pgtest"
 )
 
-// harness is the server and the files that all runs share.
+// harness holds the server and the files that all runs share.
 type harness struct {
 	options
 
@@ -34,7 +34,7 @@ type harness struct {
 
 type measurement func(context.Context, *endpoint, workload) (result, error)
 
-// open leaves whatever it started, also after an error, for close.
+// open starts the server. Call close afterwards, even if open fails.
 func (h *harness) open(ctx context.Context) (err error) {
 	if err := raiseFileLimit(); err != nil {
 		return err
@@ -53,7 +53,7 @@ func (h *harness) open(ctx context.Context) (err error) {
 	if err := h.writeCertificate(); err != nil {
 		return err
 	}
-	// Nothing in the background may fall into one target's run alone.
+	// Background work is turned off, because it could slow down one target's run and not another's.
 	h.server, err = pgtest.Start(pgtest.Options{Settings: settings{
 		"max_connections":    strconv.Itoa(maxConnections),
 		"shared_buffers":     "512MB",
@@ -84,7 +84,7 @@ func (h *harness) close() {
 	os.RemoveAll(h.dir)
 }
 
-// raiseFileLimit is for the children: Go raises its own limit, but hands them the old one unless told otherwise.
+// raiseFileLimit raises the limit for child processes. Go raises only its own unless told otherwise.
 func raiseFileLimit() error {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
@@ -135,7 +135,7 @@ func (h *harness) runOnce(ctx context.Context, t target, w workload, measure mea
 
 const password = "benchmark"
 
-// writeCertificate makes a self-signed one, which is its own key file.
+// writeCertificate writes a self-signed certificate and its key to one file.
 func (h *harness) writeCertificate() error {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

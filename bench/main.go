@@ -19,7 +19,7 @@ import (
 )
 
 type options struct {
-	targets   []target // the first that can run a workload is its baseline
+	targets   []target // The first target that can run a workload is its baseline.
 	workloads []workload
 	idle      bool
 	rounds    int

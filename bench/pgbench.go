@@ -24,8 +24,8 @@ const (
 
 // progress is one of pgbench's progress lines, with the pooler's CPU time when it came.
 type progress struct {
-	at  float64 // Unix time
-	tps float64 // since the tick before
+	at  float64 // at is a Unix time.
+	tps float64 // tps is the rate since the previous line.
 	cpu time.Duration
 }
 

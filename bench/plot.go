@@ -19,7 +19,7 @@ type comparison struct {
 func plot(comparisons []comparison) string {
 	const (
 		left, top, panel, gap, row = 130, 46, 230, 30, 22
-		octaves                    = 2 // either side of 1x
+		octaves                    = 2 // The scale covers this many doublings on either side of 1x.
 	)
 	panels := []metric{tps, cpuPerTransaction, p99}
 	bottom := top + row*len(comparisons)

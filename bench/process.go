@@ -23,7 +23,7 @@ import (
 // endpoint is a started target.
 type endpoint struct {
 	url  string
-	pid  int // 0 for a direct connection
+	pid  int // pid is 0 for a direct connection.
 	stop func()
 }
 
@@ -82,7 +82,7 @@ func (h *harness) start(ctx context.Context, t target, w workload) (*endpoint, e
 			return e, nil
 		}
 		select {
-		case <-exited: // also when ctx ends
+		case <-exited: // The end of ctx kills the process, and so arrives here too.
 			kill()
 			output, err := os.ReadFile(log.Name())
 			return nil, errors.Join(fmt.Errorf("%s ended before it listened:\n%s", t.binary, output), err)
@@ -98,7 +98,7 @@ func (e *endpoint) cpu() (time.Duration, error) {
 	}
 	const schedulerClock = 2
 	var now unix.Timespec
-	err := unix.ClockGettime(int32(^e.pid<<3|schedulerClock), &now) // the id that clock_getcpuclockid gives
+	err := unix.ClockGettime(int32(^e.pid<<3|schedulerClock), &now) // This is the ID that clock_getcpuclockid would return.
 	return time.Duration(now.Nano()), err
 }
 

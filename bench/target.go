@@ -28,7 +28,7 @@ type target struct {
 	name     string
 	kind     kind
 	binary   string
-	settings settings // win over the workload's
+	settings settings // settings override the workload's.
 }
 
 func parseVariant(text string) (target, error) {

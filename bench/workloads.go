@@ -7,10 +7,10 @@ import "strconv"
 const (
 	poolSize       = 16
 	maxConnections = 1100
-	maxDirect      = 200 // a workload with more clients has no direct run
-	scale          = 20  // pgbench's: 2 million accounts, all in shared_buffers
+	maxDirect      = 200 // A workload with more clients has no direct run.
+	scale          = 20  // This gives 2 million accounts, which fit in shared_buffers.
 	idleClients    = 10000
-	idleRounds     = 1 // memory, unlike time, is the same in every run
+	idleRounds     = 1 // Memory, unlike time, is the same in every run.
 	idleWorkload   = "idle"
 
 	user     = "postgres"
@@ -33,13 +33,13 @@ type workload struct {
 	name    string
 	clients int
 	args    []string
-	script  string // beside any built-in one, with a weight of 1
+	script  string // script runs beside any built-in one, with a weight of 1.
 
 	operation      operation
 	workers, pools int
 
-	shared settings // for every pooler, PgBouncer too; such a workload has no direct run
-	ours   settings // for our builds alone
+	shared settings // shared applies to every pooler, PgBouncer too, and rules out a direct run.
+	ours   settings // ours applies to our builds alone.
 }
 
 // workloads lists those that write last, so that the others read an untouched table.

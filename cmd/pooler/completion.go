@@ -13,7 +13,7 @@ import (
 // A word is a command or a flag that a shell can offer.
 type word struct {
 	Name, Short, Help string
-	Value             string // what a flag's value is called; empty if it takes none
+	Value             string // Value names a flag's value. It is empty if the flag takes none.
 }
 
 func flagWords(flags *pflag.FlagSet) (words []word) {
@@ -22,7 +22,7 @@ func flagWords(flags *pflag.FlagSet) (words []word) {
 		if flag.NoOptDefVal != "" {
 			value = ""
 		}
-		// No one way to quote these suits every shell.
+		// The shells quote these characters differently, so they are replaced.
 		help = strings.NewReplacer("'", "’", "[", "(", "]", ")").Replace(help)
 		words = append(words, word{Name: flag.Name, Short: flag.Shorthand, Help: help, Value: value})
 	})

@@ -21,9 +21,9 @@ const (
 type invocation struct {
 	args    []string
 	usage   string
-	command string // empty: run the pooler
+	command string // command is empty to run the pooler.
 	source  config.Source
-	shell   string // for completion
+	shell   string // shell is the argument of the completion command.
 	plan    *planRequest
 	verbose int
 	user    string
@@ -84,7 +84,7 @@ func parseArgs(args, environ []string) (*invocation, error) {
 	return c, nil
 }
 
-// usage takes the list of flags. A test starts from its example file.
+// usage is a format that takes the list of flags. A test starts the pooler with its example file.
 const usage = `pooler is a PostgreSQL connection pooler.
 
 Usage:

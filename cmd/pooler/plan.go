@@ -30,7 +30,7 @@ type planReport struct {
 	Reserved       int    `json:"reserved"`
 	Headroom       int    `json:"headroom"`
 	Others         int    `json:"others"`
-	LimitedBy      string `json:"limited_by,omitempty"` // "role" or "database", if its CONNECTION LIMIT is the budget
+	LimitedBy      string `json:"limited_by,omitempty"` // LimitedBy is "role" or "database", if its CONNECTION LIMIT is the budget.
 	advice.Plan
 }
 
@@ -131,7 +131,7 @@ func measureServer(source config.Source) (*budget.Reading, error) {
 	return reading, nil
 }
 
-// overlay lets a flag override what the server has said.
+// overlay lets flags override the values that were read from the server.
 func (r *planRequest) overlay(measured budget.Sum) budget.Sum {
 	if r.given("max-connections") {
 		measured.Ceiling = r.sum.Ceiling

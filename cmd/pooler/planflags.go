@@ -27,7 +27,7 @@ Example:
     --app worker=2x5 --app migration=1x5 --app cron=2 --app psql=1
 `
 
-// maxNumber keeps the product of three figures within 64 bits.
+// maxNumber keeps the product of three flag values within 64 bits.
 const maxNumber = 1_000_000
 
 // planRequest is what the flags of pooler plan ask for.

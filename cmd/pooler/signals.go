@@ -10,7 +10,7 @@ import (
 	"pooler/internal/admin"
 )
 
-// signalTarget is what signals can do to a running pooler.
+// signalTarget is the part of a running pooler that signals control.
 type signalTarget interface {
 	Reload() error
 	Pause(ctx context.Context, database string) error
@@ -22,11 +22,11 @@ type signalTarget interface {
 
 const allDatabases = ""
 
-// An signalHandler turns signals into commands, as PgBouncer does. The goroutine in obeySignals owns every field.
+// A signalHandler turns signals into commands, as PgBouncer does. The goroutine in obeySignals owns every field.
 type signalHandler struct {
 	pooler      signalTarget
 	log         *zap.Logger
-	stopWaiting func() // ends the wait of the last Pause, and returns once that call has
+	stopWaiting func() // stopWaiting cancels the last Pause, and waits for that call to return.
 }
 
 // obeySignals returns when the pooler has shut down, for whatever reason.
@@ -100,7 +100,7 @@ func (h *signalHandler) resume() {
 		return
 	}
 	h.log.Info("got SIGUSR2, resuming")
-	h.stopWaiting() // or Resume could overtake the Pause that it is meant to end
+	h.stopWaiting() // Otherwise Resume could overtake the Pause that it is meant to end.
 	if err := h.pooler.Resume(allDatabases); err != nil {
 		h.log.Warn("could not resume", zap.Error(err))
 	}

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 )
 
-// webServer serves http_addr, and can leave it to another process for a while. The nil one does nothing.
+// webServer serves http_addr, and pauses during a takeover. A nil webServer does nothing.
 type webServer struct {
 	*net.TCPListener
 	server  *http.Server
@@ -35,7 +35,7 @@ func serveHTTP(listener net.Listener, handler http.Handler, log *zap.Logger) *we
 	return w
 }
 
-// Accept waits out a pause.
+// Accept blocks while the server is paused.
 func (w *webServer) Accept() (net.Conn, error) {
 	for {
 		if conn, err := w.TCPListener.Accept(); !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -51,7 +51,7 @@ func (w *webServer) setPaused(paused bool) {
 	}
 	w.server.SetKeepAlivesEnabled(!paused)
 	if paused {
-		_ = w.SetDeadline(time.Now()) // fails only when closed already
+		_ = w.SetDeadline(time.Now()) // This fails only if the listener is closed.
 		return
 	}
 	_ = w.SetDeadline(time.Time{})
@@ -63,7 +63,7 @@ func (w *webServer) setPaused(paused bool) {
 
 func (w *webServer) stop() {
 	if w != nil {
-		_ = w.Close() // first, or it would take a request that is the successor's
+		_ = w.Close() // Close first, or resuming would accept a request that is meant for the new process.
 		w.setPaused(false)
 		_ = w.server.Close() // the process is ending
 	}

@@ -33,7 +33,7 @@ func blocking(do func(Pooler, context.Context, string) error) action {
 	return action{do: func(ctx context.Context, c *Console, a arguments) error { return do(c.pooler, ctx, a.target) }}
 }
 
-// waitClose changes nothing, so unlike the other waits it ends when the operator leaves.
+// waitClose changes nothing, so unlike the other waits it ends when the client leaves.
 func waitClose(ctx context.Context, c *Console, a arguments) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -59,7 +59,7 @@ func set(_ context.Context, c *Console, a arguments) error {
 
 func setTag(a arguments) string { return "SET " + a.target + "=" + a.value }
 
-// reload keeps the words that scripts look for ahead of the cause.
+// reload starts its error with PgBouncer's text, which scripts look for.
 func reload(_ context.Context, c *Console, _ arguments) error {
 	return withCode(proto.ConfigFileError, "RELOAD failed, see logs for additional details: ", c.pooler.Reload())
 }

@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// errNoMatch says that the words may still be another command.
+// errNoMatch means that the arguments do not fit this command, but may fit another.
 var errNoMatch = errors.New("the words do not fit")
 
 // arguments holds what follows a command's keywords.
 type arguments struct {
-	target string // a database, a setting or a prepared statement
+	target string // target names a database, a setting or a prepared statement.
 	value  string
 	id     uint64
 }

@@ -123,7 +123,7 @@ func dnsZoneColumns(z stats.DNSZone) []cell {
 	return []cell{text("zonename", z.Name), bigint("serial", int64(z.Serial)), integer("count", z.Hosts)}
 }
 
-// lists has 0 for PgBouncer's free lists, since we keep none.
+// lists shows 0 for PgBouncer's free lists, since we keep none.
 func lists(p Pooler) []cell {
 	l := p.Lists()
 	return []cell{

@@ -10,10 +10,10 @@ import (
 
 // A command is one row of the table that parsing, access control and SHOW HELP all read.
 type command struct {
-	name  string // its keywords
+	name  string // name is the command's keywords.
 	takes syntax
 	needs Access
-	help  string // empty for what only drivers send
+	help  string // help is empty for commands that only drivers send.
 	action
 }
 
@@ -22,7 +22,7 @@ type action struct {
 	header []cell
 	rows   func(Pooler) rows
 	do     func(ctx context.Context, c *Console, a arguments) error
-	tag    func(arguments) string // nil for the first keyword
+	tag    func(arguments) string // tag makes the command tag. If it is nil, the tag is the first keyword.
 }
 
 func commands() []command {

@@ -18,7 +18,7 @@ import (
 // maxMessage is far above any real query, and bounds what a console user can make us hold.
 const maxMessage = 1 << 20
 
-// Console is one operator's connection. The goroutine in Serve owns every field but cancel, and
+// Console is one connection to the admin console. The goroutine in Serve owns every field but cancel, and
 // the reading half of wire, which readMessages owns.
 type Console struct {
 	wire       *proto.Handshake
@@ -29,13 +29,13 @@ type Console struct {
 	commands   []command
 	types      *pgtype.Map
 
-	cancel   atomic.Pointer[context.CancelCauseFunc] // ends the latest request
-	lifetime context.Context                         // ends when the client has left, even during a command
+	cancel   atomic.Pointer[context.CancelCauseFunc] // cancel ends the latest request.
+	lifetime context.Context                         // lifetime ends when the client has left, even during a command.
 
 	statements map[string]call
 	portals    map[string]*portal
-	txBlock    *txBlock // nil outside BEGIN
-	skipping   bool     // an extended-protocol message failed, and its Sync has not come yet
+	txBlock    *txBlock // txBlock is nil outside a transaction block.
+	skipping   bool     // skipping is set from an extended-protocol error until the next Sync.
 }
 
 // NewConsole takes over a client that has logged in and has had its first ReadyForQuery.

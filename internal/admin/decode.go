@@ -24,7 +24,7 @@ func decode(kind byte, body []byte) (pgproto3.FrontendMessage, error) {
 	case proto.Sync:
 		message = new(pgproto3.Sync)
 	case proto.FunctionCall:
-		return new(pgproto3.FunctionCall), nil // refused whatever it holds
+		return new(pgproto3.FunctionCall), nil // It is always refused, so it needs no decoding.
 	case proto.Flush, proto.CopyData, proto.CopyDone, proto.CopyFail:
 		// The protocol ignores COPY messages outside a COPY, and every reply is flushed anyway.
 		return new(pgproto3.Flush), nil

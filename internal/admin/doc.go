@@ -1,4 +1,4 @@
-// Package admin is the console: the commands that an operator sends to the database "pgbouncer".
+// Package admin is the console: the commands that a client sends to the database "pgbouncer".
 //
 // Results have PgBouncer 1.25's columns, types, order and command tags, because exporters and
 // scripts depend on all four. Access is checked for each command. A query with a mistake anywhere

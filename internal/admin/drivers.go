@@ -6,7 +6,7 @@ import (
 	"pooler/internal/proto"
 )
 
-// driverCommands are what drivers and their pools send unasked. None of them reaches the pooler.
+// driverCommands are the statements that drivers and their pools send by themselves. None reaches the pooler.
 func driverCommands() []command {
 	none, anything := syntax{parse: noArguments}, syntax{parse: ignoreArguments}
 	ping := constant(integer("?column?", 1))
@@ -20,7 +20,7 @@ func driverCommands() []command {
 		{"ROLLBACK", none, StatsAccess, "", action{do: rollback}},
 		{"DISCARD ALL", none, StatsAccess, "", action{do: deallocateAll, tag: tagged("DISCARD ALL")}},
 		{"DEALLOCATE ALL", none, StatsAccess, "", action{do: deallocateAll, tag: tagged("DEALLOCATE ALL")}},
-		// How a pooler like this one, with the console as its server, passes on its client's startup parameters.
+		// A pooler in front of this console sends this to pass on its client's startup parameters.
 		{"SELECT ARRAY[pg_catalog.set_config(", anything, StatsAccess, "", action{do: ignoreSet, tag: tagged("SET")}},
 		{"DEALLOCATE", syntax{parse: oneName}, StatsAccess, "", action{do: deallocate}},
 	}
@@ -55,10 +55,10 @@ func ignoreSet(_ context.Context, c *Console, _ arguments) error {
 	return nil
 }
 
-// A txBlock runs from BEGIN to its end. It only keeps portals open and a driver's books straight:
+// A txBlock runs from BEGIN to its end. It only keeps portals open and reports the status that drivers expect:
 // commands take effect at once, and an error aborts nothing.
 type txBlock struct {
-	acted bool // a command in it acted on the pooler
+	acted bool // acted is set once a command in the block has acted on the pooler.
 }
 
 func begin(_ context.Context, c *Console, _ arguments) error {

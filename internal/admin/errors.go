@@ -12,7 +12,7 @@ func refuse(format string, args ...any) *proto.Error {
 	return proto.Errorf(proto.ProtocolViolation, format, args...)
 }
 
-// withCode gives a failure a SQLSTATE and a preface, unless it has a SQLSTATE already.
+// withCode gives an error a SQLSTATE and a prefix, unless it has a SQLSTATE already.
 func withCode(code, prefix string, err error) error {
 	if _, coded := errors.AsType[*proto.Error](err); coded || err == nil {
 		return err
@@ -20,7 +20,7 @@ func withCode(code, prefix string, err error) error {
 	return proto.Errorf(code, "%s%v", prefix, err)
 }
 
-// commandError turns what the pooler returned into what the operator is told.
+// commandError turns an error from the pooler into the one that the client is sent.
 func commandError(ctx context.Context, err error) error {
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return context.Cause(ctx)

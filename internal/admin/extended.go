@@ -13,7 +13,7 @@ import (
 const (
 	maxStatements = 1024
 	maxPortals    = 16
-	maxKept       = 8 << 10 // the bytes of a statement's name and text, or of a portal's name
+	maxKept       = 8 << 10 // maxKept bounds the bytes of a statement's name and text, or of a portal's name.
 )
 
 // SQLSTATEs that only the console raises.

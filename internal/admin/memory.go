@@ -2,7 +2,7 @@ package admin
 
 import "runtime/metrics"
 
-// An memoryClass is one part of the Go runtime's memory, in bytes.
+// A memoryClass is one part of the Go runtime's memory, in bytes.
 type memoryClass struct {
 	name       string
 	used, free uint64

@@ -91,7 +91,7 @@ func (s *scanner) skipBlanks() error {
 	for {
 		s.rest = strings.TrimLeft(s.rest, spaces)
 		switch {
-		case s.take("\uFEFF"): // a script saved with a byte-order mark
+		case s.take("\uFEFF"): // A script may have been saved with a byte-order mark.
 		case s.take("--"):
 			s.rest = strings.TrimLeftFunc(s.rest, func(r rune) bool { return r != '\n' && r != '\r' })
 		case s.take("/*"):

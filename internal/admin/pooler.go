@@ -10,7 +10,7 @@ import (
 // Pooler is what the console shows and controls. Several consoles may call it at once.
 //
 // Rows are shown in the order given. The database "" means all of them. A *proto.Error reaches
-// the operator with its own SQLSTATE and text; any other error is given PgBouncer's SQLSTATE.
+// the client with its own SQLSTATE and text; any other error is given PgBouncer's SQLSTATE.
 type Pooler interface {
 	Pools() []stats.Pool
 	Clients() []stats.Socket
@@ -63,10 +63,10 @@ type ShutdownMode int
 
 // The modes of SHUTDOWN.
 const (
-	ShutdownImmediate      ShutdownMode = iota // nothing
-	ShutdownWaitForServers                     // until every backend is released
-	ShutdownWaitForClients                     // until every client has left
-	ShutdownDrain                              // until each client has been closed between transactions
+	ShutdownImmediate      ShutdownMode = iota // ShutdownImmediate waits for nothing.
+	ShutdownWaitForServers                     // ShutdownWaitForServers waits until every backend is released.
+	ShutdownWaitForClients                     // ShutdownWaitForClients waits until every client has left.
+	ShutdownDrain                              // ShutdownDrain closes each client between transactions.
 )
 
 // Access is what a user may do. Each level includes those before it.
@@ -75,6 +75,6 @@ type Access int
 // The levels of access.
 const (
 	NoAccess    Access = iota
-	StatsAccess        // stats_users: SHOW
-	AdminAccess        // admin_users: everything
+	StatsAccess        // StatsAccess lets stats_users run SHOW.
+	AdminAccess        // AdminAccess lets admin_users run everything.
 )

@@ -10,9 +10,9 @@ import (
 // rowsPerFlush bounds the encoded rows held for a long result.
 const rowsPerFlush = 256
 
-// A portal is one run of a call. Both protocols run commands through it and nothing else.
+// A portal is one run of a call. The simple and the extended protocol both run commands through it.
 type portal struct {
-	call    // its command is nil for an empty query
+	call    // call has a nil command for an empty query.
 	formats formats
 	started bool
 	result  rows

@@ -15,7 +15,7 @@ type cell struct {
 	name  string
 	oid   uint32
 	size  int16
-	value any // nil for NULL
+	value any // value is nil for NULL.
 }
 
 func text(name, value string) cell {
@@ -59,7 +59,7 @@ func (c cell) nullIf(null bool) cell {
 	return c
 }
 
-// validText keeps the promise of client_encoding UTF8. Clients choose their own names, and one
+// validText makes s valid for client_encoding UTF8. Clients choose their own names, and one
 // stray byte in them would make a driver refuse the whole result.
 func validText(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")

@@ -20,7 +20,7 @@ type socketRole struct{ kind, statePrefix, task string }
 type socket struct {
 	stats.Socket
 	socketRole
-	linkFD int // set for SHOW FDS only
+	linkFD int // linkFD is set for SHOW FDS only.
 }
 
 func inRole(r socketRole, snapshots []stats.Socket) []socket {
@@ -151,7 +151,7 @@ func splitAddress(address net.Addr) (host string, port int) {
 	case *net.TCPAddr:
 		return address.IP.String(), address.Port
 	case *net.UnixAddr:
-		port, _ = strconv.Atoi(strings.TrimPrefix(path.Ext(address.Name), ".")) // an unnamed end has none
+		port, _ = strconv.Atoi(strings.TrimPrefix(path.Ext(address.Name), ".")) // An unnamed socket has no port.
 		return "unix", port
 	default:
 		return "", 0

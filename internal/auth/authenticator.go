@@ -15,12 +15,12 @@ type Authenticator struct {
 	keyring    *Keyring
 	iterations int
 	secrets    map[string]secret
-	// Under md5 the kind of challenge depends on the stored secret, so unknown users get the commoner one.
+	// Under md5 the kind of challenge depends on the stored secret, so unknown users get the more common kind.
 	mostlyVerifiers bool
 
 	admitsAll   bool
-	rule        *hba.Rule  // for everyone, unless there are rules
-	rules       *hba.Rules // nil unless auth_type is hba
+	rule        *hba.Rule  // rule applies to everyone while rules is nil.
+	rules       *hba.Rules // rules is nil unless auth_type is hba.
 	directories map[*hba.Rule]*ldap.Directory
 	warnings    []string
 }

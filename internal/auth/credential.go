@@ -6,13 +6,13 @@ import (
 	"pooler/internal/auth/scram"
 )
 
-// Credential is what we can show a server for one user. It is immutable. The zero value is none.
+// Credential is what we can use to log in to a server as one user. It is immutable. The zero value is empty.
 type Credential struct {
-	_       [0]func() // forbids ==, which would compare addresses
+	_       [0]func() // This field forbids ==, which would compare addresses.
 	stored  secret
-	given   secret      // the plain password that a client gave for a stored hash or verifier
-	keys    *scram.Keys // that a client proved for stored.verifier
-	keyring *Keyring    // keeps stretched passwords; nil only in the zero value
+	given   secret      // given is the plain password that a client gave for a stored hash or verifier.
+	keys    *scram.Keys // keys are the ones that a client proved for stored.verifier.
+	keyring *Keyring    // keyring caches stretched passwords. It is nil only in the zero value.
 }
 
 // Password makes a credential from a plain password, an md5 hash or a SCRAM verifier.
@@ -58,7 +58,7 @@ func (c Credential) bestSecret() secret {
 // Portable is a Credential as plain data, for the process that takes over. A field is never renamed or reused.
 type Portable struct {
 	Stored    string
-	Plain     bool // Stored is a password, whatever it looks like
+	Plain     bool // Plain means that Stored is a password, whatever it looks like.
 	Given     string
 	ClientKey []byte
 }
@@ -66,7 +66,7 @@ type Portable struct {
 // Format hides the secrets under every verb.
 func (Portable) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "[credential]") }
 
-// Portable gives up c's secrets.
+// Portable exports c's secrets.
 func (c Credential) Portable() Portable {
 	p := Portable{Stored: c.stored.text, Plain: c.stored.password != "", Given: c.given.text}
 	if c.keys != nil {

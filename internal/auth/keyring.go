@@ -24,9 +24,9 @@ type Keyring struct {
 	stretched lruCache[stretchKey, scram.Keys]
 
 	seedOnce sync.Once
-	seed     digest // of made-up salts; the first Authenticator sets it
+	seed     digest // seed is the key for mock salts. The first Authenticator sets it.
 
-	foundMD5 atomic.Bool // the latest secret that a lookup found is no verifier
+	foundMD5 atomic.Bool // foundMD5 is set if the secret that a lookup last found was not a SCRAM verifier.
 }
 
 type stretchKey struct {
@@ -73,7 +73,7 @@ func (k *Keyring) keys(ctx context.Context, plain secret, salting scram.Salting)
 	return keys, err
 }
 
-// saltSeed comes from a private key, so that a made-up salt outlives a restart as a stored one does.
+// saltSeed comes from a private key, so that a mock salt outlives a restart as a stored one does.
 // Passwords and verifiers would not do: anyone could test guesses against the salts, offline.
 func saltSeed(cfg *config.Config) digest {
 	for _, file := range []string{cfg.ClientTLS.KeyFile, cfg.ServerTLS.KeyFile} {
@@ -87,7 +87,7 @@ func saltSeed(cfg *config.Config) digest {
 	return seed
 }
 
-// mockSalting serves users who have no stored verifier, known or not.
+// mockSalting is for users who have no stored verifier, known or not, as in PostgreSQL's mock authentication.
 func (a *Authenticator) mockSalting(user string) scram.Salting {
 	mac := hmac.New(sha256.New, a.keyring.seed[:])
 	mac.Write([]byte(user))

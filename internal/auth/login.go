@@ -17,19 +17,19 @@ type Request struct {
 	User, Database      string
 	PhysicalReplication bool
 
-	Addr    netip.Addr             // zero on a Unix socket
-	PeerUID func() (uint32, error) // of a Unix socket's other end
-	TLS     *tls.ConnectionState   // nil without TLS
-	Binding []byte                 // the tls-server-end-point hash of the certificate that it was shown
+	Addr    netip.Addr             // Addr is zero on a Unix socket.
+	PeerUID func() (uint32, error) // PeerUID returns the user ID of a Unix socket's other end.
+	TLS     *tls.ConnectionState   // TLS is nil without TLS.
+	Binding []byte                 // Binding is the tls-server-end-point hash of our certificate.
 
 	// Lookup finds a user that the auth file lacks. An expired password is found, and empty. Of an error,
-	// the client hears only a Told. It may be nil.
+	// the client sees only the summary of a Told. Lookup may be nil.
 	Lookup func(ctx context.Context, user string) (secret string, found bool, err error)
 	// Pace is called just before a password is stretched. It may be nil.
 	Pace func()
 }
 
-// Told is a lookup's error with a summary that a client may hear before it has logged in.
+// Told is a lookup's error with a summary that is safe to send to a client that has not logged in.
 type Told struct {
 	Code, Summary string
 	Cause         error

@@ -2,10 +2,10 @@ package auth
 
 import "sync"
 
-// generationSize is how many entries a recent map is sure to keep. It holds at most twice as many.
+// generationSize is how many entries an lruCache is sure to keep. It holds at most twice as many.
 const generationSize = 16 << 10
 
-// lruCache is a map that forgets what has not been used for longest. The zero value is ready.
+// lruCache is a map that drops roughly the least recently used entries. The zero value is ready.
 type lruCache[K comparable, V any] struct {
 	mu         sync.Mutex
 	young, old map[K]V

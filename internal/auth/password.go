@@ -38,7 +38,7 @@ func (a *attempt) checkPlain(ctx context.Context, given secret) (Credential, err
 		}
 		matches = keys.Equal(*a.stored.verifier)
 		if matches {
-			a.keyring.cacheKeys(given, keys) // only now, so that guesses cannot fill the keyring
+			a.keyring.cacheKeys(given, keys) // Only a right password is cached, so that wrong ones cannot fill the keyring.
 			a.keyring.proved.put(keys.Verifier, keys)
 			credential.keys = &keys
 		}
@@ -91,7 +91,7 @@ func (a *attempt) stretch(ctx context.Context, plain secret, salting scram.Salti
 		return keys, nil
 	}
 	a.beginStretch()
-	// In a storm of logins, another has done the work while this one waited.
+	// When many log in at once, another login may have done the work while this one waited in Pace.
 	if keys, ok := a.keyring.cachedKeys(plain, salting); ok {
 		a.stretched = false
 		return keys, nil
@@ -99,7 +99,7 @@ func (a *attempt) stretch(ctx context.Context, plain secret, salting scram.Salti
 	return scram.Derive(ctx, plain.password, salting)
 }
 
-// equalizeTiming makes every failure stretch once, or its speed would show whether the user exists.
+// equalizeTiming makes every failure stretch a password once, or its speed would show whether the user exists.
 func (a *attempt) equalizeTiming(ctx context.Context, password string) {
 	if !a.stretched {
 		a.beginStretch()

@@ -11,8 +11,8 @@ import (
 
 // Refusal is a login that failed. It unwraps to Reply, which the caller sends.
 type Refusal struct {
-	Reply  *proto.Error // for the client
-	Reason string       // for the log alone: the true cause
+	Reply  *proto.Error // Reply is sent to the client.
+	Reason string       // Reason is the true cause, and goes only to the log.
 }
 
 // saslFailed is what PgBouncer says of a failed SCRAM login, and so what log filters look for.
@@ -45,7 +45,7 @@ func (a *attempt) failed(reason string) error {
 	reply := failure("password", a.User)
 	reply.Code = proto.InvalidPassword
 	if a.rule.Method == hba.SCRAM {
-		reply.Detail = saslFailed + "." // not under md5, where the stored secret decides on SASL
+		reply.Detail = saslFailed + "." // Under md5 this would reveal the kind of the stored secret.
 	}
 	return &Refusal{reply, reason}
 }

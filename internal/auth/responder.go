@@ -14,9 +14,9 @@ import (
 
 // Channel describes the connection to a server.
 type Channel struct {
-	Binding []byte // the tls-server-end-point hash of its certificate; nil not to bind
+	Binding []byte // Binding is the tls-server-end-point hash of the server's certificate, or nil for no binding.
 	TLS     bool
-	Require bool // answer and accept nothing but SCRAM with channel binding
+	Require bool // Require allows nothing but SCRAM with channel binding.
 }
 
 // Responder answers one server's authentication requests. One goroutine owns it.
@@ -27,7 +27,7 @@ type Responder struct {
 	keys    *scram.Keys
 	client  *scram.Client
 	channel Channel
-	// The only request that may come next, once one was answered. So a server can neither skip
+	// next is the only request that may follow an answered one. So a server can neither skip
 	// its SCRAM signature nor ask for the password again in a weaker way.
 	next     uint32
 	answered bool

@@ -15,14 +15,14 @@ type digest = [sha256.Size]byte
 // secret is a password in one of the forms in which it is stored. It is immutable.
 // The zero secret matches no password.
 type secret struct {
-	text     string          // as it was given
-	password string          // empty unless it is known in plain text
-	md5      string          // hex of md5(password + user); empty if only a verifier is stored
-	verifier *scram.Verifier // nil unless one is stored
-	digest   digest          // of the text, so that comparing it shows neither content nor length
+	text     string          // text is the secret as it was given.
+	password string          // password is empty unless the secret is known in plain text.
+	md5      string          // md5 is md5(password + user) in hex, or empty if only a verifier is stored.
+	verifier *scram.Verifier // verifier is nil unless one is stored.
+	digest   digest          // digest is the hash of text. Comparing it reveals neither content nor length.
 }
 
-// parseSecret takes what is neither a verifier nor an md5 hash for a password, as PostgreSQL does.
+// parseSecret treats text that is neither a verifier nor an md5 hash as a password, as PostgreSQL does.
 func parseSecret(user, text string) secret {
 	if text == "" {
 		return secret{}
@@ -37,7 +37,7 @@ func parseSecret(user, text string) secret {
 	return plainSecret(user, text)
 }
 
-// plainSecret takes what a client typed for a password, whatever it looks like.
+// plainSecret treats password as plain text, even if it looks like a hash.
 func plainSecret(user, password string) secret {
 	return secret{text: password, password: password, md5: md5Hex(password + user), digest: sha256.Sum256([]byte(password))}
 }

@@ -12,7 +12,7 @@ import (
 	"pooler/internal/config"
 )
 
-// rereadInterval spares a source that fails, or whose password the server keeps refusing.
+// rereadInterval limits how often a source is read when it fails, or when the server keeps refusing its password.
 const rereadInterval = time.Second
 
 // Source reads a password from a file or a command. Any goroutine may use it.
@@ -20,14 +20,14 @@ type Source struct {
 	user     string
 	from     config.SecretSource
 	keyring  *Keyring
-	readSlot chan struct{} // full while someone is in Credential
+	readSlot chan struct{} // readSlot is a semaphore that Credential holds, so that only one caller reads.
 
 	mu       sync.Mutex
 	current  Credential
 	err      error
 	expires  time.Time
-	rejected bool      // current was refused
-	rereadAt time.Time // when a refusal last caused a read
+	rejected bool      // rejected means that a server refused current.
+	rereadAt time.Time // rereadAt is when a refusal last caused a read.
 }
 
 // NewSource reads nothing yet.
@@ -55,7 +55,7 @@ func (s *Source) Credential(ctx context.Context) (Credential, error) {
 
 	text, err := s.read(ctx)
 	if err != nil && ctx.Err() != nil {
-		return Credential{}, err // this caller's haste is no verdict for the next
+		return Credential{}, err // Not caching this error keeps one caller's deadline from failing the next caller.
 	}
 	now := time.Now()
 	s.mu.Lock()
@@ -74,7 +74,7 @@ func (s *Source) Credential(ctx context.Context) (Credential, error) {
 	return s.current, s.err
 }
 
-// Rejected tells that a server refused c. If that is still the password, it is read again.
+// Rejected reports that a server refused c. If that is still the password, it is read again.
 func (s *Source) Rejected(c Credential) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -11,12 +11,12 @@ import (
 // Claim is a password that came in the clear, and not by PostgreSQL's protocol.
 type Claim struct {
 	User, Password string
-	Database       string // for the HBA rules
+	Database       string // Database is matched against the HBA rules.
 	Addr           netip.Addr
 }
 
 // Verify reports whether the claim has the auth file's password of one of the admitted users. It is never laxer
-// than Login without TLS, and also wants the password under trust and any. Every refusal costs one stretch.
+// than Login without TLS, and also requires the password under trust and any. Every refusal costs one stretch.
 func (a *Authenticator) Verify(ctx context.Context, claim Claim, admitted []string) bool {
 	attempt := attempt{Authenticator: a, Request: Request{User: claim.User}, rule: &hba.Rule{Method: hba.Plain}}
 	if slices.Contains(admitted, claim.User) && a.passwordSuffices(claim) {

@@ -18,7 +18,7 @@ const DefaultAuthQuery = "SELECT rolname, CASE WHEN rolvaliduntil < now() THEN N
 // Lookup says how to ask a server for the password of a user whom auth_file lacks.
 type Lookup struct {
 	User, Query string
-	DBName      string // a name for Config.Database; empty for the client's own database
+	DBName      string // DBName is a name for Config.Database, or empty for the client's own database.
 }
 
 // Lookup resolves db's lookup settings over the global ones, and reports whether there is a lookup.

@@ -9,7 +9,7 @@ import (
 // ServerBudget is a fixed number of connections for each server, or one of the constants.
 type ServerBudget int
 
-// The budgets that are no number.
+// These budgets are not a number of connections.
 const (
 	BudgetOff  ServerBudget = 0
 	BudgetAuto ServerBudget = -1

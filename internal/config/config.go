@@ -19,16 +19,16 @@ const halfOfPool = -1
 // Config is everything the pooler was told. It is immutable.
 type Config struct {
 	Settings
-	Databases map[string]*Database // by the name that clients ask for; may hold "*"
+	Databases map[string]*Database // Databases is keyed by the name that clients ask for, which may be "*".
 	Users     map[string]*User
 	Peers     map[int]*Peer
-	Passwords map[string]string // by user: plain text, an md5 hash or a SCRAM secret
+	Passwords map[string]string // Passwords maps a user to plain text, an md5 hash or a SCRAM secret.
 
 	source        Source
 	urlPasswords  map[string]string
 	format        format
-	mayBeEmpty    bool     // the file says, in its format's way, that it has no databases on purpose
-	parseWarnings []string // the readers' warnings, which outlast With
+	mayBeEmpty    bool     // mayBeEmpty means that the file has no databases on purpose.
+	parseWarnings []string // parseWarnings come from reading the source, so With keeps them.
 	deferred      []string
 	warnings      []string
 }
@@ -36,16 +36,16 @@ type Config struct {
 // Pool is what applies to one user's connections to one database. A limit or timeout of 0 means none.
 type Pool struct {
 	Database *Database
-	User     string // the server user: the forced one, or else the client's
+	User     string // User is the server user: the forced one, or else the client's.
 	Mode     PoolMode
 
 	Size, MinSize, ReserveSize           int
 	MaxDBConnections, MaxUserConnections int
-	MaxPinned                            int // here 0 allows no pin, and math.MaxInt is no limit
+	MaxPinned                            int // MaxPinned is an exception: 0 allows no pin, and math.MaxInt is no limit.
 
 	ReserveTimeout   time.Duration
-	QueryWaitTimeout time.Duration // follows the client's user, even where the server user is forced
-	ServerLifetime   time.Duration // 0: a server connection is used once
+	QueryWaitTimeout time.Duration // QueryWaitTimeout follows the client's user, even where the server user is forced.
+	ServerLifetime   time.Duration // ServerLifetime is an exception: with 0, a backend is used once.
 }
 
 // Client holds the limits of one user's clients. 0 means none.
@@ -59,7 +59,7 @@ type Client struct {
 type Row struct {
 	Key, Value, Default string
 	Changeable          bool
-	Optional            bool // an empty Value or Default is NULL
+	Optional            bool // Optional means that an empty Value or Default is NULL.
 }
 
 // IsConsole reports whether dbname reaches the console. A database called "pooler" takes that name from it,

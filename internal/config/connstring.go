@@ -16,7 +16,7 @@ func parsePairs(text string) (pairs []pair, _ error) {
 	for text = strings.Trim(text, blanks); text != ""; text = strings.TrimLeft(text, blanks) {
 		key, rest, found := strings.Cut(text, "=")
 		key = strings.TrimRight(key, blanks)
-		if !found || key == "" || strings.ContainsAny(key, blanks+":/@") { // the last three: a pasted URL
+		if !found || key == "" || strings.ContainsAny(key, blanks+":/@") { // The characters :/@ suggest a pasted URL.
 			return nil, fmt.Errorf("item %d is not key=value (a value with a space needs single quotes, and a comment its own line)", len(pairs)+1)
 		}
 		value, rest, err := cutValue(strings.TrimLeft(rest, blanks))

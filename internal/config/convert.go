@@ -16,7 +16,7 @@ func (c *Config) TOML() string {
 	out.WriteString(c.transparencyNote())
 	global := c.Settings
 	if global.ConfFile == c.source.File {
-		global.ConfFile = "" // or the first reload would go back to the old file
+		global.ConfFile = "" // Otherwise the first reload would go back to the old file.
 	}
 	writeSection(&out, "pooler", globalScope(), &global)
 	if len(c.Databases) == 0 {

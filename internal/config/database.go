@@ -9,15 +9,15 @@ import (
 
 // Database says where the clients of one database name go. Config.Pool resolves its overrides.
 type Database struct {
-	Name string // what clients ask for
-	Auto bool   // made from the "*" entry
+	Name string // Name is what clients ask for.
+	Auto bool   // Auto is set for a database that was made from the "*" entry.
 
-	Hosts            []Host // never empty
+	Hosts            []Host // Hosts is never empty.
 	LoadBalanceHosts LoadBalance
 	TargetSession    SessionAttrs
-	Host             string // the hosts' names, joined by commas
-	Port             int    // the first host's
-	ports            []int  // as written: one for all, or one each
+	Host             string // Host is the hosts' names, joined by commas.
+	Port             int    // Port is the first host's port.
+	ports            []int  // ports holds one port for all hosts, or one for each.
 
 	DBName   string
 	User     string

@@ -9,11 +9,11 @@ import (
 
 // Host is one place where a database is served.
 type Host struct {
-	Name string // a host name, an IP address or a socket's directory; empty is the socket in unix_socket_dir
+	Name string // Name is a host name, an IP address or a socket's directory. Empty means unix_socket_dir.
 	Port int
 }
 
-// pairHosts gives each host its port. Its error follows the entry's name.
+// pairHosts gives each host its port. Its error reads on from the entry's name in a message.
 func (d *Database) pairHosts() error {
 	names := strings.Split(d.Host, ",")
 	if len(d.ports) != 1 && len(d.ports) != len(names) {

@@ -84,7 +84,7 @@ func (r *iniReader) enter(line iniLine) error {
 }
 
 // resetSettings does what PgBouncer does at each [pgbouncer] header: every setting that has a default returns to it.
-// Merging the sections would bring to life lines, such as auth_type = trust, that have had no effect for years.
+// Merging the sections would activate lines, such as auth_type = trust, that have had no effect for years.
 func (r *iniReader) resetSettings(line iniLine) {
 	defaults := r.global.defaultsIn(formatINI)
 	var reset []string
@@ -110,7 +110,7 @@ func readPairs[T any](r *iniReader, line iniLine, sc scope[T], add func(name str
 	}
 	entry := sc.defaults()
 	for i, p := range pairs {
-		if p.key == "reserve_pool" { // its name before PgBouncer 1.24
+		if p.key == "reserve_pool" { // This was its name before PgBouncer 1.24.
 			p.key = "reserve_pool_size"
 		}
 		s, err := sc.find(p.key)
@@ -143,7 +143,7 @@ func (r *iniReader) warn(line iniLine, format string, args ...any) {
 
 // globalNumber follows strtol and strtod: 010 is 8, any number but 0 is true, a negative limit is none, and a time may be 1e3.
 func globalNumber(typeName, name, text string) string {
-	if strings.ContainsAny(text, "_oO") { // Go's spellings, not C's
+	if strings.ContainsAny(text, "_oO") { // Go accepts 1_000 and 0o7, but C does not.
 		return text
 	}
 	n, err := strconv.ParseInt(text, 0, 64)

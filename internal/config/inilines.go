@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	maxIncludeDepth = 10    // PgBouncer's
-	maxIncludes     = 10000 // in all: ten files that each include the next ten times have no cycle
+	maxIncludeDepth = 10    // maxIncludeDepth is PgBouncer's limit.
+	maxIncludes     = 10000 // maxIncludes bounds the total, since a few files can multiply each other without a cycle.
 )
 
 // An iniLine is a section's header, or a key with its value.
 type iniLine struct {
-	place      string // file:line
+	place      string // place is "file:line".
 	isHeader   bool
 	key, value string
 }
@@ -26,7 +26,7 @@ type iniScanner struct {
 	readText func(file string) (string, error)
 	handle   func(iniLine) error
 
-	open           []os.FileInfo // the chain of files that leads here
+	open           []os.FileInfo // open is the chain of includes being read.
 	includes, size int
 }
 
@@ -105,5 +105,5 @@ func cutKey(line string) (key, value string, _ error) {
 	return key, trimSpace(value), nil
 }
 
-// trimSpace leaves other scripts' spaces alone: one may end a password.
+// trimSpace leaves non-ASCII spaces alone, since a password may end in one.
 func trimSpace(text string) string { return strings.Trim(text, blanks+"\v\f") }

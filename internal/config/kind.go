@@ -20,7 +20,7 @@ type kind[V any] struct {
 	parse  func(text string) (V, error)
 	format func(V) string
 
-	fromArray func(items []any) (string, error) // spells a TOML array as text; nil if the kind takes none
+	fromArray func(items []any) (string, error) // fromArray turns a TOML array into text. It is nil if the kind takes no array.
 }
 
 // scalar makes a kind whose parser only has to say whether the trimmed text is what was wanted.

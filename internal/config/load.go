@@ -13,17 +13,17 @@ import (
 // Source says where a configuration comes from: a file or a URL, overridden by POOLER_* variables.
 type Source struct {
 	File    string
-	URL     string   // when empty, POOLER_URL
-	Environ []string // as from os.Environ
+	URL     string   // URL defaults to POOLER_URL.
+	Environ []string // Environ has the form of os.Environ.
 
-	Overrides map[string]string // global settings by name, from flags; they win over the variables
+	Overrides map[string]string // Overrides holds global settings from flags, by name. They win over the variables.
 }
 
 // A format decides how a file is read, and which defaults apply.
 type format int
 
 const (
-	formatTOML format = iota // also for a URL
+	formatTOML format = iota // formatTOML also gives a URL its defaults.
 	formatINI
 )
 
@@ -150,7 +150,7 @@ func (c *Config) keepFixedSettings(running *Config) {
 	}
 }
 
-// validate checks what no single line shows.
+// validate checks the rules that involve more than one setting.
 func (c *Config) validate() error {
 	inheritsSockets := slices.ContainsFunc(c.source.Environ, func(entry string) bool { return strings.HasPrefix(entry, "LISTEN_FDS=") })
 	if len(c.ListenAddr) == 0 && c.UnixSocketDir == "" && !inheritsSockets {

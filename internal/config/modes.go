@@ -1,6 +1,6 @@
 package config
 
-// PoolMode says when a server connection goes back to its pool.
+// PoolMode says when a backend goes back to its pool.
 type PoolMode int
 
 // The pool modes, from the longest hold to the shortest.
@@ -38,7 +38,7 @@ type StateCheck int
 
 // The levels of checking.
 const (
-	CheckSuspect StateCheck = iota // those whose SQL may have changed it
+	CheckSuspect StateCheck = iota // CheckSuspect asks only after SQL that may have changed the state.
 	CheckAlways
 )
 
@@ -52,7 +52,7 @@ type LoadBalance int
 // PgBouncer's values of load_balance_hosts.
 const (
 	RoundRobin  LoadBalance = iota
-	NoBalancing             // one host, until it fails
+	NoBalancing             // NoBalancing stays with one host until it fails.
 )
 
 func (b LoadBalance) String() string { return [...]string{"round-robin", "disable"}[b] }

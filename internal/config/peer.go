@@ -13,7 +13,7 @@ type Peer struct {
 	ID       int
 	Host     string
 	Port     int
-	PoolSize int // its own, or else default_pool_size; 0 is no limit
+	PoolSize int // PoolSize is the peer's own, or else default_pool_size. 0 is no limit.
 
 	ownPoolSize *int
 }

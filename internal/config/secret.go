@@ -14,7 +14,7 @@ const defaultPasswordTTL = 300 * time.Second
 // SecretSource says where a password for logging in to servers is read from. The zero value is nowhere.
 type SecretSource struct {
 	File    string
-	Command []string // the program and its arguments
+	Command []string // Command is the program and its arguments.
 	TTL     time.Duration
 }
 
@@ -37,7 +37,7 @@ func secretSettings[T any](of func(*T) *SecretSource, whom string) []setting[T] 
 	}
 }
 
-// complete checks a source whose settings have all been read. Its error follows the entry's name.
+// complete checks a source whose settings have all been read. Its error reads on from the entry's name in a message.
 func (s *SecretSource) complete(hasPassword bool) error {
 	switch {
 	case hasPassword && s.IsSet(), s.File != "" && len(s.Command) > 0:

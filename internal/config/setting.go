@@ -82,8 +82,8 @@ func (s setting[T]) shown(source *T) string {
 	if s.isSecret && value != "" {
 		return "********"
 	}
-	if s.typeName == fileMode().name { // in decimal, as PgBouncer shows it
-		mode, _ := fileMode().parse(value) // its own spelling
+	if s.typeName == fileMode().name { // PgBouncer shows a mode in decimal.
+		mode, _ := fileMode().parse(value) // This cannot fail, since the same kind formatted value.
 		return strconv.Itoa(int(mode))
 	}
 	return value
@@ -155,7 +155,7 @@ func (sc scope[T]) sectionOf(name string) []string {
 	return nil
 }
 
-// typoDistance is how many edits still look like a slip of the fingers.
+// typoDistance is the largest edit distance that counts as a typo.
 const typoDistance = 2
 
 func nearest(name string, known []string) (string, int) {

@@ -30,7 +30,7 @@ type Negotiation int
 
 // libpq's values of sslnegotiation.
 const (
-	NegotiatePostgres Negotiation = iota // with an SSLRequest
+	NegotiatePostgres Negotiation = iota // NegotiatePostgres begins with an SSLRequest.
 	NegotiateDirect
 )
 
@@ -55,9 +55,9 @@ type TLS struct {
 	KeyFile, CertFile, CAFile     string
 	Protocols, Ciphers, Ciphers13 string
 
-	ECDHCurve, DHEParams string // for clients only
+	ECDHCurve, DHEParams string // These apply to clients only.
 
-	Negotiation    Negotiation // for servers only
+	Negotiation    Negotiation // Negotiation and ChannelBinding apply to servers only.
 	ChannelBinding ChannelBinding
 }
 

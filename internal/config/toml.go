@@ -17,7 +17,7 @@ type node struct {
 	value    any
 	file     string
 	line     int
-	children []node // in the file's order
+	children []node // children are in the file's order.
 }
 
 func (c *Config) readTOML(file string) error {
@@ -162,7 +162,7 @@ func nodes(meta *toml.MetaData, file string, table map[string]toml.Primitive) ([
 				return nil, err
 			}
 		}
-		if n.line == 0 && len(n.children) > 0 { // a table that only its children's names imply
+		if n.line == 0 && len(n.children) > 0 { // An implicit table has no line of its own.
 			n.line = n.children[0].line
 		}
 		all = append(all, n)
@@ -179,7 +179,7 @@ func (p *lineFinder) UnmarshalTOML(value any) error {
 	return errors.ErrUnsupported
 }
 
-// syntaxError rewords the decoder's error, which quotes the text it stumbled on.
+// syntaxError rewords the decoder's error, which quotes the offending text and so may show a password.
 func syntaxError(file, text string, err error) error {
 	syntax, ok := errors.AsType[toml.ParseError](err)
 	if !ok {

@@ -70,8 +70,8 @@ const (
 // Frame is one message, of which only the beginning may have arrived.
 type Frame struct {
 	Kind  byte
-	Size  int    // of the whole message, with its header
-	Bytes []byte // what has arrived, from the header on
+	Size  int    // Size is the length of the whole message, with its header.
+	Bytes []byte // Bytes is what has arrived, from the header on.
 }
 
 // Next frames the message at the start of data, if its header has arrived. The length is not yet checked.

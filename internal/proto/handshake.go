@@ -64,14 +64,14 @@ func (h *Handshake) Buffered() []byte {
 	if !ok {
 		return nil
 	}
-	buffered, _ := ahead.Peek(ahead.Buffered()) // cannot fail: the bytes are there
+	buffered, _ := ahead.Peek(ahead.Buffered()) // Peeking at buffered bytes cannot fail.
 	return buffered
 }
 
-// Reader gives the stream of a NewHandshake, for what may precede the startup packet.
+// Reader returns the buffered stream, for reading what precedes the startup packet. It needs a Handshake from NewHandshake.
 func (h *Handshake) Reader() *bufio.Reader { return h.in.(*bufio.Reader) }
 
-// Encrypted moves a NewHandshake onto its encrypted stream, and drops what was read ahead.
+// Encrypted switches a Handshake from NewHandshake to its encrypted stream, and drops what was read ahead.
 func (h *Handshake) Encrypted(rw io.ReadWriter) {
 	h.Reader().Reset(rw)
 	h.out = rw

@@ -9,7 +9,7 @@ const maxKeptOutput = 256 << 10
 // so they must stay valid until Reset.
 type Output struct {
 	own []byte
-	run []byte // follows own
+	run []byte // run is forwarded bytes that follow own and have not been copied.
 }
 
 // Forward adds bytes that were received.

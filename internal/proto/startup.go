@@ -26,7 +26,7 @@ const (
 	startupSSLCode    = 1234<<16 | 5679
 	startupGSSCode    = 1234<<16 | 5680
 
-	maxStartupBody = 10000 // PostgreSQL's limit
+	maxStartupBody = 10000 // maxStartupBody is PostgreSQL's limit.
 )
 
 // Setting is a run-time parameter and its value.
@@ -36,18 +36,18 @@ type Setting struct{ Name, Value string }
 type Startup struct {
 	Kind StartupKind
 
-	Minor       int // of the protocol to speak: 0 or 2
+	Minor       int // Minor is the protocol's minor version to speak: 0 or 2.
 	User        string
-	Database    string    // defaults to User
-	Replication string    // "true", "database", or empty for an ordinary connection
-	Settings    []Setting // in the order in which PostgreSQL applies them: the last one wins
-	FromOptions int       // how many of Settings, from the first, were in "options"
+	Database    string    // Database defaults to User.
+	Replication string    // Replication is "true", "database", or empty for an ordinary connection.
+	Settings    []Setting // Settings is in the order in which PostgreSQL applies them, so the last one wins.
+	FromOptions int       // FromOptions counts the leading Settings that came from "options".
 
 	CancelPID uint32
 	CancelKey []byte
 
-	version    uint32   // as requested
-	extensions []string // the requested _pq_. options, of which we know none
+	version    uint32   // version is the one that the client requested.
+	extensions []string // extensions lists the requested _pq_. options, of which we support none.
 }
 
 // ReadStartup reads an opening packet. Each kind of encryption may be asked for once.

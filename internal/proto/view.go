@@ -63,7 +63,7 @@ func Parameter(tail []byte, n int) (value []byte, isBinary, ok bool) {
 // AppendColumns adds the part of a RowDescription that PostgreSQL holds fixed for a prepared statement:
 // each column's name, type and type modifier.
 func AppendColumns(dst, rowDescription []byte) []byte {
-	const origin, fixed = 6, 18 // the table and column numbers; all the fields after a name
+	const origin, fixed = 6, 18 // These are the bytes of the table and column numbers, and of all fields after a name.
 	count := min(2, len(rowDescription))
 	dst = append(dst, rowDescription[:count]...)
 	rest := rowDescription[count:]

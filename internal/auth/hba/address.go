@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// addresses is an address field. It is given no IPv4-mapped address.
+// addresses matches a line's address field. The caller must unmap an IPv4-mapped address first.
 type addresses func(net.IP) matchResult
 
 func (r *reader) parseAddress(l *line) (match addresses, remote bool, err error) {
@@ -39,7 +39,7 @@ func (r *reader) parseAddress(l *line) (match addresses, remote bool, err error)
 		network.IP = base
 		r.warn(*l, "address %s has bits set beyond its mask: it stands for all of %s", word, network)
 	}
-	ones, _ := network.Mask.Size() // 0 for a mask with gaps
+	ones, _ := network.Mask.Size() // A mask with gaps gives 0.
 	remote = !network.IP.IsLoopback() || ones < 8
 	return func(ip net.IP) matchResult { return matchIf(network.Contains(ip)) }, remote, nil
 }

@@ -12,9 +12,9 @@ const backReference = `\1`
 // identity is one line of an ident file.
 type identity struct {
 	system   string
-	pattern  *regexp.Regexp // in place of system
+	pattern  *regexp.Regexp // pattern replaces system if it is set.
 	users    names
-	template string // in place of users: a name with a backReference to pattern
+	template string // template replaces users if it is set. It holds a backReference to pattern.
 }
 
 // readIdentities returns the lines of file by the name of their map.

@@ -7,12 +7,12 @@ import (
 	"strings"
 )
 
-// matchResult says whether a line applies. min is "and", max is "or".
+// matchResult says whether a line applies. The values are ordered so that min is "and" and max is "or".
 type matchResult int
 
 const (
 	no    matchResult = iota
-	maybe             // only PostgreSQL could tell
+	maybe             // maybe means that only PostgreSQL could tell.
 	yes
 )
 
@@ -30,7 +30,7 @@ type names struct {
 	all         bool
 	sameUser    bool
 	replication bool
-	membership  string // a word that depends on role membership, if there is one
+	membership  string // membership is a word that depends on role membership, if there is one.
 }
 
 func (n *names) addDatabase(word token) error {
@@ -60,7 +60,7 @@ func (n *names) add(word token) error {
 	switch {
 	case word.is("all"):
 		n.all = true
-	case strings.HasPrefix(word.text, "/"): // even in quotes, which a pattern with a comma needs
+	case strings.HasPrefix(word.text, "/"): // It is a pattern even in quotes, because one with a comma needs them.
 		pattern, err := compile(word.text[1:])
 		if err != nil {
 			return err

@@ -12,9 +12,9 @@ import (
 	"pooler/internal/config"
 )
 
-// The last two count a file each time it is included, since a few small files can multiply each other.
+// maxFiles and maxBytes count a file each time it is included, since a few small files can multiply each other.
 const (
-	maxDepth = 10 // as in PostgreSQL
+	maxDepth = 10 // maxDepth is PostgreSQL's limit.
 	maxFiles = 10_000
 	maxBytes = 16 << 20
 )
@@ -30,7 +30,7 @@ func (l line) position() string { return fmt.Sprintf("%s:%d", l.file, l.number) 
 
 // reader follows includes, and collects the warnings of one Load.
 type reader struct {
-	open     []fs.FileInfo // the chain of includes being read
+	open     []fs.FileInfo // open is the chain of includes being read.
 	files    int
 	bytes    int64
 	warnings []string
@@ -40,7 +40,7 @@ func (r *reader) warn(at line, format string, args ...any) {
 	r.warnings = append(r.warnings, at.position()+": "+fmt.Sprintf(format, args...))
 }
 
-// read calls visit for each line of file that says something, and for those of the files that it includes.
+// read calls visit for each line of file that is not blank or a comment, and for those of the files that it includes.
 func (r *reader) read(file string, visit func(line) error) error {
 	text, err := r.enter(file)
 	if err != nil {
@@ -50,7 +50,7 @@ func (r *reader) read(file string, visit func(line) error) error {
 
 	at := line{file: file, number: 1}
 	var parts []string
-	// The added line ends let a backslash on the last line continue into nothing.
+	// Two added newlines give a backslash on the last line an empty line to continue into.
 	for physical := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n\n") {
 		part, continued := strings.CutSuffix(strings.TrimSuffix(physical, "\n"), `\`)
 		parts = append(parts, part)

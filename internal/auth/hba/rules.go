@@ -86,14 +86,14 @@ type ClientCert int
 // The values of the clientcert option. The method Cert implies ClientCertVerifyFull.
 const (
 	ClientCertNone       ClientCert = iota
-	ClientCertVerifyCA              // a trusted certificate
-	ClientCertVerifyFull            // whose name the rule also Admits
+	ClientCertVerifyCA              // ClientCertVerifyCA requires a trusted certificate.
+	ClientCertVerifyFull            // ClientCertVerifyFull also requires a name that the rule Admits.
 )
 
 // Peer describes a login.
 type Peer struct {
 	Database, User           string
-	Addr                     netip.Addr // zero: a Unix socket
+	Addr                     netip.Addr // Addr is zero on a Unix socket.
 	TLS, PhysicalReplication bool
 }
 
@@ -102,15 +102,15 @@ type Rule struct {
 	File       string
 	Line       int
 	Method     Method
-	Options    map[string]string // may hold an LDAP bind password
+	Options    map[string]string // Options may hold an LDAP bind password.
 	ClientCert ClientCert
-	UsesDN     bool // the certificate's name is its whole subject, not the common name
-	Remote     bool // the address reaches beyond this machine
+	UsesDN     bool // UsesDN means that the certificate's name is its whole subject, not the common name.
+	Remote     bool // Remote means that the address reaches beyond this machine.
 
 	transport  transport
 	databases  names
 	users      names
-	addresses  addresses // nil for overSocket
+	addresses  addresses // addresses is nil for overSocket.
 	identities []identity
 }
 

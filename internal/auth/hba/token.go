@@ -92,7 +92,7 @@ func cutToken(line string) (word token, rest string, err error) {
 	return word, line, nil
 }
 
-// isLookalike spots what pasting leaves behind. Taken as part of a name, it would switch off a reject line unseen.
+// isLookalike spots spaces and quotes that pasting leaves behind. As part of a name, one would silently disable a reject line.
 func isLookalike(r rune) bool {
 	return unicode.IsSpace(r) || unicode.IsControl(r) || strings.ContainsRune("\u200b\ufeff“”", r)
 }

@@ -14,7 +14,7 @@ import (
 
 const (
 	dialTimeout = 5 * time.Second
-	maxReceived = 1 << 20 // a check needs a certificate chain and a few short replies
+	maxReceived = 1 << 20 // A check needs only a certificate chain and a few short replies.
 )
 
 type endpoint struct{ host, port string }
@@ -31,7 +31,7 @@ func (c *connection) closeOnCancel(ctx context.Context) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { _ = c.socket.Close() })
 }
 
-// close starts with the socket, so that saying goodbye cannot wait for the server.
+// close closes the socket first, so that closing the LDAP connection cannot wait for the server.
 func (c *connection) close() {
 	_ = c.socket.Close()
 	_ = c.Close()

@@ -21,9 +21,9 @@ type Directory struct {
 	servers         []endpoint
 	ldaps, startTLS bool
 
-	prefix, suffix string // for a simple bind
+	prefix, suffix string // These surround the user's name in a simple bind.
 
-	filter                       string // set for search+bind
+	filter                       string // filter is set only in search+bind mode.
 	baseDN, bindDN, bindPassword string
 	scope                        int
 }
@@ -64,7 +64,7 @@ func (d *Directory) searchAndBind(conn *connection, user, password string) error
 	}
 	result, err := conn.Search(&goldap.SearchRequest{
 		BaseDN: d.baseDN, Scope: d.scope, Filter: d.filterFor(user),
-		Attributes: []string{"1.1"}, // none
+		Attributes: []string{"1.1"}, // This OID asks for no attributes.
 		SizeLimit:  2,
 	})
 	switch {

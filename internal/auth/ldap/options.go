@@ -47,7 +47,7 @@ func expandURL(text string, options map[string]string) (scope int, err error) {
 	u, err := url.Parse(address)
 	parts := strings.Split(query, "?")
 	if err != nil || u.Scheme == "" || u.Opaque != "" || u.User != nil || len(parts) > 3 {
-		return 0, malformed // not err, which quotes the URL and any password in it
+		return 0, malformed // err would quote the URL, and any password in it.
 	}
 	var fields [3]string
 	for i, part := range parts {

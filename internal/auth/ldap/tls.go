@@ -104,7 +104,7 @@ func (c ldapConf) roots() (*x509.CertPool, error) {
 			return nil, err
 		}
 		for _, entry := range entries {
-			// Such directories hold other things too, and to pass one over trusts nobody more.
+			// Such directories hold other files too. Skipping one is safe, since it only trusts fewer authorities.
 			if text, err := config.ReadText(filepath.Join(dir, entry.Name())); err == nil {
 				roots.AppendCertsFromPEM([]byte(text))
 			}

@@ -8,14 +8,14 @@ import (
 // MechanismPlus is the SASL name of SCRAM with channel binding.
 const MechanismPlus = Mechanism + "-PLUS"
 
-// The headers with which a client takes its stand on channel binding.
+// These are the GS2 headers, with which a client says whether it uses channel binding.
 const (
 	headerUnable    = "n,,"
-	headerUnoffered = "y,," // it could bind, and saw no offer
+	headerUnoffered = "y,," // The client could bind, but saw no offer.
 	headerBound     = "p=tls-server-end-point,,"
 )
 
-// Errors that mean that someone may stand between the client and us.
+// These errors may mean a man in the middle.
 var (
 	ErrDowngrade = errors.New("the client supports channel binding but thinks that the server does not")
 	ErrBinding   = errors.New("the client saw another TLS certificate than ours")
@@ -23,11 +23,11 @@ var (
 
 // Binding ties an exchange to a TLS connection. The zero value is an exchange that cannot be tied.
 type Binding struct {
-	EndPoint []byte // the hash of the server's certificate (RFC 5929)
-	Chosen   bool   // the client chose MechanismPlus
+	EndPoint []byte // EndPoint is the hash of the server's certificate (RFC 5929).
+	Chosen   bool   // Chosen means that the client chose MechanismPlus.
 }
 
-// header is what a client says.
+// header returns the GS2 header that a client sends.
 func (b Binding) header() string {
 	switch {
 	case b.Chosen:

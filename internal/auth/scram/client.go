@@ -11,7 +11,7 @@ type Client struct {
 	binding    Binding
 	nonce      string
 	transcript string
-	signature  *key // that the server owes; nil before Prove
+	signature  *key // signature is what the server must send. It is nil before Prove.
 }
 
 // NewClient begins an exchange. It names no user: PostgreSQL takes the startup packet's.

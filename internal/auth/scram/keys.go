@@ -26,7 +26,7 @@ type key = [sha256.Size]byte
 
 // Salting says how a password is stretched. The server tells it to anyone who asks.
 type Salting struct {
-	Salt       string // raw bytes
+	Salt       string // Salt holds raw bytes, not base64.
 	Iterations int
 }
 

@@ -10,7 +10,7 @@ import (
 // Server checks one client's login: Challenge, then Verify.
 type Server struct {
 	binding    Binding
-	header     string // the client's stand on channel binding, which it must repeat under its proof
+	header     string // header is the client's GS2 header, which its final message must repeat.
 	nonce      string
 	transcript string
 }

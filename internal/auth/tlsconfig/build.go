@@ -11,7 +11,7 @@ import (
 	"pooler/internal/config"
 )
 
-// build applies the settings that both sides have. side begins their names.
+// build applies the settings that both sides have. side is "client" or "server", the prefix of their names.
 func build(side string, settings config.TLS) (cfg *tls.Config, suites allowed13, err error) {
 	cfg = &tls.Config{
 		NextProtos:             []string{ALPN},

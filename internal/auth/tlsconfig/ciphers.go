@@ -26,7 +26,7 @@ func suites() []suite {
 		aes128, aes256 = "AES AES128 ", "AES AES256 "
 		gcm, chacha    = "AESGCM TLSv1.2", "CHACHA20 TLSv1.2"
 		sha1, sha256   = "CBC SHA1 SHA ", "CBC SHA256 TLSv1.2"
-		tls1, ssl3     = "TLSv1 TLSv1.0", "SSLv3" // the version that introduced the suite
+		tls1, ssl3     = "TLSv1 TLSv1.0", "SSLv3" // These name the version that introduced the suite.
 	)
 	return []suite{
 		{tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, "ECDHE-ECDSA-AES128-GCM-SHA256", ecdsa + aes128 + gcm},
@@ -86,7 +86,7 @@ func parseCiphers(list string) ([]uint16, error) {
 				banned[s.id] = true
 			case '-':
 				chosen[s.id] = false
-			case '+': // only reorders
+			case '+': // This only reorders, and crypto/tls decides the order.
 			default:
 				chosen[s.id] = true
 			}
@@ -108,7 +108,7 @@ func parseCiphers(list string) ([]uint16, error) {
 func selectSuites(words string) ([]suite, error) {
 	selected := suites()
 	for word := range strings.SplitSeq(words, "+") {
-		if slices.Contains(strings.Fields(noSuite), word) { // by case, because kECDHe is not kECDHE
+		if slices.Contains(strings.Fields(noSuite), word) { // Case matters here, because kECDHe is not kECDHE.
 			return nil, nil
 		}
 		in := func(list string) bool {
@@ -156,7 +156,7 @@ func (a allowed13) forbids(id uint16) bool {
 	return a != nil && slices.Contains(suites13(), id) && !slices.Contains(a, id)
 }
 
-// check is what enforces the list.
+// check refuses a handshake that chose a forbidden suite.
 func (a allowed13) check(state tls.ConnectionState) error {
 	if a.forbids(state.CipherSuite) {
 		return fmt.Errorf("the handshake settled on %s, which is not among the allowed TLS 1.3 ciphers", tls.CipherSuiteName(state.CipherSuite))
@@ -164,7 +164,7 @@ func (a allowed13) check(state tls.ConnectionState) error {
 	return nil
 }
 
-// filterHello strikes the forbidden suites from a client's offer, so that crypto/tls picks an allowed one. That it chooses
+// filterHello removes the forbidden suites from a client's offer, so that crypto/tls picks an allowed one. That it chooses
 // from this very slice is not documented: if that changes, check refuses the connection and a test fails.
 // The handshake's transcript is of the bytes as sent, and is unaffected.
 func (a allowed13) filterHello(hello *tls.ClientHelloInfo) (*tls.Config, error) {

@@ -16,7 +16,7 @@ type Dialer struct {
 	base     *tls.Config
 	suites13 allowed13
 	verifies bool
-	roots    *x509.CertPool // nil: the system's
+	roots    *x509.CertPool // roots is nil for the system's authorities.
 }
 
 // ForServers reads the files that settings names, unless TLS is disabled.
@@ -39,10 +39,10 @@ func ForServers(settings config.TLS) (*Dialer, error) {
 			return nil, fmt.Errorf("server_tls_ca_file: %w", err)
 		}
 	}
-	// verify does it, because crypto/tls can neither check a chain without a name nor match a common name.
+	// Dialer.verify checks the certificate, because crypto/tls can neither check a chain without a name nor match a common name.
 	d.base.InsecureSkipVerify = true
 	if pairs := d.base.Certificates; len(pairs) > 0 {
-		// Like libpq, show it whichever authorities the server names, so that a mismatch is reported as one.
+		// Like libpq, send the certificate whichever authorities the server names, so that a mismatch is reported as one.
 		d.base.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pairs[0], nil }
 	}
 	return d, nil
@@ -93,7 +93,7 @@ func (d *Dialer) verify(host string, peerCerts []*x509.Certificate) error {
 }
 
 // matchesCommonName is libpq's rule for a certificate with no alternative name of the host's type, which is what
-// PostgreSQL's manual has people make.
+// PostgreSQL's manual tells people to create.
 func matchesCommonName(leaf *x509.Certificate, host string) bool {
 	name := leaf.Subject.CommonName
 	if address := net.ParseIP(host); address != nil {

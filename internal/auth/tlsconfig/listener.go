@@ -14,8 +14,8 @@ const ALPN = "postgresql"
 
 // Listener is the pooler's side of TLS with clients.
 type Listener struct {
-	Config  *tls.Config // a copy that sets GetConfigForClient must also call this one's, if any
-	Binding []byte      // our certificate's tls-server-end-point, nil if it has none
+	Config  *tls.Config // Config may set GetConfigForClient, and a copy that replaces it must still call it.
+	Binding []byte      // Binding is our certificate's tls-server-end-point hash, or nil if it has none.
 }
 
 // ForClients reads the files that settings names. It returns nil if TLS is disabled.

@@ -15,9 +15,9 @@ const (
 // Pool is what advice is given about.
 type Pool struct {
 	Database, User string
-	Server         string // equal for pools that load the same server
-	Cores          int    // of that server; 0 if unknown
-	Size           int    // 0 is no limit
+	Server         string // Server is equal for pools that load the same server.
+	Cores          int    // Cores is the server's number of cores, or 0 if unknown.
+	Size           int    // Size is 0 for no limit.
 	SessionMode    bool
 	Limits         []Limit
 	Past           Past
@@ -31,7 +31,7 @@ type Limit struct {
 
 // sizeFor adds the headroom to the backends in use, which by Little's law are the rate times the hold time.
 func sizeFor(backends float64) int {
-	const noise = 0.1 // of a backend; or 10.01 in use would ask for 16
+	const noise = 0.1 // Without it, 10.01 backends in use would ask for 16.
 	return max(int(math.Ceil(backends*headroom-noise)), 1)
 }
 
@@ -60,9 +60,9 @@ func BudgetLimit(budgets []stats.Budget, database, user string) (limit Limit, fo
 	return limit, found
 }
 
-// Advise returns a row for each pool. Their pasts must end at the same moment.
+// Advise returns a row for each pool. Every Past must end at the same moment.
 func Advise(pools []Pool) []stats.Advice {
-	// The backends at work on each server, by the seconds since then.
+	// servers holds the active backends of each server, indexed by seconds before that moment.
 	servers := map[string]*[stats.HistoryLength]float64{}
 	for _, p := range pools {
 		if servers[p.Server] == nil {

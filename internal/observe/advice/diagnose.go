@@ -14,7 +14,7 @@ const (
 	budgetSetting = "server_budget"
 	coresSetting  = "server_cores"
 
-	// roundTrips is the idle time in a transaction that the network alone may explain.
+	// roundTrips is the idle time in a transaction that network latency alone may explain.
 	roundTrips = 5 * time.Millisecond
 )
 
@@ -22,8 +22,8 @@ const (
 type analysis struct {
 	Pool
 	peak         load
-	serverActive float64 // backends at work at that peak, over all the server's pools
-	cappedBy     string  // the setting that has lowered row.Advised
+	serverActive float64 // serverActive counts the active backends at that peak, over all the server's pools.
+	cappedBy     string  // cappedBy is the setting that has lowered row.Advised.
 	row          stats.Advice
 }
 
@@ -61,7 +61,7 @@ func (a *analysis) conclude(diagnosis stats.Diagnosis, setting, action string, a
 
 func (a *analysis) queued() bool { return a.peak.waiters >= 0.5 }
 
-// tooLittleData lets a pool pass whose backends are all stuck, although it ends no transactions.
+// tooLittleData is false for a pool whose backends are all stuck, although it ends no transactions.
 func (a *analysis) tooLittleData() bool {
 	switch transactions := a.Past.transactions(); {
 	case len(a.Past.samples) > 0 && len(a.Past.samples) < window:
@@ -198,7 +198,7 @@ func (a *analysis) considerShrinking() {
 			a.limit(limit)
 		}
 	}
-	const worthwhile = 5 // backends saved
+	const worthwhile = 5 // Saving fewer backends is not worth a change.
 	if a.queued() || a.Size > 0 && a.Size < max(2*enough, enough+worthwhile) {
 		a.conclude(stats.WellSized, "", "Nothing to change.")
 		return

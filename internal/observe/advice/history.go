@@ -42,7 +42,7 @@ func (l load) power() float64 {
 	return l.rate * l.rate / l.active()
 }
 
-// peaks are the windows worth remembering after their samples are gone.
+// peaks are the windows with the most backends and with the best power. They are kept after their samples are gone.
 type peaks struct{ busiest, best load }
 
 func (p *peaks) include(other peaks) {
@@ -54,16 +54,16 @@ func (p *peaks) include(other peaks) {
 	}
 }
 
-// History is a pool's past: its last minutes in full, and the landmarks of its last day. The zero value is empty.
+// History holds a pool's last minutes in full, and the peaks of its last day. The zero value is empty.
 type History struct {
-	ring  []stats.Sample // nil while all would be zero, so an unused pool costs nothing
-	next  int            // the oldest, once the ring is full
-	quiet int            // zero samples in a row
-	age   int            // samples ever added
-	hours []peaks        // oldest first
+	ring  []stats.Sample // ring is nil while every sample is zero, so an unused pool costs nothing.
+	next  int            // next indexes the oldest sample once the ring is full.
+	quiet int            // quiet counts zero samples in a row.
+	age   int            // age counts all samples ever added.
+	hours []peaks        // hours holds each hour's peaks, oldest first.
 }
 
-// Add takes the next second.
+// Add records the next second.
 func (h *History) Add(sample stats.Sample) {
 	if h.age%samplesPerHour == 0 {
 		h.hours = append(h.hours[max(len(h.hours)-hoursKept+1, 0):], peaks{})
@@ -101,7 +101,7 @@ func (h *History) Samples() []stats.Sample { return slices.Concat(h.ring[h.next:
 type Past struct {
 	samples []stats.Sample
 	day     peaks
-	seconds int // that day covers
+	seconds int // seconds is how much time day covers.
 }
 
 // Past returns what advice is made from.

@@ -18,7 +18,7 @@ const (
 	periods = 10
 )
 
-// Who is what the ledger tells clients apart by.
+// Who identifies a group of clients in HoldTimes.
 type Who struct{ Database, User, ApplicationName, Addr string }
 
 // Held is backend time.
@@ -47,10 +47,10 @@ func (times *holderTimes) add(period int, held Held) {
 // HoldTimes adds up who has used backends in the last five minutes. The zero value is empty.
 type HoldTimes struct {
 	holders map[Who]*holderTimes
-	current int // the period under way, counted from the clock's zero
+	current int // current is the period under way, counted from the clock's zero.
 }
 
-// Charge adds to someone's account.
+// Charge adds backend time to who's total.
 func (h *HoldTimes) Charge(who Who, held Held) { h.timesOf(who).add(h.current%periods, held) }
 
 func (h *HoldTimes) timesOf(who Who) *holderTimes {
@@ -68,7 +68,7 @@ func (h *HoldTimes) timesOf(who Who) *holderTimes {
 	return times
 }
 
-// mergeSmallest makes room, so that a crowd of names cannot hide a heavy user that comes after it.
+// mergeSmallest makes room by merging the smaller half, so that many names cannot hide a heavy user that comes later.
 func (h *HoldTimes) mergeSmallest() {
 	rest := &holderTimes{}
 	others := Who{stats.AllOthers, stats.AllOthers, stats.AllOthers, stats.AllOthers}
@@ -102,7 +102,7 @@ func (h *HoldTimes) Advance(now time.Duration) {
 	}
 }
 
-// Holders joins the accounts to rows that count what is held now. Those who hold most come first, and then those who
+// Holders adds the times to rows that count what is held now. Those who hold most come first, and then those who
 // have used most.
 func (h *HoldTimes) Holders(now map[Who]stats.Holder) []stats.Holder {
 	var rows []stats.Holder

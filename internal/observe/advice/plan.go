@@ -9,8 +9,8 @@ const MinPool = 2
 type App struct {
 	Name        string `json:"name"`
 	Replicas    int    `json:"replicas"`
-	MaxReplicas int    `json:"max_replicas,omitempty"` // its autoscaler's ceiling, or 0
-	Pool        int    `json:"pool"`                   // connections of each replica
+	MaxReplicas int    `json:"max_replicas,omitempty"` // MaxReplicas is the autoscaler's ceiling, or 0.
+	Pool        int    `json:"pool"`                   // Pool is the number of connections of each replica.
 }
 
 // Connections is what it holds with every pool full.
@@ -24,17 +24,17 @@ type Plan struct {
 	Apps      []App      `json:"apps"`
 	Total     int        `json:"total"`
 	PeakTotal int        `json:"total_at_max_replicas"`
-	Fits      bool       `json:"fits"` // also at the autoscalers' ceilings
+	Fits      bool       `json:"fits"` // Fits means that the apps fit even at the autoscalers' ceilings.
 	SafePools []SafePool `json:"safe_pools"`
 }
 
 // SafePool is the biggest pool that each replica of an app can have.
 type SafePool struct {
 	App      string `json:"app"`
-	Budget   int    `json:"budget"` // the app's part
+	Budget   int    `json:"budget"` // Budget is the app's part of the budget.
 	Replicas int    `json:"replicas"`
 	Pool     int    `json:"pool"`
-	TooSmall bool   `json:"too_small"` // under MinPool
+	TooSmall bool   `json:"too_small"` // TooSmall means that Pool is under MinPool.
 }
 
 // NewPlan adds up at least one app. Those that autoscale, or else the biggest, divide what the others leave in

@@ -38,7 +38,7 @@ func Handler(source Source) http.Handler {
 type collector struct {
 	source Source
 
-	mu      sync.Mutex
+	mu      sync.Mutex // mu guards labeler.
 	labeler labeler
 }
 

@@ -19,19 +19,19 @@ type snapshot struct {
 	budgets map[string]stats.Budget
 }
 
-// labeler bounds the labels that clients choose. A name keeps its place while it exists, so that series do not flicker.
+// labeler bounds the labels that clients choose. A name keeps its label while it exists, so that series stay continuous.
 type labeler struct {
 	databases map[string]bool
 	pools     map[poolKey]bool
 
-	// The databases without a place add their growth to rest. A plain sum would fall when one is dropped.
+	// Databases without a label of their own add their growth to rest. A plain sum would fall when one is dropped.
 	rest      stats.Usage
-	unlabeled map[string]stats.Usage // as last read
+	unlabeled map[string]stats.Usage // unlabeled holds the last reading of each such database.
 }
 
 func (l *labeler) read(source Source) *snapshot {
 	s := &snapshot{Overview: source.Overview(), pins: map[string][]stats.Pin{}, budgets: map[string]stats.Budget{}}
-	pools, pins := source.Pools(), source.Pins() // first, so that their databases are in Usage
+	pools, pins := source.Pools(), source.Pins() // Reading these first ensures that their databases are in Usage.
 	s.usage = l.labelUsage(source.Usage(), s.MaxLabeled)
 	databaseLabel := func(name string) string {
 		if s.usage[label(name)] == nil {
@@ -92,7 +92,7 @@ func (l *labeler) labelUsage(rows []stats.Usage, limit int) map[string]*stats.Us
 	return usage
 }
 
-// assignLabels returns up to limit of the keys, first those that had a place before.
+// assignLabels returns up to limit of the keys, preferring those that had a label before.
 func assignLabels[Key comparable](before map[Key]bool, keys []Key, limit int) map[Key]bool {
 	labeled := map[Key]bool{}
 	for _, had := range []bool{true, false} {

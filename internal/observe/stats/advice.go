@@ -7,12 +7,12 @@ import "time"
 type Holder struct {
 	Database, User  string
 	ApplicationName string
-	Addr            string // an IP address, or "unix"
+	Addr            string // Addr is an IP address, or "unix".
 
-	Active, Idle, Pinned int           // backends held now: at work, idle in a transaction, kept between transactions
-	Longest              time.Duration // for how long the oldest of them has been held
+	Active, Idle, Pinned int           // These count the backends held now: at work, idle in a transaction, and between transactions.
+	Longest              time.Duration // Longest is how long the oldest of them has been held.
 
-	ActiveTime, IdleTime, PinnedTime time.Duration // backend time in the last five minutes
+	ActiveTime, IdleTime, PinnedTime time.Duration // These add up backend time in the last five minutes.
 }
 
 // AllOthers stands for the names that did not fit in a bounded list.
@@ -24,7 +24,7 @@ func (h *Holder) Held() int { return h.Active + h.Idle + h.Pinned }
 // Time is all the backend time used lately.
 func (h *Holder) Time() time.Duration { return h.ActiveTime + h.IdleTime + h.PinnedTime }
 
-// Diagnosis is what Advice makes of a pool.
+// Diagnosis is the conclusion of a pool's Advice.
 type Diagnosis string
 
 // The diagnoses.
@@ -42,34 +42,34 @@ const (
 type Advice struct {
 	Database, User string
 	Diagnosis      Diagnosis
-	Size           int // its pool_size; 0 is no limit
+	Size           int // Size is the pool_size, or 0 for no limit.
 
 	// These are zero with TooLittleData.
-	PeakRate float64       // transactions a second
-	HoldTime time.Duration // of a backend, for each transaction; zero if none ended
-	Needed   float64       // backends in use at the peak
+	PeakRate float64       // PeakRate is in transactions a second.
+	HoldTime time.Duration // HoldTime is how long a transaction held a backend, or zero if none ended.
+	Needed   float64       // Needed is the number of backends in use at the peak.
 	Advised  int
 
-	Setting  string // the one to change, or empty
-	Action   string // what to do, as a sentence
-	Evidence string // what was measured, as sentences
+	Setting  string // Setting names the setting to change, if any.
+	Action   string // Action says what to do, as a sentence.
+	Evidence string // Evidence says what was measured, as sentences.
 }
 
 // Sample is one second of one pool. It is small because each pool keeps hundreds.
 type Sample struct {
-	Rate    float32 // transactions a second
-	Wait    float32 // mean seconds that those who got a backend had waited
-	Waiters float32 // clients in the queue
+	Rate    float32 // Rate is in transactions a second.
+	Wait    float32 // Wait is the mean wait, in seconds, of the clients that got a backend.
+	Waiters float32 // Waiters counts the clients in the queue.
 
-	Backends     float32 // mean number in use
-	Idle, Pinned float32 // the parts of Backends that were idle in a transaction, and kept between transactions
+	Backends     float32 // Backends is the mean number in use.
+	Idle, Pinned float32 // These are the parts of Backends that were idle in a transaction, and kept between transactions.
 }
 
 // PoolHistory is the last minutes of one pool.
 type PoolHistory struct {
 	Database, User string
-	End            time.Time // of the last sample; the same for all pools
-	Samples        []Sample  // oldest first, at most HistoryLength; the pool did nothing in the seconds before them
+	End            time.Time // End is the time of the last sample, and is the same for all pools.
+	Samples        []Sample  // Samples runs oldest first, up to HistoryLength. The pool did nothing before them.
 }
 
 // HistoryLength is the most samples in a PoolHistory.

@@ -4,23 +4,23 @@ import "sync/atomic"
 
 // Counters only grow. Any goroutine may add to them.
 type Counters struct {
-	Assignments  atomic.Int64 // times a client was given a backend
+	Assignments  atomic.Int64 // Assignments counts the times a client was given a backend.
 	Transactions atomic.Int64
 	Queries      atomic.Int64
-	Received     atomic.Int64 // bytes from clients
-	Sent         atomic.Int64 // bytes to clients
+	Received     atomic.Int64 // Received counts bytes from clients.
+	Sent         atomic.Int64 // Sent counts bytes to clients.
 
-	TransactionTime atomic.Int64 // nanoseconds, idle time inside a transaction included
-	QueryTime       atomic.Int64 // nanoseconds
-	WaitTime        atomic.Int64 // nanoseconds that clients waited for a backend
+	TransactionTime atomic.Int64 // TransactionTime is in nanoseconds, and includes idle time inside a transaction.
+	QueryTime       atomic.Int64 // QueryTime is in nanoseconds.
+	WaitTime        atomic.Int64 // WaitTime is the nanoseconds that clients waited for a backend.
 
-	ClientParses atomic.Int64 // named statements that clients prepared
-	ServerParses atomic.Int64 // named statements prepared on backends
-	Binds        atomic.Int64 // executions of named statements
-	Logins       atomic.Int64 // successful client logins
+	ClientParses atomic.Int64 // ClientParses counts named statements that clients prepared.
+	ServerParses atomic.Int64 // ServerParses counts named statements prepared on backends.
+	Binds        atomic.Int64 // Binds counts executions of named statements.
+	Logins       atomic.Int64 // Logins counts successful client logins.
 
-	Misses    atomic.Int64 // Binds and Describes whose statement had to be prepared again
-	Pipelined atomic.Int64 // requests that shared a write with other clients'
+	Misses    atomic.Int64 // Misses counts Binds and Describes whose statement had to be prepared again.
+	Pipelined atomic.Int64 // Pipelined counts requests that shared a write with other clients'.
 
 	Waits, QueryTimes, TransactionTimes Histogram
 }

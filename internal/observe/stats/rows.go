@@ -10,78 +10,78 @@ import (
 type Pool struct {
 	Database, User   string
 	Mode             string
-	Size             int    // 0 is no limit
-	LoadBalanceHosts string // empty unless the database has a host list
+	Size             int    // Size is 0 for no limit.
+	LoadBalanceHosts string // LoadBalanceHosts is empty unless the database has a host list.
 
-	ClientsActive  int // linked to a backend, or idle
+	ClientsActive  int // ClientsActive counts clients that are linked to a backend, or idle.
 	ClientsWaiting int
-	CancelsActive  int // cancel requests forwarded to the server
-	CancelsWaiting int // cancel requests not yet forwarded
+	CancelsActive  int // CancelsActive counts cancel requests forwarded to the server.
+	CancelsWaiting int // CancelsWaiting counts cancel requests not yet forwarded.
 
 	ServersActive        int
-	ServersActiveCancel  int // connections that carry a cancel request
-	ServersBeingCanceled int // held back until a cancel request has landed
+	ServersActiveCancel  int // ServersActiveCancel counts connections that carry a cancel request.
+	ServersBeingCanceled int // ServersBeingCanceled counts backends held back until a cancel request has landed.
 	ServersIdle          int
-	ServersUsed          int // idle for longer than server_check_delay
-	ServersTested        int // running the reset or check query
+	ServersUsed          int // ServersUsed counts backends idle for longer than server_check_delay.
+	ServersTested        int // ServersTested counts backends running the reset or check query.
 	ServersLogin         int
 
-	MaxWait time.Duration // of the oldest waiter
+	MaxWait time.Duration // MaxWait is how long the oldest waiter has waited.
 }
 
 // State is what a connection is doing, under PgBouncer's name for it.
 type State string
 
-// The states of clients and servers.
+// The states of clients and backends.
 const (
-	StateActive        State = "active"         // linked
-	StateIdle          State = "idle"           // not linked
-	StateWaiting       State = "waiting"        // a client queued for a backend
-	StateUsed          State = "used"           // a server idle for longer than server_check_delay
-	StateTested        State = "tested"         // a server running the reset or check query
-	StateBeingCanceled State = "being_canceled" // a server held back until a cancel request has landed
+	StateActive        State = "active"         // StateActive is a linked client or backend.
+	StateIdle          State = "idle"           // StateIdle is one that is not linked.
+	StateWaiting       State = "waiting"        // StateWaiting is a client queued for a backend.
+	StateUsed          State = "used"           // StateUsed is a backend idle for longer than server_check_delay.
+	StateTested        State = "tested"         // StateTested is a backend running the reset or check query.
+	StateBeingCanceled State = "being_canceled" // StateBeingCanceled is a backend held back until a cancel request has landed.
 )
 
-// Socket is a snapshot of one client or server connection.
+// Socket is a snapshot of one client or backend.
 type Socket struct {
-	ID   uint64 // never 0, and unique among clients and servers together
-	Link uint64 // the ID at the other end of the link, or 0
+	ID   uint64 // ID is never 0, and is unique among clients and backends together.
+	Link uint64 // Link is the ID at the other end of the link, or 0.
 
 	Database, User  string
 	ApplicationName string
-	Replication     string // "logical", "physical", or empty
+	Replication     string // Replication is "logical", "physical", or empty.
 	State           State
 
-	Remote, Local net.Addr // nil until connected
+	Remote, Local net.Addr // These are nil until connected.
 	RemotePID     int
-	TLS           string // a description, or empty for plain text
+	TLS           string // TLS describes the encryption, and is empty without it.
 
 	ConnectTime time.Time
-	RequestTime time.Time // zero before the first request
+	RequestTime time.Time // RequestTime is zero before the first request.
 	Wait        time.Duration
 
 	CloseNeeded        bool
 	PreparedStatements int
 
 	FD     int
-	Unread int // bytes received from it and not yet handled
-	Unsent int // bytes for it that are not yet written
+	Unread int // Unread counts bytes received and not yet handled.
+	Unsent int // Unsent counts bytes not yet written.
 }
 
 // Database is a snapshot of one entry of the configuration's databases, with defaults filled in.
 type Database struct {
 	Name             string
-	Host             string // empty for the default Unix socket
+	Host             string // Host is empty for the default Unix socket.
 	Port             int
-	ServerDatabase   string // its name on the server
-	ForceUser        string // empty if clients keep their own
-	PoolMode         string // empty unless the entry sets its own
-	LoadBalanceHosts string // empty unless Host is a list
+	ServerDatabase   string // ServerDatabase is the database's name on the server.
+	ForceUser        string // ForceUser is empty if clients keep their own user.
+	PoolMode         string // PoolMode is empty unless the entry sets its own.
+	LoadBalanceHosts string // LoadBalanceHosts is empty unless Host is a list.
 
 	PoolSize, MinPoolSize, ReservePoolSize int
 	ServerLifetime                         time.Duration
 
-	MaxConnections, Connections             int // to the server
+	MaxConnections, Connections             int // These count backends.
 	MaxClientConnections, ClientConnections int
 
 	Paused, Disabled bool
@@ -90,29 +90,29 @@ type Database struct {
 // Setting is one global setting as text. It never holds a secret.
 type Setting struct {
 	Name, Value, Default string
-	Optional             bool // an empty Value or Default means "not set" and shows as NULL
-	Changeable           bool // by a reload
+	Optional             bool // Optional means that an empty Value or Default shows as NULL.
+	Changeable           bool // Changeable means that a reload can change it.
 }
 
-// Pin is a snapshot of a client that keeps its server connection between transactions.
+// Pin is a snapshot of a client that keeps its backend between transactions.
 type Pin struct {
-	ClientID        uint64 // the client's Socket.ID
+	ClientID        uint64 // ClientID is the client's Socket.ID.
 	Database, User  string
 	ApplicationName string
 	Remote          net.Addr
 	ServerPID       int
 	Reason          string
 	Age             time.Duration
-	Statement       string // the first words of the one that caused the pin
+	Statement       string // Statement is the first words of the statement that caused the pin.
 }
 
 // User is a snapshot of one known user's limits and connections, over all databases.
 type User struct {
 	Name                      string
-	PoolSize, ReservePoolSize *int   // nil unless the user sets its own
-	PoolMode                  string // empty unless the user sets its own
+	PoolSize, ReservePoolSize *int   // These are nil unless the user sets its own.
+	PoolMode                  string // PoolMode is empty unless the user sets its own.
 
-	MaxConnections, Connections             int // to servers
+	MaxConnections, Connections             int // These count backends.
 	MaxClientConnections, ClientConnections int
 }
 
@@ -122,17 +122,17 @@ type Peer struct {
 	Host           string
 	Port, PoolSize int
 
-	CancelsActive       int // cancel requests forwarded to the peer
-	CancelsWaiting      int // cancel requests not yet forwarded
-	ServersActiveCancel int // connections that carry a cancel request
-	ServersLogin        int // connections being opened
+	CancelsActive       int // CancelsActive counts cancel requests forwarded to the peer.
+	CancelsWaiting      int // CancelsWaiting counts cancel requests not yet forwarded.
+	ServersActiveCancel int // ServersActiveCancel counts connections that carry a cancel request.
+	ServersLogin        int // ServersLogin counts connections being opened.
 }
 
 // Lists counts what the pooler holds.
 type Lists struct {
 	Databases, Users, Peers int
 	Pools, PeerPools        int
-	Clients                 int // consoles and LoginClients included
+	Clients                 int // Clients includes consoles and LoginClients.
 	LoginClients            int
 	Servers                 int
 	DNSNames, DNSZones      int
@@ -141,7 +141,7 @@ type Lists struct {
 // DNSHost is one name in the DNS cache.
 type DNSHost struct {
 	Name  string
-	TTL   time.Duration // until the next lookup; negative when that is overdue
+	TTL   time.Duration // TTL is the time until the next lookup, and is negative when that is overdue.
 	Addrs []netip.Addr
 }
 
@@ -149,7 +149,7 @@ type DNSHost struct {
 type DNSZone struct {
 	Name   string
 	Serial uint32
-	Hosts  int // cached names in the zone
+	Hosts  int // Hosts counts the cached names in the zone.
 }
 
 // RunState says whether the whole pooler is at work. A pause of one database does not change it.
@@ -164,23 +164,23 @@ const (
 
 // Budget is a snapshot of one server's connection budget.
 type Budget struct {
-	Server   string    // its addresses, joined by commas
-	Mode     string    // "auto" or "fixed"
-	Measured time.Time // zero if the server does not tell, and then so are Ceiling, Reserved and Others
+	Server   string    // Server is the server's addresses, joined by commas.
+	Mode     string    // Mode is "auto" or "fixed".
+	Measured time.Time // Measured is zero if the server does not tell. So then are Ceiling, Reserved and Others.
 
-	Ceiling  int // max_connections
-	Reserved int // superuser_reserved_connections and reserved_connections
-	Headroom int // kept free, also for a fleet's newcomers
-	Others   int // held by neither this pooler nor its fleet
+	Ceiling  int // Ceiling is max_connections.
+	Reserved int // Reserved is superuser_reserved_connections plus reserved_connections.
+	Headroom int // Headroom is kept free, partly for new members of a fleet.
+	Others   int // Others counts connections held by neither this pooler nor its fleet.
 
-	Fleet       string // empty outside one
-	Members     int    // this pooler included; 0 while it has no lease
-	FleetLeased int    // by the other members
+	Fleet       string // Fleet is empty outside a fleet.
+	Members     int    // Members includes this pooler, and is 0 while it has no lease.
+	FleetLeased int    // FleetLeased is what the other members have leased.
 
-	Allowed int // what this pooler may hold
-	Ours    int // what it holds, Helpers included
-	Helpers int // connections that belong to no pool
-	Free    int // what it may still open
+	Allowed int // Allowed is what this pooler may hold.
+	Ours    int // Ours is what it holds, including Helpers.
+	Helpers int // Helpers counts connections that belong to no pool.
+	Free    int // Free is what it may still open.
 	Pools   []BudgetPool
 }
 
@@ -188,5 +188,5 @@ type Budget struct {
 type BudgetPool struct {
 	Database, User string
 	Connections    int
-	Demand         int // what it would use without a budget
+	Demand         int // Demand is what the pool would use without a budget.
 }

@@ -3,11 +3,11 @@ package stats
 // Usage is everything counted for one database, over all its pools. Like Totals, it only grows, and wraps.
 type Usage struct {
 	Database string
-	Auto     bool // made by "*", so its name is a client's choice
+	Auto     bool // Auto means that "*" matched it, so a client chose its name.
 
 	Totals
 	Hits, Misses, Pipelined             uint64
-	ActiveTime, IdleTime, PinnedTime    uint64 // nanoseconds for which backends were held
+	ActiveTime, IdleTime, PinnedTime    uint64 // These are the nanoseconds for which backends were held.
 	Waits, QueryTimes, TransactionTimes [Buckets]uint64
 }
 
@@ -42,11 +42,11 @@ func (u *Usage) merge(v *Usage, f func(a, b uint64) uint64) {
 
 // Overview is what is counted for the pooler as a whole.
 type Overview struct {
-	Clients, MaxClients int // as max_client_conn counts them
-	MaxLabeled          int // metrics_max_pools
+	Clients, MaxClients int // These are counted as max_client_conn counts.
+	MaxLabeled          int // MaxLabeled is metrics_max_pools.
 
-	Errors              map[Cause]uint64  // that ended or refused a client
-	Timeouts            map[string]uint64 // by setting
+	Errors              map[Cause]uint64  // Errors counts the errors that ended or refused a client.
+	Timeouts            map[string]uint64 // Timeouts is keyed by the setting's name.
 	LoginFailures       uint64
 	ServerLoginFailures uint64
 }

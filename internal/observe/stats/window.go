@@ -12,7 +12,7 @@ type Traffic struct {
 	Totals   Totals
 	Averages Averages
 
-	// What Averages came from. Rounded rates could not weight the means of a Sum.
+	// recent and span are what Averages came from. Sum needs them, because rounded rates could not weight the means.
 	recent Totals
 	span   time.Duration
 }

@@ -29,12 +29,12 @@ func (s *site) authorize(r *http.Request) error {
 	if !given {
 		return errNoLogin
 	}
-	// Before the check, or a refused guess would still learn the answer.
+	// The limit comes before the check, or a refused attempt would still learn the answer.
 	if !s.limiter.take(from, time.Now()) {
 		return errTooManyLogins
 	}
 	if !s.source.IsOperator(r.Context(), user, password, from) {
-		// Without the user's name, which may be a password in the wrong field.
+		// The log omits the user's name, which may be a password in the wrong field.
 		s.log.Warn("a login to the status page failed", zap.Stringer("addr", from))
 		return errNoLogin
 	}
@@ -80,13 +80,13 @@ const (
 	loginBuckets  = 64
 )
 
-// loginLimiter rations password checks. Addresses share a fixed number of rations, so that neither memory nor the total
-// rate grows with the number of guessers.
+// loginLimiter limits the rate of password checks. Addresses share a fixed number of token buckets, so that neither memory nor the total
+// rate grows with the number of addresses.
 type loginLimiter struct {
 	seed maphash.Seed
 
 	mu   sync.Mutex
-	full [loginBuckets]time.Time // when each ration is whole again
+	full [loginBuckets]time.Time // full holds the time at which each bucket is full again.
 }
 
 func (l *loginLimiter) bucketLocked(from netip.Addr) *time.Time {
@@ -107,7 +107,7 @@ func (l *loginLimiter) take(from netip.Addr, now time.Time) bool {
 	return true
 }
 
-// refund makes a right password free.
+// refund returns the token, so that a right password does not count against the limit.
 func (l *loginLimiter) refund(from netip.Addr) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -8,7 +8,7 @@ import (
 
 // history has a column for each plot, with one value a second.
 type history struct {
-	Pool    string    `json:"pool"` // empty for all together
+	Pool    string    `json:"pool"` // Pool is empty for the sum of all pools.
 	Times   []int64   `json:"times"`
 	Rate    []float32 `json:"rate"`
 	Wait    []float32 `json:"wait"`

@@ -16,7 +16,7 @@ const maxRows = 50
 const consoleName = "pgbouncer"
 
 type list[Row any] struct {
-	Rows  []Row `json:"rows"` // the most pressing first
+	Rows  []Row `json:"rows"` // Rows has the most pressing first.
 	Total int   `json:"total"`
 }
 
@@ -46,7 +46,7 @@ type pool struct {
 	MaxWait  float64 `json:"max_wait"`
 }
 
-// poolID survives JSON, which a name that is not UTF-8 does not.
+// poolID is hexadecimal, because JSON cannot carry a name that is not UTF-8.
 func poolID(database, user string) string {
 	return hex.EncodeToString([]byte(database + "\x00" + user))
 }
@@ -60,7 +60,7 @@ func poolList(pools []stats.Pool, databases []stats.Database, advised []stats.Ad
 		sizes[poolID(a.Database, a.User)] = a.Size
 	}
 	pools = slices.DeleteFunc(pools, func(p stats.Pool) bool { return p.Database == consoleName })
-	// By clients and not by backends, so that rows do not change places every second.
+	// Sorting by clients and not by backends keeps rows from changing places every second.
 	slices.SortStableFunc(pools, func(a, b stats.Pool) int {
 		return cmp.Or(cmp.Compare(min(b.ClientsWaiting, 1), min(a.ClientsWaiting, 1)),
 			cmp.Compare(b.ClientsActive+b.ClientsWaiting, a.ClientsActive+a.ClientsWaiting))
@@ -77,9 +77,9 @@ func poolList(pools []stats.Pool, databases []stats.Database, advised []stats.Ad
 
 type budget struct {
 	Server  string `json:"server"`
-	Ceiling int    `json:"ceiling"` // 0 if unknown
+	Ceiling int    `json:"ceiling"` // Ceiling is 0 if unknown.
 	Others  int    `json:"others"`
-	Kept    int    `json:"kept"` // reserved by the server, and the headroom
+	Kept    int    `json:"kept"` // Kept is the server's reserved connections plus the headroom.
 	Fleet   string `json:"fleet"`
 	Members int    `json:"members"`
 	Leased  int    `json:"leased"`

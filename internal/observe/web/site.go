@@ -67,7 +67,7 @@ func Handler(source Source, metrics http.Handler, version string, log *zap.Logge
 }
 
 func answerOK(w http.ResponseWriter, _ *http.Request) {
-	_, _ = io.WriteString(w, "ok\n") // fails only if the asker has gone
+	_, _ = io.WriteString(w, "ok\n") // This fails only if the client has gone.
 }
 
 // ready ignores PostgreSQL's health: an outage would take every replica out at once, and clients could not even queue.

@@ -9,7 +9,7 @@ import (
 	"pooler/internal/observe/stats"
 )
 
-// snapshotTTL is how long one reading of the pooler serves every visitor.
+// snapshotTTL is how long one snapshot serves every visitor.
 const snapshotTTL = time.Second
 
 // status is the body of /status.json. Times are seconds.
@@ -20,14 +20,14 @@ type status struct {
 	History history      `json:"history"`
 	Budgets []budget     `json:"budgets"`
 	Advice  list[advice] `json:"advice"`
-	Clients *clients     `json:"clients"` // nil for a stranger; nothing else may name a client
+	Clients *clients     `json:"clients"` // Clients is nil for an unauthorized visitor. No other field may name a client.
 }
 
 // snapshot is the pooler at one moment. It is immutable.
 type snapshot struct {
 	status
 	at        time.Time
-	histories map[string]stats.PoolHistory // of the listed pools, by ID
+	histories map[string]stats.PoolHistory // histories has the listed pools, by ID.
 }
 
 func (s *site) status(w http.ResponseWriter, r *http.Request) {
@@ -43,7 +43,7 @@ func (s *site) status(w http.ResponseWriter, r *http.Request) {
 		body.History.Pool = id
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(body) // fails only if the asker has gone
+	_ = json.NewEncoder(w).Encode(body) // This fails only if the client has gone.
 }
 
 func (s *site) recentSnapshot() *snapshot {

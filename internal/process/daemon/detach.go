@@ -11,7 +11,7 @@ import (
 )
 
 // Go cannot fork, so a daemon is the same program run again. The marker in its environment tells it
-// that a parent waits on a pipe, for the word that it is ready or else the reason why not.
+// that a parent waits on a pipe, for a report that it is ready or else the reason why not.
 const (
 	detachedEnv = "_POOLER_DETACHED=1"
 	pipeFD      = 3
@@ -41,14 +41,14 @@ func Detach(args, environ []string) error {
 	if err != nil || string(report) == readyReport {
 		return err
 	}
-	_ = child.Wait() // it failed, and the word or its state says how
+	_ = child.Wait() // It failed, and the report or its exit status says why.
 	if len(report) == 0 {
 		return fmt.Errorf("the background process ended: %v", child.ProcessState)
 	}
 	return errors.New(string(report))
 }
 
-// A Parent is the process that waits in Detach. The nil one ignores reports.
+// A Parent is the process that waits in Detach. A nil Parent ignores reports.
 type Parent struct{ pipe *os.File }
 
 // WaitingParent returns nil unless Detach started this process.
@@ -56,7 +56,7 @@ func WaitingParent(environ []string) *Parent {
 	if !slices.Contains(environ, detachedEnv) {
 		return nil
 	}
-	syscall.CloseOnExec(pipeFD) // or a password command would keep the parent waiting
+	syscall.CloseOnExec(pipeFD) // Otherwise a password command would keep the parent waiting.
 	return &Parent{os.NewFile(pipeFD, "parent")}
 }
 

@@ -10,7 +10,7 @@ import (
 	"syscall"
 )
 
-// A Pidfile is the path of a file that names the running process. The empty one does nothing.
+// A Pidfile is the path of a file that names the running process. An empty Pidfile does nothing.
 type Pidfile string
 
 // Claim writes this process's ID. It replaces a file whose process has gone, and refuses any other.

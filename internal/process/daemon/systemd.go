@@ -25,8 +25,8 @@ func (s Systemd) Stopping() { s.notify(sd.SdNotifyStopping) }
 // Main names the process that serves from now on.
 func (s Systemd) Main(pid int) { s.notify("MAINPID=" + strconv.Itoa(pid)) }
 
-// Watch keeps the status line fresh and the watchdog fed until done closes.
-// If status hangs, so does the feeding, and systemd restarts the service.
+// Watch updates the status line and pings the watchdog until done closes.
+// If status hangs, the pings stop, and systemd restarts the service.
 func (s Systemd) Watch(done <-chan struct{}, status func() string) {
 	period, keepAlive := statusPeriod, ""
 	if limit, err := sd.SdWatchdogEnabled(false); err != nil {
@@ -44,7 +44,7 @@ func (s Systemd) Watch(done <-chan struct{}, status func() string) {
 	}
 }
 
-// notify reports whether there is a service manager.
+// notify sends state, and reports whether there is a service manager.
 func (s Systemd) notify(state string) bool {
 	sent, err := sd.SdNotify(false, state)
 	if err != nil {

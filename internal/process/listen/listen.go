@@ -37,7 +37,7 @@ func Close(listeners []net.Listener) {
 	}
 }
 
-// inherit returns, even with an error, the listeners that it has made.
+// inherit wraps the sockets that systemd passed. After an error it still returns those made, for the caller to close.
 func inherit() (listeners []net.Listener, err error) {
 	for _, file := range activation.Files(true) {
 		listener, err := net.FileListener(file)
@@ -49,7 +49,7 @@ func inherit() (listeners []net.Listener, err error) {
 	return listeners, nil
 }
 
-// bind returns, even with an error, the listeners that it has made.
+// bind opens the configured sockets. After an error it still returns those made, for the caller to close.
 func bind(s *config.Settings, log *zap.Logger) ([]net.Listener, error) {
 	listeners, err := listenTCP(s, log)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 func deferAccept(fd int, on bool) error {
 	seconds := 0
 	if on {
-		seconds = 1 // after which a silent client is accepted anyway, and client_login_timeout applies
+		seconds = 1 // After that a silent client is accepted, and client_login_timeout applies.
 	}
 	return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, seconds)
 }

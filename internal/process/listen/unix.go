@@ -14,7 +14,7 @@ import (
 	"pooler/internal/config"
 )
 
-const unchanged = -1 // to os.Chown
+const unchanged = -1 // os.Chown leaves an ID of -1 as it is.
 
 func unixPath(s *config.Settings) string {
 	return s.UnixSocketDir + "/.s.PGSQL." + strconv.Itoa(s.ListenPort)
@@ -45,7 +45,7 @@ func listenUnix(s *config.Settings) (net.Listener, error) {
 	return listener, nil
 }
 
-// isStale reports a socket that refuses connections, which a process that died has left.
+// isStale reports whether path is a socket that refuses connections, as one left by a dead process does.
 func isStale(path string) bool {
 	conn, err := net.Dial("unix", path)
 	if err == nil {

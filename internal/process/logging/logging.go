@@ -14,7 +14,7 @@ func newCore(out io.Writer, encoder zapcore.Encoder, level zapcore.LevelEnabler)
 	return zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(oneLine{out})), level)
 }
 
-// newEncoder leaves out the time and level unless stamped, for syslog, which adds its own.
+// newEncoder leaves out the time and level unless withTime is set, because syslog adds its own.
 func newEncoder(format string, withTime bool) zapcore.Encoder {
 	options := zapcore.EncoderConfig{
 		NameKey:          "logger",
@@ -52,7 +52,7 @@ func (w oneLine) Write(entry []byte) (int, error) {
 	line := make([]byte, 0, len(entry))
 	for _, r := range string(bytes.TrimSuffix(entry, []byte("\n"))) {
 		if unicode.IsControl(r) || r >= utf8.RuneSelf && unicode.In(r, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
-			line = fmt.Appendf(line, `\u%04x`, r) // JSON's spelling, so JSON stays valid
+			line = fmt.Appendf(line, `\u%04x`, r) // This is JSON's escape, so JSON stays valid.
 		} else {
 			line = utf8.AppendRune(line, r)
 		}

@@ -16,20 +16,20 @@ import (
 )
 
 // Output is where a running pooler logs: standard error, logfile and syslog.
-// An entry that one of them fails to take is lost there, and one that stalls holds nobody up.
+// If one of them fails, it loses the entry. If one stalls, it does not block those who log.
 type Output struct {
 	level   zap.AtomicLevel
 	syslog  systemLog
-	closing sync.WaitGroup // old logfiles
+	closing sync.WaitGroup // closing waits for old logfiles to close.
 
 	mu     sync.Mutex
 	stderr *stream
 	quiet  bool
 	path   string
-	file   *stream // nil without a logfile
+	file   *stream // file is nil without a logfile.
 
-	second  time.Time // when the latest began
-	lines   int       // in that second
+	second  time.Time // second is when the current second began.
+	lines   int       // lines counts the lines written in that second.
 	pending []byte
 }
 
@@ -52,7 +52,7 @@ func (o *Output) Configure(s *config.Settings) error {
 	return o.openLocked(s.LogFile)
 }
 
-// Reopen lets go of a logfile that has been rotated.
+// Reopen opens the logfile again, after it has been rotated.
 func (o *Output) Reopen() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -97,10 +97,10 @@ func (o *Output) Close() error {
 	return err
 }
 
-// Write takes one whole line. In a flood it gathers them for a moment, since a write costs as much as a login.
+// Write takes one whole line. Under heavy logging it batches lines briefly, since a write costs as much as a login.
 func (o *Output) Write(line []byte) (int, error) {
 	const (
-		linesAtOnce = 50 // in each second
+		linesAtOnce = 50 // This many lines a second are written without delay.
 		delay       = 100 * time.Millisecond
 		maxPending  = 256 << 10
 	)

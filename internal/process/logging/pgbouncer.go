@@ -17,7 +17,7 @@ import (
 
 // pgbouncerEncoder writes lines in PgBouncer's shape, for the tools that parse them.
 type pgbouncerEncoder struct {
-	*zapcore.MapObjectEncoder // the fields given to Logger.With
+	*zapcore.MapObjectEncoder // It holds the fields given to Logger.With.
 	buffers                   buffer.Pool
 	withTime                  bool
 	pid                       int

@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	maxQueued    = 1 << 20               // bytes kept for a destination that has stalled
-	stallTimeout = 50 * time.Millisecond // how long a caller waits for its write
-	closeTimeout = time.Second           // how long a destination gets before it is closed
+	maxQueued    = 1 << 20               // maxQueued bounds the bytes kept for a destination that has stalled.
+	stallTimeout = 50 * time.Millisecond // stallTimeout is how long a caller waits for its write.
+	closeTimeout = time.Second           // closeTimeout is how long a destination gets to drain before it is closed.
 )
 
 // writeQueue runs one destination's writes in order, and keeps a stalled one, such as a pipe that nobody reads,
@@ -16,9 +16,9 @@ const (
 type writeQueue struct {
 	mu      sync.Mutex
 	writes  []func()
-	size    int           // of writes, in bytes
-	drained chan struct{} // nil while nothing is being written
-	stalled bool          // until it has drained
+	size    int           // size is the bytes in writes.
+	drained chan struct{} // drained is closed when the queue empties, and is nil while it is idle.
+	stalled bool          // stalled is set from a timeout until the queue has drained.
 }
 
 // put returns when write has run, unless the destination has stalled. Past maxQueued the write is lost.

@@ -12,7 +12,7 @@ import (
 
 // A statsField is one number of the periodic stats entry.
 type statsField struct {
-	key, phrase string // as a field, and in PgBouncer's line
+	key, phrase string // These are the log field's name, and its format in PgBouncer's line.
 	value       uint64
 }
 

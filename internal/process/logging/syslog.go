@@ -12,15 +12,15 @@ import (
 	"pooler/internal/config"
 )
 
-// systemLog connects when it has something to say, so that syslog may start after the pooler.
+// systemLog connects at the first entry, so that syslog may start after the pooler.
 type systemLog struct {
-	network, address string // both empty: the machine's own
+	network, address string // Both are empty for the local syslog.
 	wanted           atomic.Pointer[config.Settings]
 	queue            writeQueue
 
-	// Only the spool's goroutine uses these.
+	// Only the queue's goroutine uses these.
 	settings *config.Settings
-	writer   *syslog.Writer // nil until connected
+	writer   *syslog.Writer // writer is nil until connected.
 }
 
 func (l *systemLog) configure(s *config.Settings) {

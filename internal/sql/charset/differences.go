@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-// swapDiffering swaps the characters to which x/text and PostgreSQL give the same code.
+// swapDiffering swaps pairs of characters, where x/text decodes a code as one and PostgreSQL as the other.
 func swapDiffering(text []byte, name string) []byte {
 	var pairs []rune
 	switch name {
@@ -28,7 +28,7 @@ func swapDiffering(text []byte, name string) []byte {
 	}, text)
 }
 
-// differs reports whether PostgreSQL reads encoded otherwise than as decoded, or not at all.
+// differs reports whether PostgreSQL would refuse encoded, or read it as something other than decoded.
 func differs(encoded, decoded []byte, name string) bool {
 	switch name {
 	case "EUC_KR", "EUC_CN": // x/text has only their supersets, UHC and GBK
@@ -70,7 +70,7 @@ func differsInBig5(code uint16) bool {
 // big5Codes inverts the decoder, since x/text's encoder gives some common characters their Hong Kong codes.
 var big5Codes = sync.OnceValue(func() map[rune]uint16 {
 	codes, decoder := map[rune]uint16{}, encodings["BIG5"].NewDecoder()
-	for code := uint16(lastBig5); code >= firstBig5; code-- { // of two codes, the lower stays
+	for code := uint16(lastBig5); code >= firstBig5; code-- { // If a character has two codes, the lower wins.
 		decoded, err := decoder.Bytes(binary.BigEndian.AppendUint16(nil, code))
 		if r, _ := utf8.DecodeRune(decoded); err == nil && r != utf8.RuneError && !differsInBig5(code) {
 			codes[r] = code

@@ -15,7 +15,7 @@ import (
 
 // Values maps names to values. The zero value is empty, and == compares contents.
 type Values struct {
-	encoded unique.Handle[string] // name NUL value NUL, sorted by name
+	encoded unique.Handle[string] // encoded is "name NUL value NUL" for each setting, sorted by name.
 }
 
 // Of makes a set from a map. Neither names nor values may contain NUL, which PostgreSQL's cannot.
@@ -93,7 +93,7 @@ func (v Values) Over(base Values) Values {
 	return Of(values)
 }
 
-// Changes yields the values of v that earlier lacks or has otherwise.
+// Changes yields the settings of v that are missing or different in earlier.
 func (v Values) Changes(earlier Values) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		before := earlier.Map()

@@ -6,7 +6,7 @@ import (
 	"pooler/internal/proto"
 )
 
-// maxHead is enough for any command that is read whole, but for a long list of values, which is not looked at.
+// maxHead is enough tokens for any command that is read whole. Only a long list of values exceeds it, and values are ignored.
 const maxHead = 32
 
 // head holds the tokens after the verb of a short command. A name's text is its identifier; no other token has any.

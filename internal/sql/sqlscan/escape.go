@@ -10,7 +10,7 @@ import (
 // escape is a numeric backslash escape under way in an escape string.
 type escape struct {
 	value   rune
-	base    rune // 0 right after the backslash
+	base    rune // base is 0 right after the backslash.
 	digits  uint8
 	limit   uint8
 	unicode bool

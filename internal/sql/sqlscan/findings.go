@@ -10,8 +10,8 @@ import (
 const (
 	maxNames   = 256
 	maxOps     = 100_000
-	maxOpBytes = 16 << 20 // what the Ops of one text may refer to
-	entryBytes = 48       // charged for each Arg, Part and the like, beside its text
+	maxOpBytes = 16 << 20 // maxOpBytes bounds what the Ops of one text may refer to.
+	entryBytes = 48       // entryBytes is charged for each Arg, Part and the like, beside its text.
 )
 
 const (
@@ -32,7 +32,7 @@ const paramMark = "\x00"
 // findings is a Result under construction. Names stay in reusable buffers, since many are never exported.
 type findings struct {
 	flags    Flags
-	settings nameSet // each is LocalParam, a colon and the folded name
+	settings nameSet // settings holds keys made of LocalParam, a colon and the folded name.
 	mentions nameSet
 	literals nameSet
 	ops      []Op
@@ -108,11 +108,11 @@ func (f *findings) export(r *Result) {
 
 func parseSetting(key string) (setting Setting) {
 	local, name, _ := strings.Cut(key, ":")
-	setting.LocalParam, _ = strconv.Atoi(local) // empty for none
+	setting.LocalParam, _ = strconv.Atoi(local) // An empty string gives 0, which means none.
 	isParam := false
 	for piece := range strings.SplitSeq(name, paramMark) {
 		if isParam {
-			param, _ := strconv.Atoi(piece) // checked when folded
+			param, _ := strconv.Atoi(piece) // fold has checked the digits.
 			setting.Name = append(setting.Name, Part{Param: param})
 		} else if piece != "" {
 			setting.Name = append(setting.Name, Part{Text: piece})

@@ -7,19 +7,19 @@ import (
 	"pooler/internal/proto"
 )
 
-// fold works out one argument, token by token, if it is a concatenation of constants and parameters.
+// fold does constant folding on one argument, token by token, if it is a concatenation of constants and parameters.
 type fold struct {
-	value []byte // parameters stand between paramMarks
+	value []byte // value is the text so far, with parameters between paramMarks.
 	foldState
 }
 
 type foldState struct {
 	failed   bool
-	complete bool   // the tokens so far end with an operand
-	inType   bool   // after :: or AS
-	prev     symbol // the last token
+	complete bool   // complete means that the tokens so far end with an operand.
+	inType   bool   // inType is set after :: or AS.
+	prev     symbol // prev is the last token.
 	depth    int
-	concats  uint64 // a bit for each open parenthesis, set if it is concat's
+	concats  uint64 // concats has a bit for each open parenthesis, set if it belongs to concat.
 	tokens   int
 }
 

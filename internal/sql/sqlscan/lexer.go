@@ -7,32 +7,32 @@ type lexState uint8
 
 const (
 	inSpace lexState = iota
-	inWord           // also a number or a parameter
-	inPair           // after a byte that may start a two-byte token
+	inWord           // inWord also covers a number or a parameter.
+	inPair           // inPair follows a byte that may start a two-byte token.
 	inLineComment
 	inBlockComment
 	afterUAmpersand
 	inQuotes
 	afterQuote
 	inEscape
-	inGap // after a string, which a quote on a later line would continue
+	inGap // inGap follows a string, which a quote on a later line would continue.
 	afterGapDash
 	afterDollar
 	inTag
 	inDollarQuotes
-	overLimit // a limit was passed, and the rest cannot be lexed
+	overLimit // overLimit means that a limit was passed, and the rest cannot be lexed.
 )
 
 type lexer struct {
 	state    lexState
-	resume   lexState // where a line comment returns to
-	wordKind symbol   // symName, symNumber or symParam
-	last     byte     // first half of a possible pair
-	trailing uint8    // bytes left of a multibyte character
-	comments int      // depth of nested comments
-	offset   int      // of the current chunk in the text
-	chunk    []byte   // set only during lex
-	text     []byte   // start of the current token, where it cannot be a slice of the chunk
+	resume   lexState // resume is the state that follows a line comment.
+	wordKind symbol   // wordKind is symName, symNumber or symParam.
+	last     byte     // last is the first half of a possible pair.
+	trailing uint8    // trailing counts the bytes left of a multibyte character.
+	comments int      // comments is the depth of nested comments.
+	offset   int      // offset is the position of the current chunk in the text.
+	chunk    []byte   // chunk is set only during lex.
+	text     []byte   // text is the start of the current token, where it cannot be a slice of the chunk.
 	masked   []byte
 	quoting
 }
@@ -70,7 +70,7 @@ func skip(in []byte, i int, class uint8) int {
 	return i
 }
 
-// lex decides by the bytes of in, and takes the text of tokens from the same places in raw.
+// lex reads syntax from in, where multibyte characters are masked, and the text of tokens from the same places in raw.
 // Each step returns the next index, and either advances or changes the state.
 func (s *Scanner) lex(in, raw []byte) {
 	s.chunk = raw

@@ -5,14 +5,14 @@ import "bytes"
 // maxLevel bounds the strings within strings that are scanned, and with that the work for each byte.
 const maxLevel = 6
 
-// placeholder stands for a computed part of dynamic SQL. It is the sign that format uses for the same.
+// placeholder stands for a computed part of dynamic SQL. PostgreSQL's format function uses the same sign.
 const placeholder = "%"
 
 // nesting is the scan of the strings in this text that hold code.
 type nesting struct {
 	scanner *Scanner
 	open    bool
-	// A string outside EXECUTE is only a guess at code: it counts if the block executes a variable.
+	// A string outside EXECUTE may not be code, so its findings are tentative: they count only if the block executes a variable.
 	tentative         bool
 	tentativeFindings findings
 	indirect          bool
@@ -57,7 +57,7 @@ func (s *Scanner) closeNested() {
 	n.open = false
 	n.scanner.end()
 	found := &n.scanner.found
-	found.flags &^= Begins // not possible in a block
+	found.flags &^= Begins // A DO block cannot begin a transaction.
 	if n.tentative {
 		n.tentativeFindings.merge(found)
 	} else {
@@ -85,7 +85,7 @@ func (s *Scanner) blockToken(t token) bool {
 		return false
 	}
 	if st.prev2 == symNone && st.phase == inInert && (t.sym == symArrow || t.sym == symEquals || t.sym == symDot) {
-		st.phase = inOrdinary // an assignment to a variable called comment
+		st.phase = inOrdinary // This assigns to a variable with a keyword's name, such as comment.
 	}
 	control := st.phase <= inOrdinary || st.phase == inUpdate
 	switch {

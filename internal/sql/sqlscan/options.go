@@ -17,9 +17,9 @@ type Encoding uint8
 
 const (
 	asciiSafe  Encoding = iota
-	shiftJIS            // as doubleByte, but for one range of single bytes
-	doubleByte          // the four-byte characters of GB18030 read as two pairs
-	johab               // PostgreSQL measures it as EUC, with a three-byte form
+	shiftJIS            // shiftJIS is like doubleByte, but has one range of single bytes.
+	doubleByte          // doubleByte reads the four-byte characters of GB18030 as two pairs.
+	johab               // johab has a three-byte form, because PostgreSQL measures it as EUC.
 )
 
 // EncodingOf returns the family of a client_encoding, under any name that PostgreSQL takes for it.

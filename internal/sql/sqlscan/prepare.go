@@ -4,8 +4,8 @@ package sqlscan
 type preparation struct {
 	name   []byte
 	source []byte
-	start  int // offset of source in the text
-	// other is the findings not in use: the body's before its AS, and the enclosing text's after it.
+	start  int // start is the offset of source in the text.
+	// other is swapped with Scanner.found at AS, so that the body's findings stay apart from the enclosing text's.
 	other findings
 }
 

@@ -29,13 +29,13 @@ func prefixStyle(prefix byte) style {
 
 // quoting is the lexer's state inside a string or a quoted name.
 type quoting struct {
-	quote    byte // ', " or $
+	quote    byte // quote is ', " or $.
 	style    style
-	newline  bool // the gap after the string holds one
-	streamed bool // the content goes to the nested Scanner
+	newline  bool // newline means that the gap after the string holds a line break.
+	streamed bool // streamed means that the content goes to the nested Scanner.
 	closedAt int
-	tag      []byte // with both dollar signs
-	matched  int    // bytes of tag that the text so far ends with
+	tag      []byte // tag includes both dollar signs.
+	matched  int    // matched counts the bytes of tag that the text so far ends with.
 	escape   escape
 }
 

@@ -7,27 +7,27 @@ type Flags uint32
 
 // The flags. Each means "may": the statement can still fail or be rolled back.
 const (
-	Copy             Flags = 1 << iota // COPY ... FROM STDIN
-	Begins                             // BEGIN, START TRANSACTION
-	Sets                               // changes a setting or the role for the session
-	SetsUnknown                        // and Result.Settings does not name them all
-	SetsListed                         // and may change built-in settings that Result.Settings does not name, but pg_settings lists
-	AltersParsing                      // changes, if only locally, a setting that parsing depends on
-	Locks                              // takes or releases a session advisory lock
-	Temporary                          // creates a temporary object, or mentions pg_temp
-	HoldsCursor                        // WITH HOLD
-	Listens                            // LISTEN, UNLISTEN
-	Notifies                           // NOTIFY, pg_notify
-	Prepares                           // PREPARE name, DEALLOCATE
-	Creates                            // CREATE, SELECT INTO: temporary if search_path starts with pg_temp
-	Loads                              // LOAD
-	ReadsSequence                      // lastval, currval
-	AdvancesSequence                   // nextval, setval, INSERT, MERGE, COPY FROM, CALL, DO, EXECUTE
-	Returning                          // RETURNING
-	ListsStatements                    // pg_prepared_statements
-	ListsChannels                      // pg_listening_channels
-	Runs                               // CALL, DO: may commit inside
-	Overflow                           // Result.Ops is incomplete
+	Copy             Flags = 1 << iota // Copy marks COPY ... FROM STDIN.
+	Begins                             // Begins marks BEGIN and START TRANSACTION.
+	Sets                               // Sets marks a change to a setting or the role for the session.
+	SetsUnknown                        // SetsUnknown means that Result.Settings does not name every change.
+	SetsListed                         // SetsListed means that it also lacks built-in settings, which pg_settings lists.
+	AltersParsing                      // AltersParsing marks a change, even a local one, to a setting that parsing depends on.
+	Locks                              // Locks marks taking or releasing a session advisory lock.
+	Temporary                          // Temporary marks a new temporary object, or a mention of pg_temp.
+	HoldsCursor                        // HoldsCursor marks WITH HOLD.
+	Listens                            // Listens marks LISTEN and UNLISTEN.
+	Notifies                           // Notifies marks NOTIFY and pg_notify.
+	Prepares                           // Prepares marks PREPARE name and DEALLOCATE.
+	Creates                            // Creates marks CREATE and SELECT INTO, which are temporary if search_path starts with pg_temp.
+	Loads                              // Loads marks LOAD.
+	ReadsSequence                      // ReadsSequence marks lastval and currval.
+	AdvancesSequence                   // AdvancesSequence marks nextval, setval, INSERT, MERGE, COPY FROM, CALL, DO and EXECUTE.
+	Returning                          // Returning marks RETURNING.
+	ListsStatements                    // ListsStatements marks pg_prepared_statements.
+	ListsChannels                      // ListsChannels marks pg_listening_channels.
+	Runs                               // Runs marks CALL and DO, which may commit inside.
+	Overflow                           // Overflow means that Result.Ops is incomplete.
 )
 
 // Result is what a scan found. It shares no memory with the text or the Scanner.
@@ -78,12 +78,12 @@ type OpKind uint8
 // The kinds of Op.
 const (
 	OpPrepare OpKind = iota + 1
-	OpExecute        // also EXPLAIN EXECUTE and CREATE TABLE ... AS EXECUTE
+	OpExecute        // OpExecute also covers EXPLAIN EXECUTE and CREATE TABLE ... AS EXECUTE.
 	OpDeallocate
 	OpDeallocateAll
 	OpDiscardAll
 	OpDiscardSequences
-	OpReset // also SET name TO DEFAULT and SET TIME ZONE LOCAL
+	OpReset // OpReset also covers SET name TO DEFAULT and SET TIME ZONE LOCAL.
 	OpResetAll
 	OpListen
 	OpUnlisten

@@ -6,7 +6,7 @@ import "sync"
 type Scanner struct {
 	opts    Options
 	dialect dialect
-	level   uint8 // how many strings enclose this text
+	level   uint8 // level is how many strings enclose this text.
 
 	lexer
 	stmt       statement
@@ -29,14 +29,14 @@ type dialect uint8
 
 const (
 	plainSQL   dialect = iota
-	plpgsql            // the body of a DO block
-	dynamicSQL         // strings in such a body, with a hole for each part that is computed
+	plpgsql            // plpgsql is the body of a DO block.
+	dynamicSQL         // dynamicSQL is the strings in such a body, with a placeholder for each computed part.
 )
 
 // Reset starts a new text.
 func (s *Scanner) Reset(opts Options) {
 	if s.offset != 0 {
-		s.end() // unwinds a text that was abandoned
+		s.end() // This unwinds a text that was abandoned.
 		s.clear()
 	}
 	s.opts = opts

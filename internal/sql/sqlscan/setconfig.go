@@ -19,10 +19,10 @@ const (
 type call struct {
 	args    [3]fold
 	current fold
-	arg     int  // the one being read
-	named   int  // the one that its first token would name, if an arrow follows
-	column  bool // the name argument is a column called name
-	null    bool // the value begins with NULL, which resets the setting
+	arg     int  // arg is the argument being read.
+	named   int  // named is the argument that the first token names, if an arrow follows it.
+	column  bool // column means that the name argument is a column called name.
+	null    bool // null means that the value begins with NULL, which resets the setting.
 }
 
 func (s *Scanner) openCall() {

@@ -5,24 +5,24 @@ type phase uint8
 
 const (
 	atStart    phase = iota
-	inOrdinary       // only single words matter from here on
-	inHead           // a short command, read whole at its end
+	inOrdinary       // inOrdinary means that only single words matter from here on.
+	inHead           // inHead is a short command, which is read whole at its end.
 	inExplain
-	inCreate // before the kind of object
+	inCreate // inCreate comes before the kind of object.
 	inCreateTable
 	afterCreateTableAs
 	inCopy
-	inUpdate // before the table
+	inUpdate // inUpdate comes before the table.
 	inPrepare
 	inExecute
 	inDo
-	inDynamic // PL/pgSQL's EXECUTE
+	inDynamic // inDynamic is PL/pgSQL's EXECUTE.
 	inRaise
-	inDefinition // the rest of a CREATE
+	inDefinition // inDefinition is the rest of a CREATE.
 	// In the phases below, a function's name is not a call.
 	inInert
 	inRoutine
-	atAtomicStart // before each statement of BEGIN ATOMIC
+	atAtomicStart // atAtomicStart comes before each statement of BEGIN ATOMIC.
 	inAtomic
 )
 
@@ -32,13 +32,13 @@ type statement struct {
 	verb        symbol
 	prev, prev2 symbol
 	counted     bool
-	mayBeTemp   bool // TEMP here would make the new object temporary
-	capturing   bool // a PREPARE, whose source is being kept
-	inBody      bool // past the AS of a PREPARE
-	fromCatalog bool // mentions pg_settings
-	setsColumn  bool // calls set_config(name, ...)
-	depth       int  // of parentheses
-	end         int  // of the last token
+	mayBeTemp   bool // mayBeTemp means that TEMP here would make the new object temporary.
+	capturing   bool // capturing is set in a PREPARE, whose source is being kept.
+	inBody      bool // inBody is set past the AS of a PREPARE.
+	fromCatalog bool // fromCatalog means that the statement mentions pg_settings.
+	setsColumn  bool // setsColumn means that the statement calls set_config(name, ...).
+	depth       int  // depth counts the open parentheses.
+	end         int  // end is the offset just past the last token.
 	firstOp     int
 }
 
@@ -194,7 +194,7 @@ func (s *Scanner) createToken(t token) {
 }
 
 // flagWord raises the flags of words that count wherever they stand. A function needs no parenthesis to be called,
-// since (x).f means f(x). Each word that acts here must be in noticed.
+// since (x).f means f(x). Each word that acts here must be in significantWords.
 func (s *Scanner) flagWord(t token) {
 	st, flags := &s.stmt, &s.found.flags
 	mayBeTemp := st.mayBeTemp

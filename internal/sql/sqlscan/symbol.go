@@ -18,12 +18,12 @@ const (
 	symStar
 	symConcat
 	symCast
-	symArrow // => and :=
+	symArrow // symArrow is => or :=.
 	symNumber
 	symParam
 	symString
-	symLongString // its text is cut short
-	symName       // every symbol from here on can be a name
+	symLongString // symLongString is a string whose text was cut short.
+	symName       // symName and every symbol after it can be a name.
 
 	kwAll
 	kwAnalyze

@@ -11,7 +11,7 @@ const maxLiteral = 1024
 
 // token is valid until the lexer goes on.
 type token struct {
-	text   []byte // of a word as typed, of anything quoted without the quoting
+	text   []byte // text is a word as typed, or a quoted value without its quoting.
 	sym    symbol
 	quoted bool
 }
