@@ -157,9 +157,6 @@ func (c *Config) Rows() []Row {
 	return rows
 }
 
-// File is the file that was read, or empty for a URL.
-func (c *Config) File() string { return c.source.File }
-
 // Deferred names the settings whose new values Reload left for the next start.
 func (c *Config) Deferred() []string { return c.deferred }
 

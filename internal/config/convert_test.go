@@ -40,7 +40,7 @@ func TestTheConvertedFileBehavesTheSameWhereverItIsSaved(t *testing.T) {
 		ini := mustLoad(t, iniWith(t, text))
 		converted := mustLoad(t, Source{File: fileWith(t, ini.TOML())})
 		sameBehavior(t, converted, ini)
-		equal(t, converted.ConfFile, converted.File())
+		equal(t, converted.ConfFile, converted.source.File)
 		equal(t, strings.Contains(ini.TOML(), "transparent mode"), !ini.TrackSessionState)
 	}
 }

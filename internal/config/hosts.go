@@ -50,11 +50,9 @@ func serverHosts() kind[string] {
 
 func ports() kind[[]int] {
 	return kind[[]int]{
-		name:  "integers",
-		parse: func(text string) ([]int, error) { return parseEach(text, port()) },
-		format: func(numbers []int) string {
-			return joinEach(numbers, strconv.Itoa)
-		},
+		name:   "integers",
+		parse:  func(text string) ([]int, error) { return parseEach(text, port()) },
+		format: func(numbers []int) string { return joinEach(numbers, strconv.Itoa) },
 		fromArray: func(items []any) (string, error) {
 			return joinEach(items, func(item any) string { return fmt.Sprint(item) }), nil
 		},

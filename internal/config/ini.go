@@ -149,10 +149,8 @@ func globalNumber(typeName, name, text string) string {
 	n, err := strconv.ParseInt(text, 0, 64)
 	switch typeName {
 	case boolean().name:
-		if err == nil && n != 0 {
-			return "1"
-		} else if err == nil {
-			return "0"
+		if err == nil {
+			return boolean().format(n != 0)
 		}
 	case count().name, milliseconds().name:
 		if err == nil && n <= math.MaxUint32 && name != "max_pinned_connections" {

@@ -55,7 +55,7 @@ func TestConffileNamesWhatTheNextReloadReads(t *testing.T) {
 	c := mustLoad(t, iniWith(t, "[pgbouncer]"))
 	write(t, "next.ini", "[pgbouncer]\nmin_pool_size = 4")
 	c = mustReload(t, mustSet(t, c, "conffile", "next.ini"))
-	equal(t, []any{c.File(), c.MinPoolSize}, []any{"next.ini", 4})
+	equal(t, []any{c.source.File, c.MinPoolSize}, []any{"next.ini", 4})
 }
 
 func TestFlagsWinOverVariablesEvenAfterAReload(t *testing.T) {

@@ -1,7 +1,5 @@
 package sqlscan
 
-import "strings"
-
 // Flags says what a text may do.
 type Flags uint32
 
@@ -59,17 +57,14 @@ type Part struct {
 
 // Constant returns the setting's name, if it depends on no parameter.
 func (s Setting) Constant() (string, bool) {
-	if len(s.Name) == 1 && s.Name[0].Param == 0 {
-		return s.Name[0].Text, true
-	}
-	var name strings.Builder
+	name := ""
 	for _, part := range s.Name {
 		if part.Param != 0 {
 			return "", false
 		}
-		name.WriteString(part.Text)
+		name += part.Text
 	}
-	return name.String(), true
+	return name, true
 }
 
 // OpKind is the kind of an Op.
