@@ -47,7 +47,7 @@ func (p *Pool) minSize() int {
 // dialsWanted returns how many dials should start now, quotas aside.
 func (p *Pool) dialsWanted(now Instant) int {
 	size := p.limits.Size
-	if now-p.waitingSince(now) >= p.limits.ReserveTimeout {
+	if now-p.waiters.oldestSince(now) >= p.limits.ReserveTimeout {
 		size += p.limits.ReserveSize
 	}
 	room := min(min(size, p.cap)-p.total(), maxDials-p.dialing)
@@ -57,7 +57,7 @@ func (p *Pool) dialsWanted(now Instant) int {
 	if p.backoff.err != nil {
 		room = 1
 	}
-	need := p.waiters.len
+	need := p.waiters.len()
 	if now >= p.backoff.warmAt {
 		need = max(need, p.minSize()-p.live())
 	}
@@ -142,7 +142,7 @@ func (p *Pool) dialFailed(a attempt, err error, temporary bool) {
 	}
 	switch {
 	case temporary:
-	case p.active > 0 && p.renewed && now-max(p.lastOffer, p.waitingSince(now)) < stalled:
+	case p.active > 0 && p.renewed && now-max(p.lastOffer, p.waiters.oldestSince(now)) < stalled:
 		b.delay = p.limits.MaxBackoff
 	default:
 		p.refuseAll(err)

@@ -63,7 +63,7 @@ func (p *Pool) honourClaim(s *Slot, now Instant) bool {
 		if c.has == 0 || p.live() > c.has+1 {
 			margin = patience
 		}
-		if p.waitingSince(now)-c.since >= margin && q.claim.CompareAndSwap(c, nil) {
+		if p.waiters.oldestSince(now)-c.since >= margin && q.claim.CompareAndSwap(c, nil) {
 			return true
 		}
 	}

@@ -28,7 +28,7 @@ type Pool struct {
 	mu sync.Mutex
 	// One of these two is always empty.
 	idle    list[Slot]
-	waiters list[Ticket]
+	waiters waitQueue
 
 	active, dialing, closing int
 	cap                      int // see SetCap
@@ -107,8 +107,8 @@ func (p *Pool) Snapshot() Snapshot {
 	defer p.mu.Unlock()
 	now := Now()
 	return Snapshot{
-		Waiting: p.waiters.len, Idle: p.idle.len, Active: p.active, Dialing: p.dialing, Closing: p.closing,
-		OldestWait: max(0, now-p.waitingSince(now)),
+		Waiting: p.waiters.len(), Idle: p.idle.len, Active: p.active, Dialing: p.dialing, Closing: p.closing,
+		OldestWait: max(0, now-p.waiters.oldestSince(now)),
 	}
 }
 

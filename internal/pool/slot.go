@@ -156,8 +156,8 @@ func (p *Pool) unwanted(s *Slot) string {
 // offer passes an active slot to the oldest waiter, or makes it idle.
 func (p *Pool) offer(s *Slot, now Instant) Waiter {
 	s.idleSince, p.lastOffer = now, now
-	if p.waiters.len > 0 {
-		return p.dequeue(p.waiters.oldest.item)
+	if p.waiters.len() > 0 {
+		return p.waiters.remove(p.waiters.next())
 	}
 	p.active--
 	s.state = idle

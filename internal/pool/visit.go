@@ -20,8 +20,8 @@ func (p *Pool) visit(now Instant) (d demand, finished bool) {
 		p.leaveQuotas()
 		return demand{}, true
 	}
-	for now-p.waitingSince(now) >= p.limits.WaitTimeout {
-		p.refuseOldest(&WaitTimeout{Waited: now - p.waitingSince(now), LastDialError: p.backoff.err})
+	for now-p.waiters.oldestSince(now) >= p.limits.WaitTimeout {
+		p.refuseOldest(&WaitTimeout{Waited: now - p.waiters.oldestSince(now), LastDialError: p.backoff.err})
 	}
 	p.squeezed = p.overBudget()
 	p.sweep(now)
@@ -32,8 +32,8 @@ func (p *Pool) visit(now Instant) (d demand, finished bool) {
 	p.due.Store(int64(p.nextVisit(now)))
 
 	d = demand{pool: p, dials: p.dialsWanted(now), since: never, has: p.live() + p.dialing}
-	if uncovered := p.waiters.len - p.dialing; uncovered > 0 {
-		d.urgent, d.since = min(uncovered, d.dials), p.waitingSince(now)
+	if uncovered := p.waiters.len() - p.dialing; uncovered > 0 {
+		d.urgent, d.since = min(uncovered, d.dials), p.waiters.oldestSince(now)
 	}
 	return d, false
 }
@@ -57,7 +57,7 @@ func (p *Pool) sweep(now Instant) {
 // nextVisit plans as if a waiter came right now to an empty queue. No real one
 // can have an earlier deadline, which is why Wait needs no timer.
 func (p *Pool) nextVisit(now Instant) Instant {
-	since := p.waitingSince(now)
+	since := p.waiters.oldestSince(now)
 	next := min(since+p.limits.WaitTimeout, now+p.limits.ReserveTimeout)
 	for _, at := range [...]Instant{since + p.limits.ReserveTimeout, p.backoff.retryAt, p.backoff.warmAt} {
 		if at > now {

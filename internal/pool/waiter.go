@@ -60,13 +60,7 @@ func (p *Pool) Wait(t *Ticket, now Instant) *Slot {
 	if p.idle.len > 0 {
 		return p.lend(p.idle.newest.item)
 	}
-	// Callers read the clock before they get the lock. Keep the queue sorted,
-	// so that only its head has a deadline to watch.
-	t.since = now
-	if last := p.waiters.newest; last != nil {
-		t.since = max(now, last.item.since)
-	}
-	p.waiters.push(&t.node, t)
+	p.waiters.push(t, now)
 
 	// The manager always returns within one timeout, so it can be late only for a backdated waiter.
 	late := t.since+min(p.limits.WaitTimeout, p.limits.ReserveTimeout)+2*pollInterval < Instant(p.due.Load())
@@ -84,44 +78,24 @@ func (p *Pool) Leave(t *Ticket) bool {
 	if t.node.item == nil {
 		return false
 	}
-	p.dequeue(t)
+	p.waiters.remove(t)
 	return true
 }
 
 // TakeBatch takes as many waiters of one company out of the queue as fit in into, oldest first. They get neither Grant
 // nor Refuse: the caller serves them with a slot that it holds. Those that it passes over keep their places.
-func (p *Pool) TakeBatch(company uint64, into []Waiter) []Waiter {
+func (p *Pool) TakeBatch(key uint64, into []Waiter) []Waiter {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for n, search := p.waiters.oldest, 2*cap(into); n != nil && len(into) < cap(into) && search > 0; search-- {
-		t := n.item
-		n = n.newer
-		if t.BatchKey == company {
-			into = append(into, p.dequeue(t))
-		}
-	}
-	return into
+	return p.waiters.takeBatch(key, into)
 }
 
 func (p *Pool) refuseAll(err error) {
-	for p.waiters.len > 0 {
+	for p.waiters.len() > 0 {
 		p.refuseOldest(err)
 	}
 }
 
 func (p *Pool) refuseOldest(err error) {
-	go p.dequeue(p.waiters.oldest.item).Refuse(err)
-}
-
-func (p *Pool) dequeue(t *Ticket) Waiter {
-	p.waiters.remove(&t.node)
-	return t.Waiter
-}
-
-// waitingSince returns when the oldest waiter came, or now if there is none.
-func (p *Pool) waitingSince(now Instant) Instant {
-	if p.waiters.len == 0 {
-		return now
-	}
-	return p.waiters.oldest.item.since
+	go p.waiters.remove(p.waiters.oldest()).Refuse(err)
 }
