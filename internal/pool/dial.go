@@ -1,9 +1,12 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
+
+	"pooler/internal/process/panics"
 )
 
 // Dialer opens a pool's connections.
@@ -86,23 +89,46 @@ func (p *Pool) startDials(n int, now Instant) {
 	}
 }
 
+// dial is one dial's goroutine. A panic in a callback counts as a permanent failure, so that the waiters are told.
 func (p *Pool) dial(a attempt) {
-	ctx, cancel := context.WithTimeout(a.ctx, a.timeout)
-	conn, err := p.dialer.Dial(ctx)
-	timedOut := ctx.Err() != nil
-	cancel()
-	if err != nil {
-		temporary := timedOut || p.dialer.Temporary(err)
+	var s *Slot
+	var err error
+	var temporary bool
+	panicked := panics.Catch(p.manager.log, func() {
+		ctx, cancel := context.WithTimeout(a.ctx, a.timeout)
+		defer cancel()
+		var conn Conn
+		conn, err = p.dialer.Dial(ctx)
+		if err != nil {
+			temporary = ctx.Err() != nil || p.dialer.Temporary(err)
+			return
+		}
+		now := Now()
+		s = &Slot{Conn: conn, pool: p, generation: a.generation, born: now, idleSince: now, state: starting}
+		conn.Start(s)
+	})
+	if failure := cmp.Or(panicked, err); failure != nil {
 		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.dialFailed(a, err, temporary)
-		return
+		defer p.unlock()
+		if s != nil { // Start has panicked, so the owner may never call Gone.
+			s.state, s.reason = gone, reasonPanic
+			p.retired = append(p.retired, s)
+		}
+		p.dialFailed(a, failure, temporary)
+	} else if w := p.admit(a, s); w != nil {
+		p.grant(w, s)
 	}
-	now := Now()
-	s := &Slot{Conn: conn, pool: p, generation: a.generation, born: now, idleSince: now, state: starting}
-	conn.Start(s)
-	if w := p.admit(a, s); w != nil {
-		w.Grant(s)
+}
+
+// grant hands a new slot to its first waiter. After a panic nobody is known to hold the slot, so it is retired.
+func (p *Pool) grant(w Waiter, s *Slot) {
+	if err := panics.Catch(p.manager.log, func() { w.Grant(s) }); err != nil {
+		p.mu.Lock()
+		defer p.unlock()
+		if s.state == active || s.state == idle {
+			p.retire(s, reasonPanic)
+		}
+		go p.refuse(w, err)
 	}
 }
 

@@ -9,6 +9,8 @@
 //     as it turns idle.
 //   - Waiters are served first come, first served. Each gets exactly one Grant
 //     or Refuse, unless Leave returned true first.
+//   - A panic in a callback is logged and costs one connection at most. If a
+//     Grant that the pool itself calls panics, a Refuse follows.
 //   - Pools that share a quota take idle connections from each other, and none
 //     starves while its siblings keep releasing theirs.
 //   - In a pool at full size, Take, Wait and Release take one mutex. They do not

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"pooler/internal/process/panics"
 )
 
 // tagSearch bounds how many idle slots Take compares under the lock.
@@ -124,7 +126,9 @@ func (p *Pool) unlock() {
 	p.retired = nil
 	p.mu.Unlock()
 	for _, s := range retired {
-		s.Conn.Retire(s.reason)
+		if panics.Catch(p.manager.log, func() { s.Conn.Retire(s.reason) }) != nil {
+			s.Gone() // The owner may never say so, and the place must not be lost.
+		}
 	}
 }
 

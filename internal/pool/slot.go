@@ -30,6 +30,7 @@ const (
 	reasonLifetime = "server lifetime over"
 	reasonIdle     = "server idle timeout"
 	reasonEvicted  = "evicted for another pool"
+	reasonPanic    = "internal error"
 )
 
 // expiryGap spaces out a busy pool's lifetime retirements: connections dialled

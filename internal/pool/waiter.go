@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"pooler/internal/process/panics"
 )
 
 // Waiter is a borrower in the queue.
@@ -51,7 +53,7 @@ func (p *Pool) Wait(t *Ticket, now Instant) *Slot {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		go t.Waiter.Refuse(ErrClosed)
+		go p.refuse(t.Waiter, ErrClosed)
 		return nil
 	}
 	if p.idle.len > 0 && p.limits.RoundRobin {
@@ -97,5 +99,9 @@ func (p *Pool) refuseAll(err error) {
 }
 
 func (p *Pool) refuseOldest(err error) {
-	go p.waiters.remove(p.waiters.oldest()).Refuse(err)
+	go p.refuse(p.waiters.remove(p.waiters.oldest()), err)
+}
+
+func (p *Pool) refuse(w Waiter, err error) {
+	_ = panics.Catch(p.manager.log, func() { w.Refuse(err) }) // The waiter has left the queue, so nothing needs repair.
 }

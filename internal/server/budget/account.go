@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pooler/internal/config"
+	"pooler/internal/process/panics"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/topology"
 )
@@ -100,7 +101,9 @@ func (a *Consumer) sampleDemand(now time.Time) {
 	if a.pool == nil {
 		return
 	}
-	if n := a.pool.Demand(); n >= a.want || now.Sub(a.wantAt) > demandMemory {
+	n := a.want // After a panic the last sample stands.
+	_ = panics.Catch(a.ledger.log, func() { n = a.pool.Demand() })
+	if n >= a.want || now.Sub(a.wantAt) > demandMemory {
 		a.want, a.wantAt = n, now
 	}
 }

@@ -1,6 +1,10 @@
 package budget
 
-import "time"
+import (
+	"time"
+
+	"pooler/internal/process/panics"
+)
 
 // denialMemory is how long a pool with no connection at a full server leaves it alone, before it tries its hosts again.
 const denialMemory = time.Second
@@ -40,8 +44,9 @@ func (l *Tracker) balance(now time.Time) {
 	}
 	for a := range l.accounts {
 		if maxima := a.maximaAt(present[a.hosts]); maxima != a.maxima && a.pool != nil {
-			a.maxima = maxima
-			a.pool.SetBudget(maxima)
+			if panics.Catch(l.log, func() { a.pool.SetBudget(maxima) }) == nil { // Otherwise the next balance tries again.
+				a.maxima = maxima
+			}
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"time"
+
+	"pooler/internal/process/panics"
 )
 
 // A cancel request for another member's client is announced as a wide lock. Everybody can read that, so it holds only a
@@ -147,7 +149,11 @@ func (c *relay) remember(k heldLock, served bool) {
 }
 
 func (l *Tracker) serve(s *server, k heldLock, clock int64) {
-	if l.clients.CancelMatching(func(key []byte) bool { return k.opens(key, clock) }) {
+	served := false // After a panic it stays false, and the sender's wait times out.
+	_ = panics.Catch(l.log, func() {
+		served = l.clients.CancelMatching(func(key []byte) bool { return k.opens(key, clock) })
+	})
+	if served {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		s.lease.cancels.remember(k, true)

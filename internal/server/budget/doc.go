@@ -7,6 +7,7 @@
 //   - A helper connection never waits for a client to finish: it may borrow from the headroom, and the pools pay back.
 //   - A server that is less than half full sees no extra connection and no periodic query, except in a fleet.
 //   - A fleet's member grows only after it has announced the larger lease and then seen that all leases fit.
+//   - A panic in a dial, a monitor or a callback is logged, and counts as its failure.
 //   - Nothing here runs on the path of a query. Pools are told their maxima, and do the queueing and evicting.
 //
 // One goroutine rebalances, and each monitor connection has its own. Lock order: Tracker.mu, then package pool's locks.

@@ -8,6 +8,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"pooler/internal/process/panics"
+	"pooler/internal/process/wait"
 	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/topology"
@@ -33,6 +35,11 @@ var (
 	errAttended = errors.New("the server has a monitor already")
 )
 
+// panicError is the error of a dial that has panicked. It says nothing about the server or the login.
+type panicError struct{ error }
+
+func (e panicError) Unwrap() error { return e.error }
+
 // DialFunc logs in at the endpoint that it was made for.
 type DialFunc func(context.Context) (*backend.Conn, error)
 
@@ -54,12 +61,18 @@ func (a *Consumer) Dial(ctx context.Context, at topology.Endpoint, use Use, dial
 
 // connect returns neither a connection nor an error if the connection has become the server's monitor.
 func (l *Tracker) connect(ctx context.Context, p *place, dial DialFunc) (conn *backend.Conn, err error) {
-	err = l.await(ctx, p)
-	if err == nil {
-		conn, err = dial(ctx)
-	}
-	if err == nil {
-		err = l.arrive(ctx, p, conn)
+	panicked := panics.Catch(l.log, func() {
+		err = l.await(ctx, p)
+		if err == nil {
+			conn, err = dial(ctx)
+		}
+		if err == nil {
+			err = l.arrive(ctx, p, conn)
+		}
+	})
+	if panicked != nil {
+		l.closeConn(conn)
+		err = panicError{panicked}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -78,19 +91,32 @@ func (l *Tracker) connect(ctx context.Context, p *place, dial DialFunc) (conn *b
 	return conn, nil
 }
 
-func (l *Tracker) await(ctx context.Context, p *place) error {
+// closeConn closes a connection, if there is one. An earlier panic may have left it in a state that causes another.
+func (l *Tracker) closeConn(conn *backend.Conn) {
+	if conn != nil {
+		_ = panics.Catch(l.log, func() { conn.Close(closeTimeout) }) // The socket is closed either way.
+	}
+}
+
+// locked runs work under mu, and releases mu even if work panics.
+func (l *Tracker) locked(work func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	work()
+}
+
+func (l *Tracker) await(ctx context.Context, p *place) (err error) {
 	for {
-		l.mu.Lock()
-		now := time.Now()
-		l.balance(now)
-		err, changed := l.admit(p, now), l.changed
-		l.mu.Unlock()
+		var changed chan struct{}
+		l.locked(func() {
+			now := time.Now()
+			l.balance(now)
+			err, changed = l.admit(p, now), l.changed
+		})
 		if !errors.Is(err, errWaiting) {
 			return err
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
+		if !wait.For(ctx, changed) {
 			return fmt.Errorf("%w: %w", errFull, ctx.Err())
 		}
 	}
@@ -134,15 +160,18 @@ func (s *server) fullFor(p *place) error {
 
 // arrive counts a new connection, and measures on it if that is its job. After an error it is closed.
 func (l *Tracker) arrive(ctx context.Context, p *place, conn *backend.Conn) error {
-	l.mu.Lock()
-	p.conn, p.account.contactAt(p.endpoint).loggedIn = conn, true
-	delete(p.endpoint.server.foreign, conn.PID)
+	var q inquiry
+	l.locked(func() {
+		p.conn = conn
+		p.account.contactAt(p.endpoint).loggedIn = true
+		delete(p.endpoint.server.foreign, conn.PID)
+		if p.measures {
+			q = l.inquire()
+		}
+	})
 	if !p.measures {
-		l.mu.Unlock()
 		return nil
 	}
-	q := l.inquire()
-	l.mu.Unlock()
 
 	limited, stop := context.WithTimeout(ctx, queryTimeout)
 	defer stop()

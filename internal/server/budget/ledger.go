@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/config"
+	"pooler/internal/process/panics"
 	"pooler/internal/server/topology"
 )
 
@@ -103,7 +104,9 @@ func (l *Tracker) forget() {
 	}
 	for a := range l.accounts {
 		for e := range a.contacts {
-			if a.owner.Reaches(e.Endpoint) {
+			reaches := true // After a panic the endpoint stays.
+			_ = panics.Catch(l.log, func() { reaches = a.owner.Reaches(e.Endpoint) })
+			if reaches {
 				used[e] = true
 			} else {
 				delete(a.contacts, e)

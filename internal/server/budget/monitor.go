@@ -1,8 +1,11 @@
 package budget
 
 import (
+	"cmp"
 	"context"
 	"time"
+
+	"pooler/internal/process/panics"
 
 	"go.uber.org/zap"
 )
@@ -36,12 +39,15 @@ func (l *Tracker) adopt(p *place) bool {
 // watch is the monitor's goroutine.
 func (l *Tracker) watch(s *server, p *place, pause time.Duration, kick <-chan struct{}) {
 	var err error
-	for stays := true; stays && l.sleep(pause, kick); {
-		stays, pause, err = l.round(s, p)
-	}
+	panicked := panics.Catch(l.log, func() {
+		for stays := true; stays && l.sleep(pause, kick); {
+			stays, pause, err = l.round(s, p)
+		}
+	})
+	err = cmp.Or(panicked, err)
 	l.mu.Lock()
 	s.lease.end()
-	if err != nil && !p.conn.Closed() { // the next connection would get the same answer
+	if panicked != nil || err != nil && !p.conn.Closed() { // The next connection would probably fail in the same way.
 		s.restUntil = time.Now().Add(refusedGap)
 		s.lease.rejoinAt = s.restUntil
 	}
@@ -50,7 +56,7 @@ func (l *Tracker) watch(s *server, p *place, pause time.Duration, kick <-chan st
 	}
 	l.publish()
 	l.mu.Unlock()
-	p.conn.Close(closeTimeout)
+	l.closeConn(p.conn)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.monitor = nil
@@ -76,18 +82,20 @@ func (l *Tracker) sleep(pause time.Duration, kick <-chan struct{}) bool {
 
 // round measures once, and in a fleet renews the lease in the same query.
 func (l *Tracker) round(s *server, p *place) (stays bool, pause time.Duration, err error) {
-	l.mu.Lock()
-	l.balance(time.Now())
-	if !l.keeps(s, p) {
-		l.mu.Unlock()
+	var q inquiry
+	var fleet bool
+	var before, after string
+	l.locked(func() {
+		l.balance(time.Now())
+		stays = l.keeps(s, p)
+		q, fleet = l.inquire(), l.inFleet()
+		if stays && fleet {
+			before, after = l.announce(s, p, q)
+		}
+	})
+	if !stays {
 		return false, 0, nil
 	}
-	q, fleet := l.inquire(), l.inFleet()
-	var before, after string
-	if fleet {
-		before, after = l.announce(s, p, q)
-	}
-	l.mu.Unlock()
 
 	ctx, stop := context.WithTimeout(context.Background(), queryTimeout)
 	defer stop()

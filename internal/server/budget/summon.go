@@ -98,9 +98,7 @@ func (l *Tracker) summon(s *server, v visitor, visit bool, rest time.Duration) {
 		conn, err := l.connect(ctx, p, func(ctx context.Context) (*backend.Conn, error) {
 			return v.account.owner.DialMonitor(ctx, v.endpoint.Endpoint)
 		})
-		if conn != nil {
-			conn.Close(closeTimeout)
-		}
+		l.closeConn(conn)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		s.summoned, s.restUntil = nil, time.Now().Add(rest)
@@ -115,7 +113,7 @@ func (l *Tracker) visitFailed(s *server, v visitor, err error) {
 	case err == nil || errors.Is(err, errAttended) || errors.Is(err, topology.ErrNoRoom):
 	case refused && refusal.Code == proto.TooManyConnections:
 		s.restUntil = time.Now().Add(refusedGap)
-	case !backend.Temporary(err):
+	case !backend.Temporary(err) && !errors.As(err, new(panicError)):
 		v.account.contactAt(v.endpoint).loggedIn = false
 		fallthrough
 	default:

@@ -4,6 +4,7 @@
 //   - a listener gets the notifications of its channels in the server's order, and is told if it may have missed one;
 //   - what was committed before a Subscribe is delivered before that call's Subscribed;
 //   - a request that the server refuses fails only the listener that made it;
+//   - a panic is logged, and at worst ends the connection as any other failure does;
 //   - there is at most one connection, and neither a connection nor a goroutine soon after the last listener leaves;
 //   - no method of a Hub blocks or calls a listener, so they may be called under a lock that the callbacks take.
 package notify

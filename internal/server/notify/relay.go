@@ -90,11 +90,11 @@ func (r *relay) start(next *round) {
 
 // receiveAll takes first and what has already arrived behind it.
 func (r *relay) receiveAll(first message) error {
-	defer r.routes.deliver()
 	err := r.receive(first)
 	for n := min(len(r.wire.in), maxBatch-1); n > 0 && err == nil; n-- {
 		err = r.receive(<-r.wire.in)
 	}
+	r.routes.deliver()
 	return err
 }
 

@@ -1,12 +1,14 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"pooler/internal/process/panics"
 	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 )
@@ -29,7 +31,7 @@ func (h *Hub) run() {
 			m := h.requests[0].member
 			h.requests = h.requests[1:]
 			h.mu.Unlock()
-			h.acknowledge(m)
+			_ = panics.Catch(h.log, func() { h.acknowledge(m) }) // The listener has no channels to lose.
 		default:
 			first := h.requests[0]
 			ctx, cancel := context.WithCancel(context.Background())
@@ -41,14 +43,18 @@ func (h *Hub) run() {
 }
 
 func (h *Hub) connect(ctx context.Context, first request) {
-	conn, err := first.dial(ctx)
+	var conn *backend.Conn
+	err := h.catch(func() (err error) {
+		conn, err = first.dial(ctx)
+		return err
+	})
 	if err != nil {
 		h.dialFailed(ctx, first.member, err)
 		return
 	}
 	h.setConnection(conn, time.Now())
-	w := openWire(conn.Net)
-	if err := newRelay(h, w).serve(ctx, conn); err != nil {
+	w := openWire(conn.Net, h.log)
+	if err := h.catch(func() error { return newRelay(h, w).serve(ctx, conn) }); err != nil {
 		h.mu.Lock()
 		if ctx.Err() == nil { // or else the members came after a Break
 			h.breakLocked(err)
@@ -58,6 +64,12 @@ func (h *Hub) connect(ctx context.Context, first request) {
 	h.reportFailures()
 	w.close()
 	h.setConnection(nil, time.Time{})
+}
+
+// catch returns work's error, or the one that stands for its panic.
+func (h *Hub) catch(work func() error) (err error) {
+	panicked := panics.Catch(h.log, func() { err = work() })
+	return cmp.Or(panicked, err)
 }
 
 func (h *Hub) setConnection(conn *backend.Conn, since time.Time) {
@@ -105,7 +117,7 @@ func (h *Hub) reportFailures() {
 		if m == nil {
 			return
 		}
-		m.listener.Lost(failure)
+		_ = panics.Catch(h.log, func() { m.listener.Lost(failure) }) // The other listeners must still be told.
 	}
 }
 

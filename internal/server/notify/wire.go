@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
+	"go.uber.org/zap"
 
+	"pooler/internal/process/panics"
 	"pooler/internal/proto"
 )
 
@@ -24,20 +26,25 @@ type message struct {
 
 // wire reads and writes on goroutines of its own: a server that is busy sending notifications does not read.
 type wire struct {
+	log     *zap.Logger
 	socket  net.Conn
 	in      chan message // closed when reading fails
 	err     error        // why, once in is closed
 	writers sync.WaitGroup
 }
 
-func openWire(socket net.Conn) *wire {
-	w := &wire{socket: socket, in: make(chan message, maxBatch)}
-	go w.read()
+func openWire(socket net.Conn, log *zap.Logger) *wire {
+	w := &wire{log: log, socket: socket, in: make(chan message, maxBatch)}
+	go func() {
+		defer close(w.in)
+		if err := panics.Catch(log, w.read); err != nil {
+			w.err = err
+		}
+	}()
 	return w
 }
 
 func (w *wire) read() {
-	defer close(w.in)
 	reader := proto.NewHandshake(w.socket)
 	for {
 		kind, body, err := reader.Read(maxMessage)
@@ -51,7 +58,11 @@ func (w *wire) read() {
 
 // send leaves a failure to the reader, which may still get the server's reason.
 func (w *wire) send(data []byte) {
-	w.writers.Go(func() { _, _ = w.socket.Write(data) })
+	w.writers.Go(func() {
+		if panics.Catch(w.log, func() { _, _ = w.socket.Write(data) }) != nil {
+			_ = w.socket.Close() // No answer will come, so the reader must not wait for one.
+		}
+	})
 }
 
 // close waits for the server to close its end, which it does when its process has given up its connection slot.

@@ -1,12 +1,14 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/netip"
 	"time"
 
+	"pooler/internal/process/panics"
 	"pooler/internal/server/backend"
 )
 
@@ -34,14 +36,18 @@ func newAttempt(choice candidate) *attempt {
 	return a
 }
 
-func (a *attempt) run(ctx context.Context, resolver *Resolver, dial DialFunc) {
+// run makes the attempt. A panic becomes its error, which is permanent and so is not held against the host.
+func (a *attempt) run(ctx context.Context, c *Cluster, dial DialFunc) {
 	defer a.silence.Stop()
-	if a.needsLookup() {
-		a.contact()
-		a.addrs, a.err = resolver.lookup(ctx, a.Host)
-		return
-	}
-	a.conn, a.err = dial(backend.WithTrace(ctx, backend.Trace{Connecting: a.contact, Answered: a.answer}), a.Endpoint)
+	panicked := panics.Catch(c.log, func() {
+		if a.needsLookup() {
+			a.contact()
+			a.addrs, a.err = c.resolver.lookup(ctx, a.Host)
+		} else {
+			a.conn, a.err = dial(backend.WithTrace(ctx, backend.Trace{Connecting: a.contact, Answered: a.answer}), a.Endpoint)
+		}
+	})
+	a.err = cmp.Or(panicked, a.err)
 }
 
 func (a *attempt) contact() {

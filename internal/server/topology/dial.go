@@ -109,7 +109,7 @@ func (r *race) start(ctx context.Context) {
 	r.queue, r.latest = r.queue[1:], a
 	r.running = append(r.running, a)
 	go func() {
-		a.run(ctx, r.cluster.resolver, r.dial)
+		a.run(ctx, r.cluster, r.dial)
 		r.ended <- a
 	}()
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"pooler/internal/process/panics"
+
 	"go.uber.org/zap"
 )
 
@@ -13,6 +15,9 @@ const (
 	minRefresh  = 100 * time.Millisecond // so that a TTL of 0 does not flood the name server
 	forgetAfter = time.Minute            // of no use
 )
+
+// errLookupPanicked is no *proto.Error, so that a dial goes on to the next host as after any failed lookup.
+var errLookupPanicked = errors.New("internal error in the pooler; see its log")
 
 // record is what is known of one name. The resolver's lock owns its fields.
 type record struct {
@@ -48,7 +53,8 @@ func (r *Resolver) watch(rec *record) {
 // update does one lookup, and returns how long its result is good for.
 func (r *Resolver) update(rec *record) time.Duration {
 	settings := r.currentSettings()
-	addrs, err := lookupAddrs(r.ctx, settings.resolvConf, rec.name)
+	addrs, err := []netip.Addr(nil), errLookupPanicked // These stay if the lookup does not return.
+	_ = panics.Catch(r.log, func() { addrs, err = lookupAddrs(r.ctx, settings.resolvConf, rec.name) })
 	ttl := max(settings.ttl, minRefresh)
 	r.mu.Lock()
 	old, wasWorking := rec.addrs, rec.addrs != nil && rec.err == nil

@@ -1,12 +1,14 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"go.uber.org/zap"
 
 	"pooler/internal/config"
+	"pooler/internal/process/panics"
 	"pooler/internal/server/backend"
 )
 
@@ -102,9 +104,10 @@ func (c *Cluster) vetting(dial DialFunc) DialFunc {
 		if err != nil {
 			return nil, err
 		}
-		if err := c.vet(ctx, conn, e); err != nil {
+		panicked := panics.Catch(c.log, func() { err = c.vet(ctx, conn, e) })
+		if failure := cmp.Or(panicked, err); failure != nil {
 			conn.Close(patience)
-			return nil, err
+			return nil, failure
 		}
 		return conn, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pooler/internal/config"
+	"pooler/internal/process/panics"
 	"pooler/internal/server/backend"
 )
 
@@ -46,17 +47,17 @@ func (c *Cluster) Watch(sponsor Sponsor, proven bool) {
 	}
 }
 
-// supervise follows DNS, and ends the watch once the database is out of use.
+// supervise keeps the watchers in step with DNS. It stops them once the database is out of use, or after a panic, and
+// the next Watch starts them again.
 func (c *Cluster) supervise() {
 	for going := true; going; {
-		going = c.resolver.sleep(time.After(pollInterval), nil)
+		open := c.resolver.sleep(time.After(pollInterval), nil)
 		c.mu.Lock()
-		going = going && (c.dialing > 0 || time.Since(c.sponsor.renewed) <= lease)
+		inUse := c.dialing > 0 || time.Since(c.sponsor.renewed) <= lease
+		going = open && inUse && panics.Catch(c.log, c.assignWatchers) == nil
 		if !going {
 			c.stopWatchers()
 			c.sponsor, c.supervised = sponsorship{}, false
-		} else {
-			c.assignWatchers()
 		}
 		c.mu.Unlock()
 	}

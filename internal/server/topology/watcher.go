@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"pooler/internal/process/panics"
 	"pooler/internal/server/backend"
 )
 
@@ -28,28 +29,36 @@ type watcher struct {
 
 func (w *watcher) run(ctx context.Context) {
 	for pause := time.Duration(0); rest(ctx, pause); {
-		pause = pollInterval
-		a := newAttempt(w.candidate)
-		limited, cancel := context.WithTimeout(ctx, loginPatience)
-		a.run(limited, w.cluster.resolver, w.dial)
-		cancel()
-		switch {
-		case a.conn != nil:
-			err := w.follow(ctx, a.conn)
-			w.update(ctx, func() { w.down(errors.Is(err, context.DeadlineExceeded)) })
-			a.conn.Close(patience)
-		case a.err == nil: // the name has addresses now, and each gets a watcher in this one's place
-			w.update(ctx, w.cluster.assignWatchers)
-		case errors.Is(a.err, ErrNoRoom): // no fault of the host's; dials check its role themselves meanwhile
+		if panics.Catch(w.cluster.log, func() { pause = w.connect(ctx) }) != nil {
 			w.update(ctx, func() { w.down(false) })
-		case ctx.Err() == nil:
-			w.cluster.failed(a, cmp.Or(a.blame(), "cannot watch the host's role: "+a.err.Error()))
-			w.update(ctx, func() { w.down(a.contacted && !a.answered && errors.Is(a.err, context.DeadlineExceeded)) })
-			if a.blame() == "" {
-				pause = recheckInterval
-			}
+			pause = recheckInterval
 		}
 	}
+}
+
+// connect dials, and polls for as long as the connection is of use. It returns the pause before the next dial.
+func (w *watcher) connect(ctx context.Context) time.Duration {
+	a := newAttempt(w.candidate)
+	limited, cancel := context.WithTimeout(ctx, loginPatience)
+	a.run(limited, w.cluster, w.dial)
+	cancel()
+	switch {
+	case a.conn != nil:
+		defer a.conn.Close(patience)
+		err := w.follow(ctx, a.conn)
+		w.update(ctx, func() { w.down(errors.Is(err, context.DeadlineExceeded)) })
+	case a.err == nil: // The name has addresses now, and each gets a watcher in this one's place.
+		w.update(ctx, w.cluster.assignWatchers)
+	case errors.Is(a.err, ErrNoRoom): // This is not the host's fault. Dials check its role themselves meanwhile.
+		w.update(ctx, func() { w.down(false) })
+	case ctx.Err() == nil:
+		w.cluster.failed(a, cmp.Or(a.blame(), "cannot watch the host's role: "+a.err.Error()))
+		w.update(ctx, func() { w.down(a.contacted && !a.answered && errors.Is(a.err, context.DeadlineExceeded)) })
+		if a.blame() == "" {
+			return recheckInterval
+		}
+	}
+	return pollInterval
 }
 
 // follow asks for the role again and again, until the connection is of no more use.

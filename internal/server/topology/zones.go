@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/observe/stats"
+	"pooler/internal/process/panics"
 )
 
 // Zones lists the zones of the cached names in order, or none if dns_zone_check_period is off.
@@ -43,7 +44,8 @@ func (r *Resolver) watchZones() {
 	for r.sleep(timer, r.rezone) {
 		settings, failed := r.currentSettings(), map[string]bool{}
 		for _, zone := range r.Zones() {
-			serial, err := lookupSerial(r.ctx, settings.resolvConf, zone.Name)
+			serial, err := uint32(0), errLookupPanicked // These stay if the lookup does not return.
+			_ = panics.Catch(r.log, func() { serial, err = lookupSerial(r.ctx, settings.resolvConf, zone.Name) })
 			failed[zone.Name] = err != nil
 			if err == nil {
 				r.noteSerial(zone.Name, serial)
