@@ -49,7 +49,9 @@ func New(conn net.Conn) *Conn {
 	c := &Conn{net: conn}
 	if secured, ok := conn.(*tls.Conn); ok {
 		wire := secured.NetConn().(*Wire)
-		c.net, c.cipher, wire.relay = wire.Conn, &cipher{tls: secured, wire: wire}, c
+		wire.relay = c
+		c.net = wire.Conn
+		c.cipher = &cipher{tls: secured, wire: wire}
 	}
 	c.socket = socketOf(c.net)
 	return c

@@ -113,7 +113,8 @@ func (l ledger) makeRoom(d demand, now Instant) bool {
 	claimed := false
 	for _, g := range busy {
 		if a := l.of(g); a.claim == nil {
-			a.claim, claimed = &claim{pool: d.pool, since: d.since, has: d.has}, true
+			a.claim = &claim{pool: d.pool, since: d.since, has: d.has}
+			claimed = true
 		}
 	}
 	if claimed && myTurn {

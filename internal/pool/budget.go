@@ -1,12 +1,6 @@
 package pool
 
-// A pool's quotas are the three of Limits, then the three of its budget.
-const (
-	fixedQuotas  = 3
-	budgetQuotas = 3
-)
-
-const reasonBudget = "over the server's connection budget"
+import "slices"
 
 // SetBudget gives the maximum of each quota in Limits.Budget. Here 0 allows nothing. Until then they have none.
 func (p *Pool) SetBudget(maxima [budgetQuotas]int) {
@@ -22,12 +16,7 @@ func (p *Pool) SetBudget(maxima [budgetQuotas]int) {
 }
 
 func (p *Pool) overBudget() bool {
-	for _, q := range p.quotas[fixedQuotas:] {
-		if q.freeSoon() < 0 {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p.quotas[fixedQuotas:], func(q membership) bool { return q.freeSoon() < 0 })
 }
 
 // Demand is how many connections the pool would use now if no quota held it back.

@@ -3,6 +3,8 @@ package pool
 import (
 	"cmp"
 	"context"
+
+	"pooler/internal/process/wait"
 )
 
 // SetLimits applies new limits, to existing connections and waiters too.
@@ -108,10 +110,8 @@ func (p *Pool) Drained(ctx context.Context) error {
 	}
 	drained := p.drained
 	p.mu.Unlock()
-	select {
-	case <-drained:
-		return nil
-	case <-ctx.Done():
+	if !wait.For(ctx, drained) {
 		return ctx.Err()
 	}
+	return nil
 }

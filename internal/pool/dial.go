@@ -115,7 +115,9 @@ func (p *Pool) dial(a attempt) {
 			p.retired = append(p.retired, s)
 		}
 		p.dialFailed(a, failure, temporary)
-	} else if w := p.admit(a, s); w != nil {
+		return
+	}
+	if w := p.admit(a, s); w != nil {
 		p.grant(w, s)
 	}
 }
@@ -174,5 +176,6 @@ func (p *Pool) dialFailed(a attempt, err error, temporary bool) {
 		p.refuseAll(err)
 		b.delay = firstRetry // the next waiter should hear its own answer at once too
 	}
-	b.err, b.retryAt, b.warmAt = err, now+b.delay, now+warmRetry
+	b.err = err
+	b.retryAt, b.warmAt = now+b.delay, now+warmRetry
 }

@@ -18,28 +18,17 @@ type Manager struct {
 	contended atomic.Bool    // some quota may have a claim
 
 	// mu guards everything below, and the members of groups.
-	mu        sync.Mutex
-	pools     []*Pool
-	databases map[string]*group
-	users     map[string]*group
-	twins     map[string]*group
-	budgets   [budgetQuotas]map[string]*group
-	ledger    ledger // of the latest pass
-	closed    bool
+	mu     sync.Mutex
+	pools  []*Pool
+	groups map[quotaKey]*group
+	ledger ledger // of the latest pass
+	closed bool
 }
 
 // NewManager starts a manager, which runs until Close.
 func NewManager(log *zap.Logger) *Manager {
 	ctx, stop := context.WithCancel(context.Background())
-	m := &Manager{
-		log:       log,
-		wakeup:    make(chan struct{}, 1),
-		stop:      stop,
-		databases: map[string]*group{},
-		users:     map[string]*group{},
-		twins:     map[string]*group{},
-		budgets:   [budgetQuotas]map[string]*group{{}, {}, {}},
-	}
+	m := &Manager{log: log, wakeup: make(chan struct{}, 1), stop: stop, groups: map[quotaKey]*group{}}
 	m.running.Go(func() { m.run(ctx) })
 	return m
 }
@@ -76,15 +65,15 @@ func (m *Manager) NewPool(l Limits, d Dialer) *Pool {
 
 // DatabaseConnections counts what is charged to a database's quota, dials and
 // closing connections included.
-func (m *Manager) DatabaseConnections(name string) int { return m.connections(m.databases, name) }
+func (m *Manager) DatabaseConnections(name string) int { return m.connections(databaseQuota, name) }
 
 // UserConnections is DatabaseConnections for a user's quota.
-func (m *Manager) UserConnections(name string) int { return m.connections(m.users, name) }
+func (m *Manager) UserConnections(name string) int { return m.connections(userQuota, name) }
 
-func (m *Manager) connections(groups map[string]*group, name string) int {
+func (m *Manager) connections(kind int, name string) int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if g := groups[name]; g != nil {
+	if g := m.groups[quotaKey{kind, name}]; g != nil {
 		return int(g.total.Load())
 	}
 	return 0

@@ -203,7 +203,7 @@ func TestClosingAnswersEveryWaiter(t *testing.T) {
 		synctest.Wait()
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		equal(t, "left in the manager", len(m.pools)+len(m.databases)+len(m.users), 0)
+		equal(t, "left in the manager", len(m.pools)+len(m.groups), 0)
 	})
 }
 

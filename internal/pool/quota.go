@@ -2,12 +2,25 @@ package pool
 
 import "sync/atomic"
 
+// These kinds of quota index Pool.quotas. Those of Limits.Budget follow them.
+const (
+	databaseQuota = iota
+	userQuota
+	twinQuota
+	fixedQuotas
+	budgetQuotas = 3
+)
+
+type quotaKey struct {
+	kind int
+	name string
+}
+
 // group is the pools that share one quota. Its counts are atomic so that pools
 // need no common lock: anyone may lower them, but only the holder of Manager.mu
 // raises them.
 type group struct {
-	name    string
-	index   map[string]*group  // where it is listed; guarded by Manager.mu
+	key     quotaKey
 	members map[*Pool]struct{} // guarded by Manager.mu
 
 	total atomic.Int64 // connections and dials
@@ -41,46 +54,42 @@ func (p *Pool) charge(total, kept int) {
 // joinQuotas moves the pool and its connections to the quotas that its limits
 // name. The caller holds Manager.mu and mu.
 func (p *Pool) joinQuotas() {
-	p.join(&p.quotas[0], p.manager.databases, p.limits.Database)
-	p.join(&p.quotas[1], p.manager.users, p.limits.User)
-	p.join(&p.quotas[2], p.manager.twins, p.limits.Twin)
+	p.join(databaseQuota, p.limits.Database)
+	p.join(userQuota, p.limits.User)
+	p.join(twinQuota, p.limits.Twin)
 	for i, name := range p.limits.Budget {
-		q := &p.quotas[fixedQuotas+i]
-		if q.group == nil {
-			q.max = unlimited
+		quota := Quota{name, unlimited}
+		if q := p.quotas[fixedQuotas+i]; q.group != nil {
+			quota.Max = q.max
 		}
-		p.join(q, p.manager.budgets[i], Quota{name, q.max})
+		p.join(fixedQuotas+i, quota)
 	}
 }
 
-func (p *Pool) join(q *membership, index map[string]*group, quota Quota) {
+// join puts the pool in one quota. It needs both Manager.mu and Pool.mu.
+func (p *Pool) join(kind int, quota Quota) {
+	q, key := &p.quotas[kind], quotaKey{kind, quota.Name}
 	q.max = quota.Max
 	if q.group != nil {
-		if q.name == quota.Name {
+		if q.key == key {
 			return
 		}
 		p.leave(q.group)
 	}
-	g := index[quota.Name]
-	if g == nil {
-		g = &group{name: quota.Name, index: index, members: map[*Pool]struct{}{}}
-		index[quota.Name] = g
+	q.group = p.manager.groups[key]
+	if q.group == nil {
+		q.group = &group{key: key, members: map[*Pool]struct{}{}}
+		p.manager.groups[key] = q.group
 	}
-	g.members[p] = struct{}{}
-	g.add(p.total(), p.total()-p.closing)
-	q.group = g
+	q.members[p] = struct{}{}
+	q.add(p.total(), p.total()-p.closing)
 }
 
-func (p *Pool) leaveQuotas() {
-	for _, q := range p.quotas {
-		p.leave(q.group)
-	}
-}
-
+// leave takes the pool out of one quota. It needs both Manager.mu and Pool.mu.
 func (p *Pool) leave(g *group) {
 	g.add(-p.total(), p.closing-p.total())
 	delete(g.members, p)
 	if len(g.members) == 0 {
-		delete(g.index, g.name)
+		delete(p.manager.groups, g.key)
 	}
 }

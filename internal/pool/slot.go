@@ -27,6 +27,7 @@ const (
 	reasonPaused   = "pool paused"
 	reasonSize     = "too many servers in the pool"
 	reasonQuota    = "over max_db_connections or max_user_connections"
+	reasonBudget   = "over the server's connection budget"
 	reasonLifetime = "server lifetime over"
 	reasonIdle     = "server idle timeout"
 	reasonEvicted  = "evicted for another pool"
@@ -146,7 +147,7 @@ func (p *Pool) unwanted(s *Slot) string {
 		return s.condemned
 	case p.live() > min(p.limits.Size+p.limits.ReserveSize, p.cap):
 		return reasonSize
-	case p.quotas[0].freeSoon() < 0 || p.quotas[1].freeSoon() < 0:
+	case p.quotas[databaseQuota].freeSoon() < 0 || p.quotas[userQuota].freeSoon() < 0:
 		return reasonQuota
 	case p.squeezed && p.overBudget():
 		return reasonBudget

@@ -17,7 +17,9 @@ func (p *Pool) visit(now Instant) (d demand, finished bool) {
 	p.mu.Lock()
 	defer p.unlock()
 	if p.closed && p.total() == 0 {
-		p.leaveQuotas()
+		for _, q := range p.quotas {
+			p.leave(q.group)
+		}
 		return demand{}, true
 	}
 	for now-p.waiters.oldestSince(now) >= p.limits.WaitTimeout {

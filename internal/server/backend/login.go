@@ -35,7 +35,8 @@ func startupPacket(target Target, version uint32) ([]byte, error) {
 		}
 		// The map has no order, so the last value must replace those under other spellings.
 		delete(parameters, spellings[name])
-		spellings[name], parameters[setting.Name] = setting.Name, setting.Value
+		spellings[name] = setting.Name
+		parameters[setting.Name] = setting.Value
 	}
 	packet, err := (&pgproto3.StartupMessage{ProtocolVersion: version, Parameters: parameters}).Encode(nil)
 	if err != nil {

@@ -91,7 +91,7 @@ func (l *Tracker) countDemand(present presence, now time.Time) {
 
 // maximaAt adds up the account's shares. Before it has used any server there is no maximum, and the gate decides.
 func (a *Consumer) maximaAt(servers map[*server]standing) [scopes]int {
-	var sums [scopes]int64
+	var maxima [scopes]int
 	used := false
 	for s, how := range servers {
 		if how != using {
@@ -105,14 +105,11 @@ func (a *Consumer) maximaAt(servers map[*server]standing) [scopes]int {
 			}
 		}
 		for i, share := range shares {
-			sums[i] += int64(share)
+			maxima[i] += min(share, Unlimited-maxima[i])
 		}
 	}
-	maxima := [scopes]int{Unlimited, Unlimited, Unlimited}
-	for i, sum := range sums {
-		if used {
-			maxima[i] = int(min(sum, Unlimited))
-		}
+	if !used {
+		return [scopes]int{Unlimited, Unlimited, Unlimited}
 	}
 	return maxima
 }

@@ -7,15 +7,17 @@ import (
 	"time"
 
 	"pooler/internal/process/panics"
+	"pooler/internal/process/wait"
 )
 
 // A cancel request for another member's client is announced as a wide lock. Everybody can read that, so it holds only a
 // digest of the key. The digest covers the sender's PID and the server's clock, so it is worthless in other hands or later.
 
 const (
-	maxRequests = 32 // that one member announces at once; more are dropped
-	maxChecked  = 64 // in one round
-	requestLife = 10 // in seconds
+	maxRequests   = 32   // that one member announces at once; more are dropped
+	maxChecked    = 64   // in one round
+	maxRemembered = 4096 // Beyond this many, incoming requests are forgotten as soon as their locks are gone.
+	requestLife   = 10   // in seconds
 	// requestRounds is how long a request waits for the member that owns the key.
 	requestRounds = 6
 )
@@ -47,9 +49,12 @@ func seal(key []byte, sender uint32, clock int64) lock {
 
 // opens reports whether a request was sealed for this key by its holder, and lately.
 func (k heldLock) opens(key []byte, clock int64) bool {
-	age := int64(int8(byte(clock) - byte(k.high>>24))) // negative if the sender has read the clock after us
+	age := k.age(clock)
 	return age <= requestLife && seal(key, k.pid, clock-age) == k.lock
 }
+
+// age is in seconds. It is negative if the sender has read the clock after us.
+func (k heldLock) age(clock int64) int64 { return int64(int8(byte(clock) - byte(k.high>>24))) }
 
 // Cancel passes a key that no client here has to the fleet. It returns once the request has landed, or nobody has
 // taken it.
@@ -60,10 +65,8 @@ func (l *Tracker) Cancel(key []byte) {
 	for s := range l.servers {
 		if ls := &s.lease; ls.valid(time.Now()) && len(ls.members) > 1 && len(ls.cancels.outgoing) < maxRequests {
 			r := &request{key: key, done: make(chan struct{})}
-			if ls.cancels.outgoing == nil {
-				ls.cancels.outgoing = map[*request]struct{}{}
-			}
-			ls.cancels.outgoing[r], sent[r] = struct{}{}, s
+			ls.cancels.outgoing[r] = struct{}{}
+			sent[r] = s
 			patience = max(patience, requestRounds*ls.interval())
 			ls.hasten()
 		}
@@ -73,10 +76,7 @@ func (l *Tracker) Cancel(key []byte) {
 	ctx, stop := context.WithTimeout(l.ctx, patience)
 	defer stop()
 	for r, s := range sent {
-		select {
-		case <-r.done:
-		case <-ctx.Done():
-		}
+		wait.For(ctx, r.done)
 		l.mu.Lock()
 		delete(s.lease.cancels.outgoing, r)
 		l.mu.Unlock()
@@ -106,7 +106,7 @@ func (c *relay) abandon() {
 	for r := range c.outgoing {
 		close(r.done)
 	}
-	c.outgoing = nil
+	clear(c.outgoing)
 }
 
 // relayCancels notes which of our requests have been served, and serves those of others.
@@ -122,7 +122,7 @@ func (l *Tracker) relayCancels(s *server, r *Reading) {
 	checked := 0
 	for _, k := range ls.requests {
 		if _, known := c.incoming[k]; !known && checked < maxChecked {
-			c.remember(k, false)
+			c.incoming[k] = false
 			if k.pid != r.Self.PID {
 				checked++
 				go l.serve(s, k, r.clock)
@@ -131,21 +131,12 @@ func (l *Tracker) relayCancels(s *server, r *Reading) {
 		listed[k] = true
 	}
 	for k := range c.incoming {
-		if age := int8(byte(r.clock) - byte(k.high>>24)); !listed[k] && (age > requestLife || len(c.incoming) > maxRemembered) {
+		if !listed[k] && (k.age(r.clock) > requestLife || len(c.incoming) > maxRemembered) {
 			delete(c.incoming, k)
 		} else if !listed[k] {
 			c.incoming[k] = false
 		}
 	}
-}
-
-const maxRemembered = 4096
-
-func (c *relay) remember(k heldLock, served bool) {
-	if c.incoming == nil {
-		c.incoming = map[heldLock]bool{}
-	}
-	c.incoming[k] = served
 }
 
 func (l *Tracker) serve(s *server, k heldLock, clock int64) {
@@ -156,7 +147,7 @@ func (l *Tracker) serve(s *server, k heldLock, clock int64) {
 	if served {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		s.lease.cancels.remember(k, true)
+		s.lease.cancels.incoming[k] = true
 		s.lease.hasten()
 	}
 }

@@ -130,7 +130,8 @@ func (l *Tracker) admit(p *place, now time.Time) error {
 	blind := joining || asks && s.reading == nil && e.mute.IsZero()
 	scouted := e.scout != nil && now.Sub(e.scout.admittedAt) < scoutPatience
 	p.measures = asks && (blind || p.use == monitoring || now.Sub(s.readAt) >= fresh || !s.knows(p.subjects))
-	switch fits := joining || p.fits(now); {
+	fits := joining || p.fits(now)
+	switch {
 	case p.use == monitoring && s.monitor != nil:
 		return errAttended
 	case !fits && p.use == Pooled:
@@ -218,13 +219,10 @@ func (l *Tracker) fail(p *place, err error) {
 	}
 	s, who := p.endpoint.server, p.subjects[scopeOf(refused)]
 	r := refusal{at: time.Now(), err: refused}
-	for other := range l.places {
-		if other.endpoint.server == s && other.admitted() && other.subjects[who.scope] == who {
-			r.held++
-		}
-	}
+	r.held = l.placesAt(s, func(other *place) bool { return other.admitted() && other.subjects[who.scope] == who })
 	if who.scope == wholeServer && !l.fixed() { // the headroom has gone too, and the next measurement needs it
 		r.held = max(0, r.held-l.cfg.ServerBudgetHeadroom)
 	}
-	s.refusals[who], p.account.contactAt(p.endpoint).deniedAt = r, r.at
+	s.refusals[who] = r
+	p.account.contactAt(p.endpoint).deniedAt = r.at
 }

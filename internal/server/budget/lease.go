@@ -38,7 +38,9 @@ type lease struct {
 }
 
 func (ls *lease) begin() {
-	ls.granted, ls.asking, ls.lastTotal, ls.locks, ls.kick = 0, 0, 0, nil, make(chan struct{}, 1)
+	ls.granted, ls.asking, ls.lastTotal = 0, 0, 0
+	ls.locks = nil
+	ls.kick = make(chan struct{}, 1)
 }
 
 func (ls *lease) end() {
@@ -77,7 +79,8 @@ func (ls *lease) settle(r roster, self uint32, total int, clock int64) {
 	shared := max(0, max(total, ls.lastTotal)-len(claims))
 	share := 1 + Divide(shared, claims, turnOf(shared, claims, clock))[me]
 	ls.asking = min(share, max(ls.granted, total-ls.leased, 1))
-	ls.granted, ls.lastTotal = min(ls.asking, r.members[me].lease), total
+	ls.granted = min(ls.asking, r.members[me].lease)
+	ls.lastTotal = total
 }
 
 // applyLease holds a member to its lease. Without one, it keeps what it has.
@@ -97,9 +100,10 @@ func (l *Tracker) applyLease(s *server, now time.Time) {
 // announce returns the statements that bring the member's locks up to date, and those that read everybody's.
 func (l *Tracker) announce(s *server, monitor *place, q inquiry) (before, after string) {
 	ls, fleet, whole := &s.lease, fleetNamed(l.cfg.Fleet), s.limits[subject{}]
+	queued := l.placesAt(s, func(p *place) bool { return p.use == Helper && !p.admitted() })
 	locks := map[lock]bool{
-		fleet.lock(leaseTopic, uint32(max(ls.asking, whole.inUse()))):           true,
-		fleet.lock(wantTopic, uint32(whole.want()+whole.helpers+l.queuedAt(s))): true,
+		fleet.lock(leaseTopic, uint32(max(ls.asking, whole.inUse()))):    true,
+		fleet.lock(wantTopic, uint32(whole.want()+whole.helpers+queued)): true,
 	}
 	for _, p := range q.open {
 		if p.endpoint.server == s && p != monitor {
@@ -113,15 +117,6 @@ func (l *Tracker) announce(s *server, monitor *place, q inquiry) (before, after 
 	before += changeLocks(ls.locks, locks)
 	ls.locks = locks
 	return before, fleet.readLocks()
-}
-
-func (l *Tracker) queuedAt(s *server) (n int) {
-	for p := range l.places {
-		if p.endpoint.server == s && p.use == Helper && !p.admitted() {
-			n++
-		}
-	}
-	return n
 }
 
 // renew takes the answer to announce's statements, and returns the pause before the next round.

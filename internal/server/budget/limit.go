@@ -123,9 +123,12 @@ func (l *Tracker) resetLimits(s *server, now time.Time) {
 		}
 	}
 	for who, r := range s.refusals {
-		if n := r.allows(now); n == Unlimited {
+		n := r.allows(now)
+		if n == Unlimited {
 			delete(s.refusals, who)
-		} else if lim := s.limitOn(who); n < lim.size {
+			continue
+		}
+		if lim := s.limitOn(who); n < lim.size {
 			lim.size, lim.slack = n, 0
 		}
 	}

@@ -61,7 +61,7 @@ func (k lock) arguments() string {
 func changeLocks(from, to map[lock]bool) string {
 	var sql strings.Builder
 	call := func(function string, these, unless map[lock]bool) {
-		for _, k := range slices.Collect(maps.Keys(these)) {
+		for k := range these {
 			if !unless[k] {
 				fmt.Fprintf(&sql, "SELECT 'changed', %s(%s);", function, k.arguments())
 			}
@@ -98,7 +98,8 @@ func (f fleetID) roster(locks []heldLock) roster {
 	members := map[uint32]member{}
 	for _, k := range locks {
 		m := members[k.pid]
-		m.pid, r.owners[k.pid] = k.pid, k.pid
+		m.pid = k.pid
+		r.owners[k.pid] = k.pid
 		amount := int(min(k.low, 1<<20))
 		switch t := topic(k.high - uint32(f)); {
 		case k.wide:

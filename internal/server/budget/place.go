@@ -37,6 +37,16 @@ func (l *Tracker) newPlace(a *Consumer, e *endpoint, use Use) *place {
 	return p
 }
 
+// placesAt counts the places at a server that match.
+func (l *Tracker) placesAt(s *server, match func(*place) bool) (n int) {
+	for p := range l.places {
+		if p.endpoint.server == s && match(p) {
+			n++
+		}
+	}
+	return n
+}
+
 func (p *place) admitted() bool { return !p.admittedAt.IsZero() }
 
 // count adds the place to its server's limits. A superuser's counts against a database's limit too, as in PostgreSQL.

@@ -13,6 +13,7 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/observe/stats"
+	"pooler/internal/process/wait"
 )
 
 // Snapshot has a row for each server that has a budget. It asks no server anything.
@@ -51,7 +52,8 @@ func (l *Tracker) row(s *server, name string) stats.Budget {
 	}
 	if s.reading != nil {
 		sum := l.sum(s)
-		row.Measured, row.Ceiling, row.Reserved, row.Headroom, row.Others = s.readAt, sum.Ceiling, sum.Reserved, sum.Headroom, sum.Others
+		row.Measured = s.readAt
+		row.Ceiling, row.Reserved, row.Headroom, row.Others = sum.Ceiling, sum.Reserved, sum.Headroom, sum.Others
 	}
 	if s.lease.valid(time.Now()) {
 		row.Members, row.FleetLeased = len(s.lease.members), s.lease.leased
@@ -90,7 +92,8 @@ func (l *Tracker) Refresh(ctx context.Context) {
 			continue
 		}
 		v := s.bestVisitor()
-		if probe := (place{subjects: v.account.subjects(), endpoint: v.endpoint, since: now, aside: !l.fixed()}); probe.fits(now) {
+		trial := place{subjects: v.account.subjects(), endpoint: v.endpoint, since: now, aside: !l.fixed()}
+		if trial.fits(now) {
 			l.summon(s, v, true, 0) // or frequent calls would keep the real monitor away
 			visits[s] = s.summoned
 		}
@@ -99,10 +102,7 @@ func (l *Tracker) Refresh(ctx context.Context) {
 		for visit != nil && s.summoned == visit && ctx.Err() == nil {
 			changed := l.changed
 			l.mu.Unlock()
-			select {
-			case <-changed:
-			case <-ctx.Done():
-			}
+			wait.For(ctx, changed)
 			l.mu.Lock()
 		}
 	}

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -96,6 +97,7 @@ func scopeOf(refusal *proto.Error) scope {
 
 func (l *Tracker) newServer() *server {
 	s := &server{catalog: map[subject]catalogEntry{}, refusals: map[subject]refusal{}}
+	s.lease.cancels = relay{outgoing: map[*request]struct{}{}, incoming: map[heldLock]bool{}}
 	l.servers[s] = struct{}{}
 	return s
 }
@@ -147,7 +149,8 @@ func (l *Tracker) record(p *place, q inquiry, r *Reading) {
 	if s.reading != nil && q.at.Before(s.readAt) {
 		return
 	}
-	s.reading, s.readAt, s.foreign = r, q.at, map[uint32]Backend{}
+	s.reading, s.readAt = r, q.at
+	s.foreign = map[uint32]Backend{}
 	for _, b := range r.Backends {
 		s.foreign[b.PID] = b
 	}
@@ -180,7 +183,7 @@ func (s *server) knows(subjects [scopes]subject) bool {
 }
 
 // binding yields the limits that apply to a login.
-func (s *server) binding(subjects [scopes]subject) func(func(scope, *limit) bool) {
+func (s *server) binding(subjects [scopes]subject) iter.Seq2[scope, *limit] {
 	return func(yield func(scope, *limit) bool) {
 		for _, who := range subjects {
 			exempt := who.scope == oneDatabase && s.catalog[subjects[oneRole]].superuser

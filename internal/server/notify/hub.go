@@ -87,9 +87,7 @@ func (h *Hub) Subscribe(l Listener, channels []string, dial Dialer) {
 // Announce is Subscribe, and also notifies the channel marker. All who listen to it see it at the same place among
 // their other notifications.
 func (h *Hub) Announce(l Listener, channels []string, marker string, dial Dialer) {
-	channels = slices.Clone(channels)
-	slices.Sort(channels)
-	channels = slices.Compact(channels)
+	channels = slices.Compact(slices.Sorted(slices.Values(channels)))
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	m := h.members[l]

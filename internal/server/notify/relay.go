@@ -21,8 +21,6 @@ type relay struct {
 	round  *round // the one under way, or nil
 }
 
-func newRelay(h *Hub, w *wire) *relay { return &relay{hub: h, wire: w, routes: newRoutes()} }
-
 // serve returns nil when the connection is no longer wanted.
 func (r *relay) serve(ctx context.Context, conn *backend.Conn) error {
 	r.start(&round{steps: []step{{verb: tune, text: tuning(conn.Parameters)}}})
@@ -158,10 +156,10 @@ func (r *relay) answer(finished *round) {
 			r.hub.mu.Lock()
 			r.hub.failLocked(m, err)
 			r.hub.mu.Unlock()
-			continue
+		} else {
+			r.routes.assign(m, req.channels)
+			r.hub.acknowledge(m)
 		}
-		r.routes.assign(m, req.channels)
-		r.hub.acknowledge(m)
 	}
 	r.hub.reportFailures()
 }

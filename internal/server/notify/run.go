@@ -54,7 +54,8 @@ func (h *Hub) connect(ctx context.Context, first request) {
 	}
 	h.setConnection(conn, time.Now())
 	w := openWire(conn.Net, h.log)
-	if err := h.catch(func() error { return newRelay(h, w).serve(ctx, conn) }); err != nil {
+	r := relay{hub: h, wire: w, routes: newRoutes()}
+	if err := h.catch(func() error { return r.serve(ctx, conn) }); err != nil {
 		h.mu.Lock()
 		if ctx.Err() == nil { // or else the members came after a Break
 			h.breakLocked(err)
@@ -75,7 +76,8 @@ func (h *Hub) catch(work func() error) (err error) {
 func (h *Hub) setConnection(conn *backend.Conn, since time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.conn, h.since, h.departed = conn, since, nil
+	h.conn, h.since = conn, since
+	h.departed = nil
 }
 
 func (h *Hub) dialFailed(ctx context.Context, owner *member, err error) {

@@ -16,6 +16,9 @@ import (
 // trips, so this allows for a server on another continent.
 const patience = 500 * time.Millisecond
 
+// closeTimeout bounds the wait for a server to close a connection that is not wanted.
+const closeTimeout = 500 * time.Millisecond
+
 // attempt is one login at an endpoint, or one wait for a name's addresses.
 type attempt struct {
 	candidate

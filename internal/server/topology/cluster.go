@@ -53,7 +53,8 @@ func (c *Cluster) Configure(db *config.Database, settings *config.Settings) {
 	if !slices.Equal(old, c.hosts) {
 		c.next = 0
 	}
-	c.roundRobin, c.maxBackoff = db.LoadBalanceHosts == config.RoundRobin, settings.ServerLoginRetry
+	c.roundRobin = db.LoadBalanceHosts == config.RoundRobin
+	c.maxBackoff = settings.ServerLoginRetry
 	c.want = db.TargetSession
 	c.assignWatchers()
 }
@@ -87,6 +88,14 @@ func (c *Cluster) Unwanted(e Endpoint) string {
 		return "the host's DNS name no longer has this address"
 	}
 	return c.judge(e)
+}
+
+// Lists reports whether the hosts still lead to an endpoint, whatever its role and health.
+func (c *Cluster) Lists(e Endpoint) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	h := find(c.hosts, e.Host, e.Port)
+	return h != nil && (!h.needsLookup() || !c.resolver.dropped(e.Host, e.Addr))
 }
 
 // Pick returns the next endpoint, for a caller that makes its own connection.

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,9 @@ import (
 	"pooler/internal/config"
 	"pooler/internal/server/backend"
 )
+
+// ErrNoRoom from a DialFunc sends the dial on to the next endpoint, and is not held against this one.
+var ErrNoRoom = errors.New("no room")
 
 // DialFunc logs in at one endpoint, through backend.Dial and with the context that it is given. It must return soon
 // after that ends. While a server is silent, one Cluster.Dial makes several calls at once.
@@ -34,10 +38,8 @@ func (c *Cluster) Dial(ctx context.Context, dial DialFunc) (*backend.Conn, Endpo
 	winner, err := r.run(ctx)
 	cancel()
 	r.collect()
-	if err != nil && dropped != nil {
+	if err != nil {
 		return nil, Endpoint{}, join(err, dropped)
-	} else if err != nil {
-		return nil, Endpoint{}, err
 	}
 	return winner.conn, winner.Endpoint, nil
 }
@@ -68,10 +70,7 @@ func (r *race) run(ctx context.Context) (winner *attempt, failures error) {
 			r.start(ctx)
 		}
 		if len(r.running) == 0 {
-			if failures == nil {
-				failures = expired(ctx)
-			}
-			return nil, failures
+			return nil, cmp.Or(failures, expired(ctx))
 		}
 		a := r.await()
 		switch {
@@ -129,7 +128,8 @@ func (r *race) await() *attempt {
 		if r.want == config.PreferStandby { // the primary is accepted only once no standby is healthy
 			r.cluster.failed(r.latest, r.latest.blameSilence())
 		}
-		r.latest.overtaken, r.latest = true, nil
+		r.latest.overtaken = true
+		r.latest = nil
 		return nil
 	case a := <-r.ended:
 		r.running = slices.DeleteFunc(r.running, func(other *attempt) bool { return other == a })
@@ -143,9 +143,10 @@ func (r *race) await() *attempt {
 // collect waits for the attempts that lost, so that none of their connections outlives the Dial.
 func (r *race) collect() {
 	for range r.running {
-		switch a := <-r.ended; {
+		a := <-r.ended
+		switch {
 		case a.conn != nil:
-			a.conn.Close(patience)
+			a.conn.Close(closeTimeout)
 		case a.overtaken && !a.answered && errors.Is(a.err, context.Canceled):
 			r.cluster.failed(a, a.blameSilence())
 		}
@@ -162,8 +163,8 @@ func expired(ctx context.Context) error {
 
 // join keeps the errors on one line.
 func join(earlier, err error) error {
-	if earlier == nil {
-		return err
+	if earlier == nil || err == nil {
+		return cmp.Or(earlier, err)
 	}
 	return fmt.Errorf("%w; %w", earlier, err)
 }

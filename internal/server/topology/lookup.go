@@ -20,7 +20,7 @@ var errNoSuchHost = errors.New("no such host")
 func lookupAddrs(ctx context.Context, resolvConf, name string) (addrs []netip.Addr, err error) {
 	if resolvConf == "" {
 		addrs, err = net.DefaultResolver.LookupNetIP(ctx, "ip", name)
-	} else if addrs = inHostsFile(ctx, name); len(addrs) == 0 {
+	} else {
 		addrs, err = search(ctx, resolvConf, name)
 	}
 	if err != nil {
@@ -57,8 +57,11 @@ func inHostsFile(ctx context.Context, name string) []netip.Addr {
 	return addrs
 }
 
-// search tries the name under each of the file's search domains.
+// search looks in the hosts file, and then tries the name under each of the file's search domains.
 func search(ctx context.Context, resolvConf, name string) ([]netip.Addr, error) {
+	if addrs := inHostsFile(ctx, name); len(addrs) > 0 {
+		return addrs, nil
+	}
 	servers, err := readNameServers(resolvConf)
 	if err != nil {
 		return nil, err

@@ -45,9 +45,9 @@ func readNameServers(path string) (nameServers, error) {
 	for i, server := range file.Servers {
 		if _, err := netip.ParseAddr(server); err == nil {
 			file.Servers[i] = net.JoinHostPort(server, file.Port)
-		} else if _, err := netip.ParseAddrPort(server); err != nil {
-			line := nameServerLine(text, i)
-			return nameServers{}, fmt.Errorf("%s:%d: nameserver %q is not an IP address", path, line, server)
+		}
+		if _, err := netip.ParseAddrPort(file.Servers[i]); err != nil {
+			return nameServers{}, fmt.Errorf("%s:%d: nameserver %q is not an IP address", path, nameServerLine(text, i), server)
 		}
 	}
 	return nameServers{file}, nil

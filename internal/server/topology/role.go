@@ -3,6 +3,7 @@ package topology
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 
 	"pooler/internal/config"
@@ -99,9 +100,9 @@ func askRole(ctx context.Context, conn *backend.Conn, k kind) (role, error) {
 		return role{}, err
 	}
 	const digits = 8
-	source := row[0]
+	personal := slices.Contains([]string{"user", "database", "database user", "client"}, row[0])
 	timeline, err := strconv.ParseUint(row[2][:min(digits, len(row[2]))], 16, 32)
-	return role{k, source == "user" || source == "database" || source == "database user" || source == "client", row[1], timeline}, err
+	return role{kind: k, personal: personal, system: row[1], timeline: timeline}, err
 }
 
 func askRow(ctx context.Context, conn *backend.Conn, sql string, columns int) (row []string, err error) {

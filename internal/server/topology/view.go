@@ -106,7 +106,7 @@ func (c *Cluster) vetting(dial DialFunc) DialFunc {
 		}
 		panicked := panics.Catch(c.log, func() { err = c.vet(ctx, conn, e) })
 		if failure := cmp.Or(panicked, err); failure != nil {
-			conn.Close(patience)
+			conn.Close(closeTimeout)
 			return nil, failure
 		}
 		return conn, nil

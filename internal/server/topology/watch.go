@@ -7,6 +7,7 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/process/panics"
+	"pooler/internal/process/wait"
 	"pooler/internal/server/backend"
 )
 
@@ -108,7 +109,7 @@ func (v *view) unwatch() {
 func (c *Cluster) awaitSurvey(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for ctx.Err() == nil {
+	for {
 		c.mu.Lock()
 		pending, news := false, c.news
 		for _, v := range c.views {
@@ -118,14 +119,13 @@ func (c *Cluster) awaitSurvey(ctx context.Context) {
 		if !pending {
 			return
 		}
-		select {
-		case <-news:
-		case <-ctx.Done():
+		if !wait.For(ctx, news) {
+			break
 		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, v := range c.views {
-		v.tried = v.stop != nil // or each dial would wait again
+		v.tried = v.stop != nil // Otherwise each dial would wait again.
 	}
 }

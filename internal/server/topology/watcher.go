@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pooler/internal/process/panics"
+	"pooler/internal/process/wait"
 	"pooler/internal/server/backend"
 )
 
@@ -44,7 +45,7 @@ func (w *watcher) connect(ctx context.Context) time.Duration {
 	cancel()
 	switch {
 	case a.conn != nil:
-		defer a.conn.Close(patience)
+		defer a.conn.Close(closeTimeout)
 		err := w.follow(ctx, a.conn)
 		w.update(ctx, func() { w.down(errors.Is(err, context.DeadlineExceeded)) })
 	case a.err == nil: // The name has addresses now, and each gets a watcher in this one's place.
@@ -114,7 +115,8 @@ func (w *watcher) down(silent bool) {
 	if v.live || !v.tried {
 		w.cluster.announce()
 	}
-	v.tried, v.live, v.silent = true, false, v.silent || silent
+	v.tried, v.live = true, false
+	v.silent = v.silent || silent
 }
 
 // hasUsableHost needs c.mu.
@@ -129,9 +131,5 @@ func (c *Cluster) hasUsableHost() bool {
 
 // rest reports whether ctx has outlasted the pause.
 func rest(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
+	return wait.For(ctx, time.After(pause)) && ctx.Err() == nil
 }

@@ -42,7 +42,8 @@ func (r *Resolver) watchZones() {
 	var timer <-chan time.Time
 	var failing map[string]bool // so that a lasting failure is logged once
 	for r.sleep(timer, r.rezone) {
-		settings, failed := r.currentSettings(), map[string]bool{}
+		settings := r.currentSettings()
+		failed := map[string]bool{}
 		for _, zone := range r.Zones() {
 			serial, err := uint32(0), errLookupPanicked // These stay if the lookup does not return.
 			_ = panics.Catch(r.log, func() { serial, err = lookupSerial(r.ctx, settings.resolvConf, zone.Name) })
