@@ -12,8 +12,8 @@ var (
 	readBuffers  = sync.Pool{New: func() any { return new([readSize]byte) }}
 )
 
-// borrow returns an empty buffer with at least the given capacity.
-func borrow(size int) []byte {
+// getBuffer returns an empty buffer with at least the given capacity.
+func getBuffer(size int) []byte {
 	switch {
 	case size <= smallSize:
 		return smallBuffers.Get().(*[smallSize]byte)[:0]
@@ -23,7 +23,7 @@ func borrow(size int) []byte {
 	return make([]byte, 0, size)
 }
 
-func giveBack(buffer []byte) {
+func putBuffer(buffer []byte) {
 	buffer = buffer[:cap(buffer)]
 	switch len(buffer) {
 	case smallSize:
@@ -49,7 +49,7 @@ func (s *Spool) Bytes() []byte { return s.buffer[s.start:] }
 func (s *Spool) Append(data []byte) {
 	if len(s.buffer)+len(data) > cap(s.buffer) {
 		held := s.Bytes()
-		grown := append(borrow(2*len(held)+len(data)), held...)
+		grown := append(getBuffer(2*len(held)+len(data)), held...)
 		s.Reset()
 		s.buffer = grown
 	}
@@ -80,7 +80,7 @@ func (s *Spool) Keep(rest []byte) {
 // Reset drops the bytes held.
 func (s *Spool) Reset() {
 	if s.buffer != nil {
-		giveBack(s.buffer)
+		putBuffer(s.buffer)
 		*s = Spool{}
 	}
 }

@@ -29,19 +29,19 @@ type Receiver interface {
 
 // Conn is a relayed connection.
 type Conn struct {
-	net    net.Conn
-	socket socket
-	cipher *cipher // nil without TLS
+	net      net.Conn
+	socket   socket
+	tlsLayer *tlsLayer // nil without TLS
 
 	backlogged atomic.Bool // mirrors drained != nil, for readers without mu
 
 	// mu also keeps the descriptor from being closed, and its number reused, under a raw write.
-	mu       sync.Mutex
-	backlog  Spool
-	flushing int           // bytes taken from backlog, and being written
-	drained  chan struct{} // not nil while a goroutine flushes the backlog
-	finished bool          // nothing more is sent
-	closed   bool          // the descriptor is no longer ours
+	mu          sync.Mutex
+	backlog     Spool
+	flushing    int           // bytes taken from backlog, and being written
+	drained     chan struct{} // not nil while a goroutine flushes the backlog
+	writesEnded bool          // nothing more is sent
+	closed      bool          // the descriptor is no longer ours
 }
 
 // New takes over conn, which must have no deadline. A tls.Conn must run over a Wire.
@@ -49,9 +49,9 @@ func New(conn net.Conn) *Conn {
 	c := &Conn{net: conn}
 	if secured, ok := conn.(*tls.Conn); ok {
 		wire := secured.NetConn().(*Wire)
-		wire.relay = c
+		wire.owner = c
 		c.net = wire.Conn
-		c.cipher = &cipher{tls: secured, wire: wire}
+		c.tlsLayer = &tlsLayer{tls: secured, wire: wire}
 	}
 	c.socket = socketOf(c.net)
 	return c
@@ -59,8 +59,8 @@ func New(conn net.Conn) *Conn {
 
 // Serve passes what it reads to r. It returns nil after Stop, and otherwise why reading ended.
 func (c *Conn) Serve(r Receiver) error {
-	if c.cipher != nil {
-		return c.cipher.serve(r, c.serveRaw)
+	if c.tlsLayer != nil {
+		return c.tlsLayer.serve(r, c.serveRaw)
 	}
 	return c.serveRaw(r)
 }
@@ -89,8 +89,8 @@ func (c *Conn) serveRaw(r Receiver) error {
 }
 
 func (c *Conn) servePortably(r Receiver) error {
-	buffer := borrow(smallSize)
-	defer func() { giveBack(buffer) }()
+	buffer := getBuffer(smallSize)
+	defer func() { putBuffer(buffer) }()
 	for {
 		n, err := c.net.Read(buffer[:cap(buffer)])
 		if n > 0 && r.Receive(buffer[:n]) == Stop {
@@ -104,8 +104,8 @@ func (c *Conn) servePortably(r Receiver) error {
 		if n >= smallSize {
 			size = readSize
 		}
-		giveBack(buffer)
-		buffer = borrow(size)
+		putBuffer(buffer)
+		buffer = getBuffer(size)
 	}
 }
 
@@ -135,8 +135,8 @@ func (c *Conn) CheckPeer() {
 
 // Send writes data, or a copy of it later. A failure shows as the end of Serve.
 func (c *Conn) Send(data []byte) {
-	if c.cipher != nil && len(data) > 0 {
-		c.cipher.send(data)
+	if c.tlsLayer != nil && len(data) > 0 {
+		c.tlsLayer.send(data)
 	} else {
 		c.sendRaw(data)
 	}
@@ -148,7 +148,7 @@ func (c *Conn) sendRaw(data []byte) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.finished {
+	if c.writesEnded {
 		return
 	}
 	if c.drained == nil {
@@ -179,14 +179,14 @@ func (c *Conn) flushBacklog() {
 		if err != nil {
 			c.backlog.Reset()
 			// The reader gets a moment for the peer's last words, which often say why.
-			if !c.finished {
+			if !c.writesEnded {
 				c.InterruptAfter(100 * time.Millisecond)
 			}
-			c.finished = true
+			c.writesEnded = true
 		}
 	}
-	if c.finished {
-		c.shutWrites()
+	if c.writesEnded {
+		c.shutWritesLocked()
 	}
 	close(c.drained)
 	c.drained = nil
@@ -214,40 +214,40 @@ func (c *Conn) Backlog() int {
 }
 
 // CloseWrite ends the sending half after the backlog, which it gives up on after patience. Reading goes on.
-func (c *Conn) CloseWrite(patience time.Duration) {
-	c.endTLS()
+func (c *Conn) CloseWrite(timeout time.Duration) {
+	c.sendCloseNotify()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.finished = true
+	c.writesEnded = true
 	if c.drained == nil {
-		c.shutWrites()
+		c.shutWritesLocked()
 		return
 	}
-	_ = c.net.SetWriteDeadline(time.Now().Add(patience)) // fails only when closed already
+	_ = c.net.SetWriteDeadline(time.Now().Add(timeout)) // fails only when closed already
 }
 
-// endTLS sends close_notify, once. Without it the peer takes the close for an attack.
-func (c *Conn) endTLS() {
-	if c.cipher != nil {
-		_ = c.cipher.tls.CloseWrite() // the Wire takes everything
+// sendCloseNotify sends close_notify, once. Without it the peer takes the close for an attack.
+func (c *Conn) sendCloseNotify() {
+	if c.tlsLayer != nil {
+		_ = c.tlsLayer.tls.CloseWrite() // the Wire takes everything
 	}
 }
 
-func (c *Conn) shutWrites() {
+func (c *Conn) shutWritesLocked() {
 	if half, ok := c.net.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite() // the peer may be gone, which the reader finds out
 	}
 }
 
 // Close waits up to patience for the backlog, and closes the connection. Serve must not be running.
-func (c *Conn) Close(patience time.Duration) {
-	c.endTLS()
+func (c *Conn) Close(timeout time.Duration) {
+	c.sendCloseNotify()
 	if drained := c.Drained(); drained != nil {
-		c.CloseWrite(patience)
+		c.CloseWrite(timeout)
 		<-drained
 	}
 	c.mu.Lock()
-	c.finished, c.closed = true, true
+	c.writesEnded, c.closed = true, true
 	c.mu.Unlock()
 	_ = c.net.Close() // nothing is left to lose
 }

@@ -100,8 +100,8 @@ func noise(size int) []byte {
 
 var flood = sync.OnceValue(func() []byte { return noise(16 << 20) })
 
-// clog sends more than the kernel holds for a peer that is not reading.
-func clog(t *testing.T, c *Conn) <-chan struct{} {
+// fillSocket sends more than the kernel holds for a peer that is not reading.
+func fillSocket(t *testing.T, c *Conn) <-chan struct{} {
 	t.Helper()
 	c.Send(flood())
 	drained := c.Drained()
@@ -120,7 +120,7 @@ func expectUntilEOF(t *testing.T, peer stream, want []byte) {
 
 func TestSendKeepsOrderAndItsOwnCopyUnderBacklog(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, c *Conn, peer stream) {
-		clog(t, c)
+		fillSocket(t, c)
 		want := append(bytes.Clone(flood()), flood()[:4<<20]...)
 		// Sending as the backlog empties meets every hand-over between the two kinds of write.
 		var got, piece []byte
@@ -172,7 +172,7 @@ func TestDrainedClosesOnceThePeerHasRead(t *testing.T) {
 		if c.Drained() != nil {
 			t.Fatal("a backlog of nothing")
 		}
-		drained := clog(t, c)
+		drained := fillSocket(t, c)
 		select {
 		case <-drained:
 			t.Fatal("drained before the peer read")
@@ -189,7 +189,7 @@ func TestDrainedClosesOnceThePeerHasRead(t *testing.T) {
 
 func TestLosingThePeerReleasesTheSenderAndEndsServe(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, c *Conn, peer stream) {
-		drained := clog(t, c)
+		drained := fillSocket(t, c)
 		done := serve(c, func([]byte) Next { return Wait })
 		must(t, peer.Close())
 		await(t, drained)
@@ -220,7 +220,7 @@ func TestCloseWriteFollowsTheBacklogAndReadingGoesOn(t *testing.T) {
 
 func TestCloseDeliversTheBacklog(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, c *Conn, peer stream) {
-		clog(t, c)
+		fillSocket(t, c)
 		closed := make(chan struct{})
 		go func() { c.Close(hang); close(closed) }()
 		expectUntilEOF(t, peer, flood())
@@ -230,7 +230,7 @@ func TestCloseDeliversTheBacklog(t *testing.T) {
 
 func TestCloseGivesUpOnAPeerThatDoesNotRead(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, c *Conn, peer stream) {
-		clog(t, c)
+		fillSocket(t, c)
 		closed := make(chan struct{})
 		go func() { c.Close(time.Millisecond); close(closed) }()
 		await(t, closed)
@@ -313,8 +313,8 @@ func TestInterruptEndsServeThoughThePeerNeverPauses(t *testing.T) {
 	})
 }
 
-// lastWords has the peer send and then leave, and uses up the poller's event, so that Serve gets no other.
-func lastWords(t *testing.T, c *Conn, peer stream, leave func() error) {
+// sendAndClose has the peer send and then leave, and uses up the poller's event, so that Serve gets no other.
+func sendAndClose(t *testing.T, c *Conn, peer stream, leave func() error) {
 	t.Helper()
 	conn := c.net
 	if hidden, ok := conn.(opaque); ok {
@@ -335,7 +335,7 @@ func lastWords(t *testing.T, c *Conn, peer stream, leave func() error) {
 
 func TestAgainFindsACloseThatCameWithTheLastBytes(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, c *Conn, peer stream) {
-		lastWords(t, c, peer, peer.Close)
+		sendAndClose(t, c, peer, peer.Close)
 		var got string
 		err := await(t, serve(c, func(data []byte) Next { got += string(data); return Again }))
 		if !errors.Is(err, io.EOF) || got != "last" {
@@ -346,7 +346,7 @@ func TestAgainFindsACloseThatCameWithTheLastBytes(t *testing.T) {
 
 func TestAnAnswerFindsACloseThatWaitMissed(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, c *Conn, peer stream) {
-		lastWords(t, c, peer, peer.Close)
+		sendAndClose(t, c, peer, peer.Close)
 		var got string
 		err := await(t, serve(c, func(data []byte) Next { got += string(data); c.Send(data); return Wait }))
 		if err == nil || got != "last" {
@@ -362,7 +362,7 @@ func TestCheckPeerFindsACloseThatWaitMissed(t *testing.T) {
 				if halfClosed {
 					c.CloseWrite(hang)
 				}
-				lastWords(t, c, peer, peer.CloseWrite)
+				sendAndClose(t, c, peer, peer.CloseWrite)
 				received := make(chan string)
 				done := serve(c, func(data []byte) Next { received <- string(data); return Wait })
 				if got := await(t, received); got != "last" {
@@ -380,7 +380,7 @@ func TestCheckPeerFindsACloseThatWaitMissed(t *testing.T) {
 func TestCheckPeerLeavesALivePeerAndUnreadBytesAlone(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, c *Conn, peer stream) {
 		c.CheckPeer()
-		lastWords(t, c, peer, peer.Close)
+		sendAndClose(t, c, peer, peer.Close)
 		c.CheckPeer()
 		var got string
 		if err := await(t, serve(c, func(data []byte) Next { got = string(data); return Stop })); err != nil || got != "last" {

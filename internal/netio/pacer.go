@@ -8,7 +8,7 @@ import (
 // Pacer keeps a queue of expensive steps from starving the sockets. Go looks for ready sockets only when no goroutine
 // can run, or every 10 ms. So each step's turn comes through a pipe, which is seen only together with them.
 type Pacer struct {
-	turns       chan struct{}
+	tokens      chan struct{}
 	read, write *os.File
 }
 
@@ -18,30 +18,30 @@ func NewPacer(steps int) (*Pacer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Pacer{turns: make(chan struct{}, steps), read: read, write: write}
+	p := &Pacer{tokens: make(chan struct{}, steps), read: read, write: write}
 	for range steps {
-		p.turns <- struct{}{}
+		p.tokens <- struct{}{}
 	}
-	go p.renew()
+	go p.refill()
 	return p, nil
 }
 
 // Wait returns when the caller may take one expensive step.
 func (p *Pacer) Wait() {
-	<-p.turns
+	<-p.tokens
 	_, _ = p.write.Write([]byte{0}) // fails only after Close, when nobody waits any more
 }
 
-func (p *Pacer) renew() {
-	defer close(p.turns)
-	used := make([]byte, cap(p.turns))
+func (p *Pacer) refill() {
+	defer close(p.tokens)
+	used := make([]byte, cap(p.tokens))
 	for {
 		n, err := p.read.Read(used)
 		if err != nil {
 			return
 		}
 		for range n {
-			p.turns <- struct{}{}
+			p.tokens <- struct{}{}
 		}
 	}
 }

@@ -16,7 +16,7 @@ const maxRecord = 16 << 10
 type Wire struct {
 	net.Conn
 	unread []byte // ciphertext; the reading goroutine's
-	relay  *Conn  // set once, by New
+	owner  *Conn  // set once, by New
 
 	mu     sync.Mutex // a read can write too, to answer a key update
 	corked bool
@@ -26,12 +26,12 @@ type Wire struct {
 // NewWire wraps conn, of which readAhead has been read already.
 func NewWire(conn net.Conn, readAhead []byte) *Wire { return &Wire{Conn: conn, unread: readAhead} }
 
-// starved is temporary, so crypto/tls keeps a partial record and can be called again.
-type starved struct{}
+// wouldBlock is temporary, so crypto/tls keeps a partial record and can be called again.
+type wouldBlock struct{}
 
-func (starved) Error() string   { return "no more bytes have arrived" }
-func (starved) Timeout() bool   { return true }
-func (starved) Temporary() bool { return true }
+func (wouldBlock) Error() string   { return "no more bytes have arrived" }
+func (wouldBlock) Timeout() bool   { return true }
+func (wouldBlock) Temporary() bool { return true }
 
 func (w *Wire) Read(buffer []byte) (int, error) {
 	switch {
@@ -39,14 +39,14 @@ func (w *Wire) Read(buffer []byte) (int, error) {
 		n := copy(buffer, w.unread)
 		w.unread = w.unread[n:]
 		return n, nil
-	case w.relay != nil:
-		return 0, starved{}
+	case w.owner != nil:
+		return 0, wouldBlock{}
 	}
 	return w.Conn.Read(buffer)
 }
 
 func (w *Wire) Write(records []byte) (int, error) {
-	if w.relay == nil {
+	if w.owner == nil {
 		return w.Conn.Write(records)
 	}
 	w.mu.Lock()
@@ -54,14 +54,14 @@ func (w *Wire) Write(records []byte) (int, error) {
 	if w.corked {
 		w.batch.Append(records)
 	} else {
-		w.relay.sendRaw(records)
+		w.owner.sendRaw(records)
 	}
 	return len(records), nil
 }
 
 // SetWriteDeadline is for crypto/tls, which expires the deadline after its last alert and so would lose the backlog.
 func (w *Wire) SetWriteDeadline(at time.Time) error {
-	if w.relay != nil {
+	if w.owner != nil {
 		return nil
 	}
 	return w.Conn.SetWriteDeadline(at)
@@ -73,13 +73,13 @@ func (w *Wire) cork(on bool) {
 	defer w.mu.Unlock()
 	w.corked = on
 	if !on {
-		w.relay.sendRaw(w.batch.Bytes())
+		w.owner.sendRaw(w.batch.Bytes())
 		w.batch.Reset()
 	}
 }
 
-// cipher is a Conn's TLS layer.
-type cipher struct {
+// tlsLayer is a Conn's TLS layer.
+type tlsLayer struct {
 	tls  *tls.Conn
 	wire *Wire
 
@@ -88,7 +88,7 @@ type cipher struct {
 	failure  error
 }
 
-func (c *cipher) send(data []byte) {
+func (c *tlsLayer) send(data []byte) {
 	if len(data) > maxRecord {
 		c.wire.cork(true)
 		defer c.wire.cork(false)
@@ -97,7 +97,7 @@ func (c *cipher) send(data []byte) {
 }
 
 // Receive decrypts every whole record, and passes the plaintext on in as few pieces as it can.
-func (c *cipher) Receive(records []byte) Next {
+func (c *tlsLayer) Receive(records []byte) Next {
 	buffer := readBuffers.Get().(*[readSize]byte)
 	defer readBuffers.Put(buffer)
 	c.wire.unread = records
@@ -114,7 +114,7 @@ func (c *cipher) Receive(records []byte) Next {
 			next = c.receiver.Receive(buffer[:filled])
 		}
 		switch {
-		case next == Stop, errors.Is(err, starved{}):
+		case next == Stop, errors.Is(err, wouldBlock{}):
 			return next
 		case err != nil:
 			c.failure = err
@@ -123,7 +123,7 @@ func (c *cipher) Receive(records []byte) Next {
 	}
 }
 
-func (c *cipher) serve(r Receiver, serveRaw func(Receiver) error) error {
+func (c *tlsLayer) serve(r Receiver, serveRaw func(Receiver) error) error {
 	c.receiver = r
 	// The login may have left records, or plaintext, inside crypto/tls.
 	if c.Receive(c.wire.unread) != Stop {

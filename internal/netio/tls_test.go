@@ -78,7 +78,7 @@ func TestWhatTheLoginLeftInsideTLSIsServedFirst(t *testing.T) {
 func TestCloseDeliversAnEncryptedBacklog(t *testing.T) {
 	overTLS(t, func(t *testing.T, ours, peer *tls.Conn, _ *dribble) {
 		c := New(ours)
-		clog(t, c)
+		fillSocket(t, c)
 		go c.Close(hang)
 		expectUntilEOF(t, peer, flood())
 	})

@@ -11,11 +11,11 @@ func (p *Pool) SetBudget(maxima [budgetQuotas]int) {
 	for i, n := range maxima {
 		p.quotas[fixedQuotas+i].max = min(n, unlimited)
 	}
-	p.squeezed = p.overBudget()
-	p.wake()
+	p.budgetExceeded = p.overBudgetLocked()
+	p.wakeLocked()
 }
 
-func (p *Pool) overBudget() bool {
+func (p *Pool) overBudgetLocked() bool {
 	return slices.ContainsFunc(p.quotas[fixedQuotas:], func(q membership) bool { return q.freeSoon() < 0 })
 }
 
@@ -26,5 +26,5 @@ func (p *Pool) Demand() int {
 	if p.paused || p.closed {
 		return p.active
 	}
-	return min(max(p.active+p.waiters.len(), p.minSize()), p.limits.Size+p.limits.ReserveSize, p.cap)
+	return min(max(p.active+p.waiters.len(), p.minSizeLocked()), p.limits.Size+p.limits.ReserveSize, p.cap)
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-func budgeted(t *testing.T, m *Manager, n int) *rig {
-	r := newRig(t, m, Limits{Size: 10, Budget: [3]string{"server", "role", "database"}})
+func budgeted(t *testing.T, m *Manager, n int) *testPool {
+	r := newTestPool(t, m, Limits{Size: 10, Budget: [3]string{"server", "role", "database"}})
 	r.SetBudget([3]int{n, unlimited, unlimited})
 	return r
 }

@@ -7,7 +7,7 @@ import (
 
 func TestACapHoldsEvenTheReserveBackUntilItIsLifted(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 2, ReserveSize: 1, ReserveTimeout: time.Second})
+		r := newTestPool(t, m, Limits{Size: 2, ReserveSize: 1, ReserveTimeout: time.Second})
 		r.SetCap(0)
 		r.queue(0, 0, 0, 0)
 		for _, step := range []struct{ cap, active int }{{0, 0}, {1, 1}, {2, 2}, {Uncapped, 3}} {
@@ -20,7 +20,7 @@ func TestACapHoldsEvenTheReserveBackUntilItIsLifted(t *testing.T) {
 
 func TestALoweredCapRetiresOnlyTheExcessAndOnlyWhenUnused(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 4})
+		r := newTestPool(t, m, Limits{Size: 4})
 		s := r.hold(4)
 		release(s[0])
 		r.SetCap(1)

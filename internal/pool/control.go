@@ -17,8 +17,8 @@ func (p *Pool) SetLimits(l Limits) {
 		return
 	}
 	p.limits = l.normalized()
-	p.joinQuotas()
-	p.wake()
+	p.joinQuotasLocked()
+	p.wakeLocked()
 }
 
 // Uncapped lifts a cap.
@@ -33,7 +33,7 @@ func (p *Pool) SetCap(n int) {
 	defer p.mu.Unlock()
 	if n != p.cap {
 		p.cap = n
-		p.wake()
+		p.wakeLocked()
 	}
 }
 
@@ -42,7 +42,7 @@ func (p *Pool) KeepWarm(warm bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.warm != warm && p.limits.MinSize > 0 {
-		p.wake()
+		p.wakeLocked()
 	}
 	p.warm = warm
 }
@@ -51,9 +51,9 @@ func (p *Pool) KeepWarm(warm bool) {
 // is unused. Waiters stay queued, and can still time out.
 func (p *Pool) Pause() {
 	p.mu.Lock()
-	defer p.unlock()
+	defer p.unlockAndRetire()
 	p.paused = true
-	p.startOver()
+	p.resetLocked()
 }
 
 // Resume undoes Pause.
@@ -61,47 +61,47 @@ func (p *Pool) Resume() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.paused = false
-	p.wake()
+	p.wakeLocked()
 }
 
 // Reconnect retires each present connection as soon as it is unused, and
 // cancels the dials under way.
 func (p *Pool) Reconnect(reason string) {
 	p.mu.Lock()
-	defer p.unlock()
+	defer p.unlockAndRetire()
 	p.generation++
-	p.renewed = false
-	p.staleReason = cmp.Or(reason, "reconnect requested")
-	p.startOver()
+	p.generationConnected = false
+	p.reconnectReason = cmp.Or(reason, "reconnect requested")
+	p.resetLocked()
 }
 
 // Close refuses present and future waiters with ErrClosed, and retires each
 // connection as soon as it is unused. It does not wait; Drained does.
 func (p *Pool) Close() {
 	p.mu.Lock()
-	defer p.unlock()
+	defer p.unlockAndRetire()
 	p.closed = true
-	p.refuseAll(ErrClosed)
-	p.startOver()
+	p.refuseAllLocked(ErrClosed)
+	p.resetLocked()
 }
 
-// startOver drops the idle connections, the dials and their past failures. The
+// resetLocked drops the idle connections, the dials and their past failures. The
 // caller has just made every connection unwanted.
-func (p *Pool) startOver() {
+func (p *Pool) resetLocked() {
 	for p.idle.len > 0 {
 		s := p.idle.oldest.item
-		p.retire(s, p.unwanted(s))
+		p.retireLocked(s, p.closeReasonLocked(s))
 	}
 	p.cancelDials()
 	p.dialCtx, p.cancelDials = context.WithCancel(context.Background())
 	p.backoff = noBackoff()
-	p.wake()
+	p.wakeLocked()
 }
 
 // Drained waits until the pool has no connections and no dials.
 func (p *Pool) Drained(ctx context.Context) error {
 	p.mu.Lock()
-	if p.total() == 0 {
+	if p.totalLocked() == 0 {
 		p.mu.Unlock()
 		return nil
 	}

@@ -18,42 +18,42 @@ type Dialer interface {
 }
 
 const (
-	maxDials   = 8 // at once, for each pool
-	firstRetry = 20 * time.Millisecond
-	lastRetry  = 200 * time.Millisecond
-	warmRetry  = 2 * time.Second // for MinSize alone, when nobody waits
-	// stalled is how long a queue may stand still before its pool's connections
+	maxDials       = 8 // at once, for each pool
+	minBackoff     = 20 * time.Millisecond
+	maxBackoff     = 200 * time.Millisecond
+	minSizeBackoff = 2 * time.Second // for MinSize alone, when nobody waits
+	// stallTimeout is how long a queue may stand still before its pool's connections
 	// no longer count as serving it. Sessions can hold them for days.
-	stalled = time.Second
+	stallTimeout = time.Second
 )
 
 var errDiedAtOnce = errors.New("the server closed the connection right after login")
 
 // backoff is what a pool remembers of the dials that failed since one last worked.
 type backoff struct {
-	err             error
-	delay           time.Duration
-	probing         bool    // the one dial allowed while err is set is under way
-	retryAt, warmAt Instant // no dial before then: for waiters, for MinSize
+	err                     error
+	delay                   time.Duration
+	probing                 bool    // the one dial allowed while err is set is under way
+	retryAt, minSizeRetryAt Instant // no dial before then: for waiters, for MinSize
 }
 
-func noBackoff() backoff { return backoff{retryAt: longAgo, warmAt: longAgo} }
+func noBackoff() backoff { return backoff{retryAt: longAgo, minSizeRetryAt: longAgo} }
 
-// minSize is the number of connections to keep without demand.
-func (p *Pool) minSize() int {
+// minSizeLocked is the number of connections to keep without demand.
+func (p *Pool) minSizeLocked() int {
 	if !p.warm {
 		return 0
 	}
 	return p.limits.MinSize
 }
 
-// dialsWanted returns how many dials should start now, quotas aside.
-func (p *Pool) dialsWanted(now Instant) int {
+// dialsWantedLocked returns how many dials should start now, quotas aside.
+func (p *Pool) dialsWantedLocked(now Instant) int {
 	size := p.limits.Size
 	if now-p.waiters.oldestSince(now) >= p.limits.ReserveTimeout {
 		size += p.limits.ReserveSize
 	}
-	room := min(min(size, p.cap)-p.total(), maxDials-p.dialing)
+	room := min(min(size, p.cap)-p.totalLocked(), maxDials-p.dialing)
 	if room <= 0 || p.paused || p.closed || p.backoff.probing || now < p.backoff.retryAt {
 		return 0
 	}
@@ -61,36 +61,36 @@ func (p *Pool) dialsWanted(now Instant) int {
 		room = 1
 	}
 	need := p.waiters.len()
-	if now >= p.backoff.warmAt {
-		need = max(need, p.minSize()-p.live())
+	if now >= p.backoff.minSizeRetryAt {
+		need = max(need, p.minSizeLocked()-p.liveLocked())
 	}
 	return max(0, min(need-p.dialing, room))
 }
 
-// attempt is what was true when a dial started.
-type attempt struct {
+// dialAttempt is what was true when a dial started.
+type dialAttempt struct {
 	ctx        context.Context // ends if the pool starts over
 	timeout    time.Duration
 	generation uint64
 	probe      bool
 }
 
-// startDials starts at most n dials. Only the manager calls it, so the room
+// startDialsLocked starts at most n dials. Only the manager calls it, so the room
 // that it has just seen in the quotas is still there.
-func (p *Pool) startDials(n int, now Instant) {
+func (p *Pool) startDialsLocked(n int, now Instant) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for range min(n, p.dialsWanted(now)) {
-		a := attempt{p.dialCtx, p.limits.ConnectTimeout, p.generation, p.backoff.err != nil}
+	for range min(n, p.dialsWantedLocked(now)) {
+		a := dialAttempt{p.dialCtx, p.limits.ConnectTimeout, p.generation, p.backoff.err != nil}
 		p.backoff.probing = a.probe
 		p.dialing++
-		p.charge(1, 1)
+		p.chargeLocked(1, 1)
 		p.manager.running.Go(func() { p.dial(a) })
 	}
 }
 
 // dial is one dial's goroutine. A panic in a callback counts as a permanent failure, so that the waiters are told.
-func (p *Pool) dial(a attempt) {
+func (p *Pool) dial(a dialAttempt) {
 	var s *Slot
 	var err error
 	var temporary bool
@@ -104,17 +104,17 @@ func (p *Pool) dial(a attempt) {
 			return
 		}
 		now := Now()
-		s = &Slot{Conn: conn, pool: p, generation: a.generation, born: now, idleSince: now, state: starting}
+		s = &Slot{Conn: conn, pool: p, generation: a.generation, connectedAt: now, idleSince: now, state: starting}
 		conn.Start(s)
 	})
 	if failure := cmp.Or(panicked, err); failure != nil {
 		p.mu.Lock()
-		defer p.unlock()
+		defer p.unlockAndRetire()
 		if s != nil { // Start has panicked, so the owner may never call Gone.
-			s.state, s.reason = gone, reasonPanic
+			s.state, s.retireReason = gone, reasonPanic
 			p.retired = append(p.retired, s)
 		}
-		p.dialFailed(a, failure, temporary)
+		p.dialFailedLocked(a, failure, temporary)
 		return
 	}
 	if w := p.admit(a, s); w != nil {
@@ -126,56 +126,56 @@ func (p *Pool) dial(a attempt) {
 func (p *Pool) grant(w Waiter, s *Slot) {
 	if err := panics.Catch(p.manager.log, func() { w.Grant(s) }); err != nil {
 		p.mu.Lock()
-		defer p.unlock()
+		defer p.unlockAndRetire()
 		if s.state == active || s.state == idle {
-			p.retire(s, reasonPanic)
+			p.retireLocked(s, reasonPanic)
 		}
 		go p.refuse(w, err)
 	}
 }
 
 // admit turns a dial into a live slot, and returns the waiter that it goes to, if any.
-func (p *Pool) admit(a attempt, s *Slot) Waiter {
+func (p *Pool) admit(a dialAttempt, s *Slot) Waiter {
 	p.mu.Lock()
-	defer p.unlock()
+	defer p.unlockAndRetire()
 	if s.state == gone {
-		p.dialFailed(a, errDiedAtOnce, true)
+		p.dialFailedLocked(a, errDiedAtOnce, true)
 		return nil
 	}
 	if a.ctx.Err() == nil {
 		p.backoff = noBackoff()
 	}
-	p.renewed = p.renewed || a.generation == p.generation
+	p.generationConnected = p.generationConnected || a.generation == p.generation
 	p.dialing--
 	p.active++
 	s.state = active
-	p.wake()
-	if reason := p.unwanted(s); reason != "" {
-		p.retire(s, reason)
+	p.wakeLocked()
+	if reason := p.closeReasonLocked(s); reason != "" {
+		p.retireLocked(s, reason)
 		return nil
 	}
-	return p.offer(s, s.born)
+	return p.offerLocked(s, s.connectedAt)
 }
 
-func (p *Pool) dialFailed(a attempt, err error, temporary bool) {
+func (p *Pool) dialFailedLocked(a dialAttempt, err error, temporary bool) {
 	p.dialing--
-	p.vacate(1)
+	p.freePlaceLocked(1)
 	if a.ctx.Err() != nil {
 		return // abandoned, so it says nothing about the present server
 	}
 	now, b := Now(), &p.backoff
 	if a.probe || b.err == nil { // dials that fail together count once
-		b.delay = min(max(2*b.delay, firstRetry), p.limits.MaxBackoff)
+		b.delay = min(max(2*b.delay, minBackoff), p.limits.MaxBackoff)
 		b.probing = false
 	}
 	switch {
 	case temporary:
-	case p.active > 0 && p.renewed && now-max(p.lastOffer, p.waiters.oldestSince(now)) < stalled:
+	case p.active > 0 && p.generationConnected && now-max(p.lastOffer, p.waiters.oldestSince(now)) < stallTimeout:
 		b.delay = p.limits.MaxBackoff
 	default:
-		p.refuseAll(err)
-		b.delay = firstRetry // the next waiter should hear its own answer at once too
+		p.refuseAllLocked(err)
+		b.delay = minBackoff // the next waiter should hear its own answer at once too
 	}
 	b.err = err
-	b.retryAt, b.warmAt = now+b.delay, now+warmRetry
+	b.retryAt, b.minSizeRetryAt = now+b.delay, now+minSizeBackoff
 }

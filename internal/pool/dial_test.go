@@ -9,7 +9,7 @@ import (
 
 func TestDialsAreParallelBoundedAndOnlyForUncoveredWaiters(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 20})
+		r := newTestPool(t, m, Limits{Size: 20})
 		r.set(func() { r.dialTime = time.Second })
 		for range 11 {
 			r.ask()
@@ -22,7 +22,7 @@ func TestDialsAreParallelBoundedAndOnlyForUncoveredWaiters(t *testing.T) {
 
 func TestAClosingConnectionStillCounts(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 1})
+		r := newTestPool(t, m, Limits{Size: 1})
 		r.set(func() { r.closeTime = time.Second })
 		release(r.hold(1)...)
 		r.Reconnect("")
@@ -34,20 +34,20 @@ func TestAClosingConnectionStillCounts(t *testing.T) {
 }
 
 func TestTemporaryFailuresAreProbedUntilTheServerIsBack(t *testing.T) {
-	for name, fail := range map[string]func(*rig){
-		"refused":       func(r *rig) { r.err = errTemporary },
-		"dies at start": func(r *rig) { r.dieAtStart = true },
+	for name, fail := range map[string]func(*testPool){
+		"refused":       func(r *testPool) { r.err = errTemporary },
+		"dies at start": func(r *testPool) { r.dieAtStart = true },
 	} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(t *testing.T, m *Manager) {
-				r := newRig(t, m, Limits{})
+				r := newTestPool(t, m, Limits{})
 				r.set(func() { fail(r) })
 				for range 20 {
 					r.ask()
 				}
 				advance(time.Second)
 				before := r.dialCount()
-				advance(10 * lastRetry)
+				advance(10 * maxBackoff)
 				equal(t, "probes", r.dialCount()-before, 10)
 				r.set(func() { r.err, r.dieAtStart = nil, false })
 				advance(250 * ms)
@@ -59,7 +59,7 @@ func TestTemporaryFailuresAreProbedUntilTheServerIsBack(t *testing.T) {
 
 func TestATimedOutDialIsRetriedAndNamedInTheWaitTimeout(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{ConnectTimeout: time.Second, WaitTimeout: 2500 * ms})
+		r := newTestPool(t, m, Limits{ConnectTimeout: time.Second, WaitTimeout: 2500 * ms})
 		r.set(func() { r.dialTime = time.Hour })
 		var e *WaitTimeout
 		equal(t, "is a WaitTimeout", errors.As((<-r.ask().answers).err, &e), true)
@@ -70,19 +70,19 @@ func TestATimedOutDialIsRetriedAndNamedInTheWaitTimeout(t *testing.T) {
 
 func TestAPermanentFailureRefusesWaitersAtOnce(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{})
+		r := newTestPool(t, m, Limits{})
 		r.set(func() { r.err = errPermanent })
 		equal(t, "refusal", r.ask().answer().err, errPermanent)
 		r.set(func() { r.err = nil })
 		r.ask()
-		advance(firstRetry)
+		advance(minBackoff)
 		r.expect(Snapshot{Active: 1})
 	})
 }
 
 func TestAPermanentFailureSparesAQueueThatStillMoves(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{})
+		r := newTestPool(t, m, Limits{})
 		s := r.hold(1)[0]
 		r.set(func() { r.err = errPermanent })
 		for range 10 {
@@ -92,14 +92,14 @@ func TestAPermanentFailureSparesAQueueThatStillMoves(t *testing.T) {
 			equal(t, "answer", c.answer(), answer{slot: s})
 		}
 		c := r.ask()
-		advance(stalled + lastRetry)
+		advance(stallTimeout + maxBackoff)
 		equal(t, "once the queue stands still", c.answer().err, errPermanent)
 	})
 }
 
-func TestStaleConnectionsDoNotHoldBackAPermanentFailure(t *testing.T) {
+func TestCloseNeededBackendsDoNotHoldBackAPermanentFailure(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{})
+		r := newTestPool(t, m, Limits{})
 		r.hold(1)
 		r.Reconnect("")
 		r.set(func() { r.err = errPermanent })
@@ -110,10 +110,10 @@ func TestStaleConnectionsDoNotHoldBackAPermanentFailure(t *testing.T) {
 
 func TestMinSizeDialsBackOffForLongerButDoNotDelayAWaiter(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{MinSize: 1})
+		r := newTestPool(t, m, Limits{MinSize: 1})
 		r.set(func() { r.err = errPermanent })
 		r.KeepWarm(true)
-		advance(3*warmRetry + warmRetry/2)
+		advance(3*minSizeBackoff + minSizeBackoff/2)
 		equal(t, "dials", r.dialCount(), 4)
 		r.set(func() { r.err = nil })
 		r.ask()

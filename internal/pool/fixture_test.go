@@ -42,8 +42,8 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-// rig is a pool and its dialer.
-type rig struct {
+// testPool is a pool and its dialer.
+type testPool struct {
 	*Pool
 	t *testing.T
 
@@ -55,25 +55,25 @@ type rig struct {
 	reasons             map[string]int
 }
 
-// newRig turns Lifetime off unless the test sets it.
-func newRig(t *testing.T, m *Manager, l Limits) *rig {
+// newTestPool turns Lifetime off unless the test sets it.
+func newTestPool(t *testing.T, m *Manager, l Limits) *testPool {
 	if l.Lifetime == 0 {
 		l.Lifetime = -1
 	}
-	r := &rig{t: t, reasons: map[string]int{}}
+	r := &testPool{t: t, reasons: map[string]int{}}
 	r.Pool = m.NewPool(l, r)
 	return r
 }
 
-func (r *rig) set(change func()) {
+func (r *testPool) set(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change()
 }
 
-func (r *rig) Temporary(err error) bool { return errors.Is(err, errTemporary) }
+func (r *testPool) Temporary(err error) bool { return errors.Is(err, errTemporary) }
 
-func (r *rig) Dial(ctx context.Context) (Conn, error) {
+func (r *testPool) Dial(ctx context.Context) (Conn, error) {
 	r.mu.Lock()
 	r.dials++
 	err, wait, c := r.err, r.dialTime, &fakeConn{rig: r, closeTime: r.closeTime, die: r.dieAtStart}
@@ -88,19 +88,19 @@ func (r *rig) Dial(ctx context.Context) (Conn, error) {
 	return c, err
 }
 
-func (r *rig) dialCount() (n int) {
+func (r *testPool) dialCount() (n int) {
 	synctest.Wait()
 	r.set(func() { n = r.dials })
 	return n
 }
 
-func (r *rig) retiredFor(reason string) (n int) {
+func (r *testPool) retiredFor(reason string) (n int) {
 	synctest.Wait()
 	r.set(func() { n = r.reasons[reason] })
 	return n
 }
 
-func (r *rig) expect(want Snapshot) {
+func (r *testPool) expect(want Snapshot) {
 	r.t.Helper()
 	synctest.Wait()
 	got := r.Snapshot()
@@ -109,7 +109,7 @@ func (r *rig) expect(want Snapshot) {
 }
 
 type fakeConn struct {
-	rig       *rig
+	rig       *testPool
 	slot      *Slot
 	closeTime time.Duration
 	die       bool
@@ -160,7 +160,7 @@ func (c *client) answer() answer {
 	}
 }
 
-func (r *rig) ask() *client {
+func (r *testPool) ask() *client {
 	c := newClient()
 	if s := r.Wait(&c.Ticket, Now()); s != nil {
 		c.Grant(s)
@@ -169,7 +169,7 @@ func (r *rig) ask() *client {
 }
 
 // hold borrows n slots.
-func (r *rig) hold(n int) []*Slot {
+func (r *testPool) hold(n int) []*Slot {
 	r.t.Helper()
 	slots := make([]*Slot, n)
 	for i := range slots {

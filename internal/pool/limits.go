@@ -55,8 +55,8 @@ func (l Limits) normalized() Limits {
 			*d = forever
 		}
 	}
-	if l.MaxBackoff <= 0 || l.MaxBackoff > lastRetry {
-		l.MaxBackoff = lastRetry
+	if l.MaxBackoff <= 0 || l.MaxBackoff > maxBackoff {
+		l.MaxBackoff = maxBackoff
 	}
 	if l.Lifetime < 0 {
 		l.Lifetime = forever

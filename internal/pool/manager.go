@@ -18,17 +18,17 @@ type Manager struct {
 	contended atomic.Bool    // some quota may have a claim
 
 	// mu guards everything below, and the members of groups.
-	mu     sync.Mutex
-	pools  []*Pool
-	groups map[quotaKey]*group
-	ledger ledger // of the latest pass
-	closed bool
+	mu         sync.Mutex
+	pools      []*Pool
+	groups     map[quotaKey]*quotaGroup
+	allocation allocation // of the latest pass
+	closed     bool
 }
 
 // NewManager starts a manager, which runs until Close.
 func NewManager(log *zap.Logger) *Manager {
 	ctx, stop := context.WithCancel(context.Background())
-	m := &Manager{log: log, wakeup: make(chan struct{}, 1), stop: stop, groups: map[quotaKey]*group{}}
+	m := &Manager{log: log, wakeup: make(chan struct{}, 1), stop: stop, groups: map[quotaKey]*quotaGroup{}}
 	m.running.Go(func() { m.run(ctx) })
 	return m
 }
@@ -58,8 +58,8 @@ func (m *Manager) NewPool(l Limits, d Dialer) *Pool {
 	defer p.mu.Unlock()
 	p.closed = m.closed
 	m.pools = append(m.pools, p)
-	p.joinQuotas()
-	p.wake()
+	p.joinQuotasLocked()
+	p.wakeLocked()
 	return p
 }
 
@@ -101,8 +101,8 @@ func (m *Manager) pass() Instant {
 	var demands []demand
 	remaining := m.pools[:0]
 	for _, p := range m.pools {
-		if p.lacksQuota || Instant(p.due.Load()) <= now {
-			d, finished := p.visit(now)
+		if p.lacksQuota || Instant(p.nextPoll.Load()) <= now {
+			d, finished := p.pollLocked(now)
 			if finished {
 				continue
 			}
@@ -114,12 +114,12 @@ func (m *Manager) pass() Instant {
 	}
 	clear(m.pools[len(remaining):])
 	m.pools = remaining
-	m.ledger = allot(demands, m.ledger, now)
-	m.contended.Store(len(m.ledger) > 0)
+	m.allocation = allocateLocked(demands, m.allocation, now)
+	m.contended.Store(len(m.allocation) > 0)
 
 	next := now + forever
 	for _, p := range m.pools {
-		next = min(next, Instant(p.due.Load()))
+		next = min(next, Instant(p.nextPoll.Load()))
 	}
 	return next
 }

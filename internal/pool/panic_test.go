@@ -15,7 +15,7 @@ import (
 
 // panicker is a dialer whose named callback, or that of one of its connections or clients, panics once.
 type panicker struct {
-	*rig
+	*testPool
 	callback string
 	done     atomic.Bool
 }
@@ -31,13 +31,13 @@ func (p *panicker) Dial(ctx context.Context) (Conn, error) {
 	if p.callback == "Temporary" && !p.done.Load() {
 		return nil, errTemporary
 	}
-	conn, err := p.rig.Dial(ctx)
+	conn, err := p.testPool.Dial(ctx)
 	return panickingConn{conn, p}, err
 }
 
 func (p *panicker) Temporary(err error) bool {
 	p.enter("Temporary")
-	return p.rig.Temporary(err)
+	return p.testPool.Temporary(err)
 }
 
 type panickingConn struct {
@@ -81,8 +81,8 @@ func TestAPanicInACallbackIsLoggedAndFreesThePlace(t *testing.T) {
 			bubble(t, func(t *testing.T, m *Manager) {
 				core, logs := observer.New(zap.ErrorLevel)
 				m.log = zap.New(core)
-				r := newRig(t, m, Limits{Size: 1, IdleTimeout: time.Second, Database: Quota{"db", 1}})
-				p := &panicker{rig: r, callback: callback}
+				r := newTestPool(t, m, Limits{Size: 1, IdleTimeout: time.Second, Database: Quota{"db", 1}})
+				p := &panicker{testPool: r, callback: callback}
 				r.dialer = p
 				if callback == "Refuse" {
 					r.set(func() { r.err = errPermanent })

@@ -18,8 +18,8 @@ type Pool struct {
 	manager *Manager
 	dialer  Dialer
 
-	// due is the Instant of the manager's next visit. Written under mu.
-	due atomic.Int64
+	// nextPoll is the Instant of the manager's next visit. Written under mu.
+	nextPoll atomic.Int64
 	// lacksQuota makes the manager visit on every pass. Guarded by Manager.mu.
 	lacksQuota bool
 	// limits and quotas are written under both Manager.mu and mu; either lock may read them.
@@ -36,13 +36,13 @@ type Pool struct {
 	cap                      int // see SetCap
 	warm, paused, closed     bool
 	throttled                bool // the manager is polling for quota, so Wait need not wake it
-	squeezed                 bool // the budget was exceeded at the latest look, so Release must check it
+	budgetExceeded           bool // the budget was exceeded at the latest look, so Release must check it
 
-	generation  uint64 // slots of an earlier one are stale
-	renewed     bool   // a connection of this generation has opened
-	staleReason string
-	lastOffer   Instant // when a slot was last released or dialled
-	lastExpiry  Instant // when Release last retired a slot for its age
+	generation          uint64 // slots of an earlier one are stale
+	generationConnected bool   // a connection of this generation has opened
+	reconnectReason     string
+	lastOffer           Instant // when a slot was last released or dialled
+	lastExpiry          Instant // when Release last retired a slot for its age
 
 	dialCtx     context.Context
 	cancelDials context.CancelFunc
@@ -62,20 +62,20 @@ func (p *Pool) Take(prefer *Slot, tag uint64) *Slot {
 		return nil
 	}
 	if p.limits.RoundRobin {
-		return p.lend(p.idle.oldest.item)
+		return p.lendLocked(p.idle.oldest.item)
 	}
 	if prefer != nil && prefer.pool == p && prefer.state == idle && prefer.Tag == tag {
-		return p.lend(prefer)
+		return p.lendLocked(prefer)
 	}
 	for n, i := p.idle.newest, 0; n != nil && i < tagSearch; n, i = n.older, i+1 {
 		if n.item.Tag == tag {
-			return p.lend(n.item)
+			return p.lendLocked(n.item)
 		}
 	}
-	return p.lend(p.idle.newest.item)
+	return p.lendLocked(p.idle.newest.item)
 }
 
-func (p *Pool) lend(s *Slot) *Slot {
+func (p *Pool) lendLocked(s *Slot) *Slot {
 	p.idle.remove(&s.node)
 	s.state = active
 	p.active++
@@ -90,7 +90,7 @@ func (p *Pool) Exhausted() bool {
 	if p.idle.len > 0 {
 		return false
 	}
-	return p.paused || p.closed || p.total() >= p.limits.Size ||
+	return p.paused || p.closed || p.totalLocked() >= p.limits.Size ||
 		slices.ContainsFunc(p.quotas[:], func(q membership) bool { return q.free() <= 0 })
 }
 
@@ -114,27 +114,27 @@ func (p *Pool) Snapshot() Snapshot {
 	}
 }
 
-// live counts the connections that can serve.
-func (p *Pool) live() int { return p.idle.len + p.active }
+// liveLocked counts the connections that can serve.
+func (p *Pool) liveLocked() int { return p.idle.len + p.active }
 
-// total counts everything that limits apply to.
-func (p *Pool) total() int { return p.live() + p.dialing + p.closing }
+// totalLocked counts everything that limits apply to.
+func (p *Pool) totalLocked() int { return p.liveLocked() + p.dialing + p.closing }
 
-// unlock releases mu, then tells the owners of the slots retired under it.
-func (p *Pool) unlock() {
+// unlockAndRetire releases mu, then tells the owners of the slots retired under it.
+func (p *Pool) unlockAndRetire() {
 	retired := p.retired
 	p.retired = nil
 	p.mu.Unlock()
 	for _, s := range retired {
-		if panics.Catch(p.manager.log, func() { s.Conn.Retire(s.reason) }) != nil {
+		if panics.Catch(p.manager.log, func() { s.Conn.Retire(s.retireReason) }) != nil {
 			s.Gone() // The owner may never say so, and the place must not be lost.
 		}
 	}
 }
 
-// wake asks the manager for a visit now. The caller holds mu.
-func (p *Pool) wake() {
-	p.due.Store(int64(longAgo))
+// wakeLocked asks the manager for a visit now. The caller holds mu.
+func (p *Pool) wakeLocked() {
+	p.nextPoll.Store(int64(longAgo))
 	select {
 	case p.manager.wakeup <- struct{}{}:
 	default:

@@ -12,7 +12,7 @@ import (
 
 func TestTakePrefersTheGivenSlotThenTheTagThenTheMostRecent(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r, other := newRig(t, m, Limits{}), newRig(t, m, Limits{})
+		r, other := newTestPool(t, m, Limits{}), newTestPool(t, m, Limits{})
 		s, foreign := r.hold(5), other.hold(1)[0]
 		s[0].Tag, s[1].Tag, s[2].Tag, foreign.Tag = 7, 7, 7, 7
 		release(append(s, foreign)...)
@@ -27,7 +27,7 @@ func TestTakePrefersTheGivenSlotThenTheTagThenTheMostRecent(t *testing.T) {
 
 func TestWaitersAreServedInOrder(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 1})
+		r := newTestPool(t, m, Limits{Size: 1})
 		equal(t, "exhausted with room", r.Exhausted(), false)
 		s := r.hold(1)[0]
 		equal(t, "exhausted", r.Exhausted(), true)
@@ -48,7 +48,7 @@ func TestWaitersAreServedInOrder(t *testing.T) {
 
 func TestADeadConnectionFreesItsPlace(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 1})
+		r := newTestPool(t, m, Limits{Size: 1})
 		s, c := r.hold(1)[0], r.ask()
 		s.Gone()
 		equal(t, "release after Gone", s.Release(Now()), nil)
@@ -63,7 +63,7 @@ func TestADeadConnectionFreesItsPlace(t *testing.T) {
 func TestWaitTimeoutIsPunctual(t *testing.T) {
 	for _, timeout := range []time.Duration{ms, 70 * ms, 2 * time.Minute} {
 		bubble(t, func(t *testing.T, m *Manager) {
-			r := newRig(t, m, Limits{Size: 1, WaitTimeout: timeout})
+			r := newTestPool(t, m, Limits{Size: 1, WaitTimeout: timeout})
 			r.hold(1)
 			for i := range 20 {
 				advance(time.Duration(i) * 13 * ms)
@@ -71,7 +71,7 @@ func TestWaitTimeoutIsPunctual(t *testing.T) {
 				start := Now()
 				equal(t, "is a WaitTimeout", errors.As((<-r.ask().answers).err, &e), true)
 				equal(t, "waited", e.Waited, Now()-start)
-				if e.Waited < timeout || e.Waited > timeout+pollInterval {
+				if e.Waited < timeout || e.Waited > timeout+minPollInterval {
 					t.Fatalf("a timeout of %v fired after %v", timeout, e.Waited)
 				}
 			}
@@ -81,21 +81,21 @@ func TestWaitTimeoutIsPunctual(t *testing.T) {
 
 func TestReserveOpensOnlyAfterItsTimeout(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 1, ReserveSize: 1, ReserveTimeout: time.Second})
+		r := newTestPool(t, m, Limits{Size: 1, ReserveSize: 1, ReserveTimeout: time.Second})
 		r.hold(1)
 		advance(123 * ms)
 		r.ask()
 		r.ask()
 		advance(999 * ms)
 		r.expect(Snapshot{Active: 1, Waiting: 2})
-		advance(pollInterval)
+		advance(minPollInterval)
 		r.expect(Snapshot{Active: 2, Waiting: 1})
 	})
 }
 
 func TestLifetimeRetiresOnlyUnusedConnections(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Lifetime: time.Minute})
+		r := newTestPool(t, m, Limits{Lifetime: time.Minute})
 		s := r.hold(3)
 		release(s[0])
 		advance(time.Minute - ms)
@@ -114,7 +114,7 @@ func TestLifetimeRetiresOnlyUnusedConnections(t *testing.T) {
 
 func TestZeroLifetimeUsesEachConnectionOnce(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{})
+		r := newTestPool(t, m, Limits{})
 		r.SetLimits(Limits{MinSize: 1})
 		r.KeepWarm(true)
 		advance(time.Minute)
@@ -126,7 +126,7 @@ func TestZeroLifetimeUsesEachConnectionOnce(t *testing.T) {
 
 func TestIdleTimeoutSparesMinSizeWhileWarm(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 5, MinSize: 2, IdleTimeout: time.Minute})
+		r := newTestPool(t, m, Limits{Size: 5, MinSize: 2, IdleTimeout: time.Minute})
 		r.expect(Snapshot{})
 		r.KeepWarm(true)
 		r.expect(Snapshot{Idle: 2})
@@ -142,7 +142,7 @@ func TestIdleTimeoutSparesMinSizeWhileWarm(t *testing.T) {
 
 func TestResizingAppliesAtOnce(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 4})
+		r := newTestPool(t, m, Limits{Size: 4})
 		s := r.hold(4)
 		release(s[0])
 		r.SetLimits(Limits{Size: 1, Lifetime: -1})
@@ -159,7 +159,7 @@ func TestResizingAppliesAtOnce(t *testing.T) {
 
 func TestPauseDrainsThePoolAndKeepsItsWaiters(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{})
+		r := newTestPool(t, m, Limits{})
 		s := r.hold(2)
 		release(s[0])
 		r.Pause()
@@ -178,7 +178,7 @@ func TestPauseDrainsThePoolAndKeepsItsWaiters(t *testing.T) {
 
 func TestReconnectReplacesConnectionsAndDials(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{})
+		r := newTestPool(t, m, Limits{})
 		old := r.hold(1)[0]
 		r.set(func() { r.dialTime = time.Hour })
 		c := r.ask()
@@ -194,7 +194,7 @@ func TestReconnectReplacesConnectionsAndDials(t *testing.T) {
 
 func TestClosingAnswersEveryWaiter(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 1})
+		r := newTestPool(t, m, Limits{Size: 1})
 		s, c := r.hold(1)[0], r.ask()
 		r.Close()
 		equal(t, "queued before", c.answer().err, ErrClosed)
@@ -208,7 +208,7 @@ func TestClosingAnswersEveryWaiter(t *testing.T) {
 }
 
 // hotPath returns one query's use of a full pool, without and with a queue.
-func hotPath(tb testing.TB, r *rig, s *Slot) func() {
+func hotPath(tb testing.TB, r *testPool, s *Slot) func() {
 	c, now := newClient(), Now()
 	return func() {
 		if r.Wait(&c.Ticket, now) != nil || s.Release(now) == nil || s.Release(now) != nil || r.Take(s, 0) != s {
@@ -219,21 +219,21 @@ func hotPath(tb testing.TB, r *rig, s *Slot) func() {
 
 func TestHotPathNeitherAllocatesNorWakesTheManager(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 1, WaitTimeout: 30 * ms, Lifetime: time.Hour, Database: Quota{"db", 1}})
+		r := newTestPool(t, m, Limits{Size: 1, WaitTimeout: 30 * ms, Lifetime: time.Hour, Database: Quota{"db", 1}})
 		query := hotPath(t, r, r.hold(1)[0])
 		synctest.Wait()
 		m.mu.Lock() // a woken manager cannot hide it by planning its next visit
 		defer m.mu.Unlock()
-		due := r.due.Load()
+		due := r.nextPoll.Load()
 		equal(t, "allocations", testing.AllocsPerRun(1000, query), 0)
-		equal(t, "next visit", r.due.Load(), due)
+		equal(t, "next visit", r.nextPoll.Load(), due)
 	})
 }
 
 func BenchmarkHotPath(b *testing.B) {
 	m := NewManager(zap.NewNop())
 	defer m.Close()
-	r := newRig(nil, m, Limits{Size: 1})
+	r := newTestPool(nil, m, Limits{Size: 1})
 	query := hotPath(b, r, (<-r.ask().answers).slot)
 	b.ReportAllocs()
 	for b.Loop() {

@@ -16,21 +16,21 @@ type quotaKey struct {
 	name string
 }
 
-// group is the pools that share one quota. Its counts are atomic so that pools
+// quotaGroup is the pools that share one quota. Its counts are atomic so that pools
 // need no common lock: anyone may lower them, but only the holder of Manager.mu
 // raises them.
-type group struct {
+type quotaGroup struct {
 	key     quotaKey
 	members map[*Pool]struct{} // guarded by Manager.mu
 
-	total atomic.Int64 // connections and dials
-	kept  atomic.Int64 // those that have not been retired
-	claim atomic.Pointer[claim]
+	total     atomic.Int64 // connections and dials
+	unretired atomic.Int64 // those that have not been retired
+	claim     atomic.Pointer[claim]
 }
 
 // membership is a pool's place in a group.
 type membership struct {
-	*group
+	*quotaGroup
 	max int
 }
 
@@ -38,56 +38,56 @@ type membership struct {
 func (q membership) free() int { return q.max - int(q.total.Load()) }
 
 // freeSoon is the room once retired connections have closed.
-func (q membership) freeSoon() int { return q.max - int(q.kept.Load()) }
+func (q membership) freeSoon() int { return q.max - int(q.unretired.Load()) }
 
-func (g *group) add(total, kept int) {
+func (g *quotaGroup) add(total, unretired int) {
 	g.total.Add(int64(total))
-	g.kept.Add(int64(kept))
+	g.unretired.Add(int64(unretired))
 }
 
-func (p *Pool) charge(total, kept int) {
+func (p *Pool) chargeLocked(total, unretired int) {
 	for _, q := range p.quotas {
-		q.add(total, kept)
+		q.add(total, unretired)
 	}
 }
 
-// joinQuotas moves the pool and its connections to the quotas that its limits
+// joinQuotasLocked moves the pool and its connections to the quotas that its limits
 // name. The caller holds Manager.mu and mu.
-func (p *Pool) joinQuotas() {
-	p.join(databaseQuota, p.limits.Database)
-	p.join(userQuota, p.limits.User)
-	p.join(twinQuota, p.limits.Twin)
+func (p *Pool) joinQuotasLocked() {
+	p.joinQuotaLocked(databaseQuota, p.limits.Database)
+	p.joinQuotaLocked(userQuota, p.limits.User)
+	p.joinQuotaLocked(twinQuota, p.limits.Twin)
 	for i, name := range p.limits.Budget {
 		quota := Quota{name, unlimited}
-		if q := p.quotas[fixedQuotas+i]; q.group != nil {
+		if q := p.quotas[fixedQuotas+i]; q.quotaGroup != nil {
 			quota.Max = q.max
 		}
-		p.join(fixedQuotas+i, quota)
+		p.joinQuotaLocked(fixedQuotas+i, quota)
 	}
 }
 
-// join puts the pool in one quota. It needs both Manager.mu and Pool.mu.
-func (p *Pool) join(kind int, quota Quota) {
+// joinQuotaLocked puts the pool in one quota. It needs both Manager.mu and Pool.mu.
+func (p *Pool) joinQuotaLocked(kind int, quota Quota) {
 	q, key := &p.quotas[kind], quotaKey{kind, quota.Name}
 	q.max = quota.Max
-	if q.group != nil {
+	if q.quotaGroup != nil {
 		if q.key == key {
 			return
 		}
-		p.leave(q.group)
+		p.leaveQuotaLocked(q.quotaGroup)
 	}
-	q.group = p.manager.groups[key]
-	if q.group == nil {
-		q.group = &group{key: key, members: map[*Pool]struct{}{}}
-		p.manager.groups[key] = q.group
+	q.quotaGroup = p.manager.groups[key]
+	if q.quotaGroup == nil {
+		q.quotaGroup = &quotaGroup{key: key, members: map[*Pool]struct{}{}}
+		p.manager.groups[key] = q.quotaGroup
 	}
 	q.members[p] = struct{}{}
-	q.add(p.total(), p.total()-p.closing)
+	q.add(p.totalLocked(), p.totalLocked()-p.closing)
 }
 
-// leave takes the pool out of one quota. It needs both Manager.mu and Pool.mu.
-func (p *Pool) leave(g *group) {
-	g.add(-p.total(), p.closing-p.total())
+// leaveQuotaLocked takes the pool out of one quota. It needs both Manager.mu and Pool.mu.
+func (p *Pool) leaveQuotaLocked(g *quotaGroup) {
+	g.add(-p.totalLocked(), p.closing-p.totalLocked())
 	delete(g.members, p)
 	if len(g.members) == 0 {
 		delete(p.manager.groups, g.key)

@@ -9,7 +9,7 @@ import (
 func TestAWaiterEvictsASiblingsIdleConnection(t *testing.T) {
 	for _, l := range []Limits{{Database: Quota{"q", 2}}, {User: Quota{"q", 2}}, {Twin: Quota{"q", 2}}, {Database: Quota{"q", 2}, User: Quota{"q", 2}}} {
 		bubble(t, func(t *testing.T, m *Manager) {
-			a, b := newRig(t, m, l), newRig(t, m, l)
+			a, b := newTestPool(t, m, l), newTestPool(t, m, l)
 			a.set(func() { a.closeTime = time.Second })
 			release(a.hold(2)...)
 			advance(time.Second)
@@ -28,7 +28,7 @@ func TestAWaiterEvictsASiblingsIdleConnection(t *testing.T) {
 func TestMinSizeEvictsNothingButUsesFreedRoom(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
 		l := Limits{MinSize: 1, Database: Quota{"db", 1}}
-		a, b := newRig(t, m, l), newRig(t, m, l)
+		a, b := newTestPool(t, m, l), newTestPool(t, m, l)
 		release(a.hold(1)...)
 		b.KeepWarm(true)
 		advance(time.Minute)
@@ -40,7 +40,7 @@ func TestMinSizeEvictsNothingButUsesFreedRoom(t *testing.T) {
 
 func TestConnectionsFollowAChangedQuota(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Database: Quota{"db", 0}, User: Quota{"old", 0}})
+		r := newTestPool(t, m, Limits{Database: Quota{"db", 0}, User: Quota{"old", 0}})
 		s := r.hold(3)
 		r.SetLimits(Limits{Lifetime: -1, Database: Quota{"db", 0}, User: Quota{"new", 1}})
 		equal(t, "old user", m.UserConnections("old"), 0)
@@ -53,7 +53,7 @@ func TestConnectionsFollowAChangedQuota(t *testing.T) {
 
 // saturate runs four clients in each pool for ten seconds, each pool starting
 // after the one before, and returns the number of queries in each.
-func saturate(t *testing.T, rigs ...*rig) []int {
+func saturate(t *testing.T, rigs ...*testPool) []int {
 	var wg sync.WaitGroup
 	queries, end := make([]int, len(rigs)), Now()+10*time.Second
 	for i, r := range rigs {
@@ -80,9 +80,9 @@ func saturate(t *testing.T, rigs ...*rig) []int {
 func TestBusySiblingsShareAQuotaWithoutThrashing(t *testing.T) {
 	for _, c := range []struct{ pools, quota, dials int }{{2, 1, 110}, {5, 2, 220}, {2, 4, 10}} {
 		bubble(t, func(t *testing.T, m *Manager) {
-			rigs := make([]*rig, c.pools)
+			rigs := make([]*testPool, c.pools)
 			for i := range rigs {
-				rigs[i] = newRig(t, m, Limits{WaitTimeout: time.Second, Database: Quota{"db", c.quota}})
+				rigs[i] = newTestPool(t, m, Limits{WaitTimeout: time.Second, Database: Quota{"db", c.quota}})
 			}
 			queries, dials := saturate(t, rigs...), 0
 			for i, r := range rigs {
@@ -100,8 +100,8 @@ func TestBusySiblingsShareAQuotaWithoutThrashing(t *testing.T) {
 
 func TestAPoolThatNeedsTwoBusyQuotasDoesNotStarve(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		pool := func(db, user string) *rig {
-			return newRig(t, m, Limits{WaitTimeout: 2 * time.Second, Database: Quota{db, 1}, User: Quota{user, 1}})
+		pool := func(db, user string) *testPool {
+			return newTestPool(t, m, Limits{WaitTimeout: 2 * time.Second, Database: Quota{db, 1}, User: Quota{user, 1}})
 		}
 		for i, n := range saturate(t, pool("a", "y"), pool("b", "x"), pool("a", "x")) {
 			if n < 100 {
@@ -114,9 +114,9 @@ func TestAPoolThatNeedsTwoBusyQuotasDoesNotStarve(t *testing.T) {
 func TestAPoolStuckOnOneQuotaDoesNotBlockTheOther(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
 		db, user := Quota{"db", 1}, Quota{"user", 1}
-		newRig(t, m, Limits{Database: db}).hold(1)
-		newRig(t, m, Limits{Database: db, User: user}).ask()
-		free := newRig(t, m, Limits{Database: Quota{Name: "other"}, User: user, WaitTimeout: time.Second})
+		newTestPool(t, m, Limits{Database: db}).hold(1)
+		newTestPool(t, m, Limits{Database: db, User: user}).ask()
+		free := newTestPool(t, m, Limits{Database: Quota{Name: "other"}, User: user, WaitTimeout: time.Second})
 		if n := saturate(t, free)[0]; n < 1000 {
 			t.Errorf("ran %d queries", n)
 		}

@@ -4,7 +4,7 @@ import "testing"
 
 func TestALifetimeOfZeroEndsOnlyWithAUse(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{})
+		r := newTestPool(t, m, Limits{})
 		r.SetLimits(Limits{Lifetime: 0})
 		s := r.hold(1)[0]
 		s.Return(Now())

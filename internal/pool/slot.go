@@ -44,16 +44,16 @@ type Slot struct {
 	// Tag describes the connection's state for Take. The holder writes it before Release.
 	Tag uint64
 
-	pool       *Pool
-	generation uint64
-	born       Instant
+	pool        *Pool
+	generation  uint64
+	connectedAt Instant
 
 	// Guarded by pool.mu.
-	node      node[Slot]
-	state     state
-	idleSince Instant
-	reason    string // why it was retired; set once
-	condemned string // why it must be, once it is unused
+	node              node[Slot]
+	state             state
+	idleSince         Instant
+	retireReason      string // why it was retired; set once
+	closeNeededReason string // why it must be, once it is unused
 }
 
 // Release gives the slot back. It turns idle, is retired, or passes to the
@@ -67,27 +67,27 @@ func (s *Slot) Return(now Instant) Waiter { return s.release(now, false) }
 func (s *Slot) release(now Instant, used bool) Waiter {
 	p := s.pool
 	p.mu.Lock()
-	defer p.unlock()
+	defer p.unlockAndRetire()
 	if s.state != active {
 		return nil
 	}
-	reason := p.unwanted(s)
+	reason := p.closeReasonLocked(s)
 	switch {
 	case reason != "":
-	case now-s.born >= p.limits.Lifetime && (used || p.limits.Lifetime > 0) && p.mayExpire(now):
+	case now-s.connectedAt >= p.limits.Lifetime && (used || p.limits.Lifetime > 0) && p.mayExpireLocked(now):
 		p.lastExpiry = now
 		reason = reasonLifetime
-	case p.manager.contended.Load() && p.honourClaim(s, now):
+	case p.manager.contended.Load() && p.satisfyClaimLocked(s, now):
 		reason = reasonEvicted
 	default:
-		return p.offer(s, now)
+		return p.offerLocked(s, now)
 	}
-	p.retire(s, reason)
+	p.retireLocked(s, reason)
 	return nil
 }
 
-func (p *Pool) mayExpire(now Instant) bool {
-	gap := min(expiryGap, p.limits.Lifetime/time.Duration(p.live()))
+func (p *Pool) mayExpireLocked(now Instant) bool {
+	gap := min(expiryGap, p.limits.Lifetime/time.Duration(p.liveLocked()))
 	return gap == 0 || now-p.lastExpiry >= gap
 }
 
@@ -104,23 +104,23 @@ func (s *Slot) Gone() {
 		return // a starting slot is its dial's to account for
 	case closing:
 		p.closing--
-		p.vacate(0)
+		p.freePlaceLocked(0)
 	case idle:
 		p.idle.remove(&s.node)
-		p.vacate(1)
+		p.freePlaceLocked(1)
 	case active:
 		p.active--
-		p.vacate(1)
+		p.freePlaceLocked(1)
 	}
 }
 
 // MarkCloseNeeded retires the slot as soon as it is unused.
 func (s *Slot) MarkCloseNeeded(reason string) {
 	s.pool.mu.Lock()
-	defer s.pool.unlock()
-	s.condemned = reason
+	defer s.pool.unlockAndRetire()
+	s.closeNeededReason = reason
 	if s.state == idle {
-		s.pool.retire(s, reason)
+		s.pool.retireLocked(s, reason)
 	}
 }
 
@@ -128,35 +128,35 @@ func (s *Slot) MarkCloseNeeded(reason string) {
 func (s *Slot) CloseNeeded() bool {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
-	return s.generation != s.pool.generation || s.condemned != ""
+	return s.generation != s.pool.generation || s.closeNeededReason != ""
 }
 
 // IdleSince tells the holder when the slot was last released, or dialled.
 func (s *Slot) IdleSince() Instant { return s.idleSince }
 
-// unwanted returns why a live slot must not be lent again, or "".
-func (p *Pool) unwanted(s *Slot) string {
+// closeReasonLocked returns why a live slot must not be lent again, or "".
+func (p *Pool) closeReasonLocked(s *Slot) string {
 	switch {
 	case p.closed:
 		return reasonClosed
 	case p.paused:
 		return reasonPaused
 	case s.generation != p.generation:
-		return p.staleReason
-	case s.condemned != "":
-		return s.condemned
-	case p.live() > min(p.limits.Size+p.limits.ReserveSize, p.cap):
+		return p.reconnectReason
+	case s.closeNeededReason != "":
+		return s.closeNeededReason
+	case p.liveLocked() > min(p.limits.Size+p.limits.ReserveSize, p.cap):
 		return reasonSize
 	case p.quotas[databaseQuota].freeSoon() < 0 || p.quotas[userQuota].freeSoon() < 0:
 		return reasonQuota
-	case p.squeezed && p.overBudget():
+	case p.budgetExceeded && p.overBudgetLocked():
 		return reasonBudget
 	}
 	return ""
 }
 
-// offer passes an active slot to the oldest waiter, or makes it idle.
-func (p *Pool) offer(s *Slot, now Instant) Waiter {
+// offerLocked passes an active slot to the oldest waiter, or makes it idle.
+func (p *Pool) offerLocked(s *Slot, now Instant) Waiter {
 	s.idleSince, p.lastOffer = now, now
 	if p.waiters.len() > 0 {
 		return p.waiters.remove(p.waiters.next())
@@ -167,27 +167,27 @@ func (p *Pool) offer(s *Slot, now Instant) Waiter {
 	return nil
 }
 
-// retire takes an idle or active slot out of service. The caller must release
+// retireLocked takes an idle or active slot out of service. The caller must release
 // mu through unlock.
-func (p *Pool) retire(s *Slot, reason string) {
+func (p *Pool) retireLocked(s *Slot, reason string) {
 	if s.state == idle {
 		p.idle.remove(&s.node)
 	} else {
 		p.active--
 	}
-	s.state, s.reason = closing, reason
+	s.state, s.retireReason = closing, reason
 	p.closing++
-	p.charge(0, -1)
+	p.chargeLocked(0, -1)
 	p.retired = append(p.retired, s)
 }
 
-// vacate frees the place of a connection or dial that has left the pool's own
+// freePlaceLocked frees the place of a connection or dial that has left the pool's own
 // counts. kept is 1 unless it had been retired.
-func (p *Pool) vacate(kept int) {
-	p.charge(-1, -kept)
-	if p.drained != nil && p.total() == 0 {
+func (p *Pool) freePlaceLocked(unretired int) {
+	p.chargeLocked(-1, -unretired)
+	if p.drained != nil && p.totalLocked() == 0 {
 		close(p.drained)
 		p.drained = nil
 	}
-	p.wake()
+	p.wakeLocked()
 }

@@ -7,7 +7,7 @@ import (
 
 func TestRoundRobinLendsTheLeastRecentlyUsedWhateverIsPreferred(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{RoundRobin: true})
+		r := newTestPool(t, m, Limits{RoundRobin: true})
 		slots := r.hold(3)
 		release(slots...)
 		last := slots[2]
@@ -21,9 +21,9 @@ func TestRoundRobinLendsTheLeastRecentlyUsedWhateverIsPreferred(t *testing.T) {
 }
 
 func TestMaxBackoffOnlyShortensThePauseBetweenFailedDials(t *testing.T) {
-	for limit, pause := range map[time.Duration]time.Duration{10 * ms: 10 * ms, 50 * ms: 50 * ms, 0: lastRetry, time.Minute: lastRetry} {
+	for limit, pause := range map[time.Duration]time.Duration{10 * ms: 10 * ms, 50 * ms: 50 * ms, 0: maxBackoff, time.Minute: maxBackoff} {
 		bubble(t, func(t *testing.T, m *Manager) {
-			r := newRig(t, m, Limits{MaxBackoff: limit})
+			r := newTestPool(t, m, Limits{MaxBackoff: limit})
 			r.set(func() { r.err = errTemporary })
 			r.ask()
 			advance(time.Second)
@@ -34,10 +34,10 @@ func TestMaxBackoffOnlyShortensThePauseBetweenFailedDials(t *testing.T) {
 	}
 }
 
-func TestACondemnedSlotIsRetiredOnceAndOnlyWhenUnused(t *testing.T) {
+func TestACloseNeededSlotIsRetiredOnceAndOnlyWhenUnused(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
 		const reason = "its host is gone"
-		r := newRig(t, m, Limits{})
+		r := newTestPool(t, m, Limits{})
 		r.set(func() { r.closeTime = time.Second })
 		slots := r.hold(3)
 		busy, unused, spared := slots[0], slots[1], slots[2]
@@ -57,9 +57,9 @@ func TestACondemnedSlotIsRetiredOnceAndOnlyWhenUnused(t *testing.T) {
 	})
 }
 
-func TestACondemnedSlotIsNotHandedToAWaiter(t *testing.T) {
+func TestACloseNeededSlotIsNotHandedToAWaiter(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 1})
+		r := newTestPool(t, m, Limits{Size: 1})
 		old, waiter := r.hold(1)[0], r.ask()
 		old.MarkCloseNeeded("its host is gone")
 		release(old)

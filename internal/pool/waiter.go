@@ -57,17 +57,17 @@ func (p *Pool) Wait(t *Ticket, now Instant) *Slot {
 		return nil
 	}
 	if p.idle.len > 0 && p.limits.RoundRobin {
-		return p.lend(p.idle.oldest.item)
+		return p.lendLocked(p.idle.oldest.item)
 	}
 	if p.idle.len > 0 {
-		return p.lend(p.idle.newest.item)
+		return p.lendLocked(p.idle.newest.item)
 	}
 	p.waiters.push(t, now)
 
 	// The manager always returns within one timeout, so it can be late only for a backdated waiter.
-	late := t.since+min(p.limits.WaitTimeout, p.limits.ReserveTimeout)+2*pollInterval < Instant(p.due.Load())
-	if late || !p.throttled && p.dialsWanted(now) > 0 {
-		p.wake()
+	late := t.since+min(p.limits.WaitTimeout, p.limits.ReserveTimeout)+2*minPollInterval < Instant(p.nextPoll.Load())
+	if late || !p.throttled && p.dialsWantedLocked(now) > 0 {
+		p.wakeLocked()
 	}
 	return nil
 }
@@ -92,13 +92,13 @@ func (p *Pool) TakeBatch(key uint64, into []Waiter) []Waiter {
 	return p.waiters.takeBatch(key, into)
 }
 
-func (p *Pool) refuseAll(err error) {
+func (p *Pool) refuseAllLocked(err error) {
 	for p.waiters.len() > 0 {
-		p.refuseOldest(err)
+		p.refuseOldestLocked(err)
 	}
 }
 
-func (p *Pool) refuseOldest(err error) {
+func (p *Pool) refuseOldestLocked(err error) {
 	go p.refuse(p.waiters.remove(p.waiters.oldest()), err)
 }
 

@@ -71,7 +71,7 @@ func dialWith(ctx context.Context, target Target, version uint32) (*Conn, error)
 	if err != nil && second != first && c.worthRetrying(err, first) {
 		c = newConn(target)
 		// If that way is barred too, the first error is the one that tells what to fix.
-		if retry := c.open(ctx, target, packet, second); !barred(retry) {
+		if retry := c.open(ctx, target, packet, second); !isTLSModeError(retry) {
 			err = retry
 		}
 	}
@@ -113,7 +113,7 @@ func (c *Conn) open(ctx context.Context, target Target, packet []byte, use tlsUs
 	if c.network == "tcp" {
 		c.address = c.socket.RemoteAddr().String() // a name may lead to another server next time
 	}
-	err = within(ctx, c.socket, func() (err error) {
+	err = closeOnCancel(ctx, c.socket, func() (err error) {
 		c.Net, err = c.encryption.start(ctx, c.socket, use)
 		if err != nil {
 			return err
@@ -163,7 +163,7 @@ func (c *Conn) Cancel(ctx context.Context) error {
 		return err
 	}
 	defer socket.Close()
-	return within(ctx, socket, func() error {
+	return closeOnCancel(ctx, socket, func() error {
 		use := never
 		if c.TLS != "" { // the key is a secret
 			use = always
@@ -192,10 +192,10 @@ func sendLast(stream io.ReadWriter, message pgproto3.Message) error {
 	return err
 }
 
-// within runs talk, and closes the socket under it if ctx ends first.
-func within(ctx context.Context, socket net.Conn, talk func() error) error {
+// closeOnCancel runs talk, and closes the socket under it if ctx ends first.
+func closeOnCancel(ctx context.Context, socket net.Conn, exchange func() error) error {
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	err := talk()
+	err := exchange()
 	if !stop() {
 		return ctx.Err()
 	}

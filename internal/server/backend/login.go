@@ -61,7 +61,7 @@ func (c *Conn) login(ctx context.Context, packet []byte, responder *auth.Respond
 		case kind == 'E':
 			refusal := proto.DecodeError(body)
 			if !asked && refusal.Code == proto.InvalidAuthorization {
-				return barrier{refusal}
+				return tlsModeError{refusal}
 			}
 			return refusal
 		case kind == 'R':

@@ -33,7 +33,7 @@ func (c *Conn) Query(ctx context.Context, sql string, args ...string) (rows [][]
 		h.Queue(&pgproto3.Parse{Query: sql}, bind, &pgproto3.Execute{}, &pgproto3.Sync{})
 	}
 	var failure *proto.Error
-	err = within(ctx, c.socket, func() (err error) {
+	err = closeOnCancel(ctx, c.socket, func() (err error) {
 		err = h.Flush()
 		if err == nil {
 			rows, failure, err = readReply(h)

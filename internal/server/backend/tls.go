@@ -38,21 +38,21 @@ func (t Target) plan() (first, second tlsUse) {
 	return ifOffered, never
 }
 
-// A barrier is a failure that may be due to using TLS, or to not using it: a failed handshake, or pg_hba.conf.
+// A tlsModeError is a failure that may be due to using TLS, or to not using it: a failed handshake, or pg_hba.conf.
 // A wrong password is none, though libpq retries it: that would send the password again, unencrypted.
-type barrier struct{ error }
+type tlsModeError struct{ error }
 
-func (b barrier) Unwrap() error { return b.error }
+func (b tlsModeError) Unwrap() error { return b.error }
 
-func barred(err error) bool {
-	_, ok := errors.AsType[barrier](err)
+func isTLSModeError(err error) bool {
+	_, ok := errors.AsType[tlsModeError](err)
 	return ok
 }
 
 // worthRetrying is false if the server declined TLS, so that the attempt was in plain text already.
 func (c *Conn) worthRetrying(err error, use tlsUse) bool {
 	declined := use == ifOffered && c.Net == c.socket
-	return barred(err) && !declined
+	return isTLSModeError(err) && !declined
 }
 
 // encryption is what it takes to begin TLS with one server.
@@ -78,7 +78,7 @@ func (e encryption) start(ctx context.Context, socket net.Conn, use tlsUse) (net
 		case !offered && use == ifOffered:
 			return socket, nil
 		case !offered:
-			return nil, barrier{proto.Fatalf(proto.InvalidAuthorization, "the server does not offer TLS, but TLS is required").
+			return nil, tlsModeError{proto.Fatalf(proto.InvalidAuthorization, "the server does not offer TLS, but TLS is required").
 				WithHint("Turn ssl on in the server, or change server_tls_sslmode and server_tls_channel_binding.")}
 		}
 	}
@@ -87,7 +87,7 @@ func (e encryption) start(ctx context.Context, socket net.Conn, use tlsUse) (net
 	}
 	stream := tls.Client(netio.NewWire(socket, nil), e.dialer.Config(e.host))
 	switch err := stream.Handshake(); {
-	case err != nil && direct && isCut(err):
+	case err != nil && direct && isDisconnect(err):
 		return nil, fmt.Errorf("direct TLS, which needs PostgreSQL 17 or later with ssl on: %w", err)
 	case err != nil:
 		return nil, handshakeFailure(err)
@@ -120,14 +120,14 @@ func requestTLS(socket net.Conn) (offered bool, err error) {
 
 // handshakeFailure is permanent, unless the connection was cut.
 func handshakeFailure(err error) error {
-	if isCut(err) {
-		return barrier{fmt.Errorf("TLS handshake: %w", err)}
+	if isDisconnect(err) {
+		return tlsModeError{fmt.Errorf("TLS handshake: %w", err)}
 	}
-	return barrier{proto.Fatalf(proto.InvalidAuthorization, "TLS with the server failed: %v", err).
+	return tlsModeError{proto.Fatalf(proto.InvalidAuthorization, "TLS with the server failed: %v", err).
 		WithHint("Check the server_tls settings against the server's.")}
 }
 
-func isCut(err error) bool {
+func isDisconnect(err error) bool {
 	_, isNetwork := errors.AsType[*net.OpError](err)
 	return isNetwork && !isAlert(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }

@@ -9,88 +9,88 @@ import (
 // denialMemory is how long a pool with no connection at a full server leaves it alone, before it tries its hosts again.
 const denialMemory = time.Second
 
-// presence says, by host list, how its pools stand at each server.
-type presence map[string]map[*server]standing
+// serverUsage says, by host list, how its pools stand at each server.
+type serverUsage map[string]map[*server]usage
 
-type standing int
+type usage int
 
 const (
-	asking standing = iota + 1 // they are owed a share
-	using                      // their maxima include it
+	asking usage = iota + 1 // they are owed a share
+	using                   // their maxima include it
 )
 
-func (pr presence) note(hosts string, s *server, how standing) {
-	if pr[hosts] == nil {
-		pr[hosts] = map[*server]standing{}
+func (u serverUsage) note(hosts string, s *server, how usage) {
+	if u[hosts] == nil {
+		u[hosts] = map[*server]usage{}
 	}
-	pr[hosts][s] = max(pr[hosts][s], how)
+	u[hosts][s] = max(u[hosts][s], how)
 }
 
-// balance works out every limit and share afresh, and tells the pools.
-func (l *Tracker) balance(now time.Time) {
-	for s := range l.servers {
-		l.resetLimits(s, now)
-		s.visitors = s.visitors[:0]
+// balanceLocked works out every limit and share afresh, and tells the pools.
+func (t *Tracker) balanceLocked(now time.Time) {
+	for s := range t.servers {
+		t.resetLimitsLocked(s, now)
+		s.logins = s.logins[:0]
 	}
-	present := presence{}
-	l.countPlaces(present)
-	l.countDemand(present, now)
-	for s := range l.servers {
-		l.applyLease(s, now)
-		l.considerMonitor(s, now)
+	usages := serverUsage{}
+	t.countPlacesLocked(usages)
+	t.countDemandLocked(usages, now)
+	for s := range t.servers {
+		t.applyLeaseLocked(s, now)
+		t.considerMonitorLocked(s, now)
 		for _, lim := range s.limits {
 			lim.divide(now)
 		}
 	}
-	for a := range l.accounts {
-		if maxima := a.maximaAt(present[a.hosts]); maxima != a.maxima && a.pool != nil {
-			if panics.Catch(l.log, func() { a.pool.SetBudget(maxima) }) == nil { // Otherwise the next balance tries again.
-				a.maxima = maxima
+	for c := range t.consumers {
+		if maxima := c.maximaAtLocked(usages[c.hosts]); maxima != c.maxima && c.pool != nil {
+			if panics.Catch(t.log, func() { c.pool.SetBudget(maxima) }) == nil { // Otherwise the next balance tries again.
+				c.maxima = maxima
 			}
 		}
 	}
 }
 
-func (l *Tracker) countPlaces(present presence) {
-	for p := range l.places {
+func (t *Tracker) countPlacesLocked(usages serverUsage) {
+	for p := range t.places {
 		if p.conn != nil && p.conn.Closed() {
-			delete(l.places, p)
+			delete(t.places, p)
 			continue
 		}
 		p.count()
 		if p.use == Pooled && p.conn != nil {
-			present.note(p.account.hosts, p.endpoint.server, using)
+			usages.note(p.consumer.hosts, p.endpoint.server, using)
 		} else if p.use == Pooled {
-			present.note(p.account.hosts, p.endpoint.server, asking)
+			usages.note(p.consumer.hosts, p.endpoint.server, asking)
 		}
 	}
 }
 
-func (l *Tracker) countDemand(present presence, now time.Time) {
-	for a := range l.accounts {
-		a.sampleDemand(now)
-		for e, c := range a.contacts {
-			if c.loggedIn && e.answers(now) {
-				e.server.visitors = append(e.server.visitors, visitor{a, e})
+func (t *Tracker) countDemandLocked(usages serverUsage, now time.Time) {
+	for c := range t.consumers {
+		c.sampleDemandLocked(now)
+		for e, h := range c.history {
+			if h.loggedIn && e.measurable(now) {
+				e.server.logins = append(e.server.logins, monitorLogin{c, e})
 			}
-			if since := now.Sub(c.deniedAt); since < denialMemory {
-				present.note(a.hosts, e.server, using)
+			if since := now.Sub(h.deniedAt); since < denialMemory {
+				usages.note(c.hosts, e.server, using)
 			} else if since < 2*denialMemory {
-				present.note(a.hosts, e.server, asking)
+				usages.note(c.hosts, e.server, asking)
 			}
 		}
 	}
-	for a := range l.accounts {
-		for s := range present[a.hosts] {
-			for _, lim := range s.binding(a.subjects()) {
-				lim.partOf(a.hosts).Want += a.want
+	for c := range t.consumers {
+		for s := range usages[c.hosts] {
+			for _, lim := range s.limitsFor(c.subjectsLocked()) {
+				lim.partOf(c.hosts).Want += c.want
 			}
 		}
 	}
 }
 
-// maximaAt adds up the account's shares. Before it has used any server there is no maximum, and the gate decides.
-func (a *Consumer) maximaAt(servers map[*server]standing) [scopes]int {
+// maximaAtLocked adds up the account's shares. Before it has used any server there is no maximum, and the gate decides.
+func (c *Consumer) maximaAtLocked(servers map[*server]usage) [scopes]int {
 	var maxima [scopes]int
 	used := false
 	for s, how := range servers {
@@ -99,9 +99,9 @@ func (a *Consumer) maximaAt(servers map[*server]standing) [scopes]int {
 		}
 		used = true
 		shares := [scopes]int{Unlimited, Unlimited, Unlimited}
-		for scope, lim := range s.binding(a.subjects()) {
+		for scope, lim := range s.limitsFor(c.subjectsLocked()) {
 			if lim.size != Unlimited {
-				shares[scope] = lim.partOf(a.hosts).share
+				shares[scope] = lim.partOf(c.hosts).share
 			}
 		}
 		for i, share := range shares {

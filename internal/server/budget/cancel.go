@@ -17,9 +17,9 @@ const (
 	maxRequests   = 32   // that one member announces at once; more are dropped
 	maxChecked    = 64   // in one round
 	maxRemembered = 4096 // Beyond this many, incoming requests are forgotten as soon as their locks are gone.
-	requestLife   = 10   // in seconds
-	// requestRounds is how long a request waits for the member that owns the key.
-	requestRounds = 6
+	requestTTL    = 10   // in seconds
+	// requestPolls is how long a request waits for the member that owns the key.
+	requestPolls = 6
 )
 
 // Clients are those whose queries the fleet may ask to cancel. The ledger holds no lock when it calls.
@@ -28,29 +28,29 @@ type Clients interface {
 	CancelMatching(matches func(key []byte) bool) bool
 }
 
-// relay is the cancel requests at one server.
-type relay struct {
-	outgoing map[*request]struct{}
+// cancelExchange is the cancel requests at one server.
+type cancelExchange struct {
+	outgoing map[*cancelRequest]struct{}
 	incoming map[heldLock]bool // true once served here
 }
 
-type request struct {
+type cancelRequest struct {
 	key  []byte
 	lock lock          // zero until announced
 	done chan struct{} // closed when it has been served, or cannot be
 }
 
-// seal keeps the clock's lowest byte readable.
-func seal(key []byte, sender uint32, clock int64) lock {
+// cancelLock keeps the clock's lowest byte readable.
+func cancelLock(key []byte, sender uint32, clock int64) lock {
 	var buffer [64]byte
 	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(buffer[:0], sender), uint64(clock)), key...))
 	return lock{high: uint32(clock)<<24 | binary.BigEndian.Uint32(sum[:])>>8, low: binary.BigEndian.Uint32(sum[4:]), wide: true}
 }
 
-// opens reports whether a request was sealed for this key by its holder, and lately.
-func (k heldLock) opens(key []byte, clock int64) bool {
+// matches reports whether a request was sealed for this key by its holder, and lately.
+func (k heldLock) matches(key []byte, clock int64) bool {
 	age := k.age(clock)
-	return age <= requestLife && seal(key, k.pid, clock-age) == k.lock
+	return age <= requestTTL && cancelLock(key, k.pid, clock-age) == k.lock
 }
 
 // age is in seconds. It is negative if the sender has read the clock after us.
@@ -58,96 +58,96 @@ func (k heldLock) age(clock int64) int64 { return int64(int8(byte(clock) - byte(
 
 // Cancel passes a key that no client here has to the fleet. It returns once the request has landed, or nobody has
 // taken it.
-func (l *Tracker) Cancel(key []byte) {
-	sent := map[*request]*server{}
-	var patience time.Duration
-	l.mu.Lock()
-	for s := range l.servers {
+func (t *Tracker) Cancel(key []byte) {
+	sent := map[*cancelRequest]*server{}
+	var timeout time.Duration
+	t.mu.Lock()
+	for s := range t.servers {
 		if ls := &s.lease; ls.valid(time.Now()) && len(ls.members) > 1 && len(ls.cancels.outgoing) < maxRequests {
-			r := &request{key: key, done: make(chan struct{})}
+			r := &cancelRequest{key: key, done: make(chan struct{})}
 			ls.cancels.outgoing[r] = struct{}{}
 			sent[r] = s
-			patience = max(patience, requestRounds*ls.interval())
-			ls.hasten()
+			timeout = max(timeout, requestPolls*ls.interval())
+			ls.renewSoon()
 		}
 	}
-	l.mu.Unlock()
+	t.mu.Unlock()
 	// The owner may hear it at several servers, and none of those may come after the client's next query.
-	ctx, stop := context.WithTimeout(l.ctx, patience)
+	ctx, stop := context.WithTimeout(t.ctx, timeout)
 	defer stop()
 	for r, s := range sent {
 		wait.For(ctx, r.done)
-		l.mu.Lock()
+		t.mu.Lock()
 		delete(s.lease.cancels.outgoing, r)
-		l.mu.Unlock()
+		t.mu.Unlock()
 	}
 }
 
-func (c *relay) announce(locks map[lock]bool, fleet fleetID, self uint32, clock int64) {
-	for r := range c.outgoing {
+func (cancels *cancelExchange) announce(locks map[lock]bool, fleet fleetID, self uint32, clock int64) {
+	for r := range cancels.outgoing {
 		if !r.lock.wide {
-			r.lock = seal(r.key, self, clock)
+			r.lock = cancelLock(r.key, self, clock)
 			// A second Ctrl-C must not look like the first, which its owner has served.
-			for _, known := c.incoming[heldLock{r.lock, self}]; known; _, known = c.incoming[heldLock{r.lock, self}] {
+			for _, known := cancels.incoming[heldLock{r.lock, self}]; known; _, known = cancels.incoming[heldLock{r.lock, self}] {
 				clock++
-				r.lock = seal(r.key, self, clock)
+				r.lock = cancelLock(r.key, self, clock)
 			}
 		}
 		locks[r.lock] = true
 	}
-	for k, served := range c.incoming {
+	for k, served := range cancels.incoming {
 		if served {
 			locks[fleet.lock(servedTopic, k.low)] = true
 		}
 	}
 }
 
-func (c *relay) abandon() {
-	for r := range c.outgoing {
+func (cancels *cancelExchange) abandon() {
+	for r := range cancels.outgoing {
 		close(r.done)
 	}
-	clear(c.outgoing)
+	clear(cancels.outgoing)
 }
 
-// relayCancels notes which of our requests have been served, and serves those of others.
-func (l *Tracker) relayCancels(s *server, r *Reading) {
-	ls, c := &s.lease, &s.lease.cancels
-	for out := range c.outgoing {
+// exchangeCancelsLocked notes which of our requests have been served, and serves those of others.
+func (t *Tracker) exchangeCancelsLocked(s *server, r *Reading) {
+	ls, cancels := &s.lease, &s.lease.cancels
+	for out := range cancels.outgoing {
 		if out.lock.wide && ls.served[out.lock.low] {
 			close(out.done)
-			delete(c.outgoing, out)
+			delete(cancels.outgoing, out)
 		}
 	}
 	listed := map[heldLock]bool{}
 	checked := 0
 	for _, k := range ls.requests {
-		if _, known := c.incoming[k]; !known && checked < maxChecked {
-			c.incoming[k] = false
+		if _, known := cancels.incoming[k]; !known && checked < maxChecked {
+			cancels.incoming[k] = false
 			if k.pid != r.Self.PID {
 				checked++
-				go l.serve(s, k, r.clock)
+				go t.serveCancel(s, k, r.clock)
 			}
 		}
 		listed[k] = true
 	}
-	for k := range c.incoming {
-		if !listed[k] && (k.age(r.clock) > requestLife || len(c.incoming) > maxRemembered) {
-			delete(c.incoming, k)
+	for k := range cancels.incoming {
+		if !listed[k] && (k.age(r.clock) > requestTTL || len(cancels.incoming) > maxRemembered) {
+			delete(cancels.incoming, k)
 		} else if !listed[k] {
-			c.incoming[k] = false
+			cancels.incoming[k] = false
 		}
 	}
 }
 
-func (l *Tracker) serve(s *server, k heldLock, clock int64) {
+func (t *Tracker) serveCancel(s *server, k heldLock, clock int64) {
 	served := false // After a panic it stays false, and the sender's wait times out.
-	_ = panics.Catch(l.log, func() {
-		served = l.clients.CancelMatching(func(key []byte) bool { return k.opens(key, clock) })
+	_ = panics.Catch(t.log, func() {
+		served = t.clients.CancelMatching(func(key []byte) bool { return k.matches(key, clock) })
 	})
 	if served {
-		l.mu.Lock()
-		defer l.mu.Unlock()
+		t.mu.Lock()
+		defer t.mu.Unlock()
 		s.lease.cancels.incoming[k] = true
-		s.lease.hasten()
+		s.lease.renewSoon()
 	}
 }

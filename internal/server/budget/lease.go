@@ -10,10 +10,10 @@ const (
 	renewInterval = 200 * time.Millisecond
 	// perMember slows a large fleet down, so that all its members together ask about 200 times a second.
 	perMember = 5 * time.Millisecond
-	// hurry is the pause between rounds while there is something to announce.
-	hurry = 40 * time.Millisecond
-	// leaseLife is how long a lease is trusted without renewal. The server ends a silent monitor later than that.
-	leaseLife = 3 * time.Second
+	// minPollInterval is the pause between rounds while there is something to announce.
+	minPollInterval = 40 * time.Millisecond
+	// leaseTTL is how long a lease is trusted without renewal. The server ends a silent monitor later than that.
+	leaseTTL = 3 * time.Second
 )
 
 // joinQuery also frees the share of a member whose machine has vanished, which no closed socket would.
@@ -28,31 +28,31 @@ type lease struct {
 	rejoinAt  time.Time
 	lastTotal int // of the round before
 
-	roster
+	membership
 	leased  int             // by the other members
 	orphans map[uint32]bool // backends whose member has gone
 
 	locks   map[lock]bool // held; nil before the first round
-	kick    chan struct{} // there is something to announce
-	cancels relay
+	wake    chan struct{} // there is something to announce
+	cancels cancelExchange
 }
 
 func (ls *lease) begin() {
 	ls.granted, ls.asking, ls.lastTotal = 0, 0, 0
 	ls.locks = nil
-	ls.kick = make(chan struct{}, 1)
+	ls.wake = make(chan struct{}, 1)
 }
 
 func (ls *lease) end() {
-	ls.renewedAt, ls.kick = time.Time{}, nil
+	ls.renewedAt, ls.wake = time.Time{}, nil
 	ls.cancels.abandon()
 }
 
-func (ls *lease) valid(now time.Time) bool { return now.Sub(ls.renewedAt) < leaseLife }
+func (ls *lease) valid(now time.Time) bool { return now.Sub(ls.renewedAt) < leaseTTL }
 
-func (ls *lease) hasten() {
+func (ls *lease) renewSoon() {
 	select {
-	case ls.kick <- struct{}{}:
+	case ls.wake <- struct{}{}:
 	default:
 	}
 }
@@ -61,12 +61,12 @@ func (ls *lease) interval() time.Duration {
 	return max(renewInterval, time.Duration(len(ls.members))*perMember)
 }
 
-// settle takes a roster that was read after self's lease had been announced. Of two members that grow at once, at least
+// updateShare takes a roster that was read after self's lease had been announced. Of two members that grow at once, at least
 // one therefore sees the other, and nobody needs a mutex that a stalled member could keep.
-func (ls *lease) settle(r roster, self uint32, total int, clock int64) {
+func (ls *lease) updateShare(r membership, self uint32, total int, clock int64) {
 	claims := make([]Claim, len(r.members))
 	me := 0
-	ls.roster, ls.leased = r, 0
+	ls.membership, ls.leased = r, 0
 	for i, m := range r.members {
 		claims[i] = Claim{Want: m.want - 1, Held: m.holds} // monitors aside: they are not up for sharing
 		if m.pid == self {
@@ -77,30 +77,30 @@ func (ls *lease) settle(r roster, self uint32, total int, clock int64) {
 	}
 	// A member's newest backend looks like a stranger's until its next round, so it takes two to shrink.
 	shared := max(0, max(total, ls.lastTotal)-len(claims))
-	share := 1 + Divide(shared, claims, turnOf(shared, claims, clock))[me]
+	share := 1 + Divide(shared, claims, rotationOf(shared, claims, clock))[me]
 	ls.asking = min(share, max(ls.granted, total-ls.leased, 1))
 	ls.granted = min(ls.asking, r.members[me].lease)
 	ls.lastTotal = total
 }
 
-// applyLease holds a member to its lease. Without one, it keeps what it has.
-func (l *Tracker) applyLease(s *server, now time.Time) {
+// applyLeaseLocked holds a member to its lease. Without one, it keeps what it has.
+func (t *Tracker) applyLeaseLocked(s *server, now time.Time) {
 	whole := s.limits[subject{}]
-	if !l.inFleet() || s.reading == nil || whole == nil {
+	if !t.inFleetLocked() || s.reading == nil || whole == nil {
 		return
 	}
 	whole.size = min(whole.size, s.lease.granted)
 	if !s.lease.valid(now) {
-		whole.size, whole.slack, whole.queued = whole.inUse(), 0, 0
+		whole.size, whole.borrowable, whole.queued = whole.inUse(), 0, 0
 	}
 	// The headroom is common to all members, so only a helper that waits may borrow, and no pool.
-	whole.slack = min(whole.slack, whole.queued)
+	whole.borrowable = min(whole.borrowable, whole.queued)
 }
 
-// announce returns the statements that bring the member's locks up to date, and those that read everybody's.
-func (l *Tracker) announce(s *server, monitor *place, q inquiry) (before, after string) {
-	ls, fleet, whole := &s.lease, fleetNamed(l.cfg.Fleet), s.limits[subject{}]
-	queued := l.placesAt(s, func(p *place) bool { return p.use == Helper && !p.admitted() })
+// announceLocked returns the statements that bring the member's locks up to date, and those that read everybody's.
+func (t *Tracker) announceLocked(s *server, monitor *place, q queryStart) (before, after string) {
+	ls, fleet, whole := &s.lease, fleetNamed(t.cfg.Fleet), s.limits[subject{}]
+	queued := t.placesAtLocked(s, func(p *place) bool { return p.use == Helper && !p.admitted() })
 	locks := map[lock]bool{
 		fleet.lock(leaseTopic, uint32(max(ls.asking, whole.inUse()))):    true,
 		fleet.lock(wantTopic, uint32(whole.want()+whole.helpers+queued)): true,
@@ -119,26 +119,26 @@ func (l *Tracker) announce(s *server, monitor *place, q inquiry) (before, after 
 	return before, fleet.readLocks()
 }
 
-// renew takes the answer to announce's statements, and returns the pause before the next round.
-func (l *Tracker) renew(s *server, q inquiry, r *Reading) time.Duration {
-	ls, roster := &s.lease, fleetNamed(l.cfg.Fleet).roster(r.locks)
-	if roster.owners[r.Self.PID] == 0 {
+// renewLocked takes the answer to announce's statements, and returns the pause before the next round.
+func (t *Tracker) renewLocked(s *server, q queryStart, r *Reading) time.Duration {
+	ls, current := &s.lease, fleetNamed(t.cfg.Fleet).membership(r.locks)
+	if current.owners[r.Self.PID] == 0 {
 		return ls.interval() // pg_locks hides them, so there is no lease
 	}
 	orphans := map[uint32]bool{}
-	for pid := range s.foreign {
-		if roster.owners[pid] == 0 && (ls.owners[pid] != 0 || ls.orphans[pid]) {
+	for pid := range s.others {
+		if current.owners[pid] == 0 && (ls.owners[pid] != 0 || ls.orphans[pid]) {
 			orphans[pid] = true
 		}
 	}
-	ls.owners, ls.orphans = roster.owners, orphans
-	ls.settle(roster, r.Self.PID, l.total(s), r.clock)
+	ls.owners, ls.orphans = current.owners, orphans
+	ls.updateShare(current, r.Self.PID, t.totalLocked(s), r.clock)
 	if ls.renewedAt.IsZero() {
-		l.log.Info("joined the fleet", zap.String("fleet", l.cfg.Fleet), zap.Stringer("server", s.monitor.endpoint), zap.Int("members", len(roster.members)))
+		t.log.Info("joined the fleet", zap.String("fleet", t.cfg.Fleet), zap.Stringer("server", s.monitor.endpoint), zap.Int("members", len(current.members)))
 	}
 	ls.renewedAt = q.at
-	l.relayCancels(s, r)
-	if !ls.locks[fleetNamed(l.cfg.Fleet).lock(leaseTopic, uint32(ls.asking))] {
+	t.exchangeCancelsLocked(s, r)
+	if !ls.locks[fleetNamed(t.cfg.Fleet).lock(leaseTopic, uint32(ls.asking))] {
 		return ls.interval() / 4
 	}
 	return ls.interval()

@@ -6,28 +6,28 @@ import (
 	"testing"
 )
 
-// pretender is a member whose announcements and readings a test interleaves.
-type pretender struct {
+// fakeMember is a member whose announcements and readings a test interleaves.
+type fakeMember struct {
 	lease
 	member
 	announced bool
-	seen      *roster
+	seen      *membership
 }
 
 // step does the next third of a round: announce, read or settle. Its pools at once use all that is granted.
-func (p *pretender) step(fleet []*pretender, total int) {
+func (p *fakeMember) step(fleet []*fakeMember, total int) {
 	switch {
 	case !p.announced:
 		p.member.lease, p.announced = max(p.asking, p.granted, 1), true
 	case p.seen == nil:
-		p.seen = &roster{}
+		p.seen = &membership{}
 		for _, other := range fleet {
 			if other.member.lease > 0 {
 				p.seen.members = append(p.seen.members, other.member)
 			}
 		}
 	default:
-		p.settle(*p.seen, p.pid, total, 0)
+		p.updateShare(*p.seen, p.pid, total, 0)
 		p.holds, p.announced, p.seen = p.granted-1, false, nil
 	}
 }
@@ -36,9 +36,9 @@ func TestLeasesNeverExceedTheTotalAndEndUpFair(t *testing.T) {
 	const total, size = 50, 6
 	for seed := range uint64(200) {
 		dice := rand.New(rand.NewPCG(seed, 0))
-		fleet := make([]*pretender, size)
+		fleet := make([]*fakeMember, size)
 		for i := range fleet {
-			fleet[i] = &pretender{member: member{pid: uint32(i + 1)}}
+			fleet[i] = &fakeMember{member: member{pid: uint32(i + 1)}}
 		}
 		for step := range 1500 {
 			p := fleet[dice.IntN(size)]
@@ -65,9 +65,9 @@ func TestLeasesNeverExceedTheTotalAndEndUpFair(t *testing.T) {
 	}
 }
 
-func TestARosterTakesTheLargerLeaseOfAMemberThatIsChangingIt(t *testing.T) {
+func TestMembershipTakesTheLargerLeaseOfAMemberThatIsChangingIt(t *testing.T) {
 	f := fleetNamed("shop")
-	r := f.roster([]heldLock{
+	r := f.membership([]heldLock{
 		{f.lock(leaseTopic, 9), 20}, {f.lock(leaseTopic, 4), 20}, {f.lock(wantTopic, 3), 20}, {f.lock(ownsTopic, 77), 20},
 		{f.lock(leaseTopic, 1), 10}, {fleetNamed("bank").lock(leaseTopic, 50), 10},
 	})
@@ -85,10 +85,10 @@ func TestANewLockIsTakenBeforeTheOldOneIsDropped(t *testing.T) {
 	}
 }
 
-func TestASealedKeyOpensOnlyForItsSenderAndForAShortTime(t *testing.T) {
+func TestACancelLockMatchesOnlyForItsSenderAndForAShortTime(t *testing.T) {
 	const sender, at = 40, 1_800_000_255
 	key := []byte("12345678")
-	sealed := seal(key, sender, at)
+	announced := cancelLock(key, sender, at)
 	for name, c := range map[string]struct {
 		holder uint32
 		key    string
@@ -96,14 +96,14 @@ func TestASealedKeyOpensOnlyForItsSenderAndForAShortTime(t *testing.T) {
 		want   bool
 	}{
 		"at once":                     {sender, "12345678", at, true},
-		"a little later":              {sender, "12345678", at + requestLife, true},
+		"a little later":              {sender, "12345678", at + requestTTL, true},
 		"read a moment before":        {sender, "12345678", at - 1, true},
 		"another key":                 {sender, "12345679", at, false},
 		"replayed by another session": {sender + 1, "12345678", at, false},
-		"too late":                    {sender, "12345678", at + requestLife + 1, false},
+		"too late":                    {sender, "12345678", at + requestTTL + 1, false},
 		"when the clock's byte wraps": {sender, "12345678", at + 256, false},
 	} {
-		if got := (heldLock{sealed, c.holder}).opens([]byte(c.key), c.clock); got != c.want {
+		if got := (heldLock{announced, c.holder}).matches([]byte(c.key), c.clock); got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

@@ -8,9 +8,9 @@ import (
 
 // limit is one subject's budget, and its use, as of the latest balance.
 type limit struct {
-	size   int // what this process may hold
-	slack  int // what a helper may borrow beyond that
-	others int
+	size       int // what this process may hold
+	borrowable int // what a helper may borrow beyond that
+	others     int
 
 	pooled  int
 	helpers int              // dialled or open
@@ -29,7 +29,7 @@ func (lim *limit) inUse() int { return lim.pooled + lim.helpers }
 // forPools leaves the pools one place even if the helpers then have to borrow.
 func (lim *limit) forPools() int {
 	left := lim.size - lim.helpers - lim.queued
-	return max(0, left, min(1, lim.size, left+lim.slack))
+	return max(0, left, min(1, lim.size, left+lim.borrowable))
 }
 
 func (lim *limit) partOf(hosts string) *part {
@@ -55,13 +55,13 @@ func (lim *limit) divide(now time.Time) {
 	for i, name := range names {
 		claims[i] = lim.parts[name].Claim
 	}
-	for i, share := range Divide(lim.forPools(), claims, turnOf(lim.forPools(), claims, now.Unix())) {
+	for i, share := range Divide(lim.forPools(), claims, rotationOf(lim.forPools(), claims, now.Unix())) {
 		lim.parts[names[i]].share = share
 	}
 }
 
-// turnOf moves the remainder on each second, but only if some claim would otherwise get nothing: each move costs a login.
-func turnOf(total int, claims []Claim, seconds int64) int {
+// rotationOf moves the remainder on each second, but only if some claim would otherwise get nothing: each move costs a login.
+func rotationOf(total int, claims []Claim, seconds int64) int {
 	for i, share := range Divide(total, claims, 0) {
 		if share == 0 && claims[i].Want > 0 {
 			return int(seconds % int64(len(claims)))
@@ -70,18 +70,18 @@ func turnOf(total int, claims []Claim, seconds int64) int {
 	return 0
 }
 
-// sum is the arithmetic of a server that has been measured.
-func (l *Tracker) sum(s *server) Sum {
-	sum := Sum{Ceiling: s.reading.Ceiling, Reserved: s.reading.Reserved, Headroom: l.cfg.ServerBudgetHeadroom}
-	if l.fixed() {
+// sumLocked is the arithmetic of a server that has been measured.
+func (t *Tracker) sumLocked(s *server) Sum {
+	sum := Sum{Ceiling: s.reading.Ceiling, Reserved: s.reading.Reserved, Headroom: t.cfg.ServerBudgetHeadroom}
+	if t.fixedLocked() {
 		sum.Headroom = 0
 	}
-	if l.inFleet() && l.fixed() {
-		sum.Headroom = Door(int(l.cfg.ServerBudget))
-	} else if l.inFleet() {
-		sum.Headroom += Door(sum.Left())
+	if t.inFleetLocked() && t.fixedLocked() {
+		sum.Headroom = joinHeadroom(int(t.cfg.ServerBudget))
+	} else if t.inFleetLocked() {
+		sum.Headroom += joinHeadroom(sum.Left())
 	}
-	for pid := range s.foreign {
+	for pid := range s.others {
 		if s.lease.owners[pid] == 0 {
 			sum.Others++
 		}
@@ -89,37 +89,37 @@ func (l *Tracker) sum(s *server) Sum {
 	return sum
 }
 
-// total is what this process, or its whole fleet, may hold at a server.
-func (l *Tracker) total(s *server) int {
+// totalLocked is what this process, or its whole fleet, may hold at a server.
+func (t *Tracker) totalLocked(s *server) int {
 	switch {
-	case l.fixed() && l.inFleet() && s.reading != nil:
-		return max(0, int(l.cfg.ServerBudget)-l.sum(s).Headroom-len(s.lease.orphans))
-	case l.fixed():
-		return int(l.cfg.ServerBudget)
+	case t.fixedLocked() && t.inFleetLocked() && s.reading != nil:
+		return max(0, int(t.cfg.ServerBudget)-t.sumLocked(s).Headroom-len(s.lease.orphans))
+	case t.fixedLocked():
+		return int(t.cfg.ServerBudget)
 	case s.reading == nil:
 		return Unlimited
 	}
-	return l.sum(s).Left()
+	return t.sumLocked(s).Left()
 }
 
-// resetLimits sizes a server's limits. Their use is still to be counted.
-func (l *Tracker) resetLimits(s *server, now time.Time) {
+// resetLimitsLocked sizes a server's limits. Their use is still to be counted.
+func (t *Tracker) resetLimitsLocked(s *server, now time.Time) {
 	s.limits = map[subject]*limit{}
-	if l.off() {
+	if t.offLocked() {
 		return
 	}
 	whole := s.limitOn(subject{})
-	whole.size, whole.slack = l.total(s), l.cfg.ServerBudgetHeadroom
-	if l.fixed() {
-		whole.slack = 1
+	whole.size, whole.borrowable = t.totalLocked(s), t.cfg.ServerBudgetHeadroom
+	if t.fixedLocked() {
+		whole.borrowable = 1
 	} else if s.reading != nil {
-		sum := l.sum(s)
+		sum := t.sumLocked(s)
 		whole.others = sum.Others
-		whole.slack = min(whole.slack, max(0, sum.Ceiling-sum.Reserved-sum.Others))
+		whole.borrowable = min(whole.borrowable, max(0, sum.Ceiling-sum.Reserved-sum.Others))
 	}
 	for who, entry := range s.catalog {
 		if entry.limit != Unlimited {
-			l.sizeLimit(s, who, entry)
+			t.sizeLimitLocked(s, who, entry)
 		}
 	}
 	for who, r := range s.refusals {
@@ -129,24 +129,24 @@ func (l *Tracker) resetLimits(s *server, now time.Time) {
 			continue
 		}
 		if lim := s.limitOn(who); n < lim.size {
-			lim.size, lim.slack = n, 0
+			lim.size, lim.borrowable = n, 0
 		}
 	}
 }
 
-// sizeLimit is for a role or database. The members of a fleet that use it get equal parts.
-func (l *Tracker) sizeLimit(s *server, who subject, entry catalogEntry) {
+// sizeLimitLocked is for a role or database. The members of a fleet that use it get equal parts.
+func (t *Tracker) sizeLimitLocked(s *server, who subject, entry catalogEntry) {
 	lim, members := s.limitOn(who), map[uint32]bool{0: true}
-	for pid, b := range s.foreign {
+	for pid, b := range s.others {
 		if who.scope == oneRole && b.Role == entry.oid || who.scope == oneDatabase && b.Database == entry.oid {
 			lim.others++
 			members[s.lease.owners[pid]] = true
 		}
 	}
 	lim.size = max(0, entry.limit-lim.others)
-	if l.inFleet() {
+	if t.inFleetLocked() {
 		const least = 2 // the monitor, and one to work with
-		lim.size = min(lim.size, max(least, (entry.limit-Door(entry.limit))/len(members)))
+		lim.size = min(lim.size, max(least, (entry.limit-joinHeadroom(entry.limit))/len(members)))
 	}
 }
 

@@ -85,16 +85,16 @@ type member struct {
 	lease, want, holds int
 }
 
-// roster is the fleet at one server.
-type roster struct {
+// membership is the fleet at one server.
+type membership struct {
 	members  []member          // by PID, so that all agree on the order
 	owners   map[uint32]uint32 // a backend's PID to its member's
 	requests []heldLock        // to cancel
 	served   map[uint32]bool
 }
 
-func (f fleetID) roster(locks []heldLock) roster {
-	r := roster{owners: map[uint32]uint32{}, served: map[uint32]bool{}}
+func (f fleetID) membership(locks []heldLock) membership {
+	r := membership{owners: map[uint32]uint32{}, served: map[uint32]bool{}}
 	members := map[uint32]member{}
 	for _, k := range locks {
 		m := members[k.pid]

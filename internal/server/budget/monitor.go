@@ -17,196 +17,196 @@ import (
 )
 
 const (
-	// roomToStay is the least budget that can spare a place for good. Below it, the monitor pays visits.
-	roomToStay   = 3
-	visitGap     = time.Second
-	refusedGap   = 3 * time.Second
-	visitTimeout = 15 * time.Second
-	// blindVisitDelay is how long a visit waits for room that an old reading says is not there.
-	blindVisitDelay = time.Second
-	watchInterval   = 500 * time.Millisecond
-	linger          = 2 * time.Second // A monitor stays this long after it was last needed.
+	// minBudgetForMonitor is the least budget that can spare a place for good. Below it, the monitor pays visits.
+	minBudgetForMonitor = 3
+	monitorRestartDelay = time.Second
+	refusedBackoff      = 3 * time.Second
+	monitorDialTimeout  = 15 * time.Second
+	// forcedPollDelay is how long a visit waits for room that an old reading says is not there.
+	forcedPollDelay    = time.Second
+	pollInterval       = 500 * time.Millisecond
+	monitorIdleTimeout = 2 * time.Second // A monitor stays this long after it was last needed.
 )
 
-// pressed reports whether the server needs watching, and whether some pool is held back there.
-func (l *Tracker) pressed(s *server) (watch, short bool) {
+// needsMonitorLocked reports whether the server needs watching, and whether some pool is held back there.
+func (t *Tracker) needsMonitorLocked(s *server) (needed, short bool) {
 	for who, lim := range s.limits {
 		switch {
 		case who.scope != wholeServer:
 			short = short || lim.short() && lim.others > 0
-		case !l.fixed():
+		case !t.fixedLocked():
 			used := lim.inUse()
 			if s.monitor != nil {
 				used--
 			}
-			watch = used > 0 && 2*used >= lim.size
+			needed = used > 0 && 2*used >= lim.size
 			short = short || lim.short()
 		}
 	}
-	return watch || short, short
+	return needed || short, short
 }
 
-// considerMonitor sends for a monitor if the server needs one.
-func (l *Tracker) considerMonitor(s *server, now time.Time) {
-	if s.reading == nil && !l.inFleet() || l.off() {
+// considerMonitorLocked sends for a monitor if the server needs one.
+func (t *Tracker) considerMonitorLocked(s *server, now time.Time) {
+	if s.reading == nil && !t.inFleetLocked() || t.offLocked() {
 		return
 	}
-	watch, short := l.pressed(s)
-	if watch {
-		s.pressedAt = now
+	needed, short := t.needsMonitorLocked(s)
+	if needed {
+		s.monitorNeededAt = now
 	}
-	if !watch && !l.inFleet() || now.Before(s.restUntil) || !s.unattended() {
+	if !needed && !t.inFleetLocked() || now.Before(s.nextMonitorAt) || !s.canStartMonitor() {
 		return
 	}
-	v := s.bestVisitor()
-	if stays := l.inFleet() || s.tightest(v.account.subjects()) >= roomToStay; stays || short {
-		l.summon(s, v, !stays, visitGap)
+	login := s.bestLogin()
+	if stays := t.inFleetLocked() || s.tightest(login.consumer.subjectsLocked()) >= minBudgetForMonitor; stays || short {
+		t.startMonitorLocked(s, login, !stays, monitorRestartDelay)
 	}
 }
 
-// unattended reports whether a monitor can be sent for.
-func (s *server) unattended() bool {
-	return s.monitor == nil && s.summoned == nil && len(s.visitors) > 0
+// canStartMonitor reports whether a monitor can be sent for.
+func (s *server) canStartMonitor() bool {
+	return s.monitor == nil && s.startingMonitor == nil && len(s.logins) > 0
 }
 
 func (s *server) tightest(subjects [scopes]subject) int {
 	size := Unlimited
-	for _, lim := range s.binding(subjects) {
+	for _, lim := range s.limitsFor(subjects) {
 		size = min(size, lim.size)
 	}
 	return size
 }
 
-// bestVisitor prefers a login without limits of its own, and then the busiest, whose database nobody is about to drop.
-func (s *server) bestVisitor() visitor {
-	return slices.MaxFunc(s.visitors, func(a, b visitor) int {
+// bestLogin prefers a login without limits of its own, and then the busiest, whose database nobody is about to drop.
+func (s *server) bestLogin() monitorLogin {
+	return slices.MaxFunc(s.logins, func(a, b monitorLogin) int {
 		return cmp.Or(
-			cmp.Compare(s.tightest(a.account.subjects()), s.tightest(b.account.subjects())),
-			cmp.Compare(a.account.want, b.account.want))
+			cmp.Compare(s.tightest(a.consumer.subjectsLocked()), s.tightest(b.consumer.subjectsLocked())),
+			cmp.Compare(a.consumer.want, b.consumer.want))
 	})
 }
 
-// summon reserves the monitor's place at once, and dials when it is free. The next may come after rest.
-func (l *Tracker) summon(s *server, v visitor, visit bool, rest time.Duration) {
-	if l.ctx.Err() != nil {
+// startMonitorLocked reserves the monitor's place at once, and dials when it is free. The next may come after rest.
+func (t *Tracker) startMonitorLocked(s *server, login monitorLogin, pollOnce bool, pause time.Duration) {
+	if t.ctx.Err() != nil {
 		return
 	}
-	p := l.newPlace(v.account, v.endpoint, monitoring)
-	p.visit = visit
-	if visit && !p.fits(p.since) && !l.fixed() {
-		p.aside = true
-		p.aside = p.fits(p.since)
+	p := t.newPlaceLocked(login.consumer, login.endpoint, monitoring)
+	p.pollOnce = pollOnce
+	if pollOnce && !p.fits(p.since) && !t.fixedLocked() {
+		p.inHeadroom = true
+		p.inHeadroom = p.fits(p.since)
 	}
 	p.count()
-	s.summoned = p
-	l.running.Go(func() {
-		ctx, stop := context.WithTimeout(l.ctx, visitTimeout)
+	s.startingMonitor = p
+	t.running.Go(func() {
+		ctx, stop := context.WithTimeout(t.ctx, monitorDialTimeout)
 		defer stop()
-		conn, err := l.connect(ctx, p, func(ctx context.Context) (*backend.Conn, error) {
-			return v.account.owner.DialMonitor(ctx, v.endpoint.Endpoint)
+		conn, err := t.connect(ctx, p, func(ctx context.Context) (*backend.Conn, error) {
+			return login.consumer.owner.DialMonitor(ctx, login.endpoint.Endpoint)
 		})
-		l.closeConn(conn)
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		s.summoned = nil
-		s.restUntil = time.Now().Add(rest)
-		l.visitFailed(s, v, err)
-		l.publish()
+		t.closeConn(conn)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		s.startingMonitor = nil
+		s.nextMonitorAt = time.Now().Add(pause)
+		t.monitorDialEndedLocked(s, login, err)
+		t.balanceAndWakeLocked()
 	})
 }
 
-func (l *Tracker) visitFailed(s *server, v visitor, err error) {
+func (t *Tracker) monitorDialEndedLocked(s *server, login monitorLogin, err error) {
 	refusal, refused := errors.AsType[*proto.Error](err)
 	switch {
-	case err == nil || errors.Is(err, errAttended) || errors.Is(err, topology.ErrNoRoom):
+	case err == nil || errors.Is(err, errHasMonitor) || errors.Is(err, topology.ErrNoRoom):
 	case refused && refusal.Code == proto.TooManyConnections:
-		s.restUntil = time.Now().Add(refusedGap)
+		s.nextMonitorAt = time.Now().Add(refusedBackoff)
 	case !backend.Temporary(err) && !errors.As(err, new(panicError)):
-		v.account.contactAt(v.endpoint).loggedIn = false
+		login.consumer.historyAtLocked(login.endpoint).loggedIn = false
 		fallthrough
 	default:
 		// Pools must not wait on figures that nobody can renew. Their own dials will tell them what is wrong.
-		if !l.inFleet() {
-			s.reading, s.foreign = nil, nil
+		if !t.inFleetLocked() {
+			s.reading, s.others = nil, nil
 		}
 	}
 }
 
-// adopt makes a new connection the server's monitor, if it is to be that.
-func (l *Tracker) adopt(p *place) bool {
+// keepAsMonitorLocked makes a new connection the server's monitor, if it is to be that.
+func (t *Tracker) keepAsMonitorLocked(p *place) bool {
 	s := p.endpoint.server
-	if s.monitor != nil || s.reading == nil || l.ctx.Err() != nil || !l.inFleet() && (p.use != monitoring || p.visit) {
+	if s.monitor != nil || s.reading == nil || t.ctx.Err() != nil || !t.inFleetLocked() && (p.use != monitoring || p.pollOnce) {
 		return false
 	}
-	l.balance(time.Now())
-	if whole := s.limits[subject{}]; !l.inFleet() && (whole == nil || whole.inUse() > whole.size) {
+	t.balanceLocked(time.Now())
+	if whole := s.limits[subject{}]; !t.inFleetLocked() && (whole == nil || whole.inUse() > whole.size) {
 		return false // it came in through the headroom
 	}
 	s.monitor = p
-	p.use, p.aside = monitoring, false
-	pause := watchInterval
-	if l.inFleet() {
+	p.use, p.inHeadroom = monitoring, false
+	pause := pollInterval
+	if t.inFleetLocked() {
 		pause = 0
 		s.lease.begin()
 	}
-	kick := s.lease.kick
-	l.running.Go(func() { l.watch(s, p, pause, kick) })
+	wake := s.lease.wake
+	t.running.Go(func() { t.runMonitor(s, p, pause, wake) })
 	return true
 }
 
-// watch is the monitor's goroutine.
-func (l *Tracker) watch(s *server, p *place, pause time.Duration, kick <-chan struct{}) {
+// runMonitor is the monitor's goroutine.
+func (t *Tracker) runMonitor(s *server, p *place, pause time.Duration, wake <-chan struct{}) {
 	var err error
-	panicked := panics.Catch(l.log, func() {
-		for stays := true; stays && l.sleep(pause, kick); {
-			stays, pause, err = l.round(s, p)
+	panicked := panics.Catch(t.log, func() {
+		for stays := true; stays && t.sleep(pause, wake); {
+			stays, pause, err = t.poll(s, p)
 		}
 	})
 	err = cmp.Or(panicked, err)
-	l.mu.Lock()
+	t.mu.Lock()
 	s.lease.end()
 	if panicked != nil || err != nil && !p.conn.Closed() { // The next connection would probably fail in the same way.
-		s.restUntil = time.Now().Add(refusedGap)
-		s.lease.rejoinAt = s.restUntil
+		s.nextMonitorAt = time.Now().Add(refusedBackoff)
+		s.lease.rejoinAt = s.nextMonitorAt
 	}
-	if err != nil && l.inFleet() && l.ctx.Err() == nil {
-		l.log.Warn("lost the fleet's lease; no new connections until it is back", zap.Stringer("server", p.endpoint), zap.Error(err))
+	if err != nil && t.inFleetLocked() && t.ctx.Err() == nil {
+		t.log.Warn("lost the fleet's lease; no new connections until it is back", zap.Stringer("server", p.endpoint), zap.Error(err))
 	}
-	l.publish()
-	l.mu.Unlock()
-	l.closeConn(p.conn)
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	t.balanceAndWakeLocked()
+	t.mu.Unlock()
+	t.closeConn(p.conn)
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	s.monitor = nil
-	l.publish()
+	t.balanceAndWakeLocked()
 }
 
 // sleep reports whether the ledger still runs. Kicks shorten it, but never below hurry.
-func (l *Tracker) sleep(pause time.Duration, kick <-chan struct{}) bool {
+func (t *Tracker) sleep(pause time.Duration, wake <-chan struct{}) bool {
 	whole := time.After(pause)
-	if !wait.For(l.ctx, time.After(min(pause, hurry))) {
+	if !wait.For(t.ctx, time.After(min(pause, minPollInterval))) {
 		return false
 	}
 	select {
-	case <-l.ctx.Done():
+	case <-t.ctx.Done():
 		return false
-	case <-kick:
+	case <-wake:
 	case <-whole:
 	}
 	return true
 }
 
-// round measures once, and in a fleet renews the lease in the same query.
-func (l *Tracker) round(s *server, p *place) (stays bool, pause time.Duration, err error) {
-	var q inquiry
+// poll measures once, and in a fleet renews the lease in the same query.
+func (t *Tracker) poll(s *server, p *place) (stays bool, pause time.Duration, err error) {
+	var q queryStart
 	var fleet bool
 	var before, after string
-	l.locked(func() {
-		l.balance(time.Now())
-		stays = l.keeps(s, p)
-		q, fleet = l.inquire(), l.inFleet()
+	t.withLock(func() {
+		t.balanceLocked(time.Now())
+		stays = t.keepsMonitorLocked(s, p)
+		q, fleet = t.beginQueryLocked(), t.inFleetLocked()
 		if stays && fleet {
-			before, after = l.announce(s, p, q)
+			before, after = t.announceLocked(s, p, q)
 		}
 	})
 	if !stays {
@@ -215,36 +215,38 @@ func (l *Tracker) round(s *server, p *place) (stays bool, pause time.Duration, e
 
 	ctx, stop := context.WithTimeout(context.Background(), queryTimeout)
 	defer stop()
-	defer context.AfterFunc(l.ctx, func() { time.AfterFunc(closeTimeout, stop) })()
+	defer context.AfterFunc(t.ctx, func() { time.AfterFunc(closeTimeout, stop) })()
 	r, err := measure(ctx, p.conn, before, after)
 	if err != nil {
 		return false, 0, err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.record(p, q, r)
-	pause = watchInterval
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.applyReadingLocked(p, q, r)
+	pause = pollInterval
 	if fleet {
-		pause = l.renew(s, q, r)
+		pause = t.renewLocked(s, q, r)
 	}
-	l.warn(s)
-	l.publish()
+	t.warnLocked(s)
+	t.balanceAndWakeLocked()
 	return true, pause, nil
 }
 
-// keeps reports whether a monitor is still worth its place.
-func (l *Tracker) keeps(s *server, p *place) bool {
-	if p.endpoint.server != s || l.off() || len(s.visitors) == 0 {
+// keepsMonitorLocked reports whether a monitor is still worth its place.
+func (t *Tracker) keepsMonitorLocked(s *server, p *place) bool {
+	if p.endpoint.server != s || t.offLocked() || len(s.logins) == 0 {
 		return false
 	}
-	if l.inFleet() {
+	if t.inFleetLocked() {
 		return true
 	}
-	for _, lim := range s.binding(p.subjects) {
-		if lim.queued > 0 && lim.slack == 0 || lim.size < roomToStay {
+	for _, lim := range s.limitsFor(p.subjects) {
+		if lim.queued > 0 && lim.borrowable == 0 || lim.size < minBudgetForMonitor {
 			return false
 		}
 	}
-	pooled := l.placesAt(s, func(other *place) bool { return other.account == p.account && other.use == Pooled && other.admitted() })
-	return time.Since(s.pressedAt) < linger && (p.account.want > 0 || pooled > 0 || s.bestVisitor().account == p.account)
+	pooled := t.placesAtLocked(s, func(other *place) bool {
+		return other.consumer == p.consumer && other.use == Pooled && other.admitted()
+	})
+	return time.Since(s.monitorNeededAt) < monitorIdleTimeout && (p.consumer.want > 0 || pooled > 0 || s.bestLogin().consumer == p.consumer)
 }

@@ -18,7 +18,7 @@ const (
 
 // place is one connection's claim on the budgets, from before its dial until it is closed.
 type place struct {
-	account  *Consumer
+	consumer *Consumer
 	subjects [scopes]subject // as the account's were when it began
 	endpoint *endpoint
 	use      Use
@@ -26,20 +26,20 @@ type place struct {
 
 	admittedAt time.Time     // zero while it waits
 	measures   bool          // it asks the server before anyone gets it
-	visit      bool          // a monitor that measures once and leaves
-	aside      bool          // a visit in the headroom, for which no pool has to make way
+	pollOnce   bool          // a monitor that measures once and leaves
+	inHeadroom bool          // a visit in the headroom, for which no pool has to make way
 	conn       *backend.Conn // nil until it has logged in
 }
 
-func (l *Tracker) newPlace(a *Consumer, e *endpoint, use Use) *place {
-	p := &place{account: a, subjects: a.subjects(), endpoint: e, use: use, since: time.Now()}
-	l.places[p] = struct{}{}
+func (t *Tracker) newPlaceLocked(c *Consumer, e *endpoint, use Use) *place {
+	p := &place{consumer: c, subjects: c.subjectsLocked(), endpoint: e, use: use, since: time.Now()}
+	t.places[p] = struct{}{}
 	return p
 }
 
-// placesAt counts the places at a server that match.
-func (l *Tracker) placesAt(s *server, match func(*place) bool) (n int) {
-	for p := range l.places {
+// placesAtLocked counts the places at a server that match.
+func (t *Tracker) placesAtLocked(s *server, match func(*place) bool) (n int) {
+	for p := range t.places {
 		if p.endpoint.server == s && match(p) {
 			n++
 		}
@@ -53,10 +53,10 @@ func (p *place) admitted() bool { return !p.admittedAt.IsZero() }
 func (p *place) count() {
 	for _, who := range p.subjects {
 		switch lim := p.endpoint.server.limits[who]; {
-		case lim == nil || p.aside:
+		case lim == nil || p.inHeadroom:
 		case p.use == Pooled && p.admitted():
 			lim.pooled++
-			lim.partOf(p.account.hosts).Held++
+			lim.partOf(p.consumer.hosts).Held++
 		case p.use == Pooled:
 		case p.admitted():
 			lim.helpers++
@@ -69,16 +69,16 @@ func (p *place) count() {
 // fits reports whether a waiting place may be dialled.
 func (p *place) fits(now time.Time) bool {
 	waited := now.Sub(p.since)
-	for _, lim := range p.endpoint.server.binding(p.subjects) {
+	for _, lim := range p.endpoint.server.limitsFor(p.subjects) {
 		room := lim.size - lim.inUse()
 		switch {
 		case p.use == Pooled:
-			mine := lim.partOf(p.account.hosts)
+			mine := lim.partOf(p.consumer.hosts)
 			room = min(lim.forPools()-lim.pooled, mine.share-mine.Held)
-		case p.use == monitoring && waited >= blindVisitDelay && lim.others > 0:
+		case p.use == monitoring && waited >= forcedPollDelay && lim.others > 0:
 			continue // only the server can tell whether they have left
-		case p.aside || waited >= gatePatience:
-			room += lim.slack // every backend may be with a client that waits for this helper
+		case p.inHeadroom || waited >= admissionTimeout:
+			room += lim.borrowable // every backend may be with a client that waits for this helper
 		}
 		if room <= 0 {
 			return false

@@ -55,7 +55,7 @@ WHERE rolconnlimit >= 0 AND NOT rolsuper AND oid IN (SELECT usesysid FROM pg_sta
 SELECT 'database', oid, datconnlimit FROM pg_database
 WHERE datconnlimit >= 0 AND oid IN (SELECT datid FROM pg_stat_get_activity(NULL));`
 
-var errOddAnswer = errors.New("the server's answer is not PostgreSQL's")
+var errUnexpectedAnswer = errors.New("the server's answer is not PostgreSQL's")
 
 // Measure asks a server, in one round trip. It needs no privilege.
 func Measure(ctx context.Context, q Querier) (*Reading, error) { return measure(ctx, q, "", "") }
@@ -73,7 +73,7 @@ func measure(ctx context.Context, q Querier, before, after string) (*Reading, er
 		}
 	}
 	if r.Ceiling == 0 || r.Self.Role == 0 {
-		return nil, errOddAnswer
+		return nil, errUnexpectedAnswer
 	}
 	return r, nil
 }
@@ -104,7 +104,7 @@ func (r *Reading) add(row []*string) error {
 		}
 	case "set":
 	default:
-		return errOddAnswer
+		return errUnexpectedAnswer
 	}
 	return f.err
 }
@@ -117,7 +117,7 @@ type fields struct {
 
 func (f *fields) text() string {
 	if len(f.row) == 0 || f.row[0] == nil {
-		f.err = errOddAnswer
+		f.err = errUnexpectedAnswer
 		return ""
 	}
 	value := *f.row[0]
@@ -128,7 +128,7 @@ func (f *fields) text() string {
 func (f *fields) number() int64 {
 	n, err := strconv.ParseInt(f.text(), 10, 64)
 	if err != nil && f.err == nil {
-		f.err = fmt.Errorf("%w: %w", errOddAnswer, err)
+		f.err = fmt.Errorf("%w: %w", errUnexpectedAnswer, err)
 	}
 	return n
 }

@@ -33,7 +33,7 @@ func TestAReadingCountsEveryoneButItself(t *testing.T) {
 
 func TestALookAlikesAnswerIsNoReading(t *testing.T) {
 	for _, answer := range []canned{nil, {""}, {"1"}, {"server x"}, {"server x many 5 7 0 1"}, {"server x 100 5 7 0 1"}} {
-		if _, err := Measure(t.Context(), answer); !errors.Is(err, errOddAnswer) {
+		if _, err := Measure(t.Context(), answer); !errors.Is(err, errUnexpectedAnswer) {
 			t.Errorf("%q: got %v", answer, err)
 		}
 	}

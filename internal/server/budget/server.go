@@ -28,31 +28,33 @@ type subject struct {
 // endpoint is one address of a server.
 type endpoint struct {
 	topology.Endpoint
-	server *server
-	scout  *place    // the dial that goes ahead to measure
-	mute   time.Time // when it last failed to answer; zero once it has
+	server          *server
+	probeDial       *place    // the dial that goes ahead to measure
+	measureFailedAt time.Time // when it last failed to answer; zero once it has
 }
 
-func (e *endpoint) answers(now time.Time) bool { return now.Sub(e.mute) >= muteRetry }
+func (e *endpoint) measurable(now time.Time) bool {
+	return now.Sub(e.measureFailedAt) >= measureRetryInterval
+}
 
 // server is one PostgreSQL, through however many addresses.
 type server struct {
-	reading  *Reading // nil while unknown
-	readAt   time.Time
-	foreign  map[uint32]Backend // by PID: those of the reading that are not ours
-	catalog  map[subject]catalogEntry
-	refusals map[subject]refusal
-	starved  bool // it has been logged that nothing is left
+	reading   *Reading // nil while unknown
+	readAt    time.Time
+	others    map[uint32]Backend // by PID: those of the reading that are not ours
+	catalog   map[subject]catalogEntry
+	refusals  map[subject]refusal
+	exhausted bool // it has been logged that nothing is left
 
-	monitor   *place // open
-	summoned  *place // on its way
-	restUntil time.Time
-	pressedAt time.Time // when it last needed watching
-	lease     lease
+	monitor         *place // open
+	startingMonitor *place // on its way
+	nextMonitorAt   time.Time
+	monitorNeededAt time.Time // when it last needed watching
+	lease           lease
 
 	// The latest balance made these.
-	limits   map[subject]*limit
-	visitors []visitor
+	limits map[subject]*limit
+	logins []monitorLogin
 }
 
 // catalogEntry is a role or database that we have logged in with.
@@ -62,9 +64,9 @@ type catalogEntry struct {
 	superuser bool
 }
 
-// visitor is a way to reach a server.
-type visitor struct {
-	account  *Consumer
+// monitorLogin is a way to reach a server.
+type monitorLogin struct {
+	consumer *Consumer
 	endpoint *endpoint
 }
 
@@ -95,43 +97,43 @@ func scopeOf(refusal *proto.Error) scope {
 	return wholeServer
 }
 
-func (l *Tracker) newServer() *server {
+func (t *Tracker) newServerLocked() *server {
 	s := &server{catalog: map[subject]catalogEntry{}, refusals: map[subject]refusal{}}
-	s.lease.cancels = relay{outgoing: map[*request]struct{}{}, incoming: map[heldLock]bool{}}
-	l.servers[s] = struct{}{}
+	s.lease.cancels = cancelExchange{outgoing: map[*cancelRequest]struct{}{}, incoming: map[heldLock]bool{}}
+	t.servers[s] = struct{}{}
 	return s
 }
 
-func (l *Tracker) endpointAt(at topology.Endpoint) *endpoint {
-	if l.endpoints[at] == nil {
-		l.endpoints[at] = &endpoint{Endpoint: at, server: l.newServer()}
+func (t *Tracker) endpointAtLocked(at topology.Endpoint) *endpoint {
+	if t.endpoints[at] == nil {
+		t.endpoints[at] = &endpoint{Endpoint: at, server: t.newServerLocked()}
 	}
-	return l.endpoints[at]
+	return t.endpoints[at]
 }
 
-// identify points an endpoint at the server that answered there.
-func (l *Tracker) identify(e *endpoint, r *Reading) *server {
-	for s := range l.servers {
+// identifyLocked points an endpoint at the server that answered there.
+func (t *Tracker) identifyLocked(e *endpoint, r *Reading) *server {
+	for s := range t.servers {
 		if s.reading != nil && s.reading.Server == r.Server {
 			e.server = s
 			return s
 		}
 	}
 	if e.server.reading != nil {
-		e.server = l.newServer()
+		e.server = t.newServerLocked()
 	}
 	return e.server
 }
 
-// inquiry is what was true before a measurement's query.
-type inquiry struct {
+// queryStart is what was true before a measurement's query.
+type queryStart struct {
 	at   time.Time
 	open []*place // they may close before its answer, and are still ours
 }
 
-func (l *Tracker) inquire() inquiry {
-	q := inquiry{at: time.Now()}
-	for p := range l.places {
+func (t *Tracker) beginQueryLocked() queryStart {
+	q := queryStart{at: time.Now()}
+	for p := range t.places {
 		if p.conn != nil {
 			q.open = append(q.open, p)
 		}
@@ -139,10 +141,10 @@ func (l *Tracker) inquire() inquiry {
 	return q
 }
 
-// record takes a reading that was made on p's connection.
-func (l *Tracker) record(p *place, q inquiry, r *Reading) {
-	s := l.identify(p.endpoint, r)
-	p.endpoint.mute = time.Time{}
+// applyReadingLocked takes a reading that was made on p's connection.
+func (t *Tracker) applyReadingLocked(p *place, q queryStart, r *Reading) {
+	s := t.identifyLocked(p.endpoint, r)
+	p.endpoint.measureFailedAt = time.Time{}
 	s.catalog[p.subjects[oneRole]] = catalogEntry{oid: r.Self.Role, superuser: r.Superuser}
 	s.catalog[p.subjects[oneDatabase]] = catalogEntry{oid: r.Self.Database}
 	s.updateLimits(r)
@@ -150,13 +152,13 @@ func (l *Tracker) record(p *place, q inquiry, r *Reading) {
 		return
 	}
 	s.reading, s.readAt = r, q.at
-	s.foreign = map[uint32]Backend{}
+	s.others = map[uint32]Backend{}
 	for _, b := range r.Backends {
-		s.foreign[b.PID] = b
+		s.others[b.PID] = b
 	}
-	for _, ours := range slices.Concat(q.open, l.inquire().open) {
+	for _, ours := range slices.Concat(q.open, t.beginQueryLocked().open) {
 		if ours.endpoint.server == s {
-			delete(s.foreign, ours.conn.PID)
+			delete(s.others, ours.conn.PID)
 		}
 	}
 }
@@ -182,8 +184,8 @@ func (s *server) knows(subjects [scopes]subject) bool {
 	return s.catalog[subjects[oneRole]].oid != 0 && s.catalog[subjects[oneDatabase]].oid != 0
 }
 
-// binding yields the limits that apply to a login.
-func (s *server) binding(subjects [scopes]subject) iter.Seq2[scope, *limit] {
+// limitsFor yields the limits that apply to a login.
+func (s *server) limitsFor(subjects [scopes]subject) iter.Seq2[scope, *limit] {
 	return func(yield func(scope, *limit) bool) {
 		for _, who := range subjects {
 			exempt := who.scope == oneDatabase && s.catalog[subjects[oneRole]].superuser

@@ -19,8 +19,8 @@ func (s Sum) String() string {
 		s.Ceiling, s.Reserved, s.Headroom, s.Others, s.Left())
 }
 
-// Door is how much of a limit a fleet keeps free, because a newcomer must connect before it can ask for a share.
-func Door(limit int) int { return min((limit+4)/5, 10) }
+// joinHeadroom is how much of a limit a fleet keeps free, because a newcomer must connect before it can ask for a share.
+func joinHeadroom(limit int) int { return min((limit+4)/5, 10) }
 
 // Claim is one party's interest in a budget.
 type Claim struct {
@@ -30,7 +30,7 @@ type Claim struct {
 
 // Divide shares out total. Wants come first, evenly and small ones in full; then what is held, so that nothing is closed
 // for nobody; then the rest, so that a burst finds room. What does not divide goes to the claims from index turn on.
-func Divide(total int, claims []Claim, turn int) []int {
+func Divide(total int, claims []Claim, rotation int) []int {
 	shares := make([]int, len(claims))
 	for _, goal := range []func(Claim) int{
 		func(c Claim) int { return c.Want },
@@ -40,7 +40,7 @@ func Divide(total int, claims []Claim, turn int) []int {
 		for total > 0 {
 			level, next, lowest := Unlimited, Unlimited, []int(nil)
 			for k := range claims {
-				switch i := (k + turn) % len(claims); {
+				switch i := (k + rotation) % len(claims); {
 				case shares[i] >= goal(claims[i]):
 				case shares[i] < level:
 					level, next, lowest = shares[i], min(level, goal(claims[i])), []int{i}

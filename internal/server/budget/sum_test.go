@@ -60,7 +60,7 @@ func TestDivideGivesOutEverythingAndLeavesNoEnvy(t *testing.T) {
 
 func TestTheRemainderMovesOnlyIfSomeoneWouldStarve(t *testing.T) {
 	claims := []Claim{{Want: 5}, {Want: 5}, {Want: 5}}
-	if enough, few := turnOf(4, claims, 101), turnOf(2, claims, 101); enough != 0 || few != 2 {
+	if enough, few := rotationOf(4, claims, 101), rotationOf(2, claims, 101); enough != 0 || few != 2 {
 		t.Errorf("turns: %d with enough, %d with too few", enough, few)
 	}
 }

@@ -36,20 +36,20 @@ type Hub struct {
 	log  *zap.Logger
 	wake chan struct{} // there is something new below
 
-	mu       sync.Mutex
-	members  map[Listener]*member
-	requests []request // not yet sent
-	departed []*member // their channels are still to be dropped
-	failed   []*member // still to be told
-	running  bool
+	mu          sync.Mutex
+	subscribers map[Listener]*subscriber
+	requests    []request     // not yet sent
+	left        []*subscriber // their channels are still to be dropped
+	failed      []*subscriber // still to be told
+	running     bool
 	// cancel ends the dial or connection. It is called under mu, so that no later request joins what it ended.
 	cancel context.CancelFunc
 	conn   *backend.Conn
 	since  time.Time
 }
 
-// member is a listener that has channels or awaits an answer.
-type member struct {
+// subscriber is a listener that has channels or awaits an answer.
+type subscriber struct {
 	listener     Listener
 	left, failed atomic.Bool // written under Hub.mu
 
@@ -59,22 +59,22 @@ type member struct {
 
 	// Owned by the hub's goroutine.
 	channels []string // sorted
-	due      []uint8  // its notifications in the batch being delivered
+	pending  []uint8  // its notifications in the batch being delivered
 }
 
-func (m *member) gone() bool { return m.left.Load() || m.failed.Load() }
+func (sub *subscriber) gone() bool { return sub.left.Load() || sub.failed.Load() }
 
 // request is one call of Subscribe.
 type request struct {
-	member   *member
-	channels []string
-	marker   string // a channel to notify, or empty
-	dial     Dialer
+	subscriber *subscriber
+	channels   []string
+	marker     string // a channel to notify, or empty
+	dial       Dialer
 }
 
 // NewHub returns a hub without a connection.
 func NewHub(log *zap.Logger) *Hub {
-	return &Hub{log: log, wake: make(chan struct{}, 1), members: map[Listener]*member{}, cancel: func() {}}
+	return &Hub{log: log, wake: make(chan struct{}, 1), subscribers: map[Listener]*subscriber{}, cancel: func() {}}
 }
 
 // Subscribe makes l's channels exactly these, from the end of a round trip to the server that begins after the call.
@@ -90,13 +90,13 @@ func (h *Hub) Announce(l Listener, channels []string, marker string, dial Dialer
 	channels = slices.Compact(slices.Sorted(slices.Values(channels)))
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	m := h.members[l]
-	if m == nil {
-		m = &member{listener: l}
-		h.members[l] = m
+	sub := h.subscribers[l]
+	if sub == nil {
+		sub = &subscriber{listener: l}
+		h.subscribers[l] = sub
 	}
-	m.unanswered++
-	h.requests = append(h.requests, request{m, channels, marker, dial})
+	sub.unanswered++
+	h.requests = append(h.requests, request{sub, channels, marker, dial})
 	if !h.running {
 		h.running = true
 		go h.run()
@@ -108,16 +108,16 @@ func (h *Hub) Announce(l Listener, channels []string, marker string, dial Dialer
 func (h *Hub) Leave(l Listener) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	m := h.members[l]
-	if m == nil {
+	sub := h.subscribers[l]
+	if sub == nil {
 		return
 	}
-	delete(h.members, l)
-	m.left.Store(true)
+	delete(h.subscribers, l)
+	sub.left.Store(true)
 	if h.conn != nil {
-		h.departed = append(h.departed, m)
+		h.left = append(h.left, sub)
 		h.signal()
-	} else if len(h.members) == 0 {
+	} else if len(h.subscribers) == 0 {
 		h.cancel()
 	}
 }
@@ -145,16 +145,16 @@ func (h *Hub) signal() {
 
 func (h *Hub) breakLocked(err error) {
 	h.cancel()
-	for _, m := range h.members {
-		h.failLocked(m, err)
+	for _, sub := range h.subscribers {
+		h.failLocked(sub, err)
 	}
 }
 
 // failLocked leaves m among the members until it is told, so that Leave still finds it.
-func (h *Hub) failLocked(m *member, err error) {
-	if !m.gone() {
-		m.failed.Store(true)
-		m.failure = err
-		h.failed = append(h.failed, m)
+func (h *Hub) failLocked(sub *subscriber, err error) {
+	if !sub.gone() {
+		sub.failed.Store(true)
+		sub.failure = err
+		h.failed = append(h.failed, sub)
 	}
 }

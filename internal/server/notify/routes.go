@@ -2,42 +2,42 @@ package notify
 
 // routes says who gets each channel that the connection listens to.
 type routes struct {
-	members  map[string]map[*member]struct{}
-	unwanted map[string]struct{} // open, but with no member
+	subscribers map[string]map[*subscriber]struct{}
+	unused      map[string]struct{} // open, but with no member
 
 	batch      []Notification // not yet delivered
-	recipients []*member
+	recipients []*subscriber
 	scratch    []Notification
 }
 
 func newRoutes() routes {
-	return routes{members: map[string]map[*member]struct{}{}, unwanted: map[string]struct{}{}}
+	return routes{subscribers: map[string]map[*subscriber]struct{}{}, unused: map[string]struct{}{}}
 }
 
-func (r *routes) isOpen(channel string) bool { return r.members[channel] != nil }
+func (r *routes) isOpen(channel string) bool { return r.subscribers[channel] != nil }
 
 func (r *routes) open(channel string) {
-	r.members[channel], r.unwanted[channel] = map[*member]struct{}{}, struct{}{}
+	r.subscribers[channel], r.unused[channel] = map[*subscriber]struct{}{}, struct{}{}
 }
 
 func (r *routes) close(channel string) {
-	delete(r.members, channel)
-	delete(r.unwanted, channel)
+	delete(r.subscribers, channel)
+	delete(r.unused, channel)
 }
 
 // assign replaces m's channels with others, which must be open.
-func (r *routes) assign(m *member, channels []string) {
-	for _, channel := range without(m.channels, channels) {
-		delete(r.members[channel], m)
-		if len(r.members[channel]) == 0 {
-			r.unwanted[channel] = struct{}{}
+func (r *routes) assign(sub *subscriber, channels []string) {
+	for _, channel := range without(sub.channels, channels) {
+		delete(r.subscribers[channel], sub)
+		if len(r.subscribers[channel]) == 0 {
+			r.unused[channel] = struct{}{}
 		}
 	}
-	for _, channel := range without(channels, m.channels) {
-		r.members[channel][m] = struct{}{}
-		delete(r.unwanted, channel)
+	for _, channel := range without(channels, sub.channels) {
+		r.subscribers[channel][sub] = struct{}{}
+		delete(r.unused, channel)
 	}
-	m.channels = channels
+	sub.channels = channels
 }
 
 // without subtracts one sorted list from another, so that a LISTEN touches only the routes that it changes.
@@ -57,24 +57,24 @@ func without(channels, others []string) (rest []string) {
 
 // add may be called maxBatch times between two calls of deliver.
 func (r *routes) add(n Notification) {
-	for m := range r.members[n.Channel] {
-		if len(m.due) == 0 {
-			r.recipients = append(r.recipients, m)
+	for sub := range r.subscribers[n.Channel] {
+		if len(sub.pending) == 0 {
+			r.recipients = append(r.recipients, sub)
 		}
-		m.due = append(m.due, uint8(len(r.batch)))
+		sub.pending = append(sub.pending, uint8(len(r.batch)))
 	}
 	r.batch = append(r.batch, n)
 }
 
 func (r *routes) deliver() {
-	for _, m := range r.recipients {
+	for _, sub := range r.recipients {
 		r.scratch = r.scratch[:0]
-		for _, i := range m.due {
+		for _, i := range sub.pending {
 			r.scratch = append(r.scratch, r.batch[i])
 		}
-		m.due = m.due[:0]
-		if !m.gone() {
-			m.listener.Notify(r.scratch)
+		sub.pending = sub.pending[:0]
+		if !sub.gone() {
+			sub.listener.Notify(r.scratch)
 		}
 	}
 	clear(r.batch)

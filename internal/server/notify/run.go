@@ -19,7 +19,7 @@ func (h *Hub) run() {
 		h.reportFailures()
 		h.mu.Lock()
 		h.cancel()
-		h.requests = slices.DeleteFunc(h.requests, func(r request) bool { return r.member.gone() })
+		h.requests = slices.DeleteFunc(h.requests, func(r request) bool { return r.subscriber.gone() })
 		switch {
 		case len(h.failed) > 0:
 			h.mu.Unlock()
@@ -28,10 +28,10 @@ func (h *Hub) run() {
 			h.mu.Unlock()
 			return
 		case len(h.requests[0].channels) == 0:
-			m := h.requests[0].member
+			sub := h.requests[0].subscriber
 			h.requests = h.requests[1:]
 			h.mu.Unlock()
-			_ = panics.Catch(h.log, func() { h.acknowledge(m) }) // The listener has no channels to lose.
+			_ = panics.Catch(h.log, func() { h.acknowledge(sub) }) // The listener has no channels to lose.
 		default:
 			first := h.requests[0]
 			ctx, cancel := context.WithCancel(context.Background())
@@ -49,13 +49,13 @@ func (h *Hub) connect(ctx context.Context, first request) {
 		return err
 	})
 	if err != nil {
-		h.dialFailed(ctx, first.member, err)
+		h.dialFailed(ctx, first.subscriber, err)
 		return
 	}
 	h.setConnection(conn, time.Now())
-	w := openWire(conn.Net, h.log)
-	r := relay{hub: h, wire: w, routes: newRoutes()}
-	if err := h.catch(func() error { return r.serve(ctx, conn) }); err != nil {
+	t := openTransport(conn.Net, h.log)
+	d := dispatcher{hub: h, transport: t, routes: newRoutes()}
+	if err := h.catch(func() error { return d.serve(ctx, conn) }); err != nil {
 		h.mu.Lock()
 		if ctx.Err() == nil { // or else the members came after a Break
 			h.breakLocked(err)
@@ -63,7 +63,7 @@ func (h *Hub) connect(ctx context.Context, first request) {
 		h.mu.Unlock()
 	}
 	h.reportFailures()
-	w.close()
+	t.close()
 	h.setConnection(nil, time.Time{})
 }
 
@@ -77,10 +77,10 @@ func (h *Hub) setConnection(conn *backend.Conn, since time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.conn, h.since = conn, since
-	h.departed = nil
+	h.left = nil
 }
 
-func (h *Hub) dialFailed(ctx context.Context, owner *member, err error) {
+func (h *Hub) dialFailed(ctx context.Context, owner *subscriber, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if ctx.Err() != nil {
@@ -94,49 +94,49 @@ func (h *Hub) dialFailed(ctx context.Context, owner *member, err error) {
 	}
 	for _, r := range h.requests {
 		if len(r.channels) > 0 {
-			h.failLocked(r.member, err)
+			h.failLocked(r.subscriber, err)
 		}
 	}
 }
 
-func (h *Hub) acknowledge(m *member) {
+func (h *Hub) acknowledge(sub *subscriber) {
 	h.mu.Lock()
-	if m.gone() {
+	if sub.gone() {
 		h.mu.Unlock()
 		return
 	}
-	m.unanswered--
-	if m.unanswered == 0 && len(m.channels) == 0 {
-		delete(h.members, m.listener)
+	sub.unanswered--
+	if sub.unanswered == 0 && len(sub.channels) == 0 {
+		delete(h.subscribers, sub.listener)
 	}
 	h.mu.Unlock()
-	m.listener.Subscribed()
+	sub.listener.Subscribed()
 }
 
 func (h *Hub) reportFailures() {
 	for {
-		m, failure := h.nextFailure()
-		if m == nil {
+		sub, failure := h.nextFailure()
+		if sub == nil {
 			return
 		}
-		_ = panics.Catch(h.log, func() { m.listener.Lost(failure) }) // The other listeners must still be told.
+		_ = panics.Catch(h.log, func() { sub.listener.Lost(failure) }) // The other listeners must still be told.
 	}
 }
 
 // nextFailure takes one Lost that is owed. The lock is dropped between two, so that a Leave stops the rest.
-func (h *Hub) nextFailure() (*member, error) {
+func (h *Hub) nextFailure() (*subscriber, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for ; len(h.failed) > 0; h.failed = h.failed[1:] {
-		m := h.failed[0]
-		if h.members[m.listener] != m {
+		sub := h.failed[0]
+		if h.subscribers[sub.listener] != sub {
 			continue
 		}
-		m.unanswered--
-		if m.unanswered <= 0 {
-			delete(h.members, m.listener)
+		sub.unanswered--
+		if sub.unanswered <= 0 {
+			delete(h.subscribers, sub.listener)
 		}
-		return m, m.failure
+		return sub, sub.failure
 	}
 	h.failed = nil
 	return nil, nil

@@ -12,9 +12,9 @@ import (
 	"pooler/internal/server/backend"
 )
 
-// patience is how long a server may stay silent before the next is tried beside it. Any first answer takes two round
+// silenceTimeout is how long a server may stay silent before the next is tried beside it. Any first answer takes two round
 // trips, so this allows for a server on another continent.
-const patience = 500 * time.Millisecond
+const silenceTimeout = 500 * time.Millisecond
 
 // closeTimeout bounds the wait for a server to close a connection that is not wanted.
 const closeTimeout = 500 * time.Millisecond
@@ -22,9 +22,9 @@ const closeTimeout = 500 * time.Millisecond
 // attempt is one login at an endpoint, or one wait for a name's addresses.
 type attempt struct {
 	candidate
-	began     time.Time
-	silence   *time.Timer // fires when patience runs out
-	overtaken bool        // it has fired; the race's goroutine owns this
+	began    time.Time
+	silence  *time.Timer // fires when patience runs out
+	timedOut bool        // it has fired; the race's goroutine owns this
 
 	// The attempt's goroutine owns the rest until it ends.
 	contacted, answered bool
@@ -34,7 +34,7 @@ type attempt struct {
 }
 
 func newAttempt(choice candidate) *attempt {
-	a := &attempt{candidate: choice, began: time.Now(), silence: time.NewTimer(patience)}
+	a := &attempt{candidate: choice, began: time.Now(), silence: time.NewTimer(silenceTimeout)}
 	a.silence.Stop() // fetching a password comes first, and is not the host's time
 	return a
 }
@@ -56,7 +56,7 @@ func (a *attempt) run(ctx context.Context, c *Cluster, dial DialFunc) {
 func (a *attempt) contact() {
 	if !a.contacted {
 		a.contacted = true
-		a.silence.Reset(patience)
+		a.silence.Reset(silenceTimeout)
 	}
 }
 
@@ -65,9 +65,9 @@ func (a *attempt) answer() {
 	a.silence.Stop()
 }
 
-// blame returns what the host did wrong, or nothing if the error is not its fault. The words are the same each time
+// hostFailure returns what the host did wrong, or nothing if the error is not its fault. The words are the same each time
 // for one cause, and begin with PgBouncer's.
-func (a *attempt) blame() string {
+func (a *attempt) hostFailure() string {
 	network, isNetwork := errors.AsType[*net.OpError](a.err)
 	switch {
 	case !a.contacted || !backend.Temporary(a.err):
@@ -81,10 +81,10 @@ func (a *attempt) blame() string {
 	case a.answered:
 		return "connect timeout: the login did not finish within server_connect_timeout"
 	}
-	return a.blameSilence()
+	return a.silenceFailure()
 }
 
-func (a *attempt) blameSilence() string {
+func (a *attempt) silenceFailure() string {
 	if a.needsLookup() {
 		return lookupFailure(a.Host, context.DeadlineExceeded).Error()
 	}

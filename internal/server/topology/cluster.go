@@ -28,16 +28,16 @@ type Cluster struct {
 	maxBackoff time.Duration
 
 	want       config.SessionAttrs
-	views      map[Endpoint]*view // empty if any host will do
-	news       chan struct{}      // closed and replaced when a view changes
-	sponsor    sponsorship
+	states     map[Endpoint]*endpointState // empty if any host will do
+	changed    chan struct{}               // closed and replaced when a view changes
+	login      watcherLogin
 	supervised bool
 	dialing    int
 }
 
 // NewCluster returns a cluster with no hosts.
 func NewCluster(resolver *Resolver, log *zap.Logger) *Cluster {
-	return &Cluster{resolver: resolver, log: log, views: map[Endpoint]*view{}, news: make(chan struct{})}
+	return &Cluster{resolver: resolver, log: log, states: map[Endpoint]*endpointState{}, changed: make(chan struct{})}
 }
 
 // Configure replaces the list. The hosts that stay keep their health and their connections.
@@ -56,7 +56,7 @@ func (c *Cluster) Configure(db *config.Database, settings *config.Settings) {
 	c.roundRobin = db.LoadBalanceHosts == config.RoundRobin
 	c.maxBackoff = settings.ServerLoginRetry
 	c.want = db.TargetSession
-	c.assignWatchers()
+	c.assignWatchersLocked()
 }
 
 // Close empties the list, so that dials fail and every endpoint is unwanted.
@@ -64,7 +64,7 @@ func (c *Cluster) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.hosts, c.next = nil, 0
-	c.assignWatchers()
+	c.assignWatchersLocked()
 }
 
 func find(hosts []*host, name string, port int) *host {
@@ -87,7 +87,7 @@ func (c *Cluster) Unwanted(e Endpoint) string {
 	case h.needsLookup() && c.resolver.dropped(e.Host, e.Addr):
 		return "the host's DNS name no longer has this address"
 	}
-	return c.judge(e)
+	return c.roleCloseReasonLocked(e)
 }
 
 // Lists reports whether the hosts still lead to an endpoint, whatever its role and health.
@@ -119,7 +119,7 @@ func (c *Cluster) Pick(ctx context.Context) (Endpoint, error) {
 func (c *Cluster) plan() ([]candidate, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	list, dropped := c.sift(c.candidates())
+	list, dropped := c.filterByRoleLocked(c.candidatesLocked())
 	if len(list) == 0 {
 		return nil, cmp.Or(dropped, errNoHosts)
 	}
@@ -130,8 +130,8 @@ func (c *Cluster) plan() ([]candidate, error) {
 	return list, dropped
 }
 
-// candidates lists every endpoint once, starting with the next host's. It needs c.mu.
-func (c *Cluster) candidates() (list []candidate) {
+// candidatesLocked lists every endpoint once, starting with the next host's. It needs c.mu.
+func (c *Cluster) candidatesLocked() (list []candidate) {
 	hosts := startingAt(c.hosts, c.next)
 	for i, h := range hosts {
 		if slices.Contains(hosts[:i], h) {
@@ -159,25 +159,25 @@ func (c *Cluster) expand(h *host, addrs []netip.Addr) []candidate {
 func order(list []candidate) {
 	now := time.Now()
 	slices.SortStableFunc(list, func(a, b candidate) int { return a.rank(now) - b.rank(now) })
-	list[0].claim(now)
+	list[0].begin(now)
 }
 
-// worked restores an endpoint's health. Without load balancing, later dials stay with its host.
-func (c *Cluster) worked(choice candidate) {
+// recordSuccess restores an endpoint's health. Without load balancing, later dials stay with its host.
+func (c *Cluster) recordSuccess(choice candidate) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(choice.host.faults, choice.Addr)
+	delete(choice.host.backoffs, choice.Addr)
 	if i := slices.Index(c.hosts, choice.host); i >= 0 && !c.roundRobin {
 		c.next = i
 	}
 }
 
-// failed counts an attempt against its endpoint.
-func (c *Cluster) failed(a *attempt, reason string) {
+// recordFailure counts an attempt against its endpoint.
+func (c *Cluster) recordFailure(a *attempt, reason string) {
 	c.mu.Lock()
-	news := a.fail(reason, a.began, c.maxBackoff)
+	isNew := a.fail(reason, a.began, c.maxBackoff)
 	c.mu.Unlock()
-	if news {
+	if isNew {
 		c.log.Warn("server disconnected",
 			zap.String("server", a.String()), zap.String("reason", reason), zap.Duration("age", time.Since(a.began)))
 	}

@@ -23,11 +23,11 @@ type DialFunc func(context.Context, Endpoint) (*backend.Conn, error)
 // A refusal that another try would not change, such as a wrong password,
 // is returned at once. Otherwise the error wraps that of each endpoint.
 func (c *Cluster) Dial(ctx context.Context, dial DialFunc) (*backend.Conn, Endpoint, error) {
-	r := race{cluster: c, dial: dial, ended: make(chan *attempt)}
+	r := dialRace{cluster: c, dial: dial, ended: make(chan *attempt)}
 	r.want = c.countDial(1)
 	if r.want != config.AnySession {
-		c.awaitSurvey(ctx)
-		r.dial = c.vetting(dial)
+		c.awaitFirstPolls(ctx)
+		r.dial = c.withRoleCheck(dial)
 	}
 	defer c.countDial(-1)
 	dropped := r.replan()
@@ -37,7 +37,7 @@ func (c *Cluster) Dial(ctx context.Context, dial DialFunc) (*backend.Conn, Endpo
 	ctx, cancel := context.WithCancel(ctx)
 	winner, err := r.run(ctx)
 	cancel()
-	r.collect()
+	r.closeLosers()
 	if err != nil {
 		return nil, Endpoint{}, join(err, dropped)
 	}
@@ -52,19 +52,19 @@ func (c *Cluster) countDial(n int) config.SessionAttrs {
 	return c.want
 }
 
-// race is one Dial. It tries endpoints in turn, and overlaps them only while one is silent.
-type race struct {
+// dialRace is one Dial. It tries endpoints in turn, and overlaps them only while one is silent.
+type dialRace struct {
 	cluster *Cluster
 	dial    DialFunc
 	want    config.SessionAttrs
-	news    <-chan struct{} // closed once the queue is out of date
+	changed <-chan struct{} // closed once the queue is out of date
 	queue   []candidate
 	running []*attempt
 	latest  *attempt // the one that the queue waits for, if any
 	ended   chan *attempt
 }
 
-func (r *race) run(ctx context.Context) (winner *attempt, failures error) {
+func (r *dialRace) run(ctx context.Context) (winner *attempt, failures error) {
 	for {
 		if r.latest == nil && len(r.queue) > 0 && expired(ctx) == nil {
 			r.start(ctx)
@@ -78,23 +78,23 @@ func (r *race) run(ctx context.Context) (winner *attempt, failures error) {
 		case a.err == nil && a.needsLookup():
 			r.queue = slices.Concat(r.cluster.expand(a.host, a.addrs), r.queue)
 		case a.err == nil:
-			r.cluster.worked(a.candidate)
+			r.cluster.recordSuccess(a.candidate)
 			return a, nil
 		case errors.As(a.err, new(wrongRoleError)), errors.Is(a.err, ErrNoRoom):
 			failures = join(failures, a.err)
-		case a.blame() == "":
+		case a.hostFailure() == "":
 			return nil, a.err
 		default:
-			r.cluster.failed(a, a.blame())
+			r.cluster.recordFailure(a, a.hostFailure())
 			failures = join(failures, a.err)
 		}
 	}
 }
 
 // replan queues the endpoints that are not being tried, so that a dial which hangs on a lost primary follows a promotion.
-func (r *race) replan() (dropped error) {
+func (r *dialRace) replan() (dropped error) {
 	r.cluster.mu.Lock()
-	r.news = r.cluster.news
+	r.changed = r.cluster.changed
 	r.cluster.mu.Unlock()
 	r.queue, dropped = r.cluster.plan()
 	r.queue = slices.DeleteFunc(r.queue, func(choice candidate) bool {
@@ -103,7 +103,7 @@ func (r *race) replan() (dropped error) {
 	return dropped
 }
 
-func (r *race) start(ctx context.Context) {
+func (r *dialRace) start(ctx context.Context) {
 	a := newAttempt(r.queue[0])
 	r.queue, r.latest = r.queue[1:], a
 	r.running = append(r.running, a)
@@ -114,21 +114,21 @@ func (r *race) start(ctx context.Context) {
 }
 
 // await returns an attempt that has ended, or nil if the latest has been silent for too long or the queue has changed.
-func (r *race) await() *attempt {
+func (r *dialRace) await() *attempt {
 	var silence <-chan time.Time
-	news := r.news
+	changed := r.changed
 	if r.latest != nil {
-		silence, news = r.latest.silence.C, nil
+		silence, changed = r.latest.silence.C, nil
 	}
 	select {
-	case <-news:
+	case <-changed:
 		_ = r.replan() // the attempts' own errors say more
 		return nil
 	case <-silence:
 		if r.want == config.PreferStandby { // the primary is accepted only once no standby is healthy
-			r.cluster.failed(r.latest, r.latest.blameSilence())
+			r.cluster.recordFailure(r.latest, r.latest.silenceFailure())
 		}
-		r.latest.overtaken = true
+		r.latest.timedOut = true
 		r.latest = nil
 		return nil
 	case a := <-r.ended:
@@ -140,15 +140,15 @@ func (r *race) await() *attempt {
 	}
 }
 
-// collect waits for the attempts that lost, so that none of their connections outlives the Dial.
-func (r *race) collect() {
+// closeLosers waits for the attempts that lost, so that none of their connections outlives the Dial.
+func (r *dialRace) closeLosers() {
 	for range r.running {
 		a := <-r.ended
 		switch {
 		case a.conn != nil:
 			a.conn.Close(closeTimeout)
-		case a.overtaken && !a.answered && errors.Is(a.err, context.Canceled):
-			r.cluster.failed(a, a.blameSilence())
+		case a.timedOut && !a.answered && errors.Is(a.err, context.Canceled):
+			r.cluster.recordFailure(a, a.silenceFailure())
 		}
 	}
 }

@@ -175,7 +175,7 @@ func TestADeadlineCountsAgainstAHostOnlyIfItWasContacted(t *testing.T) {
 	expect(t, err, "context deadline exceeded")
 	expect(t, f.reasons(), "[]")
 
-	ctx, cancel = context.WithTimeout(t.Context(), patience)
+	ctx, cancel = context.WithTimeout(t.Context(), silenceTimeout)
 	defer cancel()
 	_, _, err = f.login(ctx, "postgres")
 	expect(t, errors.Is(err, context.DeadlineExceeded), "true")
@@ -190,13 +190,13 @@ func TestBackoffDoublesUpToItsLimitAndAdmitsOneProbe(t *testing.T) {
 		began := time.Now().Add(time.Second)
 		c.fail(refused, began, time.Second)
 		c.fail(refused, time.Time{}, time.Second) // was under way already
-		delays = append(delays, h.faults[c.Addr].delay)
+		delays = append(delays, h.backoffs[c.Addr].delay)
 	}
 	expect(t, delays, "[100ms 200ms 400ms 800ms 1s]")
 
-	due := h.faults[c.Addr].retryAt
+	due := h.backoffs[c.Addr].retryAt
 	expect(t, c.rank(due), "0")
-	c.claim(due)
+	c.begin(due)
 	expect(t, c.rank(due) == lastResort, "true")
 	expect(t, c.fail("another cause", due, time.Second), "true")
 }

@@ -197,7 +197,7 @@ func (f *fixture) setBackoffs(left time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, h := range f.hosts {
-		for _, fault := range h.faults {
+		for _, fault := range h.backoffs {
 			fault.retryAt = time.Now().Add(left)
 		}
 	}

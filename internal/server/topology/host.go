@@ -14,12 +14,12 @@ type host struct {
 	Endpoint // has an Addr only if the entry is an address
 
 	// The cluster's lock owns the rest.
-	last   netip.Addr            // where the latest attempt went
-	faults map[netip.Addr]*fault // the zero key is the Unix socket, or the name's lookup
+	last     netip.Addr              // where the latest attempt went
+	backoffs map[netip.Addr]*backoff // the zero key is the Unix socket, or the name's lookup
 }
 
-// fault is what is remembered of an endpoint's failures since it last worked.
-type fault struct {
+// backoff is what is remembered of an endpoint's failures since it last worked.
+type backoff struct {
 	reason      string
 	delay       time.Duration
 	at, retryAt time.Time
@@ -29,7 +29,7 @@ type fault struct {
 type candidate struct {
 	Endpoint
 	host     *host
-	handicap int // for its role
+	roleRank int // for its role
 }
 
 // The ranks after the best, which is 0.
@@ -40,7 +40,7 @@ const (
 
 func newHost(name string, port int) *host {
 	addr, _ := netip.ParseAddr(name) // anything else is a name or a directory
-	return &host{Endpoint: Endpoint{name, port, addr}, faults: map[netip.Addr]*fault{}}
+	return &host{Endpoint: Endpoint{name, port, addr}, backoffs: map[netip.Addr]*backoff{}}
 }
 
 // candidates pairs the host with its sorted addresses, starting after the one used last, and forgets all others.
@@ -48,7 +48,7 @@ func (h *host) candidates(addrs []netip.Addr) []candidate {
 	if len(addrs) == 0 {
 		return []candidate{{Endpoint: h.Endpoint, host: h}}
 	}
-	maps.DeleteFunc(h.faults, func(addr netip.Addr, _ *fault) bool { return !slices.Contains(addrs, addr) })
+	maps.DeleteFunc(h.backoffs, func(addr netip.Addr, _ *backoff) bool { return !slices.Contains(addrs, addr) })
 	var list []candidate
 	for _, addr := range startingAt(addrs, slices.Index(addrs, h.last)+1) {
 		list = append(list, candidate{Endpoint: Endpoint{h.Host, h.Port, addr}, host: h})
@@ -60,32 +60,32 @@ func startingAt[T any](list []T, i int) []T { return slices.Concat(list[i:], lis
 
 // rank orders candidates: the lower, the sooner it is tried.
 func (c candidate) rank(now time.Time) int {
-	if f := c.host.faults[c.Addr]; f != nil && now.Before(f.retryAt) {
+	if b := c.host.backoffs[c.Addr]; b != nil && now.Before(b.retryAt) {
 		return lastResort
 	}
-	return c.handicap
+	return c.roleRank
 }
 
-// claim notes that an attempt begins. One at a time is enough to learn whether a failed endpoint is back.
-func (c candidate) claim(now time.Time) {
+// begin notes that an attempt begins. One at a time is enough to learn whether a failed endpoint is back.
+func (c candidate) begin(now time.Time) {
 	c.host.last = c.Addr
-	if f := c.host.faults[c.Addr]; f != nil && !now.Before(f.retryAt) {
-		f.retryAt = now.Add(patience + f.delay)
+	if b := c.host.backoffs[c.Addr]; b != nil && !now.Before(b.retryAt) {
+		b.retryAt = now.Add(silenceTimeout + b.delay)
 	}
 }
 
 // fail backs off for at most limit, and reports whether the reason is a new one.
-func (c candidate) fail(reason string, began time.Time, limit time.Duration) (news bool) {
-	f := c.host.faults[c.Addr]
-	if f == nil {
-		f = &fault{}
-		c.host.faults[c.Addr] = f
+func (c candidate) fail(reason string, began time.Time, limit time.Duration) (isNew bool) {
+	b := c.host.backoffs[c.Addr]
+	if b == nil {
+		b = &backoff{}
+		c.host.backoffs[c.Addr] = b
 	}
-	if began.After(f.at) { // attempts that fail together count once
-		f.delay = min(max(2*f.delay, firstBackoff), limit)
+	if began.After(b.at) { // attempts that fail together count once
+		b.delay = min(max(2*b.delay, firstBackoff), limit)
 	}
-	news = reason != f.reason
-	f.reason, f.at = reason, time.Now()
-	f.retryAt = f.at.Add(f.delay)
-	return news
+	isNew = reason != b.reason
+	b.reason, b.at = reason, time.Now()
+	b.retryAt = b.at.Add(b.delay)
+	return isNew
 }

@@ -54,7 +54,7 @@ func (f *fixture) awaitWatcher(p *panicker) {
 		f.Watch(p, true)
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		return f.hasUsableHost()
+		return f.hasUsableHostLocked()
 	})
 }
 
@@ -98,7 +98,7 @@ func TestAPanicEndsOneConnection(t *testing.T) {
 		eventually(t, "the panic is logged", func() bool { return f.panics() > 0 })
 		f.mu.Lock()
 		f.next = 0
-		watching := f.hasUsableHost()
+		watching := f.hasUsableHostLocked()
 		f.mu.Unlock()
 		expect(t, watching, "false")
 		f.awaitWatcher(p)
@@ -133,16 +133,16 @@ func TestAPanicInALookupCountsAsItsFailure(t *testing.T) {
 	_, err := f.Pick(t.Context())
 	expect(t, errors.Is(err, errLookupPanicked), "true")
 	r.mu.Lock()
-	signal(r.use("db.test").refresh)
+	signal(r.useLocked("db.test").refresh)
 	r.mu.Unlock()
 	eventually(t, "the name is looked up again", func() bool { return r.cached("db.test") != nil })
 	expect(t, f.panics(), "1")
 
 	armed.Store(true)
 	r.mu.Lock()
-	r.settings.zoneCheckEach = minRefresh // Configure would also look the name up, which could take the panic.
+	r.settings.zoneCheckPeriod = minRefresh // Configure would also look the name up, which could take the panic.
 	r.mu.Unlock()
-	signal(r.rezone)
+	signal(r.settingsChanged)
 	eventually(t, "the zone is checked again", func() bool { return r.Zones()[0].Serial == 1 })
 	expect(t, f.panics(), "2")
 }

@@ -17,26 +17,26 @@ import (
 
 // Resolver caches the addresses of host names, and refreshes those in use. Any goroutine may call its methods.
 type Resolver struct {
-	log     *zap.Logger
-	ctx     context.Context // ends at Close
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-	rezone  chan struct{} // tells watchZones that the settings have changed
+	log             *zap.Logger
+	ctx             context.Context // ends at Close
+	cancel          context.CancelFunc
+	running         sync.WaitGroup
+	settingsChanged chan struct{} // tells watchZones that the settings have changed
 
 	mu       sync.Mutex
 	settings dnsSettings
-	records  map[string]*record
+	entries  map[string]*dnsEntry
 	serials  map[string]uint32 // by zone
 }
 
 type dnsSettings struct {
-	resolvConf                     string
-	ttl, failureTTL, zoneCheckEach time.Duration
+	resolvConf                       string
+	ttl, failureTTL, zoneCheckPeriod time.Duration
 }
 
 // NewResolver returns a resolver that the caller configures, and later closes.
 func NewResolver(log *zap.Logger) *Resolver {
-	r := &Resolver{log: log, rezone: make(chan struct{}, 1), records: map[string]*record{}, serials: map[string]uint32{}}
+	r := &Resolver{log: log, settingsChanged: make(chan struct{}, 1), entries: map[string]*dnsEntry{}, serials: map[string]uint32{}}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.running.Go(r.watchZones)
 	return r
@@ -52,9 +52,9 @@ func (r *Resolver) Configure(s *config.Settings) {
 	}
 	r.settings = settings
 	clear(r.serials)
-	signal(r.rezone)
-	for _, rec := range r.records {
-		signal(rec.refresh)
+	signal(r.settingsChanged)
+	for _, entry := range r.entries {
+		signal(entry.refresh)
 	}
 }
 
@@ -71,9 +71,9 @@ func (r *Resolver) Hosts() []stats.DNSHost {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var rows []stats.DNSHost
-	for _, name := range slices.Sorted(maps.Keys(r.records)) {
-		rec := r.records[name]
-		rows = append(rows, stats.DNSHost{Name: name, TTL: time.Until(rec.due), Addrs: slices.Clone(rec.usable())})
+	for _, name := range slices.Sorted(maps.Keys(r.entries)) {
+		entry := r.entries[name]
+		rows = append(rows, stats.DNSHost{Name: name, TTL: time.Until(entry.due), Addrs: slices.Clone(entry.usable())})
 	}
 	return rows
 }
@@ -81,10 +81,10 @@ func (r *Resolver) Hosts() []stats.DNSHost {
 // lookup returns at least one address, sorted. It waits only for a name's first answer.
 func (r *Resolver) lookup(ctx context.Context, name string) ([]netip.Addr, error) {
 	r.mu.Lock()
-	rec := r.use(name)
+	entry := r.useLocked(name)
 	r.mu.Unlock()
 	select {
-	case <-rec.ready:
+	case <-entry.ready:
 	case <-ctx.Done():
 		return nil, lookupFailure(name, ctx.Err())
 	case <-r.ctx.Done():
@@ -92,10 +92,10 @@ func (r *Resolver) lookup(ctx context.Context, name string) ([]netip.Addr, error
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if addrs := rec.usable(); addrs != nil {
+	if addrs := entry.usable(); addrs != nil {
 		return addrs, nil
 	}
-	return nil, lookupFailure(name, rec.err)
+	return nil, lookupFailure(name, entry.err)
 }
 
 func lookupFailure(name string, cause error) error {
@@ -106,32 +106,32 @@ func lookupFailure(name string, cause error) error {
 func (r *Resolver) cached(name string) []netip.Addr {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.records[name] == nil {
+	if r.entries[name] == nil {
 		return nil
 	}
-	return r.use(name).usable()
+	return r.useLocked(name).usable()
 }
 
 // dropped reports whether the name is known to have other addresses only.
 func (r *Resolver) dropped(name string, addr netip.Addr) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	addrs := r.use(name).addrs
+	addrs := r.useLocked(name).addrs
 	return addrs != nil && !slices.Contains(addrs, addr)
 }
 
-// use returns the name's record, and keeps it fresh for a while. The caller holds the lock.
-func (r *Resolver) use(name string) *record {
-	rec := r.records[name]
-	if rec == nil {
-		rec = &record{name: name, due: time.Now(), ready: make(chan struct{}), refresh: make(chan struct{}, 1)}
-		r.records[name] = rec
+// useLocked returns the name's record, and keeps it fresh for a while. The caller holds the lock.
+func (r *Resolver) useLocked(name string) *dnsEntry {
+	entry := r.entries[name]
+	if entry == nil {
+		entry = &dnsEntry{name: name, due: time.Now(), ready: make(chan struct{}), refresh: make(chan struct{}, 1)}
+		r.entries[name] = entry
 		if r.ctx.Err() == nil {
-			r.running.Go(func() { r.watch(rec) })
+			r.running.Go(func() { r.watch(entry) })
 		}
 	}
-	rec.used = true
-	return rec
+	entry.used = true
+	return entry
 }
 
 func (r *Resolver) currentSettings() dnsSettings {

@@ -87,11 +87,11 @@ func TestANameIsForgottenOnlyWhenNothingUsesIt(t *testing.T) {
 	f.dns.set("db.test", "127.0.0.1")
 	f.inOrder(named("db.test"))
 	e, now := f.pick(), time.Now()
-	rec := f.resolver.records["db.test"]
-	expect(t, f.resolver.keep(rec, now), "true")
+	entry := f.resolver.entries["db.test"]
+	expect(t, f.resolver.keep(entry, now), "true")
 	f.Unwanted(e)
-	expect(t, f.resolver.keep(rec, now.Add(forgetAfter)), "true")
-	expect(t, f.resolver.keep(rec, now.Add(2*forgetAfter)), "false")
+	expect(t, f.resolver.keep(entry, now.Add(forgetAfter)), "true")
+	expect(t, f.resolver.keep(entry, now.Add(2*forgetAfter)), "false")
 	expect(t, f.resolver.Hosts(), "[]")
 }
 

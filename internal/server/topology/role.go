@@ -14,7 +14,7 @@ import (
 const (
 	kindQuery = "SELECT pg_catalog.pg_is_in_recovery(), pg_catalog.current_setting('default_transaction_read_only')"
 	// A WAL file's name begins with the timeline, which pg_control_checkpoint reports only at the next checkpoint.
-	lineageQuery = `SELECT source, system_identifier, pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_lsn())
+	timelineQuery = `SELECT source, system_identifier, pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_lsn())
 		FROM pg_catalog.pg_settings, pg_catalog.pg_control_system() WHERE name = 'default_transaction_read_only'`
 )
 
@@ -26,21 +26,21 @@ type kind struct{ standby, readOnly bool }
 // role is what one connection has found its server to be.
 type role struct {
 	kind
-	personal bool // readOnly was set for this user or database, so it says nothing about others
+	readOnlyPerLogin bool // readOnly was set for this user or database, so it says nothing about others
 
 	// Each promotion begins a higher timeline of the same system. Both are zero for a standby, or if the server hides them.
 	system   string
 	timeline uint64
 }
 
-// misfit says how the role fails to be what is wanted, or nothing. Any role is good enough for prefer-standby.
-func (r role) misfit(want config.SessionAttrs) string {
+// mismatch says how the role fails to be what is wanted, or nothing. Any role is good enough for prefer-standby.
+func (r role) mismatch(want config.SessionAttrs) string {
 	switch {
 	case r.standby && (want == config.Primary || want == config.ReadWrite):
 		return "is a standby"
 	case !r.standby && want == config.Standby:
 		return "is not a standby"
-	case r.personal:
+	case r.readOnlyPerLogin:
 	case r.readOnly && want == config.ReadWrite:
 		return "is read-only"
 	case !r.readOnly && want == config.ReadOnly:
@@ -93,16 +93,16 @@ func askRole(ctx context.Context, conn *backend.Conn, k kind) (role, error) {
 	if k.standby {
 		return role{kind: k}, nil
 	}
-	row, err := askRow(ctx, conn, lineageQuery, 3)
+	row, err := askRow(ctx, conn, timelineQuery, 3)
 	if refusal, ok := errors.AsType[*proto.Error](err); ok && !refusal.IsFatal() {
 		return role{kind: k}, nil
 	} else if err != nil {
 		return role{}, err
 	}
 	const digits = 8
-	personal := slices.Contains([]string{"user", "database", "database user", "client"}, row[0])
+	perLogin := slices.Contains([]string{"user", "database", "database user", "client"}, row[0])
 	timeline, err := strconv.ParseUint(row[2][:min(digits, len(row[2]))], 16, 32)
-	return role{kind: k, personal: personal, system: row[1], timeline: timeline}, err
+	return role{kind: k, readOnlyPerLogin: perLogin, system: row[1], timeline: timeline}, err
 }
 
 func askRow(ctx context.Context, conn *backend.Conn, sql string, columns int) (row []string, err error) {

@@ -13,9 +13,9 @@ import (
 
 const (
 	pollInterval = 250 * time.Millisecond
-	// answerPatience is generous, since a host that is only busy would be made busier by replacing its connections.
-	answerPatience = 2 * time.Second
-	loginPatience  = 5 * time.Second
+	// pollTimeout is generous, since a host that is only busy would be made busier by replacing its connections.
+	pollTimeout  = 2 * time.Second
+	loginTimeout = 5 * time.Second
 	// recheckInterval spaces the logins that are unlikely to show anything new.
 	recheckInterval = 2 * time.Second
 )
@@ -24,14 +24,14 @@ const (
 type watcher struct {
 	cluster *Cluster
 	candidate
-	view *view
-	dial DialFunc
+	state *endpointState
+	dial  DialFunc
 }
 
 func (w *watcher) run(ctx context.Context) {
-	for pause := time.Duration(0); rest(ctx, pause); {
+	for pause := time.Duration(0); sleep(ctx, pause); {
 		if panics.Catch(w.cluster.log, func() { pause = w.connect(ctx) }) != nil {
-			w.update(ctx, func() { w.down(false) })
+			w.update(ctx, func() { w.markDownLocked(false) })
 			pause = recheckInterval
 		}
 	}
@@ -40,48 +40,48 @@ func (w *watcher) run(ctx context.Context) {
 // connect dials, and polls for as long as the connection is of use. It returns the pause before the next dial.
 func (w *watcher) connect(ctx context.Context) time.Duration {
 	a := newAttempt(w.candidate)
-	limited, cancel := context.WithTimeout(ctx, loginPatience)
+	limited, cancel := context.WithTimeout(ctx, loginTimeout)
 	a.run(limited, w.cluster, w.dial)
 	cancel()
 	switch {
 	case a.conn != nil:
 		defer a.conn.Close(closeTimeout)
-		err := w.follow(ctx, a.conn)
-		w.update(ctx, func() { w.down(errors.Is(err, context.DeadlineExceeded)) })
+		err := w.pollUntilUseless(ctx, a.conn)
+		w.update(ctx, func() { w.markDownLocked(errors.Is(err, context.DeadlineExceeded)) })
 	case a.err == nil: // The name has addresses now, and each gets a watcher in this one's place.
-		w.update(ctx, w.cluster.assignWatchers)
+		w.update(ctx, w.cluster.assignWatchersLocked)
 	case errors.Is(a.err, ErrNoRoom): // This is not the host's fault. Dials check its role themselves meanwhile.
-		w.update(ctx, func() { w.down(false) })
+		w.update(ctx, func() { w.markDownLocked(false) })
 	case ctx.Err() == nil:
-		w.cluster.failed(a, cmp.Or(a.blame(), "cannot watch the host's role: "+a.err.Error()))
-		w.update(ctx, func() { w.down(a.contacted && !a.answered && errors.Is(a.err, context.DeadlineExceeded)) })
-		if a.blame() == "" {
+		w.cluster.recordFailure(a, cmp.Or(a.hostFailure(), "cannot watch the host's role: "+a.err.Error()))
+		w.update(ctx, func() { w.markDownLocked(a.contacted && !a.answered && errors.Is(a.err, context.DeadlineExceeded)) })
+		if a.hostFailure() == "" {
 			return recheckInterval
 		}
 	}
 	return pollInterval
 }
 
-// follow asks for the role again and again, until the connection is of no more use.
-func (w *watcher) follow(ctx context.Context, conn *backend.Conn) error {
+// pollUntilUseless asks for the role again and again, until the connection is of no more use.
+func (w *watcher) pollUntilUseless(ctx context.Context, conn *backend.Conn) error {
 	var last *role
-	for since, useful := time.Now(), true; useful; useful = useful && rest(ctx, pollInterval) {
+	for since, useful := time.Now(), true; useful; useful = useful && sleep(ctx, pollInterval) {
 		r, err := poll(ctx, conn, last)
 		if err != nil {
 			return err
 		}
 		last = &r
 		w.update(ctx, func() {
-			w.up(r)
+			w.markUpLocked(r)
 			// The address may be a proxy's, which by now leads new connections to a better server.
-			useful = time.Since(since) < recheckInterval || w.cluster.hasUsableHost()
+			useful = time.Since(since) < recheckInterval || w.cluster.hasUsableHostLocked()
 		})
 	}
 	return nil
 }
 
 func poll(ctx context.Context, conn *backend.Conn, last *role) (role, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerPatience)
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	k, err := askKind(ctx, conn)
 	if err != nil {
@@ -101,35 +101,35 @@ func (w *watcher) update(ctx context.Context, change func()) {
 	}
 }
 
-func (w *watcher) up(r role) {
-	if v := w.view; !v.live {
-		v.tried, v.live = true, true
-		delete(w.host.faults, w.Addr)
-		w.cluster.announce()
+func (w *watcher) markUpLocked(r role) {
+	if state := w.state; !state.connected {
+		state.polled, state.connected = true, true
+		delete(w.host.backoffs, w.Addr)
+		w.cluster.signalChangeLocked()
 	}
-	w.cluster.record(w.Endpoint, w.view, r)
+	w.cluster.setRoleLocked(w.Endpoint, w.state, r)
 }
 
-func (w *watcher) down(silent bool) {
-	v := w.view
-	if v.live || !v.tried {
-		w.cluster.announce()
+func (w *watcher) markDownLocked(silent bool) {
+	state := w.state
+	if state.connected || !state.polled {
+		w.cluster.signalChangeLocked()
 	}
-	v.tried, v.live = true, false
-	v.silent = v.silent || silent
+	state.polled, state.connected = true, false
+	state.silent = state.silent || silent
 }
 
-// hasUsableHost needs c.mu.
-func (c *Cluster) hasUsableHost() bool {
-	for e, v := range c.views {
-		if v.live && c.judge(e) == "" {
+// hasUsableHostLocked needs c.mu.
+func (c *Cluster) hasUsableHostLocked() bool {
+	for e, state := range c.states {
+		if state.connected && c.roleCloseReasonLocked(e) == "" {
 			return true
 		}
 	}
 	return false
 }
 
-// rest reports whether ctx has outlasted the pause.
-func rest(ctx context.Context, pause time.Duration) bool {
+// sleep reports whether ctx has outlasted the pause.
+func sleep(ctx context.Context, pause time.Duration) bool {
 	return wait.For(ctx, time.After(pause)) && ctx.Err() == nil
 }

@@ -16,11 +16,11 @@ import (
 func (r *Resolver) Zones() []stats.DNSZone {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.settings.zoneCheckEach == 0 {
+	if r.settings.zoneCheckPeriod == 0 {
 		return nil
 	}
 	counts := map[string]int{}
-	for name := range r.records {
+	for name := range r.entries {
 		if zone := zoneOf(name); zone != "" {
 			counts[zone]++
 		}
@@ -41,7 +41,7 @@ func zoneOf(name string) string {
 func (r *Resolver) watchZones() {
 	var timer <-chan time.Time
 	var failing map[string]bool // so that a lasting failure is logged once
-	for r.sleep(timer, r.rezone) {
+	for r.sleep(timer, r.settingsChanged) {
 		settings := r.currentSettings()
 		failed := map[string]bool{}
 		for _, zone := range r.Zones() {
@@ -55,8 +55,8 @@ func (r *Resolver) watchZones() {
 			}
 		}
 		timer, failing = nil, failed
-		if settings.zoneCheckEach > 0 {
-			timer = time.After(max(settings.zoneCheckEach, minRefresh))
+		if settings.zoneCheckPeriod > 0 {
+			timer = time.After(max(settings.zoneCheckPeriod, minRefresh))
 		}
 	}
 }
@@ -69,9 +69,9 @@ func (r *Resolver) noteSerial(zone string, serial uint32) {
 		return
 	}
 	r.serials[zone] = serial
-	for name, rec := range r.records {
+	for name, entry := range r.entries {
 		if zoneOf(name) == zone {
-			signal(rec.refresh)
+			signal(entry.refresh)
 		}
 	}
 }

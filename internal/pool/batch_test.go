@@ -6,19 +6,19 @@ import (
 )
 
 // queue has a client of each company wait, in order.
-func (r *rig) queue(companies ...uint64) (clients []*client) {
-	for _, company := range companies {
+func (r *testPool) queue(keys ...uint64) (clients []*client) {
+	for _, key := range keys {
 		c := newClient()
-		c.BatchKey = company
+		c.BatchKey = key
 		equal(r.t, "slot", r.Wait(&c.Ticket, Now()), nil)
 		clients = append(clients, c)
 	}
 	return clients
 }
 
-func TestCompanyTakesItsOldestMembersAndLeavesTheRestInOrder(t *testing.T) {
+func TestABatchTakesTheOldestWithItsKeyAndLeavesTheRestInOrder(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 1})
+		r := newTestPool(t, m, Limits{Size: 1})
 		slot := r.hold(1)[0]
 		c := r.queue(0, 7, 9, 7, 7)
 		equal(t, "the two oldest of company 7", slices.Equal(r.TakeBatch(7, make([]Waiter, 0, 2)), []Waiter{c[1], c[3]}), true)
@@ -33,9 +33,9 @@ func TestCompanyTakesItsOldestMembersAndLeavesTheRestInOrder(t *testing.T) {
 	})
 }
 
-func TestCompanySearchesOnlyTheFrontOfTheQueue(t *testing.T) {
+func TestABatchSearchesOnlyTheFrontOfTheQueue(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newRig(t, m, Limits{Size: 1})
+		r := newTestPool(t, m, Limits{Size: 1})
 		r.hold(1)
 		r.queue(0, 0, 0, 7, 7)
 		equal(t, "taken with no room", len(r.TakeBatch(7, nil)), 0)

@@ -19,8 +19,8 @@ const (
 // errLookupPanicked is no *proto.Error, so that a dial goes on to the next host as after any failed lookup.
 var errLookupPanicked = errors.New("internal error in the pooler; see its log")
 
-// record is what is known of one name. The resolver's lock owns its fields.
-type record struct {
+// dnsEntry is what is known of one name. The resolver's lock owns its fields.
+type dnsEntry struct {
 	name    string
 	ready   chan struct{} // closed when the first lookup has ended
 	refresh chan struct{} // asks for a lookup before it is due
@@ -34,56 +34,56 @@ type record struct {
 
 // usable returns the addresses for a new connection. The old ones outlast a name server's outage, but not its word
 // that the name is gone.
-func (rec *record) usable() []netip.Addr {
-	if errors.Is(rec.err, errNoSuchHost) {
+func (entry *dnsEntry) usable() []netip.Addr {
+	if errors.Is(entry.err, errNoSuchHost) {
 		return nil
 	}
-	return rec.addrs
+	return entry.addrs
 }
 
 // watch looks a name up whenever that is due, until nobody uses it.
-func (r *Resolver) watch(rec *record) {
-	ttl := r.update(rec)
-	close(rec.ready)
-	for r.sleep(time.After(ttl), rec.refresh) && r.keep(rec, time.Now()) {
-		ttl = r.update(rec)
+func (r *Resolver) watch(entry *dnsEntry) {
+	ttl := r.update(entry)
+	close(entry.ready)
+	for r.sleep(time.After(ttl), entry.refresh) && r.keep(entry, time.Now()) {
+		ttl = r.update(entry)
 	}
 }
 
 // update does one lookup, and returns how long its result is good for.
-func (r *Resolver) update(rec *record) time.Duration {
+func (r *Resolver) update(entry *dnsEntry) time.Duration {
 	settings := r.currentSettings()
 	addrs, err := []netip.Addr(nil), errLookupPanicked // These stay if the lookup does not return.
-	_ = panics.Catch(r.log, func() { addrs, err = lookupAddrs(r.ctx, settings.resolvConf, rec.name) })
+	_ = panics.Catch(r.log, func() { addrs, err = lookupAddrs(r.ctx, settings.resolvConf, entry.name) })
 	ttl := max(settings.ttl, minRefresh)
 	r.mu.Lock()
-	old, wasWorking := rec.addrs, rec.addrs != nil && rec.err == nil
+	old, wasWorking := entry.addrs, entry.addrs != nil && entry.err == nil
 	if err == nil {
-		rec.addrs = addrs
+		entry.addrs = addrs
 	} else {
 		ttl = max(settings.failureTTL, minRefresh)
 	}
-	rec.err, rec.due = err, time.Now().Add(ttl)
+	entry.err, entry.due = err, time.Now().Add(ttl)
 	r.mu.Unlock()
 	switch {
 	case err != nil && wasWorking && r.ctx.Err() == nil:
-		r.log.Warn("DNS refresh failed", zap.String("host", rec.name), zap.Error(err))
+		r.log.Warn("DNS refresh failed", zap.String("host", entry.name), zap.Error(err))
 	case err == nil && old != nil && !slices.Equal(old, addrs):
-		r.log.Info("DNS addresses changed", zap.String("host", rec.name), zap.Stringers("addresses", addrs))
+		r.log.Info("DNS addresses changed", zap.String("host", entry.name), zap.Stringers("addresses", addrs))
 	}
 	return ttl
 }
 
 // keep removes a record that has gone out of use, and reports whether it stays.
-func (r *Resolver) keep(rec *record, now time.Time) bool {
+func (r *Resolver) keep(entry *dnsEntry, now time.Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if rec.used {
-		rec.used, rec.usedAt = false, now
+	if entry.used {
+		entry.used, entry.usedAt = false, now
 	}
-	if now.Sub(rec.usedAt) < forgetAfter {
+	if now.Sub(entry.usedAt) < forgetAfter {
 		return true
 	}
-	delete(r.records, rec.name)
+	delete(r.entries, entry.name)
 	return false
 }

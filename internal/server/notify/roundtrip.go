@@ -9,37 +9,37 @@ import (
 
 const invalidName = "42602"
 
-type verb uint8
+type stepKind uint8
 
 const (
-	barrier verb = iota // the server sends what is pending before it is ready again
-	tune
+	emptyQuery stepKind = iota // the server sends what is pending before it is ready again
+	disableTimeouts
 	listen
 	unlisten
-	announce
+	notifyMarker
 )
 
 // step is one query. Each is a transaction of its own, so that an error in one leaves the others alone.
 type step struct {
-	verb verb
+	kind stepKind
 	text string // the channel, or the SQL of a tune
 	err  *proto.Error
 }
 
 func (s step) query() string {
-	switch s.verb {
+	switch s.kind {
 	case listen:
 		return "LISTEN " + proto.QuoteIdentifier(s.text)
 	case unlisten:
 		return "UNLISTEN " + proto.QuoteIdentifier(s.text)
-	case announce:
+	case notifyMarker:
 		return "NOTIFY " + proto.QuoteIdentifier(s.text)
 	}
 	return s.text
 }
 
-// tuning turns off the timeouts that a role or database may have by default.
-func tuning(parameters []proto.Setting) string {
+// disableTimeoutsSQL turns off the timeouts that a role or database may have by default.
+func disableTimeoutsSQL(parameters []proto.Setting) string {
 	var major int
 	for _, p := range parameters {
 		if p.Name == "server_version" {
@@ -56,8 +56,8 @@ func tuning(parameters []proto.Setting) string {
 	return sql
 }
 
-// round is one pipelined round trip, and the requests that it answers.
-type round struct {
+// roundTrip is one pipelined round trip, and the requests that it answers.
+type roundTrip struct {
 	steps    []step
 	done     int
 	requests []request
@@ -65,45 +65,45 @@ type round struct {
 }
 
 // plan listens to what the requests add, and closes the routes that nobody has or asks for.
-func plan(requests []request, routes *routes) *round {
-	r := &round{requests: requests, refused: map[string]*proto.Error{}}
+func plan(requests []request, routes *routes) *roundTrip {
+	r := &roundTrip{requests: requests, refused: map[string]*proto.Error{}}
 	asked := map[string]bool{}
 	for _, req := range requests {
-		if req.member.gone() {
+		if req.subscriber.gone() {
 			continue
 		}
-		for _, channel := range without(req.channels, req.member.channels) {
+		for _, channel := range without(req.channels, req.subscriber.channels) {
 			if !asked[channel] && !routes.isOpen(channel) {
 				r.listen(channel)
 			}
 			asked[channel] = true
 		}
 		if req.marker != "" {
-			r.steps = append(r.steps, step{verb: announce, text: req.marker})
+			r.steps = append(r.steps, step{kind: notifyMarker, text: req.marker})
 		}
 	}
-	for channel := range routes.unwanted {
+	for channel := range routes.unused {
 		if !asked[channel] {
 			routes.close(channel)
-			r.steps = append(r.steps, step{verb: unlisten, text: channel})
+			r.steps = append(r.steps, step{kind: unlisten, text: channel})
 		}
 	}
 	if len(r.steps) == 0 {
-		r.steps = []step{{verb: barrier}}
+		r.steps = []step{{kind: emptyQuery}}
 	}
 	return r
 }
 
-func (r *round) listen(channel string) {
+func (r *roundTrip) listen(channel string) {
 	// The server would cut a longer name, and its notifications would then match no route.
 	if len(channel) > proto.MaxName || strings.Contains(channel, "\x00") {
 		r.refused[channel] = proto.Errorf(invalidName, "a channel name must have at most %d bytes, and no NUL", proto.MaxName)
 		return
 	}
-	r.steps = append(r.steps, step{verb: listen, text: channel})
+	r.steps = append(r.steps, step{kind: listen, text: channel})
 }
 
-func (r *round) refusal(req request) error {
+func (r *roundTrip) refusal(req request) error {
 	for _, channel := range req.channels {
 		if err := r.refused[channel]; err != nil {
 			return err

@@ -1,0 +1,124 @@
+package pool
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// holdBackPeriod is how long a pool that needs two full quotas at once may keep its place
+// in one while it waits for the other. It then stands aside for as long, so
+// that a stuck quota cannot block the other for good.
+const holdBackPeriod = 500 * time.Millisecond
+
+// demand is the dials that one pool wants in one pass of the manager.
+type demand struct {
+	pool       *Pool
+	dials      int
+	forWaiters int     // those for waiters; the rest are for MinSize and evict nothing
+	since      Instant // when the oldest waiter came, or never
+	backends   int     // live connections and dials
+}
+
+// groupAllocation is what one pass has decided about a group so far.
+type groupAllocation struct {
+	heldBack int    // room kept for older demands that cannot dial yet
+	claim    *claim // of the oldest demand that found nothing to evict
+	searched bool   // there is nothing left to evict
+}
+
+type allocation map[*quotaGroup]*groupAllocation
+
+func (al allocation) of(g *quotaGroup) *groupAllocation {
+	if al[g] == nil {
+		al[g] = &groupAllocation{}
+	}
+	return al[g]
+}
+
+// allocateLocked shares out the room in the quotas, oldest waiter first, and replaces
+// the claims of the previous pass. The caller holds Manager.mu.
+func allocateLocked(demands []demand, previous allocation, now Instant) allocation {
+	slices.SortFunc(demands, func(a, b demand) int { return cmp.Compare(a.since, b.since) })
+	al := allocation{}
+	for _, d := range demands {
+		al.serveLocked(d, now)
+	}
+	for g := range previous {
+		if al[g] == nil {
+			g.claim.Store(nil)
+		}
+	}
+	for g, a := range al {
+		g.claim.Store(a.claim)
+	}
+	return al
+}
+
+func (al allocation) serveLocked(d demand, now Instant) {
+	p := d.pool
+	n := d.dials
+	for _, q := range p.quotas {
+		n = max(0, min(n, q.free()-al.of(q.quotaGroup).heldBack))
+	}
+	p.startDialsLocked(n, now)
+	if n == d.dials {
+		return
+	}
+	p.throttleLocked(d.forWaiters > n, now)
+	d.backends += n
+	for range d.forWaiters - n {
+		if !al.makeRoomLocked(d, now) {
+			return
+		}
+		al.holdBackLocked(p)
+		d.backends++
+	}
+}
+
+func (al allocation) holdBackLocked(p *Pool) {
+	for _, q := range p.quotas {
+		al.of(q.quotaGroup).heldBack++
+	}
+}
+
+// makeRoomLocked reports whether one more connection will fit once retired ones have
+// closed, evicting idle ones to that end. Failing that it claims a busy one.
+func (al allocation) makeRoomLocked(d demand, now Instant) bool {
+	var full, busy []*quotaGroup
+	var candidates []*Slot
+	for _, q := range d.pool.quotas {
+		a := al.of(q.quotaGroup)
+		if q.freeSoon() > a.heldBack {
+			continue
+		}
+		full = append(full, q.quotaGroup)
+		if !a.searched {
+			if s := q.evictionCandidateLocked(d, now); s != nil {
+				candidates = append(candidates, s)
+				continue
+			}
+		}
+		a.searched = true
+		busy = append(busy, q.quotaGroup)
+	}
+	mayHoldBack := (now-d.since)/holdBackPeriod%2 == 1
+	if len(full) > 1 && len(busy) > 0 && !mayHoldBack {
+		return false // room won in one quota would be gone before the other had any
+	}
+	evicted := true
+	for _, s := range slices.Compact(candidates) { // one connection may be in both groups
+		evicted = s.evict() && evicted
+	}
+	claimed := false
+	for _, g := range busy {
+		if a := al.of(g); a.claim == nil {
+			a.claim = &claim{pool: d.pool, since: d.since, backends: d.backends}
+			claimed = true
+		}
+	}
+	if claimed && mayHoldBack {
+		al.holdBackLocked(d.pool)
+	}
+	return evicted && len(busy) == 0
+}
