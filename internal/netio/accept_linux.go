@@ -20,12 +20,12 @@ import (
 
 type listener struct {
 	*net.TCPListener
-	file   *os.File // a copy, since package net lets nobody else wait on its listeners
+	file   *os.File // The file is a duplicate, since package net lets nobody else wait on its listeners.
 	raw    syscall.RawConn
 	closed atomic.Bool
 }
 
-// Tuned takes over a listener.
+// Tuned takes over a TCP listener, so that it and its connections use raw system calls.
 func Tuned(plain net.Listener) net.Listener {
 	tcp, ok := plain.(*net.TCPListener)
 	if !ok {
@@ -36,7 +36,7 @@ func Tuned(plain net.Listener) net.Listener {
 		return plain
 	}
 	l := &listener{TCPListener: tcp, file: os.NewFile(uintptr(fd), "listener")}
-	l.raw, _ = l.file.SyscallConn() // fails only for nil
+	l.raw, _ = l.file.SyscallConn() // This fails only for a nil file.
 	return l
 }
 
@@ -62,11 +62,11 @@ func (l *listener) Accept() (net.Conn, error) {
 	}
 	var local syscall.RawSockaddrInet6
 	size := uint32(syscall.SizeofSockaddrInet6)
-	_, _, _ = syscall.RawSyscall(syscall.SYS_GETSOCKNAME, fd, uintptr(unsafe.Pointer(&local)), uintptr(unsafe.Pointer(&size))) // only for display
+	_, _, _ = syscall.RawSyscall(syscall.SYS_GETSOCKNAME, fd, uintptr(unsafe.Pointer(&local)), uintptr(unsafe.Pointer(&size))) // The address is only for display.
 	c := &accepted{file: os.NewFile(fd, "client"), local: addressIn(&local), remote: addressIn(&remote)}
-	c.raw, _ = c.file.SyscallConn() // fails only for nil
+	c.raw, _ = c.file.SyscallConn() // This fails only for a nil file.
 	c.fd = fd
-	_ = c.setOption(syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1) // a connection that has died already shows at its first read
+	_ = c.setOption(syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1) // A connection that has died already shows at its first read.
 	return c, nil
 }
 

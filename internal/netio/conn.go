@@ -11,7 +11,7 @@ import (
 // Next is a Receiver's answer to a read.
 type Next uint8
 
-// What Serve does next.
+// These say what Serve does next.
 const (
 	// Stop ends Serve. It is the zero value, and so the answer of a Receiver that has recovered from a panic.
 	Stop Next = iota
@@ -31,17 +31,17 @@ type Receiver interface {
 type Conn struct {
 	net      net.Conn
 	socket   socket
-	tlsLayer *tlsLayer // nil without TLS
+	tlsLayer *tlsLayer // tlsLayer is nil without TLS.
 
-	backlogged atomic.Bool // mirrors drained != nil, for readers without mu
+	backlogged atomic.Bool // backlogged mirrors drained != nil, for readers without mu.
 
 	// mu also keeps the descriptor from being closed, and its number reused, under a raw write.
 	mu          sync.Mutex
 	backlog     Spool
-	flushing    int           // bytes taken from backlog, and being written
-	drained     chan struct{} // not nil while a goroutine flushes the backlog
-	writesEnded bool          // nothing more is sent
-	closed      bool          // the descriptor is no longer ours
+	flushing    int           // So many bytes have left the backlog and are being written.
+	drained     chan struct{} // drained is not nil while a goroutine flushes the backlog.
+	writesEnded bool          // Nothing more is sent once this is set.
+	closed      bool          // The descriptor is no longer ours.
 }
 
 // New takes over conn, which must have no deadline. A tls.Conn must run over a Wire.
@@ -74,7 +74,7 @@ func (c *Conn) AwaitBytes() {
 
 // AwaitClose drops what arrives until the peer has closed its socket, or until an interrupt.
 func (c *Conn) AwaitClose() {
-	_ = c.serveRaw(discard{}) // however it ends, no more can be done
+	_ = c.serveRaw(discard{}) // However it ends, no more can be done.
 }
 
 type discard struct{}
@@ -116,12 +116,12 @@ func (c *Conn) Interrupt() {
 
 // Resume undoes Interrupt, for another Serve.
 func (c *Conn) Resume() {
-	_ = c.net.SetReadDeadline(time.Time{}) // fails only when closed already
+	_ = c.net.SetReadDeadline(time.Time{}) // This fails only on a closed connection.
 }
 
 // InterruptAfter is Interrupt with a delay.
 func (c *Conn) InterruptAfter(delay time.Duration) {
-	_ = c.net.SetReadDeadline(time.Now().Add(delay)) // fails only when closed already
+	_ = c.net.SetReadDeadline(time.Now().Add(delay)) // This fails only on a closed connection.
 }
 
 // CheckPeer interrupts Serve if the peer has closed and Serve may have missed it.
@@ -178,7 +178,7 @@ func (c *Conn) flushBacklog() {
 		c.flushing = 0
 		if err != nil {
 			c.backlog.Reset()
-			// The reader gets a moment for the peer's last words, which often say why.
+			// The reader gets a moment for the peer's last message, which often says why.
 			if !c.writesEnded {
 				c.InterruptAfter(100 * time.Millisecond)
 			}
@@ -213,7 +213,7 @@ func (c *Conn) Backlog() int {
 	return c.backlog.Len() + c.flushing
 }
 
-// CloseWrite ends the sending half after the backlog, which it gives up on after patience. Reading goes on.
+// CloseWrite ends the sending half after the backlog, which it gives up on after timeout. Reading goes on.
 func (c *Conn) CloseWrite(timeout time.Duration) {
 	c.sendCloseNotify()
 	c.mu.Lock()
@@ -223,23 +223,23 @@ func (c *Conn) CloseWrite(timeout time.Duration) {
 		c.shutWritesLocked()
 		return
 	}
-	_ = c.net.SetWriteDeadline(time.Now().Add(timeout)) // fails only when closed already
+	_ = c.net.SetWriteDeadline(time.Now().Add(timeout)) // This fails only on a closed connection.
 }
 
 // sendCloseNotify sends close_notify, once. Without it the peer takes the close for an attack.
 func (c *Conn) sendCloseNotify() {
 	if c.tlsLayer != nil {
-		_ = c.tlsLayer.tls.CloseWrite() // the Wire takes everything
+		_ = c.tlsLayer.tls.CloseWrite() // The Wire takes everything.
 	}
 }
 
 func (c *Conn) shutWritesLocked() {
 	if half, ok := c.net.(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite() // the peer may be gone, which the reader finds out
+		_ = half.CloseWrite() // The peer may be gone, which the reader finds out.
 	}
 }
 
-// Close waits up to patience for the backlog, and closes the connection. Serve must not be running.
+// Close waits up to timeout for the backlog, and closes the connection. Serve must not be running.
 func (c *Conn) Close(timeout time.Duration) {
 	c.sendCloseNotify()
 	if drained := c.Drained(); drained != nil {
@@ -249,5 +249,5 @@ func (c *Conn) Close(timeout time.Duration) {
 	c.mu.Lock()
 	c.writesEnded, c.closed = true, true
 	c.mu.Unlock()
-	_ = c.net.Close() // nothing is left to lose
+	_ = c.net.Close() // Nothing is left to lose.
 }

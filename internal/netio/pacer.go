@@ -5,8 +5,8 @@ import (
 	"os"
 )
 
-// Pacer keeps a queue of expensive steps from starving the sockets. Go looks for ready sockets only when no goroutine
-// can run, or every 10 ms. So each step's turn comes through a pipe, which is seen only together with them.
+// Pacer keeps a queue of expensive steps from starving the sockets. Go looks for ready sockets only when no goroutine can
+// run, or every 10 ms. So each step's token comes back through a pipe, which is seen only together with them.
 type Pacer struct {
 	tokens      chan struct{}
 	read, write *os.File
@@ -29,7 +29,7 @@ func NewPacer(steps int) (*Pacer, error) {
 // Wait returns when the caller may take one expensive step.
 func (p *Pacer) Wait() {
 	<-p.tokens
-	_, _ = p.write.Write([]byte{0}) // fails only after Close, when nobody waits any more
+	_, _ = p.write.Write([]byte{0}) // This fails only after Close, when nobody waits any more.
 }
 
 func (p *Pacer) refill() {

@@ -36,7 +36,7 @@ func Descriptor(socket any) int {
 	number := -1
 	if conn, ok := socket.(syscall.Conn); ok {
 		if raw, err := conn.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { number = int(fd) }) // fails only when closed
+			_ = raw.Control(func(fd uintptr) { number = int(fd) }) // This fails only on a closed socket.
 		}
 	}
 	return number

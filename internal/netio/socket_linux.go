@@ -70,7 +70,7 @@ func (s socket) write(data []byte) int {
 }
 
 func (s socket) awaitBytes() {
-	_ = s.raw.Read(func(uintptr) bool { // whatever has ended the wait, the next read meets it too
+	_ = s.raw.Read(func(uintptr) bool { // Whatever has ended the wait, the next read meets it too.
 		var one [1]byte
 		_, errno := s.call(syscall.SYS_RECVFROM, one[:], syscall.MSG_PEEK)
 		return errno != syscall.EAGAIN

@@ -15,10 +15,10 @@ const maxRecord = 16 << 10
 // on the relay reads and writes the socket, and crypto/tls only transforms bytes.
 type Wire struct {
 	net.Conn
-	unread []byte // ciphertext; the reading goroutine's
-	owner  *Conn  // set once, by New
+	unread []byte // unread is ciphertext, which the reading goroutine owns.
+	owner  *Conn  // New sets the owner, once.
 
-	mu     sync.Mutex // a read can write too, to answer a key update
+	mu     sync.Mutex // A lock is needed because a read can write too, to answer a key update.
 	corked bool
 	batch  Spool
 }
@@ -83,7 +83,7 @@ type tlsLayer struct {
 	tls  *tls.Conn
 	wire *Wire
 
-	// Serve's.
+	// The goroutine in Serve owns the rest.
 	receiver Receiver
 	failure  error
 }
@@ -93,7 +93,7 @@ func (c *tlsLayer) send(data []byte) {
 		c.wire.cork(true)
 		defer c.wire.cork(false)
 	}
-	_, _ = c.tls.Write(data) // the Wire takes everything, and a broken stream shows as the end of Serve
+	_, _ = c.tls.Write(data) // The Wire takes everything, and a broken stream shows as the end of Serve.
 }
 
 // Receive decrypts every whole record, and passes the plaintext on in as few pieces as it can.

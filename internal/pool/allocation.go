@@ -15,16 +15,16 @@ const holdBackPeriod = 500 * time.Millisecond
 type demand struct {
 	pool       *Pool
 	dials      int
-	forWaiters int     // those for waiters; the rest are for MinSize and evict nothing
-	since      Instant // when the oldest waiter came, or never
-	backends   int     // live connections and dials
+	forWaiters int     // So many of the dials are for waiters. The rest are for MinSize, and evict nothing.
+	since      Instant // The oldest waiter arrived at this time, or never.
+	backends   int     // The pool has so many live backends and dials.
 }
 
 // groupAllocation is what one pass has decided about a group so far.
 type groupAllocation struct {
-	heldBack int    // room kept for older demands that cannot dial yet
-	claim    *claim // of the oldest demand that found nothing to evict
-	searched bool   // there is nothing left to evict
+	heldBack int    // So many places are kept for older demands that cannot dial yet.
+	claim    *claim // The claim is that of the oldest demand that found nothing to evict.
+	searched bool   // A search has found nothing left to evict.
 }
 
 type allocation map[*quotaGroup]*groupAllocation
@@ -36,8 +36,8 @@ func (al allocation) of(g *quotaGroup) *groupAllocation {
 	return al[g]
 }
 
-// allocateLocked shares out the room in the quotas, oldest waiter first, and replaces
-// the claims of the previous pass. The caller holds Manager.mu.
+// allocateLocked shares out the room in the quotas, oldest waiter first, and replaces the claims of the previous pass. Its
+// lock, and that of the methods below, is Manager.mu.
 func allocateLocked(demands []demand, previous allocation, now Instant) allocation {
 	slices.SortFunc(demands, func(a, b demand) int { return cmp.Compare(a.since, b.since) })
 	al := allocation{}
@@ -82,8 +82,8 @@ func (al allocation) holdBackLocked(p *Pool) {
 	}
 }
 
-// makeRoomLocked reports whether one more connection will fit once retired ones have
-// closed, evicting idle ones to that end. Failing that it claims a busy one.
+// makeRoomLocked reports whether one more backend will fit once retired ones have closed, evicting idle ones to that end.
+// Failing that it claims a busy one.
 func (al allocation) makeRoomLocked(d demand, now Instant) bool {
 	var full, busy []*quotaGroup
 	var candidates []*Slot
@@ -104,10 +104,10 @@ func (al allocation) makeRoomLocked(d demand, now Instant) bool {
 	}
 	mayHoldBack := (now-d.since)/holdBackPeriod%2 == 1
 	if len(full) > 1 && len(busy) > 0 && !mayHoldBack {
-		return false // room won in one quota would be gone before the other had any
+		return false // Room won in one quota would be gone before the other had any.
 	}
 	evicted := true
-	for _, s := range slices.Compact(candidates) { // one connection may be in both groups
+	for _, s := range slices.Compact(candidates) { // One backend may be in both groups.
 		evicted = s.evict() && evicted
 	}
 	claimed := false

@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-// queue has a client of each company wait, in order.
+// queue has a client of each batch key wait, in order.
 func (r *testPool) queue(keys ...uint64) (clients []*client) {
 	for _, key := range keys {
 		c := newClient()
@@ -21,7 +21,7 @@ func TestABatchTakesTheOldestWithItsKeyAndLeavesTheRestInOrder(t *testing.T) {
 		r := newTestPool(t, m, Limits{Size: 1})
 		slot := r.hold(1)[0]
 		c := r.queue(0, 7, 9, 7, 7)
-		equal(t, "the two oldest of company 7", slices.Equal(r.TakeBatch(7, make([]Waiter, 0, 2)), []Waiter{c[1], c[3]}), true)
+		equal(t, "the two oldest with key 7", slices.Equal(r.TakeBatch(7, make([]Waiter, 0, 2)), []Waiter{c[1], c[3]}), true)
 		equal(t, "one that was taken can leave", r.Leave(&c[1].Ticket), false)
 		for _, next := range []*client{c[0], c[2], c[4]} {
 			release(slot)

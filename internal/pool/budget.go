@@ -19,7 +19,7 @@ func (p *Pool) overBudgetLocked() bool {
 	return slices.ContainsFunc(p.quotas[fixedQuotas:], func(q membership) bool { return q.freeSoon() < 0 })
 }
 
-// Demand is how many connections the pool would use now if no quota held it back.
+// Demand is how many backends the pool would use now if no quota held it back.
 func (p *Pool) Demand() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()

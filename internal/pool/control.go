@@ -7,7 +7,7 @@ import (
 	"pooler/internal/process/wait"
 )
 
-// SetLimits applies new limits, to existing connections and waiters too.
+// SetLimits applies new limits, to existing backends and waiters too.
 func (p *Pool) SetLimits(l Limits) {
 	p.manager.mu.Lock()
 	defer p.manager.mu.Unlock()
@@ -47,8 +47,8 @@ func (p *Pool) KeepWarm(warm bool) {
 	p.warm = warm
 }
 
-// Pause stops lending and dialling, and retires each connection as soon as it
-// is unused. Waiters stay queued, and can still time out.
+// Pause stops lending and dialling, and retires each backend as soon as it is unused. Waiters stay queued, and can still
+// time out.
 func (p *Pool) Pause() {
 	p.mu.Lock()
 	defer p.unlockAndRetire()
@@ -64,8 +64,7 @@ func (p *Pool) Resume() {
 	p.wakeLocked()
 }
 
-// Reconnect retires each present connection as soon as it is unused, and
-// cancels the dials under way.
+// Reconnect retires each present backend as soon as it is unused, and cancels the dials under way.
 func (p *Pool) Reconnect(reason string) {
 	p.mu.Lock()
 	defer p.unlockAndRetire()
@@ -75,8 +74,8 @@ func (p *Pool) Reconnect(reason string) {
 	p.resetLocked()
 }
 
-// Close refuses present and future waiters with ErrClosed, and retires each
-// connection as soon as it is unused. It does not wait; Drained does.
+// Close refuses present and future waiters with ErrClosed, and retires each backend as soon as it is unused. It does not
+// wait; Drained does.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.unlockAndRetire()
@@ -85,8 +84,8 @@ func (p *Pool) Close() {
 	p.resetLocked()
 }
 
-// resetLocked drops the idle connections, the dials and their past failures. The
-// caller has just made every connection unwanted.
+// resetLocked drops the idle backends, the dials and their past failures. The caller has just given every backend a reason
+// to close.
 func (p *Pool) resetLocked() {
 	for p.idle.len > 0 {
 		s := p.idle.oldest.item
@@ -98,7 +97,7 @@ func (p *Pool) resetLocked() {
 	p.wakeLocked()
 }
 
-// Drained waits until the pool has no connections and no dials.
+// Drained waits until the pool has no backends and no dials.
 func (p *Pool) Drained(ctx context.Context) error {
 	p.mu.Lock()
 	if p.totalLocked() == 0 {

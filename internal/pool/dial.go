@@ -9,21 +9,21 @@ import (
 	"pooler/internal/process/panics"
 )
 
-// Dialer opens a pool's connections.
+// Dialer opens a pool's backends.
 type Dialer interface {
-	// Dial must return soon after ctx ends. The connection must outlive ctx.
+	// Dial must return soon after ctx ends. The backend must outlive ctx.
 	Dial(ctx context.Context) (Conn, error)
 	// Temporary reports whether an error of Dial may pass by itself.
 	Temporary(error) bool
 }
 
 const (
-	maxDials       = 8 // at once, for each pool
+	maxDials       = 8 // Each pool runs at most so many dials at once.
 	minBackoff     = 20 * time.Millisecond
 	maxBackoff     = 200 * time.Millisecond
-	minSizeBackoff = 2 * time.Second // for MinSize alone, when nobody waits
-	// stallTimeout is how long a queue may stand still before its pool's connections
-	// no longer count as serving it. Sessions can hold them for days.
+	minSizeBackoff = 2 * time.Second // This applies to dials for MinSize, when nobody waits.
+	// stallTimeout is how long a queue may stand still before its pool's backends no longer count as serving it. Sessions
+	// can hold them for days.
 	stallTimeout = time.Second
 )
 
@@ -33,13 +33,13 @@ var errDiedAtOnce = errors.New("the server closed the connection right after log
 type backoff struct {
 	err                     error
 	delay                   time.Duration
-	probing                 bool    // the one dial allowed while err is set is under way
-	retryAt, minSizeRetryAt Instant // no dial before then: for waiters, for MinSize
+	probing                 bool    // The one dial that is allowed while err is set is under way.
+	retryAt, minSizeRetryAt Instant // No dial for a waiter, or for MinSize, starts before its time.
 }
 
 func noBackoff() backoff { return backoff{retryAt: longAgo, minSizeRetryAt: longAgo} }
 
-// minSizeLocked is the number of connections to keep without demand.
+// minSizeLocked is the number of backends to keep without demand.
 func (p *Pool) minSizeLocked() int {
 	if !p.warm {
 		return 0
@@ -69,14 +69,14 @@ func (p *Pool) dialsWantedLocked(now Instant) int {
 
 // dialAttempt is what was true when a dial started.
 type dialAttempt struct {
-	ctx        context.Context // ends if the pool starts over
+	ctx        context.Context // The context ends when the pool is paused, reconnected or closed.
 	timeout    time.Duration
 	generation uint64
 	probe      bool
 }
 
-// startDialsLocked starts at most n dials. Only the manager calls it, so the room
-// that it has just seen in the quotas is still there.
+// startDialsLocked starts at most n dials. Its lock is Manager.mu, so the room that the manager has just seen in the quotas
+// is still there.
 func (p *Pool) startDialsLocked(n int, now Instant) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -161,10 +161,10 @@ func (p *Pool) dialFailedLocked(a dialAttempt, err error, temporary bool) {
 	p.dialing--
 	p.freePlaceLocked(1)
 	if a.ctx.Err() != nil {
-		return // abandoned, so it says nothing about the present server
+		return // The dial was cancelled, so it says nothing about the present server.
 	}
 	now, b := Now(), &p.backoff
-	if a.probe || b.err == nil { // dials that fail together count once
+	if a.probe || b.err == nil { // Dials that fail together count once.
 		b.delay = min(max(2*b.delay, minBackoff), p.limits.MaxBackoff)
 		b.probing = false
 	}
@@ -174,7 +174,7 @@ func (p *Pool) dialFailedLocked(a dialAttempt, err error, temporary bool) {
 		b.delay = p.limits.MaxBackoff
 	default:
 		p.refuseAllLocked(err)
-		b.delay = minBackoff // the next waiter should hear its own answer at once too
+		b.delay = minBackoff // The next waiter should hear its own answer at once too.
 	}
 	b.err = err
 	b.retryAt, b.minSizeRetryAt = now+b.delay, now+minSizeBackoff

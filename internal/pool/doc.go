@@ -1,18 +1,18 @@
-// Package pool lends a limited number of connections to many borrowers. It
-// knows no protocol, and the dialer is injected.
+// Package pool lends a limited number of backends (server connections) to many
+// borrowers. It knows no protocol, and the dialer is injected.
 //
 // Guarantees:
 //
 //   - A slot has at most one holder.
 //   - No dial starts that would exceed a pool's size or a quota. Dials and
-//     closing connections count. What a lowered limit leaves over is retired
+//     closing backends count. What a lowered limit leaves over is retired
 //     as it turns idle.
 //   - Waiters are served first come, first served. Each gets exactly one Grant
 //     or Refuse, unless Leave returned true first.
-//   - A panic in a callback is logged and costs one connection at most. If a
+//   - A panic in a callback is logged and costs one backend at most. If a
 //     Grant that the pool itself calls panics, a Refuse follows.
-//   - Pools that share a quota take idle connections from each other, and none
-//     starves while its siblings keep releasing theirs.
+//   - Pools that share a quota take idle backends from each other, and none
+//     starves while the others keep releasing theirs.
 //   - In a pool at full size, Take, Wait and Release take one mutex. They do not
 //     allocate, read the clock, touch a timer or wake a goroutine, unless
 //     Release retires its slot.
@@ -20,5 +20,6 @@
 //     on its caller's goroutine is Conn.Retire, so callers may hold their own locks.
 //
 // One manager goroutine runs timeouts and decides on dials; each dial has its
-// own goroutine. Lock order: Manager.mu, then at most one Pool.mu.
+// own goroutine. Lock order: Manager.mu, then at most one Pool.mu. A function
+// whose name ends in Locked needs Pool.mu, unless its comment names Manager.mu.
 package pool

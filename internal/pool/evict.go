@@ -2,11 +2,10 @@ package pool
 
 import "time"
 
-// Moving a connection between pools costs a login, so it happens only when the
-// gain is clear.
+// Moving a backend between pools costs a login, so it happens only when the gain is clear.
 const (
-	// minEvictionAge is how long a connection must have been unused to count as spare,
-	// and how long a busy one stays with its pool at least.
+	// minEvictionAge is how long a backend must have been unused to count as spare, and how long a busy one stays with its
+	// pool at least.
 	minEvictionAge = 100 * time.Millisecond
 	// evictionDelay is the extra wait that justifies taking from a pool with a larger share.
 	evictionDelay = 25 * time.Millisecond
@@ -14,15 +13,14 @@ const (
 	starvationDelay = time.Second
 )
 
-// claim asks the members of a full group for the next connection that they release.
+// claim asks the members of a full group for the next backend that they release.
 type claim struct {
 	pool     *Pool
-	since    Instant // when its oldest waiter came
-	backends int     // its live connections and dials
+	since    Instant // The pool's oldest waiter arrived at this time.
+	backends int     // The pool has so many live backends and dials.
 }
 
-// evictionCandidateLocked returns the longest idle of the group's connections that d may evict,
-// or nil. The caller holds Manager.mu.
+// evictionCandidateLocked returns the group's longest idle backend that d may evict, or nil. Its lock is Manager.mu.
 func (g *quotaGroup) evictionCandidateLocked(d demand, now Instant) *Slot {
 	var best *Slot
 	bestSince := never
@@ -51,8 +49,8 @@ func (s *Slot) evict() bool {
 	return true
 }
 
-// satisfyClaimLocked reports whether a slot being released should make way for a
-// sibling's older waiter. One claim gets one slot.
+// satisfyClaimLocked reports whether a slot being released should close for another pool's older waiter. One claim gets one
+// slot.
 func (p *Pool) satisfyClaimLocked(s *Slot, now Instant) bool {
 	for _, q := range p.quotas {
 		c := q.claim.Load()

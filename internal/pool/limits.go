@@ -5,31 +5,30 @@ import (
 	"time"
 )
 
-// Quota caps the connections of all pools that give the same Name.
+// Quota caps the backends of all pools that give the same Name.
 type Quota struct {
 	Name string
-	Max  int // 0: unlimited
+	Max  int // A Max of 0 means unlimited.
 }
 
 // Limits are one pool's settings, with PgBouncer's meanings. Zero means
 // unlimited or off, except for Lifetime.
 type Limits struct {
 	Size    int
-	MinSize int // capped at Size; applies only under KeepWarm
-	// ReserveSize more connections may open once a waiter has waited
-	// ReserveTimeout. They then live as long as any other.
+	MinSize int // MinSize is capped at Size, and applies only under KeepWarm.
+	// ReserveSize more backends may open once a waiter has waited ReserveTimeout. They then live as long as any other.
 	ReserveSize    int
 	ReserveTimeout time.Duration
 	WaitTimeout    time.Duration
-	// Lifetime is the age at which an unused connection is retired. Zero means
-	// that each is used once; a negative value means no limit.
+	// Lifetime is the age at which an unused backend is retired. Zero means that each is used once; a negative value means
+	// no limit.
 	Lifetime       time.Duration
 	IdleTimeout    time.Duration
 	ConnectTimeout time.Duration
-	MaxBackoff     time.Duration // shortens the pause between failed dials
-	RoundRobin     bool          // lend the least recently used connection
+	MaxBackoff     time.Duration // MaxBackoff can only shorten the pause between failed dials.
+	RoundRobin     bool          // RoundRobin lends the least recently used backend.
 	Database, User Quota
-	Twin           Quota // for pools of different kinds that count as one
+	Twin           Quota // Twin is shared by pools of different kinds that count as one.
 	// Budget names the quotas whose maxima change at run time, through SetBudget.
 	Budget [budgetQuotas]string
 }

@@ -14,14 +14,14 @@ type Manager struct {
 	log       *zap.Logger
 	wakeup    chan struct{}
 	stop      context.CancelFunc
-	running   sync.WaitGroup // the manager's goroutine and the dials
-	contended atomic.Bool    // some quota may have a claim
+	running   sync.WaitGroup // running counts the manager's goroutine and the dials.
+	contended atomic.Bool    // contended is set while some quota may have a claim.
 
 	// mu guards everything below, and the members of groups.
 	mu         sync.Mutex
 	pools      []*Pool
 	groups     map[quotaKey]*quotaGroup
-	allocation allocation // of the latest pass
+	allocation allocation // allocation is the result of the latest pass.
 	closed     bool
 }
 
@@ -33,7 +33,7 @@ func NewManager(log *zap.Logger) *Manager {
 	return m
 }
 
-// Close closes every pool, and waits for the cancelled dials but not for connections.
+// Close closes every pool, and waits for the cancelled dials but not for backends.
 func (m *Manager) Close() {
 	m.mu.Lock()
 	m.closed = true
@@ -63,8 +63,7 @@ func (m *Manager) NewPool(l Limits, d Dialer) *Pool {
 	return p
 }
 
-// DatabaseConnections counts what is charged to a database's quota, dials and
-// closing connections included.
+// DatabaseConnections counts what is charged to a database's quota, dials and closing backends included.
 func (m *Manager) DatabaseConnections(name string) int { return m.connections(databaseQuota, name) }
 
 // UserConnections is DatabaseConnections for a user's quota.
@@ -93,7 +92,7 @@ func (m *Manager) run(ctx context.Context) {
 	}
 }
 
-// pass visits the pools that are due, and returns when the next one is.
+// pass polls the pools that are due, and returns when the next one is.
 func (m *Manager) pass() Instant {
 	m.mu.Lock()
 	defer m.mu.Unlock()

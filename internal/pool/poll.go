@@ -6,13 +6,12 @@ const (
 	// minPollInterval is the manager's pace where the hot path cannot afford to tell
 	// it of a change: quota that may come free, and very short timeouts.
 	minPollInterval = 10 * time.Millisecond
-	// idleCheckInterval is the precision of Lifetime and IdleTimeout for idle connections.
+	// idleCheckInterval is the precision of Lifetime and IdleTimeout for idle backends.
 	idleCheckInterval = 250 * time.Millisecond
 )
 
-// pollLocked applies the pool's timeouts, sets its next visit and returns the dials
-// that it wants. A finished pool is closed and empty, and has left its quotas.
-// The caller holds Manager.mu.
+// pollLocked applies the pool's timeouts, plans its next poll and returns the dials that it wants. A finished pool is
+// closed and empty, and has left its quotas. Its lock is Manager.mu.
 func (p *Pool) pollLocked(now Instant) (d demand, finished bool) {
 	p.mu.Lock()
 	defer p.unlockAndRetire()
@@ -28,7 +27,7 @@ func (p *Pool) pollLocked(now Instant) (d demand, finished bool) {
 	p.budgetExceeded = p.overBudgetLocked()
 	p.retireIdleLocked(now)
 	if p.backoff.retryAt <= now {
-		p.backoff.retryAt = longAgo // Wait's clock may be behind ours
+		p.backoff.retryAt = longAgo // Wait's clock may be behind ours.
 	}
 	p.lacksQuota, p.throttled = false, false
 	p.nextPoll.Store(int64(p.nextPollLocked(now)))
@@ -40,7 +39,7 @@ func (p *Pool) pollLocked(now Instant) (d demand, finished bool) {
 	return d, false
 }
 
-// retireIdleLocked retires the idle connections that should go, least recently used first.
+// retireIdleLocked retires the idle backends that should go, least recently used first.
 func (p *Pool) retireIdleLocked(now Instant) {
 	for n := p.idle.oldest; n != nil; {
 		s := n.item
@@ -48,7 +47,7 @@ func (p *Pool) retireIdleLocked(now Instant) {
 		switch reason := p.closeReasonLocked(s); {
 		case reason != "":
 			p.retireLocked(s, reason)
-		case p.limits.Lifetime > 0 && now-s.connectedAt >= p.limits.Lifetime: // at zero, it has yet to be used
+		case p.limits.Lifetime > 0 && now-s.connectedAt >= p.limits.Lifetime: // At zero, the backend has yet to be used.
 			p.retireLocked(s, reasonLifetime)
 		case now-s.idleSince >= p.limits.IdleTimeout && p.liveLocked() > p.minSizeLocked():
 			p.retireLocked(s, reasonIdle)
@@ -67,14 +66,14 @@ func (p *Pool) nextPollLocked(now Instant) Instant {
 		}
 	}
 	if p.liveLocked() > 0 {
-		// Rounded so that all pools share one wake-up.
+		// Rounding lets all pools share one wake-up.
 		next = min(next, (now + idleCheckInterval).Round(idleCheckInterval))
 	}
 	return max(next, now+minPollInterval)
 }
 
-// throttleLocked notes that a quota holds the pool back. Siblings do not announce
-// their idle connections, so a pool with waiters polls for them.
+// throttleLocked notes that a quota holds the pool back. Other pools do not announce their idle backends, so a pool with
+// waiters polls for them. Its lock is Manager.mu.
 func (p *Pool) throttleLocked(forWaiters bool, now Instant) {
 	p.lacksQuota = true
 	if !forWaiters {

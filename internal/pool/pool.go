@@ -13,14 +13,14 @@ import (
 // tagSearch bounds how many idle slots Take compares under the lock.
 const tagSearch = 32
 
-// Pool lends the connections of one Dialer.
+// Pool lends the backends of one Dialer.
 type Pool struct {
 	manager *Manager
 	dialer  Dialer
 
-	// nextPoll is the Instant of the manager's next visit. Written under mu.
+	// nextPoll is the Instant at which the manager next looks at the pool. It is written under mu.
 	nextPoll atomic.Int64
-	// lacksQuota makes the manager visit on every pass. Guarded by Manager.mu.
+	// lacksQuota makes the manager poll the pool on every pass. Manager.mu guards it.
 	lacksQuota bool
 	// limits and quotas are written under both Manager.mu and mu; either lock may read them.
 	limits Limits
@@ -33,23 +33,23 @@ type Pool struct {
 	waiters waitQueue
 
 	active, dialing, closing int
-	cap                      int // see SetCap
+	cap                      int // SetCap sets this limit below the pool's size.
 	warm, paused, closed     bool
-	throttled                bool // the manager is polling for quota, so Wait need not wake it
-	budgetExceeded           bool // the budget was exceeded at the latest look, so Release must check it
+	throttled                bool // The manager is polling for quota, so Wait need not wake it.
+	budgetExceeded           bool // The budget was exceeded at the latest poll, so Release must check it.
 
-	generation          uint64 // slots of an earlier one are stale
-	generationConnected bool   // a connection of this generation has opened
+	generation          uint64 // Reconnect raises the generation, and older slots then need closing.
+	generationConnected bool   // A dial of this generation has succeeded.
 	reconnectReason     string
-	lastOffer           Instant // when a slot was last released or dialled
-	lastExpiry          Instant // when Release last retired a slot for its age
+	lastOffer           Instant // A slot was last released or dialled at this time.
+	lastExpiry          Instant // Release last retired a slot for its age at this time.
 
 	dialCtx     context.Context
 	cancelDials context.CancelFunc
 	backoff     backoff
 
-	retired []*Slot       // owed a Retire call by unlock
-	drained chan struct{} // made by Drained, closed when nothing is left
+	retired []*Slot       // unlockAndRetire owes these slots a call of Retire.
+	drained chan struct{} // Drained makes this channel, which closes when nothing is left.
 }
 
 // Take returns an idle slot, or nil. It chooses prefer if that is idle here and
@@ -114,7 +114,7 @@ func (p *Pool) Snapshot() Snapshot {
 	}
 }
 
-// liveLocked counts the connections that can serve.
+// liveLocked counts the backends that can serve.
 func (p *Pool) liveLocked() int { return p.idle.len + p.active }
 
 // totalLocked counts everything that limits apply to.
@@ -132,7 +132,7 @@ func (p *Pool) unlockAndRetire() {
 	}
 }
 
-// wakeLocked asks the manager for a visit now. The caller holds mu.
+// wakeLocked asks the manager to poll the pool now.
 func (p *Pool) wakeLocked() {
 	p.nextPoll.Store(int64(longAgo))
 	select {

@@ -185,8 +185,8 @@ func TestReconnectReplacesConnectionsAndDials(t *testing.T) {
 		r.expect(Snapshot{Active: 1, Waiting: 1, Dialing: 1})
 		r.set(func() { r.dialTime = 0 })
 		r.Reconnect("host changed")
-		equal(t, "new slot is stale", c.answer().slot.CloseNeeded(), false)
-		equal(t, "old slot is stale", old.CloseNeeded(), true)
+		equal(t, "new slot needs closing", c.answer().slot.CloseNeeded(), false)
+		equal(t, "old slot needs closing", old.CloseNeeded(), true)
 		release(old)
 		equal(t, "retired", r.retiredFor("host changed"), 1)
 	})
@@ -222,11 +222,11 @@ func TestHotPathNeitherAllocatesNorWakesTheManager(t *testing.T) {
 		r := newTestPool(t, m, Limits{Size: 1, WaitTimeout: 30 * ms, Lifetime: time.Hour, Database: Quota{"db", 1}})
 		query := hotPath(t, r, r.hold(1)[0])
 		synctest.Wait()
-		m.mu.Lock() // a woken manager cannot hide it by planning its next visit
+		m.mu.Lock() // a woken manager cannot hide it by planning its next poll
 		defer m.mu.Unlock()
 		due := r.nextPoll.Load()
 		equal(t, "allocations", testing.AllocsPerRun(1000, query), 0)
-		equal(t, "next visit", r.nextPoll.Load(), due)
+		equal(t, "next poll", r.nextPoll.Load(), due)
 	})
 }
 

@@ -21,10 +21,10 @@ type quotaKey struct {
 // raises them.
 type quotaGroup struct {
 	key     quotaKey
-	members map[*Pool]struct{} // guarded by Manager.mu
+	members map[*Pool]struct{} // Manager.mu guards the members.
 
-	total     atomic.Int64 // connections and dials
-	unretired atomic.Int64 // those that have not been retired
+	total     atomic.Int64 // total counts the members' backends and dials.
+	unretired atomic.Int64 // unretired leaves out those that are closing.
 	claim     atomic.Pointer[claim]
 }
 
@@ -34,10 +34,10 @@ type membership struct {
 	max int
 }
 
-// free is the room for new connections now.
+// free is the room for new backends now.
 func (q membership) free() int { return q.max - int(q.total.Load()) }
 
-// freeSoon is the room once retired connections have closed.
+// freeSoon is the room once retired backends have closed.
 func (q membership) freeSoon() int { return q.max - int(q.unretired.Load()) }
 
 func (g *quotaGroup) add(total, unretired int) {
@@ -51,8 +51,8 @@ func (p *Pool) chargeLocked(total, unretired int) {
 	}
 }
 
-// joinQuotasLocked moves the pool and its connections to the quotas that its limits
-// name. The caller holds Manager.mu and mu.
+// joinQuotasLocked moves the pool and its backends to the quotas that its limits name. It needs both Manager.mu and
+// Pool.mu.
 func (p *Pool) joinQuotasLocked() {
 	p.joinQuotaLocked(databaseQuota, p.limits.Database)
 	p.joinQuotaLocked(userQuota, p.limits.User)

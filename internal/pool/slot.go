@@ -2,13 +2,12 @@ package pool
 
 import "time"
 
-// Conn is the owner's side of a connection.
+// Conn is the owner's side of a backend.
 type Conn interface {
 	// Start is called once, before the slot is offered to anyone.
 	Start(*Slot)
-	// Retire asks the owner to close an unused connection and then call
-	// Slot.Gone. It is called at most once and may race with Gone. It must not
-	// block, take locks or call into this package.
+	// Retire asks the owner to close an unused backend and then call Slot.Gone. It is called at most once and may race with
+	// Gone. It must not block, take locks or call into this package.
 	Retire(reason string)
 }
 
@@ -18,7 +17,7 @@ const (
 	active state = iota
 	idle
 	closing
-	starting // inside Conn.Start, and still counted as a dial
+	starting // The slot is inside Conn.Start, and still counts as a dial.
 	gone
 )
 
@@ -34,26 +33,26 @@ const (
 	reasonPanic    = "internal error"
 )
 
-// expiryGap spaces out a busy pool's lifetime retirements: connections dialled
-// together would otherwise leave together and stall the queue.
+// expiryGap spaces out a busy pool's lifetime retirements: backends dialled together would otherwise leave together and
+// stall the queue.
 const expiryGap = 100 * time.Millisecond
 
-// Slot is one connection's place in a pool.
+// Slot is one backend's place in a pool.
 type Slot struct {
 	Conn Conn
-	// Tag describes the connection's state for Take. The holder writes it before Release.
+	// Tag describes the backend's state for Take. The holder writes it before Release.
 	Tag uint64
 
 	pool        *Pool
 	generation  uint64
 	connectedAt Instant
 
-	// Guarded by pool.mu.
+	// The pool's mu guards the rest.
 	node              node[Slot]
 	state             state
 	idleSince         Instant
-	retireReason      string // why it was retired; set once
-	closeNeededReason string // why it must be, once it is unused
+	retireReason      string // This is set once, when the slot is retired.
+	closeNeededReason string // If this is set, the slot is retired as soon as it is unused.
 }
 
 // Release gives the slot back. It turns idle, is retired, or passes to the
@@ -61,7 +60,7 @@ type Slot struct {
 // dropping its own locks. After Gone, Release does nothing.
 func (s *Slot) Release(now Instant) Waiter { return s.release(now, true) }
 
-// Return is Release for a holder that has made no use of the connection, so a Lifetime of zero is not over.
+// Return is Release for a holder that has made no use of the backend, so a Lifetime of zero is not over.
 func (s *Slot) Return(now Instant) Waiter { return s.release(now, false) }
 
 func (s *Slot) release(now Instant, used bool) Waiter {
@@ -91,8 +90,8 @@ func (p *Pool) mayExpireLocked(now Instant) bool {
 	return gap == 0 || now-p.lastExpiry >= gap
 }
 
-// Gone reports that the connection is closed, which frees its place. It is
-// valid in any state, also while a Grant of the slot is on its way.
+// Gone reports that the backend is closed, which frees its place. It is valid in any state, also while a Grant of the slot
+// is on its way.
 func (s *Slot) Gone() {
 	p := s.pool
 	p.mu.Lock()
@@ -101,7 +100,7 @@ func (s *Slot) Gone() {
 	s.state = gone
 	switch was {
 	case starting, gone:
-		return // a starting slot is its dial's to account for
+		return // A starting slot still counts as a dial, which frees the place.
 	case closing:
 		p.closing--
 		p.freePlaceLocked(0)
@@ -155,7 +154,7 @@ func (p *Pool) closeReasonLocked(s *Slot) string {
 	return ""
 }
 
-// offerLocked passes an active slot to the oldest waiter, or makes it idle.
+// offerLocked passes an active slot to the next waiter, or makes it idle.
 func (p *Pool) offerLocked(s *Slot, now Instant) Waiter {
 	s.idleSince, p.lastOffer = now, now
 	if p.waiters.len() > 0 {
@@ -167,8 +166,7 @@ func (p *Pool) offerLocked(s *Slot, now Instant) Waiter {
 	return nil
 }
 
-// retireLocked takes an idle or active slot out of service. The caller must release
-// mu through unlock.
+// retireLocked takes an idle or active slot out of service. The caller must release mu through unlockAndRetire.
 func (p *Pool) retireLocked(s *Slot, reason string) {
 	if s.state == idle {
 		p.idle.remove(&s.node)
@@ -181,8 +179,8 @@ func (p *Pool) retireLocked(s *Slot, reason string) {
 	p.retired = append(p.retired, s)
 }
 
-// freePlaceLocked frees the place of a connection or dial that has left the pool's own
-// counts. kept is 1 unless it had been retired.
+// freePlaceLocked frees the place of a backend or dial that has left the pool's own counts. unretired is 0 if it had been
+// retired, and otherwise 1.
 func (p *Pool) freePlaceLocked(unretired int) {
 	p.chargeLocked(-1, -unretired)
 	if p.drained != nil && p.totalLocked() == 0 {

@@ -47,8 +47,8 @@ func TestACloseNeededSlotIsRetiredOnceAndOnlyWhenUnused(t *testing.T) {
 			unused.MarkCloseNeeded(reason)
 		}
 		r.expect(Snapshot{Active: 1, Idle: 1, Closing: 1})
-		equal(t, "the busy slot is stale", busy.CloseNeeded(), true)
-		equal(t, "the spared slot is stale", spared.CloseNeeded(), false)
+		equal(t, "the busy slot needs closing", busy.CloseNeeded(), true)
+		equal(t, "the spared slot needs closing", spared.CloseNeeded(), false)
 		release(busy)
 		advance(time.Second)
 		busy.MarkCloseNeeded(reason)

@@ -10,7 +10,7 @@ import (
 
 // Waiter is a borrower in the queue.
 type Waiter interface {
-	// Grant makes the waiter the slot's holder. The connection may have died meanwhile.
+	// Grant makes the waiter the slot's holder. The backend may have died meanwhile.
 	Grant(*Slot)
 	// Refuse ends the wait. It runs on a goroutine of its own, so a slow one delays nobody.
 	Refuse(error)
@@ -20,10 +20,10 @@ type Waiter interface {
 // once Grant or Refuse has been called or Leave has returned true.
 type Ticket struct {
 	Waiter Waiter
-	// BatchKey, unless 0, is the same for waiters that can share a connection. The borrower writes it before Wait.
+	// BatchKey, unless 0, is the same for waiters that can share a backend. The borrower writes it before Wait.
 	BatchKey uint64
 
-	// Guarded by the mu of the pool that it was last given to.
+	// The mu of the pool that the ticket was last given to guards the rest.
 	node  node[Ticket]
 	since Instant
 }
@@ -64,7 +64,7 @@ func (p *Pool) Wait(t *Ticket, now Instant) *Slot {
 	}
 	p.waiters.push(t, now)
 
-	// The manager always returns within one timeout, so it can be late only for a backdated waiter.
+	// The manager polls at least once in each timeout, so it can be late only for a waiter whose now is old.
 	late := t.since+min(p.limits.WaitTimeout, p.limits.ReserveTimeout)+2*minPollInterval < Instant(p.nextPoll.Load())
 	if late || !p.throttled && p.dialsWantedLocked(now) > 0 {
 		p.wakeLocked()
@@ -84,8 +84,8 @@ func (p *Pool) Leave(t *Ticket) bool {
 	return true
 }
 
-// TakeBatch takes as many waiters of one company out of the queue as fit in into, oldest first. They get neither Grant
-// nor Refuse: the caller serves them with a slot that it holds. Those that it passes over keep their places.
+// TakeBatch takes as many waiters with one batch key out of the queue as fit in into, in the order of service. They get
+// neither Grant nor Refuse: the caller serves them with a slot that it holds. Those that it passes over keep their places.
 func (p *Pool) TakeBatch(key uint64, into []Waiter) []Waiter {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -23,30 +23,30 @@ import (
 
 // Target says where to connect, and as whom.
 type Target struct {
-	Host           string     // a Unix socket directory if it begins with / or @
-	Addr           netip.Addr // if valid, where to connect; Host is then only the name for TLS
+	Host           string     // Host is a Unix socket directory if it begins with / or @.
+	Addr           netip.Addr // If Addr is valid it is dialled, and Host is only the name for TLS.
 	Port           int
 	Database, User string
 	Credential     auth.Credential
-	Settings       []proto.Setting // sent in the startup packet, so RESET returns to them
-	Replication    string          // the startup parameter; empty for an ordinary connection
+	Settings       []proto.Setting // Settings go in the startup packet, so RESET returns to them.
+	Replication    string          // Replication is the startup parameter, and empty for an ordinary backend.
 	KeepAlive      net.KeepAliveConfig
-	TLS            *tlsconfig.Dialer           // nil is plain text
-	Pace           func()                      // if not nil, called before each TLS handshake
-	Tune           func(syscall.RawConn) error // if not nil, called before each socket connects
+	TLS            *tlsconfig.Dialer           // A nil TLS means plain text.
+	Pace           func()                      // Pace, if not nil, is called before each TLS handshake.
+	Tune           func(syscall.RawConn) error // Tune, if not nil, is called before each socket connects.
 }
 
-// Conn is a connection that has logged in. Its fields never change, and the caller closes Net.
+// Conn is a backend that has logged in. Its fields never change, and the caller closes Net.
 type Conn struct {
 	Net        net.Conn
-	Parameters []proto.Setting // as reported at login, in the server's order
+	Parameters []proto.Setting // Parameters are those reported at login, in the server's order.
 	PID        uint32
 	User       string
-	TLS        string // as tlsconfig.Describe gives it; empty for plain text
+	TLS        string // TLS is as tlsconfig.Describe gives it, and empty for plain text.
 
-	socket           net.Conn   // under Net; closing it never blocks
-	encryption       encryption // what a cancel repeats, if TLS is set
-	network, address string     // where a cancel goes
+	socket           net.Conn   // The socket lies under Net, and closing it never blocks.
+	encryption       encryption // A cancel request uses the same encryption, if TLS is set.
+	network, address string     // A cancel request goes to this address.
 	cancelKey        []byte
 }
 
@@ -70,7 +70,7 @@ func dialWith(ctx context.Context, target Target, version uint32) (*Conn, error)
 	err = c.open(ctx, target, packet, first)
 	if err != nil && second != first && c.worthRetrying(err, first) {
 		c = newConn(target)
-		// If that way is barred too, the first error is the one that tells what to fix.
+		// If the server refuses that way too, the first error is the one that tells what to fix.
 		if retry := c.open(ctx, target, packet, second); !isTLSModeError(retry) {
 			err = retry
 		}
@@ -111,7 +111,7 @@ func (c *Conn) open(ctx context.Context, target Target, packet []byte, use tlsUs
 		return err
 	}
 	if c.network == "tcp" {
-		c.address = c.socket.RemoteAddr().String() // a name may lead to another server next time
+		c.address = c.socket.RemoteAddr().String() // A name may lead to another server next time.
 	}
 	err = closeOnCancel(ctx, c.socket, func() (err error) {
 		c.Net, err = c.encryption.start(ctx, c.socket, use)
@@ -165,7 +165,7 @@ func (c *Conn) Cancel(ctx context.Context) error {
 	defer socket.Close()
 	return closeOnCancel(ctx, socket, func() error {
 		use := never
-		if c.TLS != "" { // the key is a secret
+		if c.TLS != "" { // The key is a secret.
 			use = always
 		}
 		stream, err := c.encryption.start(ctx, socket, use)
@@ -192,7 +192,8 @@ func sendLast(stream io.ReadWriter, message pgproto3.Message) error {
 	return err
 }
 
-// closeOnCancel runs talk, and closes the socket under it if ctx ends first.
+// closeOnCancel runs exchange, and closes the socket under it if ctx ends first. If exchange panics, the socket is closed
+// when ctx ends.
 func closeOnCancel(ctx context.Context, socket net.Conn, exchange func() error) error {
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	err := exchange()
@@ -210,11 +211,11 @@ func Temporary(err error) bool {
 	}
 	const databaseDropped = "57P04"
 	switch refusal.Code[:min(2, len(refusal.Code))] {
-	case "08": // connection exception, as another pooler or a proxy reports it
+	case "08": // Class 08 is a connection exception, as another pooler or a proxy reports it.
 		return refusal.Code != proto.ProtocolViolation
-	case "53": // insufficient resources
+	case "53": // Class 53 is insufficient resources.
 		return true
-	case "57": // operator intervention
+	case "57": // Class 57 is operator intervention.
 		return refusal.Code != databaseDropped
 	}
 	return false

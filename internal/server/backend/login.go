@@ -65,7 +65,7 @@ func (c *Conn) login(ctx context.Context, packet []byte, responder *auth.Respond
 			}
 			return refusal
 		case kind == 'R':
-			asked = true // a refusal is now of us or our password, whatever its code
+			asked = true // A refusal is now of us or our password, whatever its code.
 			response, err := responder.Respond(ctx, body)
 			if err != nil {
 				return err
@@ -73,8 +73,8 @@ func (c *Conn) login(ctx context.Context, packet []byte, responder *auth.Respond
 			if response != nil {
 				h.Queue(response)
 			}
-		case kind == 'N': // a notice is for no client in particular
-		case kind == 'v' && !accepted: // 3.0 differs only in the cancel key's length
+		case kind == 'N': // A notice is for no client in particular.
+		case kind == 'v' && !accepted: // Protocol 3.0 differs only in the cancel key's length.
 		case kind == 'S' && accepted && c.setParameter(body):
 		case kind == 'K' && accepted && c.setCancelKey(body):
 		case kind == 'Z' && accepted && string(body) == "I":
@@ -87,13 +87,13 @@ func (c *Conn) login(ctx context.Context, packet []byte, responder *auth.Respond
 
 // readFailure explains bytes that are no message.
 func readFailure(kind byte, err error) error {
-	if isAlert(err) { // in TLS 1.3 the server judges our certificate after our handshake has returned
+	if isAlert(err) { // In TLS 1.3 the server judges our certificate after our handshake has returned.
 		return handshakeFailure(err)
 	}
 	if _, badLength := errors.AsType[*proto.Error](err); !badLength {
 		return err
 	}
-	if kind == 'E' { // a postmaster that cannot fork says so in protocol 2, which has no lengths
+	if kind == 'E' { // A postmaster that cannot fork says so in protocol 2, which has no lengths.
 		return cannotFork()
 	}
 	return notPostgreSQL()

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	maxReply     = 1 << 20 // all the messages that answer one query
+	maxReply     = 1 << 20 // maxReply bounds all the messages that answer one query.
 	headerLength = 5
 )
 
@@ -71,7 +71,7 @@ func readReply(h *proto.Handshake) (rows [][]*string, failure *proto.Error, err 
 			}
 		case kind == 'Z' && len(body) == 1:
 			return rows, failure, nil
-		case strings.IndexByte("12TCINSA", kind) < 0: // acknowledgements, and what a server may send at any time
+		case strings.IndexByte("12TCINSA", kind) < 0: // These are acknowledgements, and what a server may send at any time.
 			return nil, nil, proto.Fatalf(proto.ProtocolViolation, "the server answered a query of the pooler's with a malformed or unexpected message of type %q", kind)
 		}
 	}

@@ -103,12 +103,12 @@ func requestTLS(socket net.Conn) (offered bool, err error) {
 	if _, err := socket.Write(proto.Append(nil, &pgproto3.SSLRequest{})); err != nil {
 		return false, err
 	}
-	var answer [2]byte // one more than is due; any that come later fail the handshake
+	var answer [2]byte // There is room for one byte too many. Any that come later fail the handshake.
 	n, err := io.ReadAtLeast(socket, answer[:], 1)
 	switch {
 	case err != nil:
 		return false, err
-	case answer[0] == 'E': // its text is not passed on, because anyone on the path could have written it
+	case answer[0] == 'E': // Its text is not passed on, because anyone on the path could have written it.
 		return false, cannotFork()
 	case answer[0] != 'S' && answer[0] != 'N':
 		return false, notPostgreSQL()

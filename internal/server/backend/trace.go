@@ -5,8 +5,8 @@ import "context"
 // Trace follows a Dial, so that a silent server can be told from a slow login. Dial's goroutine calls each function,
 // perhaps more than once.
 type Trace struct {
-	Connecting func() // a socket is about to be opened
-	Answered   func() // the server has sent something
+	Connecting func() // Connecting is called before a socket is opened.
+	Answered   func() // Answered is called when the server has sent something.
 }
 
 type traceKey struct{}

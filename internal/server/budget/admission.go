@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	// readingTTL is how long a reading is trusted. After that, one dial goes ahead of the others and measures.
+	// readingTTL is how long a reading is trusted. After that one dial, the probe dial, goes first and measures.
 	readingTTL = time.Second
-	// admissionTimeout is how long a dial waits for that scout, and a helper for room that is not borrowed.
+	// admissionTimeout is how long a dial waits for the probe dial, and a helper for room that is not borrowed.
 	admissionTimeout = 250 * time.Millisecond
-	// probeDialTimeout is how long a scout may take before another is sent.
+	// probeDialTimeout is how long a probe dial may take before another starts.
 	probeDialTimeout = time.Second
 	queryTimeout     = 5 * time.Second
 	closeTimeout     = time.Second
@@ -149,7 +149,7 @@ func (t *Tracker) admitLocked(p *place, now time.Time) error {
 	return nil
 }
 
-// fullFor adds the server's own words, if they are the cause.
+// fullFor returns errFull, with the server's own message if a refusal is the cause.
 func (s *server) fullFor(p *place) error {
 	for _, who := range p.subjects {
 		if r, refused := s.refusals[who]; refused {
@@ -188,12 +188,12 @@ func (t *Tracker) afterLogin(ctx context.Context, p *place, conn *backend.Conn) 
 		t.applyReadingLocked(p, q, r)
 		t.warnLocked(p.endpoint.server)
 	case ctx.Err() != nil:
-	case p.endpoint.server.reading != nil && !errors.Is(err, errNotOurs): // it has answered before, and will again
+	case p.endpoint.server.reading != nil && !errors.Is(err, errNotOurs): // The server has answered before, and will again.
 	case !conn.Closed() || limited.Err() != nil || answered && failure.Code != proto.AdminShutdown:
 		t.markUnmeasurableLocked(p.endpoint, err)
 	}
 	if conn.Closed() {
-		return fmt.Errorf("measure the connection budget: %s", err.Error()) // unwrapped, so that the dial is repeated
+		return fmt.Errorf("measure the connection budget: %s", err.Error()) // The error is not wrapped, so that the dial is repeated.
 	}
 	return nil
 }
@@ -220,7 +220,7 @@ func (t *Tracker) dialFailedLocked(p *place, err error) {
 	s, who := p.endpoint.server, p.subjects[scopeOf(refused)]
 	r := refusal{at: time.Now(), err: refused}
 	r.held = t.placesAtLocked(s, func(other *place) bool { return other.admitted() && other.subjects[who.scope] == who })
-	if who.scope == wholeServer && !t.fixedLocked() { // the headroom has gone too, and the next measurement needs it
+	if who.scope == wholeServer && !t.fixedLocked() { // The headroom has gone too, and the next measurement needs it.
 		r.held = max(0, r.held-t.cfg.ServerBudgetHeadroom)
 	}
 	s.refusals[who] = r

@@ -9,14 +9,14 @@ import (
 // denialMemory is how long a pool with no connection at a full server leaves it alone, before it tries its hosts again.
 const denialMemory = time.Second
 
-// serverUsage says, by host list, how its pools stand at each server.
+// serverUsage says, for each host list, which servers its pools use or ask for.
 type serverUsage map[string]map[*server]usage
 
 type usage int
 
 const (
-	asking usage = iota + 1 // they are owed a share
-	using                   // their maxima include it
+	asking usage = iota + 1 // The pools are owed a share of the server.
+	using                   // The pools' maxima also include that share.
 )
 
 func (u serverUsage) note(hosts string, s *server, how usage) {
@@ -89,7 +89,8 @@ func (t *Tracker) countDemandLocked(usages serverUsage, now time.Time) {
 	}
 }
 
-// maximaAtLocked adds up the account's shares. Before it has used any server there is no maximum, and the gate decides.
+// maximaAtLocked adds up the consumer's shares. Before it has used any server there is no maximum, and admitLocked alone
+// decides.
 func (c *Consumer) maximaAtLocked(servers map[*server]usage) [scopes]int {
 	var maxima [scopes]int
 	used := false

@@ -14,15 +14,15 @@ import (
 // digest of the key. The digest covers the sender's PID and the server's clock, so it is worthless in other hands or later.
 
 const (
-	maxRequests   = 32   // that one member announces at once; more are dropped
-	maxChecked    = 64   // in one round
+	maxRequests   = 32   // A member announces so many requests at once, and drops any more.
+	maxChecked    = 64   // One poll checks so many incoming requests at most.
 	maxRemembered = 4096 // Beyond this many, incoming requests are forgotten as soon as their locks are gone.
-	requestTTL    = 10   // in seconds
-	// requestPolls is how long a request waits for the member that owns the key.
+	requestTTL    = 10   // A request is valid for so many seconds.
+	// requestPolls is how many polls a request waits for the member that owns the key.
 	requestPolls = 6
 )
 
-// Clients are those whose queries the fleet may ask to cancel. The ledger holds no lock when it calls.
+// Clients are those whose queries the fleet may ask to cancel. The tracker holds no lock when it calls.
 type Clients interface {
 	// CancelMatching cancels the query of the client whose key matches, and reports whether there is one.
 	CancelMatching(matches func(key []byte) bool) bool
@@ -31,23 +31,24 @@ type Clients interface {
 // cancelExchange is the cancel requests at one server.
 type cancelExchange struct {
 	outgoing map[*cancelRequest]struct{}
-	incoming map[heldLock]bool // true once served here
+	incoming map[heldLock]bool // The value is true once the request has been served here.
 }
 
 type cancelRequest struct {
 	key  []byte
-	lock lock          // zero until announced
-	done chan struct{} // closed when it has been served, or cannot be
+	lock lock          // The lock is zero until the request is announced.
+	done chan struct{} // done is closed when the request has been served, or cannot be.
 }
 
-// cancelLock keeps the clock's lowest byte readable.
+// cancelLock returns the lock that announces a request. The clock's lowest byte stays readable, so that a receiver can tell
+// its age.
 func cancelLock(key []byte, sender uint32, clock int64) lock {
 	var buffer [64]byte
 	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(buffer[:0], sender), uint64(clock)), key...))
 	return lock{high: uint32(clock)<<24 | binary.BigEndian.Uint32(sum[:])>>8, low: binary.BigEndian.Uint32(sum[4:]), wide: true}
 }
 
-// matches reports whether a request was sealed for this key by its holder, and lately.
+// matches reports whether the lock's holder made it for this key, and lately.
 func (k heldLock) matches(key []byte, clock int64) bool {
 	age := k.age(clock)
 	return age <= requestTTL && cancelLock(key, k.pid, clock-age) == k.lock
@@ -72,7 +73,7 @@ func (t *Tracker) Cancel(key []byte) {
 		}
 	}
 	t.mu.Unlock()
-	// The owner may hear it at several servers, and none of those may come after the client's next query.
+	// The owner may get the request through several servers, and none of those may come after the client's next query.
 	ctx, stop := context.WithTimeout(t.ctx, timeout)
 	defer stop()
 	for r, s := range sent {

@@ -11,18 +11,18 @@ import (
 	"pooler/internal/server/topology"
 )
 
-// Pool is what the ledger needs of a *pool.Pool.
+// Pool is what the tracker needs of a *pool.Pool.
 type Pool interface {
 	Demand() int
 	// SetBudget takes the maxima of the quotas that Consumer.Configure names.
 	SetBudget([scopes]int)
 }
 
-// Owner logs in for an account.
+// Owner logs in for a consumer.
 type Owner interface {
-	// DialMonitor opens a connection that the ledger itself counts.
+	// DialMonitor opens a connection that the tracker itself counts.
 	DialMonitor(context.Context, topology.Endpoint) (*backend.Conn, error)
-	// Reaches reports whether the account's database still leads there. It must not call the ledger.
+	// Reaches reports whether the consumer's database still leads there. It must not call the tracker.
 	Reaches(topology.Endpoint) bool
 }
 
@@ -30,28 +30,28 @@ type Owner interface {
 type Consumer struct {
 	tracker *Tracker
 	owner   Owner
-	pool    Pool // nil if it has only helpers
+	pool    Pool // pool is nil if the consumer has only helpers.
 	user    string
 
 	entry   *config.Database
-	hosts   string // accounts with the same share their quotas
+	hosts   string // Consumers with the same host list share their quotas.
 	size    int
 	history map[*endpoint]*endpointHistory
-	maxima  [scopes]int // as the pool was last told
-	want    int         // the peak of its demand
+	maxima  [scopes]int // The pool was last given these maxima.
+	want    int         // want is the recent peak of the pool's demand.
 	wantAt  time.Time
 }
 
-// endpointHistory is what an account knows of an endpoint that it has tried.
+// endpointHistory is what a consumer knows of an endpoint that it has tried.
 type endpointHistory struct {
 	loggedIn bool
-	deniedAt time.Time // when it last found no room
+	deniedAt time.Time // A dial last found no room at this time.
 }
 
-// demandMemory keeps a share from following every lull between transactions.
+// demandMemory keeps a share from following every pause between transactions.
 const demandMemory = time.Second
 
-// Open adds an account, which must be configured before it dials. pool may be nil.
+// Open adds a consumer, which must be configured before it dials. pool may be nil.
 func (t *Tracker) Open(user string, owner Owner, pool Pool) *Consumer {
 	return &Consumer{
 		tracker: t, owner: owner, pool: pool, user: user,
@@ -68,14 +68,14 @@ func (c *Consumer) Configure(entry *config.Database, size int) [scopes]string {
 	return [scopes]string{c.hosts, c.hosts + "\x00" + c.user, c.hosts + "\x00" + entry.DBName}
 }
 
-// Close drops the account. Its connections count until they close.
+// Close drops the consumer. Its connections count until they close.
 func (c *Consumer) Close() {
 	c.tracker.mu.Lock()
 	defer c.tracker.mu.Unlock()
 	delete(c.tracker.consumers, c)
 }
 
-// Join offers the account's login for the fleet's connection to an endpoint, before any pool has dialled there.
+// Join offers the consumer's login for the fleet's connection to an endpoint, before any pool has dialled there.
 func (c *Consumer) Join(at topology.Endpoint) {
 	c.tracker.mu.Lock()
 	defer c.tracker.mu.Unlock()
@@ -85,7 +85,7 @@ func (c *Consumer) Join(at topology.Endpoint) {
 
 func hostsOf(entry *config.Database) string { return fmt.Sprint(entry.Hosts) }
 
-// subjectsLocked are the limits that may apply to the account.
+// subjectsLocked are the limits that may apply to the consumer.
 func (c *Consumer) subjectsLocked() [scopes]subject {
 	return [scopes]subject{{wholeServer, ""}, {oneRole, c.user}, {oneDatabase, c.entry.DBName}}
 }

@@ -3,7 +3,7 @@
 // Guarantees:
 //
 //   - Every connection holds a place from before its dial until its socket is closed. A pool's dial starts only if the
-//     server, the role and the database all have room, or if it is the one that goes ahead to find that out.
+//     server, the role and the database all have room, or if it is the probe dial that finds that out.
 //   - A helper connection never waits for a client to finish: it may borrow from the headroom, and the pools pay back.
 //   - A server that is less than half full sees no extra connection and no periodic query, except in a fleet.
 //   - A fleet's member grows only after it has announced the larger lease and then seen that all leases fit.
@@ -11,4 +11,5 @@
 //   - Nothing here runs on the path of a query. Pools are told their maxima, and do the queueing and evicting.
 //
 // One goroutine rebalances, and each monitor connection has its own. Lock order: Tracker.mu, then package pool's locks.
+// Locked in a name means Tracker.mu, which also guards every server, endpoint, place, limit and lease.
 package budget

@@ -10,7 +10,7 @@ const (
 	renewInterval = 200 * time.Millisecond
 	// perMember slows a large fleet down, so that all its members together ask about 200 times a second.
 	perMember = 5 * time.Millisecond
-	// minPollInterval is the pause between rounds while there is something to announce.
+	// minPollInterval is the pause between polls while there is something to announce.
 	minPollInterval = 40 * time.Millisecond
 	// leaseTTL is how long a lease is trusted without renewal. The server ends a silent monitor later than that.
 	leaseTTL = 3 * time.Second
@@ -20,20 +20,20 @@ const (
 const joinQuery = `SELECT 'set', set_config('application_name', 'pooler budget', false);
 SELECT 'set', set_config(name, '10s', false) FROM pg_settings WHERE name = 'idle_session_timeout';`
 
-// lease is this member's standing in its fleet at one server.
+// lease is this member's share of its fleet's budget at one server.
 type lease struct {
-	granted   int // what it may hold
-	asking    int // what it announces next, unless it holds more
+	granted   int // The member may hold so many backends.
+	asking    int // The member announces this lease next, unless it holds more.
 	renewedAt time.Time
 	rejoinAt  time.Time
-	lastTotal int // of the round before
+	lastTotal int // lastTotal is the fleet's budget at the poll before.
 
 	membership
-	leased  int             // by the other members
-	orphans map[uint32]bool // backends whose member has gone
+	leased  int             // The other members' leases add up to this.
+	orphans map[uint32]bool // orphans has the PIDs of backends whose member has gone.
 
-	locks   map[lock]bool // held; nil before the first round
-	wake    chan struct{} // there is something to announce
+	locks   map[lock]bool // The monitor holds these locks. The map is nil before its first poll.
+	wake    chan struct{} // wake tells the monitor that there is something to announce.
 	cancels cancelExchange
 }
 
@@ -61,21 +61,22 @@ func (ls *lease) interval() time.Duration {
 	return max(renewInterval, time.Duration(len(ls.members))*perMember)
 }
 
-// updateShare takes a roster that was read after self's lease had been announced. Of two members that grow at once, at least
-// one therefore sees the other, and nobody needs a mutex that a stalled member could keep.
+// updateShare takes a membership that was read after self's lease had been announced. Of two members that grow at once, at
+// least one therefore sees the other, and nobody needs a mutex that a stalled member could keep.
 func (ls *lease) updateShare(r membership, self uint32, total int, clock int64) {
 	claims := make([]Claim, len(r.members))
 	me := 0
 	ls.membership, ls.leased = r, 0
 	for i, m := range r.members {
-		claims[i] = Claim{Want: m.want - 1, Held: m.holds} // monitors aside: they are not up for sharing
+		claims[i] = Claim{Want: m.want - 1, Held: m.holds} // The monitor's own place is not shared out.
 		if m.pid == self {
 			me = i
 		} else {
 			ls.leased += m.lease
 		}
 	}
-	// A member's newest backend looks like a stranger's until its next round, so it takes two to shrink.
+	// A member's newest backend looks like another application's until that member's next poll, so it takes two polls to
+	// shrink.
 	shared := max(0, max(total, ls.lastTotal)-len(claims))
 	share := 1 + Divide(shared, claims, rotationOf(shared, claims, clock))[me]
 	ls.asking = min(share, max(ls.granted, total-ls.leased, 1))
@@ -119,11 +120,11 @@ func (t *Tracker) announceLocked(s *server, monitor *place, q queryStart) (befor
 	return before, fleet.readLocks()
 }
 
-// renewLocked takes the answer to announce's statements, and returns the pause before the next round.
+// renewLocked takes the answer to announceLocked's statements, and returns the pause before the next poll.
 func (t *Tracker) renewLocked(s *server, q queryStart, r *Reading) time.Duration {
 	ls, current := &s.lease, fleetNamed(t.cfg.Fleet).membership(r.locks)
 	if current.owners[r.Self.PID] == 0 {
-		return ls.interval() // pg_locks hides them, so there is no lease
+		return ls.interval() // pg_locks hides our own locks, so there is no lease.
 	}
 	orphans := map[uint32]bool{}
 	for pid := range s.others {

@@ -48,7 +48,7 @@ func TestLeasesNeverExceedTheTotalAndEndUpFair(t *testing.T) {
 				p.want = 1 + dice.IntN(40)
 			}
 			p.step(fleet, total)
-			// A newcomer's monitor comes through the door, so for a while it may be one too many.
+			// A newcomer's monitor uses the headroom for joining, so for a while it may be one too many.
 			sum := 0
 			for _, each := range fleet {
 				sum += max(0, each.granted-1)

@@ -8,14 +8,14 @@ import (
 
 // limit is one subject's budget, and its use, as of the latest balance.
 type limit struct {
-	size       int // what this process may hold
-	borrowable int // what a helper may borrow beyond that
+	size       int // This process may hold so many backends.
+	borrowable int // A helper may borrow so many beyond size.
 	others     int
 
 	pooled  int
-	helpers int              // dialled or open
-	queued  int              // helpers that wait for room
-	parts   map[string]*part // by host list
+	helpers int              // So many helpers are being dialled or open.
+	queued  int              // So many helpers wait for room.
+	parts   map[string]*part // parts has one part for each host list.
 }
 
 // part is what the pools of one host list have of a limit.
@@ -145,7 +145,7 @@ func (t *Tracker) sizeLimitLocked(s *server, who subject, entry catalogEntry) {
 	}
 	lim.size = max(0, entry.limit-lim.others)
 	if t.inFleetLocked() {
-		const least = 2 // the monitor, and one to work with
+		const least = 2 // That is the monitor, and one backend to work with.
 		lim.size = min(lim.size, max(least, (entry.limit-joinHeadroom(entry.limit))/len(members)))
 	}
 }

@@ -16,7 +16,7 @@ import (
 // lock is an advisory lock's key, as pg_locks shows it.
 type lock struct {
 	high, low uint32
-	wide      bool // one bigint, not two integers
+	wide      bool // A wide key is one bigint, not two integers.
 }
 
 type heldLock struct {
@@ -29,11 +29,11 @@ type heldLock struct {
 type topic uint32
 
 const (
-	leaseTopic  topic = iota // it may hold so many connections, this one included
-	wantTopic                // its pools and helpers would use so many
-	ownsTopic                // the backend with this PID is its own
-	servedTopic              // it has served the cancel request that ends in these bits
-	topics      = 8          // with room for more
+	leaseTopic  topic = iota // The member may hold so many backends, its monitor included.
+	wantTopic                // Its pools and helpers would use so many.
+	ownsTopic                // The backend with this PID is its own.
+	servedTopic              // It has served the cancel request that ends in these bits.
+	topics      = 8          // This leaves room for more topics.
 )
 
 // fleetID is a multiple of topics.
@@ -81,15 +81,15 @@ SELECT 'lock', * FROM held WHERE pid IN (SELECT pid FROM held WHERE objsubid = 2
 
 // member is what one pooler has announced.
 type member struct {
-	pid                uint32 // of its monitor
+	pid                uint32 // pid is that of the member's monitor.
 	lease, want, holds int
 }
 
 // membership is the fleet at one server.
 type membership struct {
-	members  []member          // by PID, so that all agree on the order
-	owners   map[uint32]uint32 // a backend's PID to its member's
-	requests []heldLock        // to cancel
+	members  []member          // The members are sorted by PID, so that all agree on the order.
+	owners   map[uint32]uint32 // owners maps a backend's PID to its member's.
+	requests []heldLock        // These locks are cancel requests.
 	served   map[uint32]bool
 }
 

@@ -17,18 +17,18 @@ import (
 )
 
 const (
-	// minBudgetForMonitor is the least budget that can spare a place for good. Below it, the monitor pays visits.
+	// minBudgetForMonitor is the least budget that can spare a place for good. Below it, a monitor polls once and leaves.
 	minBudgetForMonitor = 3
 	monitorRestartDelay = time.Second
 	refusedBackoff      = 3 * time.Second
 	monitorDialTimeout  = 15 * time.Second
-	// forcedPollDelay is how long a visit waits for room that an old reading says is not there.
+	// forcedPollDelay is how long a monitor waits for room that an old reading says is not there.
 	forcedPollDelay    = time.Second
 	pollInterval       = 500 * time.Millisecond
 	monitorIdleTimeout = 2 * time.Second // A monitor stays this long after it was last needed.
 )
 
-// needsMonitorLocked reports whether the server needs watching, and whether some pool is held back there.
+// needsMonitorLocked reports whether the server needs a monitor, and whether some pool is held back there.
 func (t *Tracker) needsMonitorLocked(s *server) (needed, short bool) {
 	for who, lim := range s.limits {
 		switch {
@@ -46,7 +46,7 @@ func (t *Tracker) needsMonitorLocked(s *server) (needed, short bool) {
 	return needed || short, short
 }
 
-// considerMonitorLocked sends for a monitor if the server needs one.
+// considerMonitorLocked starts a monitor if the server needs one.
 func (t *Tracker) considerMonitorLocked(s *server, now time.Time) {
 	if s.reading == nil && !t.inFleetLocked() || t.offLocked() {
 		return
@@ -64,7 +64,7 @@ func (t *Tracker) considerMonitorLocked(s *server, now time.Time) {
 	}
 }
 
-// canStartMonitor reports whether a monitor can be sent for.
+// canStartMonitor reports whether the server has no monitor, open or starting, and has a login for one.
 func (s *server) canStartMonitor() bool {
 	return s.monitor == nil && s.startingMonitor == nil && len(s.logins) > 0
 }
@@ -86,7 +86,7 @@ func (s *server) bestLogin() monitorLogin {
 	})
 }
 
-// startMonitorLocked reserves the monitor's place at once, and dials when it is free. The next may come after rest.
+// startMonitorLocked reserves the monitor's place at once, and dials when it is free. The next may start after pause.
 func (t *Tracker) startMonitorLocked(s *server, login monitorLogin, pollOnce bool, pause time.Duration) {
 	if t.ctx.Err() != nil {
 		return
@@ -140,7 +140,7 @@ func (t *Tracker) keepAsMonitorLocked(p *place) bool {
 	}
 	t.balanceLocked(time.Now())
 	if whole := s.limits[subject{}]; !t.inFleetLocked() && (whole == nil || whole.inUse() > whole.size) {
-		return false // it came in through the headroom
+		return false // The connection has borrowed from the headroom, so it may not stay.
 	}
 	s.monitor = p
 	p.use, p.inHeadroom = monitoring, false
@@ -181,7 +181,7 @@ func (t *Tracker) runMonitor(s *server, p *place, pause time.Duration, wake <-ch
 	t.balanceAndWakeLocked()
 }
 
-// sleep reports whether the ledger still runs. Kicks shorten it, but never below hurry.
+// sleep reports whether the tracker still runs. A signal on wake shortens it, but never below minPollInterval.
 func (t *Tracker) sleep(pause time.Duration, wake <-chan struct{}) bool {
 	whole := time.After(pause)
 	if !wait.For(t.ctx, time.After(min(pause, minPollInterval))) {

@@ -9,26 +9,26 @@ import (
 // Use is what a connection is for.
 type Use int
 
-// The uses.
+// These are the uses of a connection.
 const (
-	Helper Use = iota // outside any pool: it waits for room, and comes before the pools
-	Pooled            // its pool does the waiting
+	Helper Use = iota // A helper is outside any pool. It waits for room, and comes before the pools.
+	Pooled            // A pooled dial does not wait for room, because its pool does.
 	monitoring
 )
 
 // place is one connection's claim on the budgets, from before its dial until it is closed.
 type place struct {
 	consumer *Consumer
-	subjects [scopes]subject // as the account's were when it began
+	subjects [scopes]subject // These are the consumer's subjects when the place was made.
 	endpoint *endpoint
 	use      Use
 	since    time.Time
 
-	admittedAt time.Time     // zero while it waits
-	measures   bool          // it asks the server before anyone gets it
-	pollOnce   bool          // a monitor that measures once and leaves
-	inHeadroom bool          // a visit in the headroom, for which no pool has to make way
-	conn       *backend.Conn // nil until it has logged in
+	admittedAt time.Time     // admittedAt is zero while the place waits.
+	measures   bool          // The connection measures the server before anyone gets it.
+	pollOnce   bool          // The monitor measures once and leaves.
+	inHeadroom bool          // That one poll uses the headroom, so no pool has to make way.
+	conn       *backend.Conn // conn is nil until the dial has logged in.
 }
 
 func (t *Tracker) newPlaceLocked(c *Consumer, e *endpoint, use Use) *place {
@@ -76,9 +76,9 @@ func (p *place) fits(now time.Time) bool {
 			mine := lim.partOf(p.consumer.hosts)
 			room = min(lim.forPools()-lim.pooled, mine.share-mine.Held)
 		case p.use == monitoring && waited >= forcedPollDelay && lim.others > 0:
-			continue // only the server can tell whether they have left
+			continue // Only the server can tell whether the others have left.
 		case p.inHeadroom || waited >= admissionTimeout:
-			room += lim.borrowable // every backend may be with a client that waits for this helper
+			room += lim.borrowable // Every backend may be with a client that waits for this helper.
 		}
 		if room <= 0 {
 			return false

@@ -17,19 +17,19 @@ type Backend struct{ PID, Role, Database uint32 }
 
 // Reading is what a server says about its connections.
 type Reading struct {
-	Server            string // the same through every address of one server, until it restarts
+	Server            string // Server is the same through every address of one server, until it restarts.
 	Ceiling, Reserved int
-	Self              Backend // the connection that asked
-	Superuser         bool    // its role is exempt from the limits below
+	Self              Backend // Self is the backend that asked.
+	Superuser         bool    // Self's role is exempt from the limits below.
 	Backends          []Backend
 	// RoleLimits and DatabaseLimits have, by OID, the limits of those that some backend uses.
 	RoleLimits, DatabaseLimits map[uint32]int
 
-	clock int64 // the server's, in Unix seconds
+	clock int64 // clock is the server's time, in Unix seconds.
 	locks []heldLock
 }
 
-// Sum counts every backend but the one that asked as another's.
+// Sum returns the budget's arithmetic. Every backend but Self counts among the others.
 func (r *Reading) Sum(headroom int) Sum {
 	return Sum{Ceiling: r.Ceiling, Reserved: r.Reserved, Headroom: headroom, Others: max(0, len(r.Backends)-1)}
 }

@@ -69,7 +69,7 @@ func (t *Tracker) rowLocked(s *server, name string) stats.Budget {
 			held[p.consumer]++
 		}
 	}
-	pools := map[[2]string]stats.BudgetPool{} // auth_query has a pool of its own under the same names
+	pools := map[[2]string]stats.BudgetPool{} // The pool for auth_query has the same names as another.
 	for c, n := range held {
 		key := [2]string{c.entry.Name, c.user}
 		pools[key] = stats.BudgetPool{Database: key[0], User: key[1], Connections: pools[key].Connections + n, Demand: pools[key].Demand + c.want}
@@ -80,7 +80,7 @@ func (t *Tracker) rowLocked(s *server, name string) stats.Budget {
 	return row
 }
 
-// Refresh visits the servers whose figures are old and that have room for it, and waits for them until ctx ends.
+// Refresh polls the servers whose figures are old and that have room for it, and waits for them until ctx ends.
 func (t *Tracker) Refresh(ctx context.Context) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -94,7 +94,7 @@ func (t *Tracker) Refresh(ctx context.Context) {
 		login := s.bestLogin()
 		trial := place{subjects: login.consumer.subjectsLocked(), endpoint: login.endpoint, since: now, inHeadroom: !t.fixedLocked()}
 		if trial.fits(now) {
-			t.startMonitorLocked(s, login, true, 0) // or frequent calls would keep the real monitor away
+			t.startMonitorLocked(s, login, true, 0) // With a pause, frequent calls would keep a lasting monitor away.
 			polls[s] = s.startingMonitor
 		}
 	}
@@ -137,7 +137,7 @@ func (t *Tracker) checkSizesLocked(lists map[string]bool, budget int, arithmetic
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(lists)), func(hosts string) bool { return !t.warned[hosts] }) {
 		return
 	}
-	sizes := map[string]int{} // by database
+	sizes := map[string]int{} // The key is a database's name.
 	for c := range t.consumers {
 		if lists[c.hosts] {
 			sizes[c.entry.Name] += c.size

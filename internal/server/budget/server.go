@@ -29,8 +29,8 @@ type subject struct {
 type endpoint struct {
 	topology.Endpoint
 	server          *server
-	probeDial       *place    // the dial that goes ahead to measure
-	measureFailedAt time.Time // when it last failed to answer; zero once it has
+	probeDial       *place    // The probe dial goes ahead of the others, to measure the server.
+	measureFailedAt time.Time // This is zero again once a measurement has worked.
 }
 
 func (e *endpoint) measurable(now time.Time) bool {
@@ -39,17 +39,17 @@ func (e *endpoint) measurable(now time.Time) bool {
 
 // server is one PostgreSQL, through however many addresses.
 type server struct {
-	reading   *Reading // nil while unknown
+	reading   *Reading // reading is nil while the server is unmeasured.
 	readAt    time.Time
-	others    map[uint32]Backend // by PID: those of the reading that are not ours
+	others    map[uint32]Backend // others has the reading's backends that are not ours, by PID.
 	catalog   map[subject]catalogEntry
 	refusals  map[subject]refusal
-	exhausted bool // it has been logged that nothing is left
+	exhausted bool // It has been logged that nothing is left.
 
-	monitor         *place // open
-	startingMonitor *place // on its way
+	monitor         *place // monitor is the open monitor, or nil.
+	startingMonitor *place // startingMonitor waits for room or is being dialled.
 	nextMonitorAt   time.Time
-	monitorNeededAt time.Time // when it last needed watching
+	monitorNeededAt time.Time // The server last needed a monitor at this time.
 	lease           lease
 
 	// The latest balance made these.
@@ -64,7 +64,7 @@ type catalogEntry struct {
 	superuser bool
 }
 
-// monitorLogin is a way to reach a server.
+// monitorLogin is a login and an address with which a monitor can reach a server.
 type monitorLogin struct {
 	consumer *Consumer
 	endpoint *endpoint
@@ -77,7 +77,7 @@ type refusal struct {
 	err  *proto.Error
 }
 
-// allows grows back from what was held, in steps that double.
+// allows returns the limit that the refusal still sets. It grows back from what was held, in steps that double.
 func (r refusal) allows(now time.Time) int {
 	const step, steps = 500 * time.Millisecond, 16
 	if n := now.Sub(r.at) / step; n < steps {
@@ -128,7 +128,7 @@ func (t *Tracker) identifyLocked(e *endpoint, r *Reading) *server {
 // queryStart is what was true before a measurement's query.
 type queryStart struct {
 	at   time.Time
-	open []*place // they may close before its answer, and are still ours
+	open []*place // These places may close before the answer comes, and are still ours.
 }
 
 func (t *Tracker) beginQueryLocked() queryStart {
@@ -163,7 +163,8 @@ func (t *Tracker) applyReadingLocked(p *place, q queryStart, r *Reading) {
 	}
 }
 
-// updateLimits leaves those that the reading says nothing about, for want of a backend.
+// updateLimits takes the roles' and databases' limits from a reading. One that no backend uses is not in it, and keeps its
+// limit.
 func (s *server) updateLimits(r *Reading) {
 	inUse := [scopes]map[uint32]bool{oneRole: {}, oneDatabase: {}}
 	for _, b := range r.Backends {

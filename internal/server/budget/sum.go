@@ -24,12 +24,12 @@ func joinHeadroom(limit int) int { return min((limit+4)/5, 10) }
 
 // Claim is one party's interest in a budget.
 type Claim struct {
-	Want int // what it would use now
-	Held int // what it has, idle connections included
+	Want int // The party would use so many backends now.
+	Held int // It has so many, idle ones included.
 }
 
 // Divide shares out total. Wants come first, evenly and small ones in full; then what is held, so that nothing is closed
-// for nobody; then the rest, so that a burst finds room. What does not divide goes to the claims from index turn on.
+// for nobody; then the rest, so that a burst finds room. What does not divide goes to the claims from index rotation on.
 func Divide(total int, claims []Claim, rotation int) []int {
 	shares := make([]int, len(claims))
 	for _, goal := range []func(Claim) int{

@@ -19,22 +19,22 @@ const balanceInterval = 100 * time.Millisecond
 type Tracker struct {
 	log     *zap.Logger
 	clients Clients
-	ctx     context.Context // ends at Close
+	ctx     context.Context // ctx ends at Close.
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	// mu guards everything below, and all accounts, servers, endpoints and places.
+	// mu guards everything below, and the consumers.
 	mu        sync.Mutex
 	cfg       *config.Config
 	consumers map[*Consumer]struct{}
 	endpoints map[topology.Endpoint]*endpoint
 	servers   map[*server]struct{}
 	places    map[*place]struct{}
-	warned    map[string]bool // host lists whose pools are too large, under cfg
-	changed   chan struct{}   // closed when a waiting dial should look again
+	warned    map[string]bool // These host lists' pools have been logged as too large under cfg.
+	changed   chan struct{}   // changed is closed when a waiting dial should look again.
 }
 
-// New starts a ledger, which runs until Close.
+// New starts a tracker, which runs until Close.
 func New(cfg *config.Config, clients Clients, log *zap.Logger) *Tracker {
 	t := &Tracker{
 		log: log, clients: clients, cfg: cfg, consumers: map[*Consumer]struct{}{}, endpoints: map[topology.Endpoint]*endpoint{},
@@ -79,7 +79,7 @@ func (t *Tracker) run() {
 		t.mu.Lock()
 		t.pruneLocked()
 		t.balanceAndWakeLocked()
-		// A look visits every pool, so with hundreds of them it comes less often and its cost stays flat.
+		// A balance asks every pool, so with hundreds of them it comes less often and its cost stays flat.
 		ticker.Reset(balanceInterval * time.Duration(min(1+len(t.consumers)/100, 10)))
 		t.mu.Unlock()
 	}

@@ -13,12 +13,12 @@ import (
 // idleTimeout keeps the connection for a client that listens again at once.
 const idleTimeout = time.Second
 
-// dispatcher is the state of one connection. It belongs to the hub's goroutine.
+// dispatcher sends one connection's queries and delivers its notifications. It belongs to the hub's goroutine.
 type dispatcher struct {
 	hub       *Hub
 	transport *transport
 	routes    routes
-	roundTrip *roundTrip // the one under way, or nil
+	roundTrip *roundTrip // roundTrip is the one under way, or nil.
 }
 
 // serve returns nil when the connection is no longer wanted.
@@ -129,7 +129,7 @@ func (d *dispatcher) ready() error {
 		if s.err.Code != proto.QueryCanceled {
 			return s.err
 		}
-		d.start(&roundTrip{steps: []step{{kind: disableTimeouts, text: s.text}}}) // struck by the timeout that it turns off
+		d.start(&roundTrip{steps: []step{{kind: disableTimeouts, text: s.text}}}) // The very timeout that it turns off has cancelled it.
 		return nil
 	case s.kind == listen && s.err != nil:
 		current.refused[s.text] = s.err

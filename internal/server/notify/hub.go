@@ -34,13 +34,13 @@ type Dialer func(ctx context.Context) (*backend.Conn, error)
 // Hub serves the listeners of one database.
 type Hub struct {
 	log  *zap.Logger
-	wake chan struct{} // there is something new below
+	wake chan struct{} // wake tells the hub's goroutine that the fields below have changed.
 
 	mu          sync.Mutex
 	subscribers map[Listener]*subscriber
-	requests    []request     // not yet sent
-	left        []*subscriber // their channels are still to be dropped
-	failed      []*subscriber // still to be told
+	requests    []request     // These requests have not been sent yet.
+	left        []*subscriber // These have left, and their channels are still to be dropped.
+	failed      []*subscriber // These are still to get Lost.
 	running     bool
 	// cancel ends the dial or connection. It is called under mu, so that no later request joins what it ended.
 	cancel context.CancelFunc
@@ -51,15 +51,15 @@ type Hub struct {
 // subscriber is a listener that has channels or awaits an answer.
 type subscriber struct {
 	listener     Listener
-	left, failed atomic.Bool // written under Hub.mu
+	left, failed atomic.Bool // These flags are written under Hub.mu.
 
-	// Under Hub.mu.
+	// Hub.mu guards these.
 	unanswered int
 	failure    error
 
-	// Owned by the hub's goroutine.
-	channels []string // sorted
-	pending  []uint8  // its notifications in the batch being delivered
+	// The hub's goroutine owns these.
+	channels []string // The channels are sorted.
+	pending  []uint8  // pending indexes its notifications in the batch being delivered.
 }
 
 func (sub *subscriber) gone() bool { return sub.left.Load() || sub.failed.Load() }
@@ -68,7 +68,7 @@ func (sub *subscriber) gone() bool { return sub.left.Load() || sub.failed.Load()
 type request struct {
 	subscriber *subscriber
 	channels   []string
-	marker     string // a channel to notify, or empty
+	marker     string // marker is a channel to notify, or empty.
 	dial       Dialer
 }
 
@@ -150,7 +150,7 @@ func (h *Hub) breakLocked(err error) {
 	}
 }
 
-// failLocked leaves m among the members until it is told, so that Leave still finds it.
+// failLocked leaves sub among the subscribers until it is told, so that Leave still finds it.
 func (h *Hub) failLocked(sub *subscriber, err error) {
 	if !sub.gone() {
 		sub.failed.Store(true)

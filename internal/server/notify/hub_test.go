@@ -68,10 +68,10 @@ func TestChannelNamesStayText(t *testing.T) {
 func TestABadRequestFailsOnlyItsListener(t *testing.T) {
 	f := setUp(t)
 	bad := map[string]string{"": "42601", "\xff": "22021", "a\x00b": "42602", strings.Repeat("x", 64): "42602"}
-	gate := make(chan struct{}) // puts them all in one round trip
+	release := make(chan struct{}) // puts them all in one round trip
 	good, others := new(recorder), map[string]*recorder{}
 	f.hub.Subscribe(good, []string{"a"}, func(ctx context.Context) (*backend.Conn, error) {
-		<-gate
+		<-release
 		return f.dialAs("postgres")(ctx)
 	})
 	for name := range bad {
@@ -79,7 +79,7 @@ func TestABadRequestFailsOnlyItsListener(t *testing.T) {
 		f.subscribe(others[name], "a", name)
 	}
 	f.subscribe(good, "a", "b")
-	close(gate)
+	close(release)
 	f.expect(good, "subscribed", "subscribed")
 	f.exec("NOTIFY a; NOTIFY b")
 	f.expect(good, "a:", "b:")
@@ -119,16 +119,16 @@ func TestBreakNeverLeavesTwoConnections(t *testing.T) {
 
 func TestAFailedDialAnswersEachCall(t *testing.T) {
 	f := setUp(t)
-	gate := make(chan struct{})
+	release := make(chan struct{})
 	a, b, none := new(recorder), new(recorder), new(recorder)
 	f.hub.Subscribe(a, []string{"a"}, func(context.Context) (*backend.Conn, error) {
-		<-gate
+		<-release
 		return nil, errors.New("down")
 	})
 	f.subscribe(a, "b")
 	f.subscribe(b, "b")
 	f.subscribe(none)
-	close(gate)
+	close(release)
 	f.expect(a, "lost down", "lost down")
 	f.expect(b, "lost down")
 	f.expect(none, "subscribed")

@@ -12,7 +12,7 @@ const invalidName = "42602"
 type stepKind uint8
 
 const (
-	emptyQuery stepKind = iota // the server sends what is pending before it is ready again
+	emptyQuery stepKind = iota // The server sends pending notifications before it is ready again.
 	disableTimeouts
 	listen
 	unlisten
@@ -22,7 +22,7 @@ const (
 // step is one query. Each is a transaction of its own, so that an error in one leaves the others alone.
 type step struct {
 	kind stepKind
-	text string // the channel, or the SQL of a tune
+	text string // text is the channel, or the SQL that disables the timeouts.
 	err  *proto.Error
 }
 
@@ -43,7 +43,7 @@ func disableTimeoutsSQL(parameters []proto.Setting) string {
 	var major int
 	for _, p := range parameters {
 		if p.Name == "server_version" {
-			_, _ = fmt.Sscanf(p.Value, "%d", &major) // an unreadable version counts as old
+			_, _ = fmt.Sscanf(p.Value, "%d", &major) // An unreadable version counts as old.
 		}
 	}
 	sql := "SET statement_timeout = 0; SET lock_timeout = 0"
@@ -61,7 +61,7 @@ type roundTrip struct {
 	steps    []step
 	done     int
 	requests []request
-	refused  map[string]*proto.Error // by channel
+	refused  map[string]*proto.Error // refused has the error of each channel that cannot be listened to.
 }
 
 // plan listens to what the requests add, and closes the routes that nobody has or asks for.

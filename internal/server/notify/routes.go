@@ -3,9 +3,9 @@ package notify
 // routes says who gets each channel that the connection listens to.
 type routes struct {
 	subscribers map[string]map[*subscriber]struct{}
-	unused      map[string]struct{} // open, but with no member
+	unused      map[string]struct{} // These channels are open, but have no subscriber.
 
-	batch      []Notification // not yet delivered
+	batch      []Notification // The batch has not been delivered yet.
 	recipients []*subscriber
 	scratch    []Notification
 }
@@ -25,7 +25,7 @@ func (r *routes) close(channel string) {
 	delete(r.unused, channel)
 }
 
-// assign replaces m's channels with others, which must be open.
+// assign replaces sub's channels with others, which must be open.
 func (r *routes) assign(sub *subscriber, channels []string) {
 	for _, channel := range without(sub.channels, channels) {
 		delete(r.subscribers[channel], sub)

@@ -57,7 +57,7 @@ func (h *Hub) connect(ctx context.Context, first request) {
 	d := dispatcher{hub: h, transport: t, routes: newRoutes()}
 	if err := h.catch(func() error { return d.serve(ctx, conn) }); err != nil {
 		h.mu.Lock()
-		if ctx.Err() == nil { // or else the members came after a Break
+		if ctx.Err() == nil { // After a Break, the subscribers are new ones that wait for the next connection.
 			h.breakLocked(err)
 		}
 		h.mu.Unlock()

@@ -15,7 +15,7 @@ import (
 
 const (
 	maxMessage   = 1 << 20
-	maxBatch     = 256 // an index must fit in member.due
+	maxBatch     = 256 // An index into a batch must fit in subscriber.pending.
 	closeTimeout = 5 * time.Second
 )
 
@@ -28,8 +28,8 @@ type message struct {
 type transport struct {
 	log     *zap.Logger
 	socket  net.Conn
-	in      chan message // closed when reading fails
-	err     error        // why, once in is closed
+	in      chan message // in is closed when reading fails.
+	err     error        // err says why, once in is closed.
 	writers sync.WaitGroup
 }
 

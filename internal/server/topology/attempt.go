@@ -23,8 +23,8 @@ const closeTimeout = 500 * time.Millisecond
 type attempt struct {
 	candidate
 	began    time.Time
-	silence  *time.Timer // fires when patience runs out
-	timedOut bool        // it has fired; the race's goroutine owns this
+	silence  *time.Timer // The timer fires after silenceTimeout without an answer.
+	timedOut bool        // The timer has fired. The goroutine in Cluster.Dial owns this flag.
 
 	// The attempt's goroutine owns the rest until it ends.
 	contacted, answered bool
@@ -35,7 +35,7 @@ type attempt struct {
 
 func newAttempt(choice candidate) *attempt {
 	a := &attempt{candidate: choice, began: time.Now(), silence: time.NewTimer(silenceTimeout)}
-	a.silence.Stop() // fetching a password comes first, and is not the host's time
+	a.silence.Stop() // Fetching a password comes first, and that time does not count against the host.
 	return a
 }
 
@@ -74,7 +74,7 @@ func (a *attempt) hostFailure() string {
 		return ""
 	case a.needsLookup():
 		return a.err.Error()
-	case isNetwork: // its own text has our port, which differs each time
+	case isNetwork: // The error's own text has our port, which differs each time.
 		return "connect failed: " + network.Err.Error()
 	case !errors.Is(a.err, context.DeadlineExceeded):
 		return "connect failed: " + a.err.Error()

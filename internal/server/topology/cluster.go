@@ -22,14 +22,14 @@ type Cluster struct {
 	log      *zap.Logger
 
 	mu         sync.Mutex
-	hosts      []*host // a host that is listed twice is here twice
-	next       int     // the index in hosts where the next dial starts
+	hosts      []*host // A host that is listed twice is here twice.
+	next       int     // The next dial starts at this index in hosts.
 	roundRobin bool
 	maxBackoff time.Duration
 
 	want       config.SessionAttrs
-	states     map[Endpoint]*endpointState // empty if any host will do
-	changed    chan struct{}               // closed and replaced when a view changes
+	states     map[Endpoint]*endpointState // states is empty if any host will do.
+	changed    chan struct{}               // changed is closed and replaced when a state changes.
 	login      watcherLogin
 	supervised bool
 	dialing    int
@@ -114,8 +114,8 @@ func (c *Cluster) Pick(ctx context.Context) (Endpoint, error) {
 	return Endpoint{}, err
 }
 
-// plan lists the endpoints in the order in which one dial should try them, and claims the first. The error tells of
-// those left out for their role, and is never nil with an empty list.
+// plan lists the endpoints in the order in which one dial should try them, and notes an attempt at the first. The error
+// tells of those left out for their role, and is never nil with an empty list.
 func (c *Cluster) plan() ([]candidate, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -123,14 +123,14 @@ func (c *Cluster) plan() ([]candidate, error) {
 	if len(list) == 0 {
 		return nil, cmp.Or(dropped, errNoHosts)
 	}
-	order(list)
+	orderLocked(list)
 	if c.roundRobin {
 		c.next = (c.next + slices.Index(startingAt(c.hosts, c.next), list[0].host) + 1) % len(c.hosts)
 	}
 	return list, dropped
 }
 
-// candidatesLocked lists every endpoint once, starting with the next host's. It needs c.mu.
+// candidatesLocked lists every endpoint once, starting with the next host's.
 func (c *Cluster) candidatesLocked() (list []candidate) {
 	hosts := startingAt(c.hosts, c.next)
 	for i, h := range hosts {
@@ -151,12 +151,12 @@ func (c *Cluster) expand(h *host, addrs []netip.Addr) []candidate {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	list := h.candidates(addrs)
-	order(list)
+	orderLocked(list)
 	return list
 }
 
-// order sorts by rank, and claims the first.
-func order(list []candidate) {
+// orderLocked sorts by rank, and notes an attempt at the first. Its lock is Cluster.mu.
+func orderLocked(list []candidate) {
 	now := time.Now()
 	slices.SortStableFunc(list, func(a, b candidate) int { return a.rank(now) - b.rank(now) })
 	list[0].begin(now)

@@ -57,10 +57,10 @@ type dialRace struct {
 	cluster *Cluster
 	dial    DialFunc
 	want    config.SessionAttrs
-	changed <-chan struct{} // closed once the queue is out of date
+	changed <-chan struct{} // changed is closed once the queue is out of date.
 	queue   []candidate
 	running []*attempt
-	latest  *attempt // the one that the queue waits for, if any
+	latest  *attempt // The queue waits for this attempt, if there is one.
 	ended   chan *attempt
 }
 
@@ -122,10 +122,10 @@ func (r *dialRace) await() *attempt {
 	}
 	select {
 	case <-changed:
-		_ = r.replan() // the attempts' own errors say more
+		_ = r.replan() // The attempts' own errors say more.
 		return nil
 	case <-silence:
-		if r.want == config.PreferStandby { // the primary is accepted only once no standby is healthy
+		if r.want == config.PreferStandby { // The primary is accepted only once no standby is healthy.
 			r.cluster.recordFailure(r.latest, r.latest.silenceFailure())
 		}
 		r.latest.timedOut = true
@@ -153,7 +153,8 @@ func (r *dialRace) closeLosers() {
 	}
 }
 
-// expired is ctx.Err, which a socket's deadline can beat by a moment. An endpoint must not be blamed for that moment.
+// expired is ctx.Err, which a socket's deadline can beat by a moment. An attempt begun in that moment would count against
+// its endpoint.
 func expired(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
 		return context.DeadlineExceeded
@@ -161,7 +162,7 @@ func expired(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// join keeps the errors on one line.
+// join is errors.Join for two errors, but keeps them on one line.
 func join(earlier, err error) error {
 	if earlier == nil || err == nil {
 		return cmp.Or(earlier, err)

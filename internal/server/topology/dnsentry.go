@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	minRefresh  = 100 * time.Millisecond // so that a TTL of 0 does not flood the name server
-	forgetAfter = time.Minute            // of no use
+	minRefresh  = 100 * time.Millisecond // A TTL of 0 must not flood the name server.
+	forgetAfter = time.Minute            // A name that goes unused for this long is dropped.
 )
 
 // errLookupPanicked is no *proto.Error, so that a dial goes on to the next host as after any failed lookup.
@@ -22,18 +22,18 @@ var errLookupPanicked = errors.New("internal error in the pooler; see its log")
 // dnsEntry is what is known of one name. The resolver's lock owns its fields.
 type dnsEntry struct {
 	name    string
-	ready   chan struct{} // closed when the first lookup has ended
-	refresh chan struct{} // asks for a lookup before it is due
+	ready   chan struct{} // ready is closed when the first lookup has ended.
+	refresh chan struct{} // refresh asks for a lookup before it is due.
 
-	addrs  []netip.Addr // of the latest lookup that worked; sorted, and never changed in place
-	err    error        // of the latest lookup
+	addrs  []netip.Addr // addrs come from the latest lookup that worked. They are sorted, and never changed in place.
+	err    error        // err comes from the latest lookup.
 	due    time.Time
-	used   bool      // since the latest lookup; a flag spares each use a reading of the clock
-	usedAt time.Time // when used was last seen set
+	used   bool      // The name has been used since the latest lookup. A flag spares each use a reading of the clock.
+	usedAt time.Time // usedAt is when used was last seen set.
 }
 
-// usable returns the addresses for a new connection. The old ones outlast a name server's outage, but not its word
-// that the name is gone.
+// usable returns the addresses for a new connection. The old ones outlast a name server's outage, but not its answer that
+// the name is gone.
 func (entry *dnsEntry) usable() []netip.Addr {
 	if errors.Is(entry.err, errNoSuchHost) {
 		return nil
@@ -74,7 +74,7 @@ func (r *Resolver) update(entry *dnsEntry) time.Duration {
 	return ttl
 }
 
-// keep removes a record that has gone out of use, and reports whether it stays.
+// keep removes an entry that has gone out of use, and reports whether it stays.
 func (r *Resolver) keep(entry *dnsEntry, now time.Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

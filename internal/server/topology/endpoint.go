@@ -9,9 +9,9 @@ import (
 
 // Endpoint is one place where a server listens.
 type Endpoint struct {
-	Host string // as configured: a name, an address or a Unix socket directory
+	Host string // Host is as configured: a name, an address or a Unix socket directory.
 	Port int
-	Addr netip.Addr // not valid for a Unix socket, or a name that is still to be looked up
+	Addr netip.Addr // Addr is not valid for a Unix socket, or a name that is still to be looked up.
 }
 
 // String gives the address for a log.

@@ -11,11 +11,11 @@ const firstBackoff = 100 * time.Millisecond
 
 // host is one entry of a database's list.
 type host struct {
-	Endpoint // has an Addr only if the entry is an address
+	Endpoint // The Endpoint has an Addr only if the entry is an address.
 
 	// The cluster's lock owns the rest.
-	last     netip.Addr              // where the latest attempt went
-	backoffs map[netip.Addr]*backoff // the zero key is the Unix socket, or the name's lookup
+	last     netip.Addr              // The latest attempt went to this address.
+	backoffs map[netip.Addr]*backoff // The zero key stands for the Unix socket, or the name's lookup.
 }
 
 // backoff is what is remembered of an endpoint's failures since it last worked.
@@ -29,17 +29,17 @@ type backoff struct {
 type candidate struct {
 	Endpoint
 	host     *host
-	roleRank int // for its role
+	roleRank int // roleRank is the rank that its role gives it while it is healthy.
 }
 
-// The ranks after the best, which is 0.
+// These are the ranks after the best, which is 0.
 const (
 	secondBest = iota + 1
 	lastResort
 )
 
 func newHost(name string, port int) *host {
-	addr, _ := netip.ParseAddr(name) // anything else is a name or a directory
+	addr, _ := netip.ParseAddr(name) // Anything else is a name or a directory.
 	return &host{Endpoint: Endpoint{name, port, addr}, backoffs: map[netip.Addr]*backoff{}}
 }
 
@@ -81,7 +81,7 @@ func (c candidate) fail(reason string, began time.Time, limit time.Duration) (is
 		b = &backoff{}
 		c.host.backoffs[c.Addr] = b
 	}
-	if began.After(b.at) { // attempts that fail together count once
+	if began.After(b.at) { // Attempts that fail together count once.
 		b.delay = min(max(2*b.delay, firstBackoff), limit)
 	}
 	isNew = reason != b.reason

@@ -113,7 +113,7 @@ func (s nameServers) exchange(ctx context.Context, network, server string, quest
 		return nil, err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })() // the library heeds deadlines only
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })() // The library heeds deadlines, but not cancellation.
 	reply, _, err := client.ExchangeWithConnContext(ctx, question, conn)
 	return reply, err
 }

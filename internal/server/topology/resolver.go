@@ -18,15 +18,15 @@ import (
 // Resolver caches the addresses of host names, and refreshes those in use. Any goroutine may call its methods.
 type Resolver struct {
 	log             *zap.Logger
-	ctx             context.Context // ends at Close
+	ctx             context.Context // ctx ends at Close.
 	cancel          context.CancelFunc
 	running         sync.WaitGroup
-	settingsChanged chan struct{} // tells watchZones that the settings have changed
+	settingsChanged chan struct{} // settingsChanged wakes watchZones.
 
 	mu       sync.Mutex
 	settings dnsSettings
 	entries  map[string]*dnsEntry
-	serials  map[string]uint32 // by zone
+	serials  map[string]uint32 // serials has each zone's latest serial number.
 }
 
 type dnsSettings struct {
@@ -61,7 +61,7 @@ func (r *Resolver) Configure(s *config.Settings) {
 // Close ends all lookups, and waits for them.
 func (r *Resolver) Close() {
 	r.mu.Lock()
-	r.cancel() // under the lock, so that use starts no goroutine afterwards
+	r.cancel() // The lock keeps useLocked from starting a goroutine afterwards.
 	r.mu.Unlock()
 	r.running.Wait()
 }
@@ -120,7 +120,7 @@ func (r *Resolver) dropped(name string, addr netip.Addr) bool {
 	return addrs != nil && !slices.Contains(addrs, addr)
 }
 
-// useLocked returns the name's record, and keeps it fresh for a while. The caller holds the lock.
+// useLocked returns the name's entry, and keeps it fresh for a while.
 func (r *Resolver) useLocked(name string) *dnsEntry {
 	entry := r.entries[name]
 	if entry == nil {

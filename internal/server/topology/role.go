@@ -26,7 +26,7 @@ type kind struct{ standby, readOnly bool }
 // role is what one connection has found its server to be.
 type role struct {
 	kind
-	readOnlyPerLogin bool // readOnly was set for this user or database, so it says nothing about others
+	readOnlyPerLogin bool // readOnly was set for this user or database, so it says nothing about others.
 
 	// Each promotion begins a higher timeline of the same system. Both are zero for a standby, or if the server hides them.
 	system   string
@@ -88,7 +88,7 @@ func askKind(ctx context.Context, conn *backend.Conn) (kind, error) {
 	return kind{row[0] == "t", row[0] == "t" || row[1] == "on"}, nil
 }
 
-// askRole completes a kind. A server that refuses to tell its timeline is still usable.
+// askRole adds the system and the timeline to a kind. A server that refuses to tell them is still usable.
 func askRole(ctx context.Context, conn *backend.Conn, k kind) (role, error) {
 	if k.standby {
 		return role{kind: k}, nil

@@ -24,14 +24,14 @@ const (
 
 // endpointState is what is known of one endpoint's role. The cluster's lock owns it.
 type endpointState struct {
-	role   *role // the latest; it outlasts an outage, so that writes never go back to a superseded primary
+	role   *role // The latest role outlasts an outage, so that writes never go back to a superseded primary.
 	silent bool
 
-	stop              context.CancelFunc // its watcher; nil if there is none
-	polled, connected bool               // the watcher has a first result; it is connected
+	stop              context.CancelFunc // stop ends the endpoint's watcher, and is nil if there is none.
+	polled, connected bool               // The watcher has had a first result, and is connected now.
 }
 
-// rejectReasonLocked says why a server in this role must not be used, or nothing. It needs c.mu, as judge and the next do.
+// rejectReasonLocked says why a server in this role must not be used, or nothing.
 func (c *Cluster) rejectReasonLocked(r role) string {
 	for _, state := range c.states {
 		if state.role != nil && state.role.supersedes(r) {
@@ -67,7 +67,7 @@ func (c *Cluster) roleCloseReasonLocked(e Endpoint) string {
 	return ""
 }
 
-// filterByRoleLocked drops the candidates that a watcher sees in the wrong role, and sets the others' handicaps.
+// filterByRoleLocked drops the candidates that a watcher sees in the wrong role, and ranks the others by role.
 func (c *Cluster) filterByRoleLocked(list []candidate) (kept []candidate, dropped error) {
 	for _, choice := range list {
 		if state := c.states[choice.Endpoint]; state != nil {
@@ -76,7 +76,7 @@ func (c *Cluster) filterByRoleLocked(list []candidate) (kept []candidate, droppe
 				reason = c.rejectReasonLocked(*state.role)
 			}
 			switch {
-			case reason != "" && state.connected && c.want != config.PreferStandby: // whose standby may fail this very dial
+			case reason != "" && state.connected && c.want != config.PreferStandby: // With prefer-standby, the standby may fail this very dial.
 				dropped = join(dropped, c.wrongRoleLocked(choice.Endpoint, reason))
 				continue
 			case state.polled && !state.connected:
@@ -97,7 +97,8 @@ func (c *Cluster) wrongRoleLocked(e Endpoint, reason string) error {
 	return wrongRoleError{fmt.Errorf("%s %s, and target_session_attrs is %s", e, reason, c.want)}
 }
 
-// withRoleCheck adds a check of the role to each login: a watcher's word is a moment old, and is about another connection.
+// withRoleCheck adds a check of the role to each login: a watcher's result is a moment old, and is about another
+// connection.
 func (c *Cluster) withRoleCheck(dial DialFunc) DialFunc {
 	return func(ctx context.Context, e Endpoint) (*backend.Conn, error) {
 		conn, err := dial(ctx, e)
@@ -130,7 +131,7 @@ func (c *Cluster) checkRole(ctx context.Context, conn *backend.Conn, e Endpoint)
 	if state := c.states[e]; state != nil && !state.connected {
 		c.setRoleLocked(e, state, r)
 	}
-	r.readOnlyPerLogin = false // it is this connection's own
+	r.readOnlyPerLogin = false // The setting is this very login's, so it counts.
 	if reason := c.rejectReasonLocked(r); reason != "" {
 		return c.wrongRoleLocked(e, reason)
 	}
@@ -146,7 +147,7 @@ func (c *Cluster) watchedRole(e Endpoint) (role, bool) {
 	return role{}, false
 }
 
-// setRoleLocked needs c.mu, as announce does.
+// setRoleLocked stores an endpoint's role, and logs and signals a change.
 func (c *Cluster) setRoleLocked(e Endpoint, state *endpointState, r role) {
 	old := state.role
 	state.role, state.silent = &r, false
@@ -159,7 +160,7 @@ func (c *Cluster) setRoleLocked(e Endpoint, state *endpointState, r role) {
 	c.signalChangeLocked()
 }
 
-// signalChangeLocked wakes the dials that wait for news of the hosts.
+// signalChangeLocked wakes the dials that wait for a change in the endpoints' states.
 func (c *Cluster) signalChangeLocked() {
 	close(c.changed)
 	c.changed = make(chan struct{})

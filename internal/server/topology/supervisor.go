@@ -11,10 +11,10 @@ import (
 	"pooler/internal/server/backend"
 )
 
-// loginTTL is how long a Sponsor's login is used after it was last offered.
+// loginTTL is how long a WatcherDialer is used after it was last offered.
 const loginTTL = time.Second
 
-// WatcherDialer lends the watchers its login. It must be comparable.
+// WatcherDialer logs in for the watchers. It must be comparable.
 type WatcherDialer interface {
 	DialWatcher(context.Context, Endpoint) (*backend.Conn, error)
 }
@@ -26,8 +26,8 @@ type watcherLogin struct {
 	offeredAt time.Time
 }
 
-// Watch keeps a connection to each endpoint for a short while, unless any host will do. Call it before each Dial, and
-// often while the sponsor has connections, which proves its login. It does not block.
+// Watch keeps a connection to each endpoint for a short while, unless any host will do. Call it before each Dial, and often
+// with verified set while the dialer has backends, which show that its login works. It does not block.
 func (c *Cluster) Watch(dialer WatcherDialer, verified bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -64,7 +64,7 @@ func (c *Cluster) supervise() {
 	}
 }
 
-// assignWatchersLocked makes the views match the endpoints. It needs c.mu, as stopWatchers does.
+// assignWatchersLocked gives each endpoint a state and a watcher, and drops those of endpoints that have gone.
 func (c *Cluster) assignWatchersLocked() {
 	var list []candidate
 	if c.want != config.AnySession {

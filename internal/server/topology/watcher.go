@@ -20,7 +20,7 @@ const (
 	recheckInterval = 2 * time.Second
 )
 
-// watcher is the goroutine that keeps one endpoint's view current.
+// watcher is the goroutine that keeps one endpoint's state current. The lock of its Locked methods is Cluster.mu.
 type watcher struct {
 	cluster *Cluster
 	candidate
@@ -92,7 +92,7 @@ func poll(ctx context.Context, conn *backend.Conn, last *role) (role, error) {
 	return askRole(ctx, conn, k)
 }
 
-// update makes a change under the cluster's lock, unless the view has passed to another watcher.
+// update makes a change under the cluster's lock, unless the state has passed to another watcher.
 func (w *watcher) update(ctx context.Context, change func()) {
 	w.cluster.mu.Lock()
 	defer w.cluster.mu.Unlock()
@@ -119,7 +119,7 @@ func (w *watcher) markDownLocked(silent bool) {
 	state.silent = state.silent || silent
 }
 
-// hasUsableHostLocked needs c.mu.
+// hasUsableHostLocked reports whether some watcher is connected to a server in an acceptable role.
 func (c *Cluster) hasUsableHostLocked() bool {
 	for e, state := range c.states {
 		if state.connected && c.roleCloseReasonLocked(e) == "" {

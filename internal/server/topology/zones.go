@@ -40,7 +40,7 @@ func zoneOf(name string) string {
 // watchZones asks for each zone's serial number once a period.
 func (r *Resolver) watchZones() {
 	var timer <-chan time.Time
-	var failing map[string]bool // so that a lasting failure is logged once
+	var failing map[string]bool // A lasting failure is logged only once.
 	for r.sleep(timer, r.settingsChanged) {
 		settings := r.currentSettings()
 		failed := map[string]bool{}
