@@ -10,7 +10,7 @@ import (
 
 func TestEachPackageImportsOnlyThoseBeforeIt(t *testing.T) {
 	order := strings.Fields(`
-		proto panics wait config stats charset settings sqlscan prepared pool advice
+		proto panics wait config stats charset settings sqlscan classify prepared connstate pool advice
 		scram hba ldap auth tlsconfig session netio backend notify topology budget takeover
 		logging listen daemon admin metrics web proxy
 		certtest pgtest ldaptest`)

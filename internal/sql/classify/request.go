@@ -1,0 +1,80 @@
+// Package classify tells which requests only read, which statements are the same but for their constants, and which of
+// those have been fast. It needs no server, and keeps nothing about a client.
+package classify
+
+import (
+	"pooler/internal/proto"
+	"pooler/internal/sql/sqlscan"
+)
+
+// maxSize bounds a request that may share a write with other clients' requests.
+const maxSize = 8 << 10
+
+// Request is a complete autocommit read: a Query, or one Bind and Execute of the unnamed portal, and their Sync.
+// The zero value stands for any other request.
+type Request struct {
+	// Size counts the bytes of all its messages.
+	Size int
+	// Fingerprint is 0 if the request has no text, because it binds a named statement.
+	Fingerprint uint64
+	// Simple is set for a Query, and Describes for a Bind that a Describe follows.
+	Simple, Describes bool
+
+	parseSize int
+}
+
+// Read looks for a Request at the start of data. If that binds a named statement, the caller must check the statement.
+func Read(data []byte, maxPacketSize int, options sqlscan.Options) (r Request, statement []byte) {
+	data = data[:min(len(data), maxSize)]
+	take := func(kind byte) ([]byte, bool) {
+		f, ok := proto.Next(data[r.Size:])
+		if !ok || f.Kind != kind || !f.Whole() || f.CheckRequest(maxPacketSize) != nil {
+			return nil, false
+		}
+		r.Size += f.Size
+		return f.Body(), true
+	}
+	if body, ok := take(proto.Query); ok {
+		text, rest, ok := proto.CutString(body)
+		if !ok || len(rest) > 0 || !OnlyReads(text, options) {
+			return Request{}, nil
+		}
+		return Request{Size: r.Size, Fingerprint: Fingerprint(text), Simple: true}, nil
+	}
+	if body, ok := take(proto.Parse); ok {
+		name, text, _, ok := proto.CutParse(body)
+		if !ok || len(name) > 0 || !OnlyReads(text, options) {
+			return Request{}, nil
+		}
+		r.parseSize, r.Fingerprint = r.Size, Fingerprint(text)
+	}
+	body, _ := take(proto.Bind)
+	portal, statement, _, ok := proto.CutBind(body)
+	if !ok || len(portal) > 0 || r.Parses() != (len(statement) == 0) {
+		return Request{}, nil
+	}
+	const unnamedPortal, allRows = "\x00", "\x00\x00\x00\x00"
+	body, r.Describes = take(proto.Describe)
+	if r.Describes && string(body) != "P"+unnamedPortal {
+		return Request{}, nil
+	}
+	if body, _ := take(proto.Execute); string(body) != unnamedPortal+allRows {
+		return Request{}, nil
+	}
+	if _, ok := take(proto.Sync); !ok {
+		return Request{}, nil
+	}
+	return r, statement
+}
+
+// Parses reports whether the request begins with a Parse of the unnamed statement.
+func (r Request) Parses() bool { return r.parseSize > 0 }
+
+// Definition returns what that Parse defines, or nil if there is none. The request is at the start of data.
+func (r Request) Definition(data []byte) []byte {
+	if !r.Parses() {
+		return nil
+	}
+	_, _, definition, _ := proto.CutParse(data[proto.HeaderSize:r.parseSize])
+	return definition
+}
