@@ -9,91 +9,85 @@ import (
 	"pooler/internal/sql/settings"
 )
 
-// Key says which clients may share an Entry. The server parses a statement again after DDL, under the settings
+// cacheKey says which clients may share an entry. The server parses a statement again after DDL, under the settings
 // of whoever uses it next, so those count as well.
-type Key struct {
-	Statement Statement
-	Context   settings.Values
+type cacheKey struct {
+	statement identity
+	context   settings.Values
 }
 
-// Entry is a statement on one backend.
-type Entry struct {
-	Name  string
-	Shape Shape
-
-	key   Key
-	place *list.Element // nil once evicted
+// entry is a statement on one backend, under an internal name.
+type entry struct {
+	name  string
+	shape shape
+	key   cacheKey
+	// place is nil once the entry is evicted.
+	place *list.Element
 }
 
-// Cache is one backend's statements, with the least recently used evicted first. A name is never used twice,
-// so an eviction needs no undo: the entry only waits to be closed.
-type Cache struct {
+// cache is one backend's entries, with the least recently used evicted first. A name is never used twice, so an
+// eviction needs no undo: the entry only waits to be closed.
+type cache struct {
+	// prefix begins every internal name. It is random, so that no client's name is ever one of them.
 	prefix  string
 	serial  uint64
-	entries map[Key]*Entry
+	entries map[cacheKey]*entry
 	order   list.List
-	evicted []*Entry
+	evicted []*entry
 }
 
-// NewCache picks a random prefix for its names, so that no client's name is ever one of them.
-func NewCache() *Cache {
-	return &Cache{prefix: "pooler_" + strings.ToLower(rand.Text()[:8]) + "_", entries: map[Key]*Entry{}}
+func newCache() *cache {
+	return &cache{prefix: "pooler_" + strings.ToLower(rand.Text()[:8]) + "_", entries: map[cacheKey]*entry{}}
 }
 
-// Prefix begins every name that the Cache gives out. A digit follows it.
-func (c *Cache) Prefix() string { return c.prefix }
-
-// Len counts the entries.
-func (c *Cache) Len() int { return len(c.entries) }
-
-// Use returns the entry for key, or nil.
-func (c *Cache) Use(key Key) *Entry {
-	entry := c.entries[key]
-	if entry != nil {
-		c.order.MoveToFront(entry.place)
+// use returns the entry for key, or nil.
+func (c *cache) use(key cacheKey) *entry {
+	e := c.entries[key]
+	if e != nil {
+		c.order.MoveToFront(e.place)
 	}
-	return entry
+	return e
 }
 
-// Add makes a new entry for key. It evicts the old one, and as many others as it takes to stay within capacity.
-func (c *Cache) Add(key Key, capacity int) *Entry {
+// add makes a new entry for key. It evicts the old one, and as many others as it takes to stay within capacity.
+func (c *cache) add(key cacheKey, capacity int) *entry {
 	if old := c.entries[key]; old != nil {
-		c.Evict(old)
+		c.evict(old)
 	}
-	c.Trim(max(capacity-1, 0))
+	c.trim(max(capacity-1, 0))
 	c.serial++
-	entry := &Entry{Name: c.prefix + strconv.FormatUint(c.serial, 10), key: key}
-	entry.place = c.order.PushFront(entry)
-	c.entries[key] = entry
-	return entry
+	e := &entry{name: c.prefix + strconv.FormatUint(c.serial, 10), key: key}
+	e.place = c.order.PushFront(e)
+	c.entries[key] = e
+	return e
 }
 
-// Trim evicts entries until at most size are left.
-func (c *Cache) Trim(size int) {
+// trim evicts entries until at most size are left.
+func (c *cache) trim(size int) {
 	for len(c.entries) > size {
-		c.Evict(c.order.Back().Value.(*Entry))
+		c.evict(c.order.Back().Value.(*entry))
 	}
 }
 
-// Evict takes the entry out of use, and lists it as one to close.
-func (c *Cache) Evict(entry *Entry) {
-	if entry.place != nil {
-		c.order.Remove(entry.place)
-		delete(c.entries, entry.key)
-		entry.place = nil
+// evict takes the entry out of use, and lists it as one to close.
+func (c *cache) evict(e *entry) {
+	if e.place != nil {
+		c.order.Remove(e.place)
+		delete(c.entries, e.key)
+		e.place = nil
 	}
-	c.evicted = append(c.evicted, entry)
+	c.evicted = append(c.evicted, e)
 }
 
-// TakeEvicted returns the entries to close. One whose Close the server skips must be evicted again.
-func (c *Cache) TakeEvicted() []*Entry {
+// takeEvicted returns the entries to close. One whose Close the server skips must be evicted again.
+func (c *cache) takeEvicted() []*entry {
 	evicted := c.evicted
 	c.evicted = nil
 	return evicted
 }
 
-// Clear forgets everything, after the server has.
-func (c *Cache) Clear() {
-	c.Trim(0)
+// clear forgets everything, after the server has.
+func (c *cache) clear() {
+	c.trim(0)
 	c.evicted = nil
 }

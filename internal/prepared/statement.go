@@ -1,59 +1,73 @@
-// Package prepared keeps track of prepared statements: what makes two of them the same, and which ones a
-// backend holds.
-//
-// Identity is the whole text, the declared parameter types and the settings that parsing depends on. It is
-// never a hash alone. Nothing here is safe for concurrent use.
 package prepared
 
 import (
 	"strings"
-	"unique"
 
-	"pooler/internal/sql/settings"
+	"pooler/internal/sql/classify"
+	"pooler/internal/sql/sqlscan"
 )
 
-// Statement is a statement's identity. Equal statements share their text, and == compares them.
+const (
+	nul = "\x00"
+	// noTypes is an empty list of parameter types.
+	noTypes = "\x00\x00"
+)
+
+// Statement is a prepared statement as one client knows it.
 type Statement struct {
-	body unique.Handle[string]
-	// Context holds the settings under which the client parsed it.
-	Context settings.Values
+	name string
+	// id has only a context, unless the statement came from a named Parse.
+	id identity
+	// unnamed is the definition of the unnamed statement. It is not interned, because it changes with each query.
+	unnamed []byte
+	// source is the PREPARE command of a statement that is fromSQL. It is empty if that was too long to keep.
+	source  string
+	fromSQL bool
+	shape   shape
+	effects sqlscan.Effects
+	// parsedAs is the latest entry that was parsed for this statement.
+	parsedAs *entry
+	// fingerprint is valid once classified is set.
+	fingerprint uint64
+	classified  bool
 }
 
-// NewStatement takes the part of a Parse message that follows the name.
-func NewStatement(body string, context settings.Values) Statement {
-	return Statement{unique.Make(body), context}
-}
+// Name returns the client's name for the statement.
+func (st *Statement) Name() string { return st.name }
 
-// Body returns the text, a NUL and the declared parameter types.
-func (s Statement) Body() string { return s.body.Value() }
+// Effects says what running the statement may do.
+func (st *Statement) Effects() sqlscan.Effects { return st.effects }
 
-// Text returns the SQL.
-func (s Statement) Text() string {
-	text, _, _ := strings.Cut(s.Body(), "\x00")
+// FromSQL reports whether a PREPARE command made the statement.
+func (st *Statement) FromSQL() bool { return st.fromSQL }
+
+// Text returns the statement's SQL.
+func (st *Statement) Text() string {
+	if st.fromSQL {
+		return st.source
+	}
+	text, _, _ := strings.Cut(st.definition(), nul)
 	return text
 }
 
-// Shape is what PostgreSQL fixes when it parses a statement. The zero value is not yet known.
-type Shape struct {
-	parameters, columns unique.Handle[string]
+// definition returns the text, a NUL and the declared parameter types.
+func (st *Statement) definition() string {
+	if st.name == "" {
+		return string(st.unnamed)
+	}
+	return st.id.definition.Value()
 }
 
-// NewShape takes the body of a ParameterDescription, and the result's columns, which are empty if it has none.
-func NewShape(parameters, columns []byte) Shape {
-	return Shape{unique.Make(string(parameters)), unique.Make(string(columns))}
+// Fingerprint returns 0 unless the statement only reads, and its result columns are known.
+func (st *Statement) Fingerprint() uint64 {
+	if st.fromSQL || st.effects.Any() || !st.shape.known() {
+		return 0
+	}
+	if !st.classified {
+		st.classified = true
+		if text := []byte(st.Text()); classify.OnlyReads(text, scanOptions(st.id.context)) {
+			st.fingerprint = classify.Fingerprint(text)
+		}
+	}
+	return st.fingerprint
 }
-
-// Known reports whether the statement has been described.
-func (s Shape) Known() bool { return s != Shape{} }
-
-// Parameters returns the resolved parameter types, as they stand in a Parse message.
-func (s Shape) Parameters() string { return s.parameters.Value() }
-
-// Columns returns the result's columns, as NewShape took them.
-func (s Shape) Columns() string { return s.columns.Value() }
-
-// ReturnsRows reports whether the statement is known to have a result.
-func (s Shape) ReturnsRows() bool { return s.Known() && s.columns.Value() != "" }
-
-// SameResult reports whether both have the same columns.
-func (s Shape) SameResult(other Shape) bool { return s.columns == other.columns }

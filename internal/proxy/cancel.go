@@ -7,7 +7,6 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/process/wait"
-	"pooler/internal/session"
 )
 
 // cancel serves a cancel request, and returns once it has landed, as PostgreSQL does.
@@ -56,7 +55,7 @@ func (c *client) cancel() {
 		ridden = c.riding
 		if ridden != nil {
 			ridden.cancelRide(c, c.reason != "")
-		} else if c.request = (session.Request{}); c.reason == "" && c.session.Cancel() {
+		} else if c.reason == "" && c.session.Cancel() {
 			// The backend stays with this client, so that the signal cannot hit another.
 			s = c.server
 			s.cancels++
@@ -74,7 +73,7 @@ func (c *client) cancel() {
 	c.act(func(*turn) {
 		s.cancels--
 		if err != nil && c.server == s {
-			s.state.Distrust("a cancel request may still reach it")
+			s.state.MarkCloseNeeded("a cancel request may still reach it")
 		}
 	})
 }

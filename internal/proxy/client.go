@@ -30,21 +30,19 @@ type client struct {
 	since time.Time
 	key   cancelKey
 
-	mu        sync.Mutex // guards all below
-	route     *route
-	session   session.Session
-	input     netio.Spool // what the session has not consumed
-	server    *server     // nil unless linked
-	queue     *group      // not nil from Wait until Grant, Refuse or Leave
-	ticket    pool.Ticket
-	prefer    *pool.Slot      // the backend that it had last
-	request   session.Request // that it waits or rides with, if others could share its backend
-	riding    *server         // nil unless it is in that one's convoy
-	goesAlone bool            // a convoy has failed it
-	wake      chan struct{}   // closed at the next change, for the goroutines that wait for one
-	hungUp    bool            // it has closed, and its last requests still run
-	reason    string          // why it ended; empty until then
-	clock     stopwatch
+	mu      sync.Mutex // guards all below
+	route   *route
+	session session.Session
+	input   netio.Spool // what the session has not consumed
+	server  *server     // nil unless linked
+	queue   *group      // not nil from Wait until Grant, Refuse or Leave
+	ticket  pool.Ticket
+	prefer  *pool.Slot    // the backend that it had last
+	riding  *server       // nil unless it is in that one's convoy
+	wake    chan struct{} // closed at the next change, for the goroutines that wait for one
+	hungUp  bool          // it has closed, and its last requests still run
+	reason  string        // why it ended; empty until then
+	clock   stopwatch
 
 	move       *move     // not nil while it is frozen
 	staysFor   *handover // that has failed to move it
@@ -118,7 +116,7 @@ func (c *client) serve() {
 
 func (c *client) greet(unsent []byte, t *turn) {
 	t.plan.ToClient.Copy(unsent)
-	if parameters, ok := c.route.group.greetingFor(c.session.Defaults()); ok {
+	if parameters, ok := c.route.group.greetingFor(c.session.Startup()); ok {
 		c.session.Greet(parameters, t.plan)
 		c.loggedIn()
 	}

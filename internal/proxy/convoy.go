@@ -5,7 +5,6 @@ import (
 
 	"pooler/internal/pool"
 	"pooler/internal/proto"
-	"pooler/internal/session"
 )
 
 const (
@@ -32,8 +31,7 @@ type convoy struct {
 }
 
 type rider struct {
-	client  *client
-	request session.Request
+	client *client
 
 	canceled, signalled, gone bool
 }
@@ -45,19 +43,17 @@ func (c *client) seek(data []byte) {
 		return
 	}
 	// Only a link holds replies back for a client that does not read them.
-	c.request = c.session.Appraise(data)
-	if !c.goesAlone && c.conn.Backlog() == 0 && c.route.group.shared.Proven(c.request) {
-		c.ticket.BatchKey = c.session.Tag() | 1
+	if key := c.session.BatchKey(data); c.conn.Backlog() == 0 {
+		c.ticket.BatchKey = key
 	}
 }
 
 // judge notes how the request that seek found has run.
-func (c *client) judge(took time.Duration) {
-	if c.request.Size > 0 {
-		c.route.group.shared.Judge(c.request, took < quickTime && c.clock.replied < quickReply)
-		c.request, c.goesAlone = session.Request{}, false
-	}
+func (c *client) judge(took time.Duration) int {
+	return c.session.RecordLatency(took < quickTime && c.clock.replied < quickReply)
 }
+
+func (c *client) pinned() bool { return c.server != nil && c.server.state.Pinned() }
 
 // lead begins a convoy with the client that has been granted the slot. The turn completes it.
 func (c *client) lead(slot *pool.Slot, t *turn) bool {
@@ -77,7 +73,7 @@ func (c *client) lead(slot *pool.Slot, t *turn) bool {
 func (s *server) reserve() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closing || !s.state.Admits() {
+	if s.closing || !s.state.TakesBatch() {
 		return false
 	}
 	v := &s.convoy
@@ -88,11 +84,11 @@ func (s *server) reserve() bool {
 }
 
 func (c *client) board(s *server, t *turn) bool {
-	if c.request.Size == 0 || !c.session.Board(s.state, c.request, c.input.Bytes(), &s.convoy.out) {
+	if !c.session.AddToBatch(s.state, c.input.Bytes(), &s.convoy.out) {
 		return false
 	}
 	s.mu.Lock()
-	s.convoy.riders = append(s.convoy.riders, rider{client: c, request: c.request})
+	s.convoy.riders = append(s.convoy.riders, rider{client: c})
 	s.mu.Unlock()
 	c.queue, c.riding = nil, s
 	c.assigned(t)
@@ -119,7 +115,7 @@ func (s *server) gather(t *turn) {
 		}
 	}
 	for _, c := range left {
-		c.act(func(*turn) { c.queue, c.goesAlone = nil, true })
+		c.act(func(*turn) { c.queue = nil })
 	}
 }
 
@@ -143,10 +139,9 @@ func (s *server) depart(now pool.Instant) bool {
 // alight is for a request that has not run, or has been rolled back by a cancel. It waits for a backend of its own,
 // unless its client has cancelled it too.
 func (c *client) alight(*turn) {
-	c.session.Alight()
+	c.session.Requeue()
 	if c.riding != nil && c.riding.rideCanceled(c) {
-		c.request = session.Request{}
 		c.session.Cancel()
 	}
-	c.riding, c.goesAlone = nil, true
+	c.riding = nil
 }

@@ -131,9 +131,8 @@ func (g *group) Dial(ctx context.Context) (pool.Conn, error) {
 	}
 	s := &server{
 		group: g, id: g.proxy.lastID.Add(1), login: login, endpoint: at, conn: netio.New(login.Net),
-		since: time.Now(), state: session.NewBackend(login.Parameters),
+		since: time.Now(), state: session.NewBackend(login.PID, login.Parameters, g.setup()),
 	}
-	s.state.PID, s.state.ConnectQuery = login.PID, g.setup()
 	if g.proxy.config().LogConnections {
 		g.proxy.log.Info("server connected", append(s.fields(), zap.String("from", addressOf(login.Net.LocalAddr())))...)
 	}

@@ -17,7 +17,7 @@ func (c *client) acquire(data []byte, t *turn) (consumed int, progress bool) {
 	g := c.route.group
 	slot := g.pool.Take(c.prefer, c.session.Tag())
 	if slot == nil {
-		consumed = c.session.Improvise(data, t.plan)
+		consumed = c.session.AckParseLocally(data, t.plan)
 		if consumed > 0 || c.greetUnchecked(t) {
 			return consumed, true
 		}
@@ -41,7 +41,7 @@ func (c *client) greetUnchecked(t *turn) bool {
 	if !c.session.LoggingIn() || !c.route.group.pool.Exhausted() {
 		return false
 	}
-	parameters, ok := c.route.group.guessGreeting(c.session.Defaults())
+	parameters, ok := c.route.group.guessGreeting(c.session.Startup())
 	if ok {
 		c.session.Greet(parameters, t.plan)
 		c.loggedIn()
@@ -59,7 +59,6 @@ func (c *client) attach(slot *pool.Slot, t *turn) {
 	c.assigned(t)
 	c.server = s
 	c.session.Attach(s.state, !dialledForThis && t.now-slot.IdleSince() >= c.route.config.ServerCheckDelay, t.plan)
-	c.session.Watch(c.request)
 }
 
 func (c *client) assigned(t *turn) {
@@ -80,20 +79,20 @@ func (c *client) assigned(t *turn) {
 func (c *client) release(t *turn) (retry bool) {
 	s := c.server
 	if !c.session.Releasable() || s.cancels > 0 && !s.state.Lost() {
-		if c.session.Lingering() && c.session.Activity() == session.Idle {
+		if c.server.state.Lingering() && c.session.Activity() == session.Idle {
 			c.limitLinger()
 		}
 		return false
 	}
 	c.clock.replied += t.plan.ToClient.Len()
 	c.judge(t.now - c.clock.linkedAt)
-	reusable := c.session.Detach()
+	tag := c.session.Detach()
 	c.server, c.prefer = nil, s.slot
-	if !reusable {
-		s.abandon(s.state.Doubt())
+	if s.state.CloseReason() != "" {
+		s.abandon(s.state.CloseReason())
 		return true
 	}
-	s.slot.Tag = s.state.Tag()
+	s.slot.Tag = tag
 	s.unlink(t.now)
 	if s.state.Used() {
 		t.handOn(s.slot)
@@ -110,7 +109,13 @@ func (c *client) limitLinger() {
 		c.linger.Reset(patience)
 		return
 	}
-	c.linger = time.AfterFunc(patience, func() { c.act(func(*turn) { c.session.StopLingering() }) })
+	c.linger = time.AfterFunc(patience, func() {
+		c.act(func(*turn) {
+			if c.server != nil {
+				c.server.state.StopLingering()
+			}
+		})
+	})
 }
 
 // handOn returns a slot to its pool.

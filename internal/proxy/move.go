@@ -43,7 +43,7 @@ func (c *client) freeze(h *handover) bool {
 
 // keepsBackend needs c.mu, as willMove does.
 func (c *client) keepsBackend() bool {
-	return c.session.Pinned() || c.server != nil && c.route.options.Mode == config.SessionMode
+	return c.pinned() || c.server != nil && c.route.options.Mode == config.SessionMode
 }
 
 // willMove reports whether a successor is about to take the client, which a drain then leaves alone.

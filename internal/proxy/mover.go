@@ -68,7 +68,7 @@ func (h *handover) thaw(movers []mover) {
 func (m mover) prepare(ctx context.Context) bool {
 	<-m.move.parked
 	m.mu.Lock()
-	if m.session.Listens() {
+	if len(m.session.Channels()) > 0 {
 		m.move.marker = "pooler_takeover_" + rand.Text()
 	}
 	ready := m.reason == "" && m.session.Movable()

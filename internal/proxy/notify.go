@@ -8,7 +8,7 @@ import (
 	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/notify"
-	"pooler/internal/session"
+	"pooler/internal/session/connstate"
 )
 
 const listenerName = "pooler listener"
@@ -45,14 +45,14 @@ func (c *client) Notify(batch []notify.Notification) {
 func (c *client) deliver(batch []notify.Notification, t *turn) {
 	unsent := c.conn.Backlog()
 	for _, n := range batch {
-		c.session.Notify(session.Notification(n), unsent, t.plan)
+		c.session.Notify(connstate.Notification(n), unsent, t.plan)
 	}
 }
 
 // Lost ends a client that can no longer be sure of its notifications.
 func (c *client) Lost(err error) {
 	c.act(func(t *turn) {
-		if c.session.Listens() {
+		if len(c.session.Channels()) > 0 {
 			c.fail(listenerLost(err), t)
 		} else {
 			c.session.Subscribed(t.plan)

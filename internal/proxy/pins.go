@@ -25,10 +25,10 @@ func (p *Proxy) Pins() []stats.Pin {
 func (c *client) appendPin(rows []stats.Pin, s *server) []stats.Pin {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.server != s || !c.session.Pinned() {
+	if c.server != s || !c.pinned() {
 		return rows
 	}
-	reason, statement := c.session.Pin()
+	reason, statement := s.state.Pin()
 	return append(rows, stats.Pin{
 		ClientID: c.id, Database: s.group.database.name, User: c.route.user, ApplicationName: c.applicationName(),
 		Remote: c.remote, ServerPID: int(s.login.PID), Reason: reason, Age: pool.Now() - c.clock.pinnedAt,

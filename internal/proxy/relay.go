@@ -8,6 +8,7 @@ import (
 	"pooler/internal/netio"
 	"pooler/internal/pool"
 	"pooler/internal/session"
+	"pooler/internal/session/connstate"
 )
 
 // maxStalledInput is how far a client may write ahead of a request that cannot be sent yet.
@@ -76,7 +77,7 @@ func (c *client) unlock(t *turn) {
 func (c *client) abort(t *turn) {
 	if s := c.server; s != nil {
 		c.server = nil
-		s.state.Unpin()
+		s.state.Detach()
 		s.abandon("internal error")
 	}
 	t.plan.Reset()
@@ -187,26 +188,26 @@ func (c *client) conclude(t *turn) {
 	plan := t.plan
 	if plan.Greeted {
 		plan.Greeted = false
-		c.route.group.learnGreeting(c.session.Defaults(), c.session.Parameters())
+		c.route.group.learnGreeting(c.session.Startup(), c.session.Parameters())
 		c.loggedIn()
 	}
 	if plan.AwaitPin {
 		plan.AwaitPin = false
-		time.AfterFunc(session.PinPause, func() { c.act(func(t *turn) { c.session.RetryPin(t.plan) }) })
+		time.AfterFunc(connstate.PinPause, func() { c.act(func(t *turn) { c.session.RetryPin(t.plan) }) })
 	}
 	if plan.Subscribe {
 		plan.Subscribe = false
 		c.subscribe()
 	}
-	if plan.Complaint != nil {
-		c.proxy.log.Warn("connect_query failed", append(c.server.fields(), zap.String("reason", plan.Complaint.Message))...)
-		plan.Complaint = nil
+	if plan.ConnectQueryError != nil {
+		c.proxy.log.Warn("connect_query failed", append(c.server.fields(), zap.String("reason", plan.ConnectQueryError.Message))...)
+		plan.ConnectQueryError = nil
 	}
 	if plan.Duplicate != "" && c.route.config.LogPoolerErrors {
 		c.proxy.log.Warn("pooler error", append(c.fields(), zap.String("reason", "prepared statement '"+plan.Duplicate+"' was already prepared"))...)
 	}
 	plan.Duplicate = ""
-	if !c.session.Pinned() {
+	if !c.pinned() {
 		c.clock.pinnedAt = 0
 	} else if c.clock.pinnedAt == 0 {
 		c.clock.pinnedAt = t.now

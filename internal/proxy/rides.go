@@ -19,30 +19,30 @@ func (s *server) receiveRides(data []byte, t *turn) (consumed int, next netio.Ne
 	for consumed < len(data) {
 		c, rest := v.riders[v.head].client, data[consumed:]
 		var n int
-		var outcome session.Outcome
+		var complete, lost bool
 		if v.vetHead {
 			var hit bool
-			n, hit = session.Vet(rest)
+			n, hit = session.CheckCanceled(rest)
 			if n == 0 && len(rest) < maxHeld {
 				break
 			} else if v.vetHead = false; hit {
 				c.act(c.alight)
-				outcome = session.Arrived
+				complete = true
 			} else {
 				continue
 			}
 		} else {
-			n, outcome = c.ride(s, v.riders[v.head].request, rest, t)
+			n, complete, lost = c.ride(s, rest, t)
 			s.group.proxy.passOn(t)
 		}
 		consumed += n
-		switch outcome {
-		case session.UnderWay:
+		switch {
+		case !complete && !lost:
 			s.awaitRider(c)
 			return consumed, netio.Again
-		case session.Spoiled, session.Broken:
-			s.Retire(s.state.Doubt())
-			if outcome == session.Spoiled {
+		case lost:
+			s.Retire(s.state.CloseReason())
+			if complete {
 				s.mu.Lock()
 				v.head++
 				s.mu.Unlock()
@@ -59,24 +59,24 @@ func (s *server) receiveRides(data []byte, t *turn) (consumed int, next netio.Ne
 	return consumed, netio.Again
 }
 
-func (c *client) ride(s *server, request session.Request, data []byte, t *turn) (consumed int, outcome session.Outcome) {
-	outcome = session.Broken //nolint:wastedassign // it is the result after a panic
+func (c *client) ride(s *server, data []byte, t *turn) (consumed int, complete, lost bool) {
+	lost = true //nolint:wastedassign // it is the result after a panic
 	c.mu.Lock()
 	defer c.unlock(t)
 	c.clock.activeAt = t.now
-	consumed, outcome = c.session.Ride(s.state, request, c.input.Bytes(), data, t.plan)
-	if outcome == session.Arrived || outcome == session.Spoiled {
+	consumed, complete = c.session.FromBatch(s.state, c.input.Bytes(), data, t.plan)
+	if complete {
 		took := t.now - s.convoy.since
 		c.riding = nil
 		c.clock.replied += t.plan.ToClient.Len()
 		c.clock.held[heldActive] += max(took, 0)
-		c.judge(took)
+		size := c.judge(took)
 		if c.reason == "" {
-			c.input.Keep(c.input.Bytes()[request.Size:])
+			c.input.Keep(c.input.Bytes()[size:])
 		}
 	}
 	c.advance(nil, t)
-	return consumed, outcome
+	return consumed, complete, s.state.Lost()
 }
 
 // nextRider reports whether the one that has just arrived was the last, and whether the backend is then free.
@@ -99,9 +99,9 @@ func (s *server) nextRider(t *turn, moreData bool) (last, free bool) {
 // endConvoy is for whoever sees both the last reply and the last cancel request land.
 func (s *server) endConvoy(t *turn) {
 	if s.convoy.doubt != "" {
-		s.state.Distrust(s.convoy.doubt)
+		s.state.MarkCloseNeeded(s.convoy.doubt)
 	}
-	if doubt := s.state.Doubt(); doubt != "" {
+	if doubt := s.state.CloseReason(); doubt != "" {
 		s.abandon(doubt)
 		return
 	}

@@ -11,6 +11,7 @@ import (
 	"pooler/internal/server/notify"
 	"pooler/internal/server/topology"
 	"pooler/internal/session"
+	"pooler/internal/session/connstate"
 )
 
 const maxRoutes = 4096
@@ -77,18 +78,18 @@ func (p *Proxy) routeFor(databaseName, user string) *route {
 		db.groups[g.user] = g
 	}
 	r := &route{config: cfg, group: g, user: user, timeouts: cfg.Client(user), options: session.Options{
-		Mode:              resolved.Mode,
-		MaxPrepared:       cfg.MaxPreparedStatements,
-		MaxPacketSize:     cfg.MaxPacketSize,
-		ResetQuery:        cfg.ServerResetQuery,
-		CheckQuery:        cfg.ServerCheckQuery,
-		ResetAlways:       cfg.ServerResetQueryAlways,
-		ExtendedOnly:      cfg.DisablePQExec,
-		Track:             cfg.TrackSessionState,
-		CheckAlways:       cfg.SessionStateCheck == config.CheckAlways,
-		MaxPinned:         resolved.MaxPinned,
-		NotificationQueue: cfg.NotificationQueueSize,
-		Shared:            g.shared,
+		Mode:          resolved.Mode,
+		MaxPrepared:   cfg.MaxPreparedStatements,
+		MaxPacketSize: cfg.MaxPacketSize,
+		ResetQuery:    cfg.ServerResetQuery,
+		CheckQuery:    cfg.ServerCheckQuery,
+		ResetAlways:   cfg.ServerResetQueryAlways,
+		ExtendedOnly:  cfg.DisablePQExec,
+		Options: connstate.Options{
+			Track: cfg.TrackSessionState, CheckAlways: cfg.SessionStateCheck == config.CheckAlways,
+			MaxPinned: resolved.MaxPinned, NotificationQueue: cfg.NotificationQueueSize,
+		},
+		Shared: g.shared,
 	}}
 	// With a forced user, the number of names has no other bound.
 	if len(db.routes) >= maxRoutes {

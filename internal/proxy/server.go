@@ -190,7 +190,7 @@ func (s *server) close(gone, running bool) {
 	}
 	s.input.Reset()
 	if !gone {
-		s.conn.Send(s.state.Farewell())
+		s.conn.Send(s.state.Terminate())
 		s.conn.CloseWrite(closePatience)
 		s.conn.InterruptAfter(closePatience)
 		ctx, stop := context.WithCancel(p.ctx)

@@ -4,7 +4,7 @@ import "slices"
 
 // signal serves a call of pg_cancel_backend that names one of the same user's clients. The caller holds c.mu.
 func (c *client) signal(data []byte) bool {
-	call := c.session.FindSignal(data)
+	call := c.session.ReadCancelCall(data)
 	if call == nil {
 		return false
 	}
@@ -13,12 +13,13 @@ func (c *client) signal(data []byte) bool {
 	if at < 0 {
 		return false
 	}
-	c.session.BeginSignal()
+	c.session.BeginCancelCall()
 	go func() {
 		clients[at].cancel()
 		c.act(func(t *turn) {
 			if input := c.input.Bytes(); c.reason == "" {
-				c.input.Keep(input[c.session.EndSignal(call, input, t.plan):])
+				c.session.EndCancelCall(call, input, t.plan)
+				c.input.Keep(input[call.Size:])
 			}
 		})
 	}()

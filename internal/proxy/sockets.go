@@ -45,7 +45,7 @@ func (c *client) row() stats.Socket {
 
 func (c *client) applicationName() string {
 	if c.session.LoggingIn() {
-		return c.session.Defaults().Get(applicationName)
+		return c.session.Startup().Get(applicationName)
 	}
 	return c.session.Parameters().Get(applicationName)
 }

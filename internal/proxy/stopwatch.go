@@ -52,7 +52,7 @@ func (c *client) holding() holding {
 		return notHolding
 	case activity == session.IdleInTransaction:
 		return heldIdle
-	case activity == session.Idle && !c.session.Lingering():
+	case activity == session.Idle && !c.server.state.Lingering():
 		return heldPinned
 	}
 	return heldActive

@@ -2,28 +2,28 @@ package session
 
 import "pooler/internal/proto"
 
-// Activity is what a linked session is waiting for.
+// Activity is what a session is waiting for.
 type Activity uint8
 
 // The activities.
 const (
-	Idle              Activity = iota // for the client, outside a transaction
-	IdleInTransaction                 // for the client
-	Running                           // for the answer to the client's request
-	Preparing                         // for the answer to a check or a change of settings, ahead of the request
-	Cleaning                          // for the answer to our own query, after the request
+	Idle              Activity = iota // It waits for the client, outside a transaction.
+	IdleInTransaction                 // It waits for the client, inside a transaction.
+	Running                           // It waits for the answer to the client's request.
+	Preparing                         // It waits for the answer to our own query, ahead of the request.
+	Cleaning                          // It waits for the answer to our own query, after the request.
 )
 
 // Activity says what the session is waiting for.
 func (s *Session) Activity() Activity {
 	switch b := s.backend; {
-	case s.riding:
+	case s.runsUnlinked:
 		return Running
 	case b == nil:
 		return Idle
-	case s.phase != serving && !b.touched:
+	case b.phase != serving && !b.touched:
 		return Preparing
-	case s.phase != serving:
+	case b.phase != serving:
 		return Cleaning
 	case !b.replies.empty():
 		return Running
@@ -44,10 +44,10 @@ func (s *Session) Stalled() bool { return s.stalled }
 // WillAnswer reports whether the client is sure to be sent something, even if it sends no more.
 func (s *Session) WillAnswer() bool {
 	b := s.backend
-	return s.stalled || s.riding || b != nil && !b.replies.empty() && !b.unflushed && !b.copyIn && s.request.remaining == 0
+	return s.stalled || s.runsUnlinked || b != nil && !b.replies.empty() && !b.unflushed && !b.copyIn && s.request.remaining == 0
 }
 
 // MidResponse reports whether the client has been sent part of a message, so that no error can follow.
 func (s *Session) MidResponse() bool {
-	return s.ridingMidMessage || s.backend != nil && s.backend.response.midMessage()
+	return s.midBatchResponse || s.backend != nil && s.backend.response.midMessage()
 }

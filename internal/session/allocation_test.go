@@ -28,20 +28,19 @@ func (r *relayRig) relay(s *Session, e exchange) {
 	if s.FromServer(e.response, &r.plan) != len(e.response) || !bytes.Equal(r.plan.ToClient.Bytes(), e.heard) {
 		r.t.Fatalf("the client heard %q, want %q (fatal: %v)", r.plan.ToClient.Bytes(), e.heard, r.plan.Fatal)
 	}
-	if !s.Releasable() || !s.Detach() {
+	if !r.release(s) {
 		r.t.Fatal("the backend is not free for the next client")
 	}
 }
 
-// ride takes one exchange through a convoy.
-func (r *relayRig) ride(s *Session, e exchange) {
+// batch takes one exchange through a batch.
+func (r *relayRig) batch(s *Session, e exchange) {
 	defer r.plan.Reset()
-	request := s.Appraise(e.request)
-	if request.Size != len(e.request) || !r.backend.Admits() || !s.Board(r.backend, request, e.request, &r.plan.ToServer) {
-		r.t.Fatal("the request may not ride")
+	if !r.backend.TakesBatch() || addToBatch(s, r.backend, e.request, &r.plan.ToServer) != len(e.request) {
+		r.t.Fatal("the request may not join a batch")
 	}
-	consumed, outcome := s.Ride(r.backend, request, e.request, e.response, &r.plan)
-	if consumed != len(e.response) || outcome != Arrived || !bytes.Equal(r.plan.ToClient.Bytes(), e.heard) {
+	consumed, complete := s.FromBatch(r.backend, e.request, e.response, &r.plan)
+	if consumed != len(e.response) || !complete || r.backend.Lost() || !bytes.Equal(r.plan.ToClient.Bytes(), e.heard) {
 		r.t.Fatalf("the client heard %q, want %q (fatal: %v)", r.plan.ToClient.Bytes(), e.heard, r.plan.Fatal)
 	}
 }
@@ -92,7 +91,7 @@ func TestRelayingAQueryAllocatesNothing(t *testing.T) {
 				for range 100 {
 					rig.relay(first, e)
 					rig.relay(second, e)
-					rig.ride(first, e)
+					rig.batch(first, e)
 				}
 			})
 			if allocations != 0 {

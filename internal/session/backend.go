@@ -1,158 +1,144 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
+	"pooler/internal/session/connstate"
 	"pooler/internal/sql/settings"
+	"pooler/internal/sql/sqlscan"
 )
 
-// Backend is what is known about one server connection. It belongs to the session that it is attached to.
+// Backend is one server connection's side of the protocol. It belongs to the session that it is linked to.
 type Backend struct {
-	link
-	PID          uint32 // the server's process
-	ConnectQuery string // runs ahead of its first client
+	pid uint32
+	// connectQuery is empty once it has run.
+	connectQuery string
+	state        *connstate.Backend
+	statements   *prepared.Backend
 
-	replies  queue
+	replies queue
+	// response is the rest of the server's message that is being passed on.
 	response stream
-	partial  bool // the start of a message has arrived, and is not yet consumed
-	status   byte
-	visit    uint64 // counts the links
-	used     bool   // has run a client's request
-	doubt    string // why it must not be reused
-	tag      uint64
-
-	connected bool            // the connect query has been sent, if there is one
-	baseline  settings.Values // what that has set
-
-	midRequest bool // its last client left part of a message
-
-	cache      *prepared.Cache
-	aliases    map[string]*alias // every client's name that may exist on the server
-	spare      []*statement      // records for unnamed statements
-	parameters []byte            // the ParameterDescription that is being learned
-	columns    []byte
-
-	foreignSequences bool // lastval may give another client's value
-
-	hidden    bool            // it may have settings that applied lacks, or that only RESET ALL can take back
-	applied   settings.Values // what has been set since login
-	uncertain bool            // some of applied may have been reset
-	initial   settings.Values // the parameters reported at login
-	reported  settings.Values
-	settled   settings.Values // reported, as it was when applied was last right
+	// partial is set if the start of a message has arrived, and is not yet consumed.
+	partial bool
+	// status is the transaction status of the latest ReadyForQuery.
+	status byte
+	// links counts the links, and used is set once one of them has run a client's request.
+	links uint64
+	used  bool
+	// midRequest is set if the last client left part of a message.
+	midRequest  bool
+	closeReason string
+	link
 }
 
 // link is the part of a Backend that starts afresh with each client.
 type link struct {
-	touched    bool // the client's requests have reached it
-	lost       bool // it is given up, whatever it is doing
-	needsCheck bool
-	wasReset   bool
+	phase phase
+	// touched is set once the client's requests have reached the backend.
+	touched bool
+	// lost is set if the backend is given up, whatever it is doing.
+	lost bool
+	// inBatch is set if other clients' replies follow this client's, so nothing of ours may be sent.
+	inBatch bool
+	// fingerprint is that of the client's first request, if known, until that has a reply to carry it.
+	fingerprint uint64
 
-	baselineDue bool
-	pattern     uint64 // of the request that is watched, or 0
+	checkDue, wasReset bool
+	// syncDue is set if a transaction has ended while more was under way.
+	syncDue bool
+	// owesReady is set while the client's ReadyForQuery is withheld for syncState.
+	owesReady bool
+	// injecting is set while our own messages run ahead of a stalled Query.
+	injecting bool
+	// failure is the error of our own requests.
+	failure *proto.Error
 
-	unsynced  bool // extended-protocol requests have been sent since the last Sync
-	commanded bool // and not only Close
-	unflushed bool // the server may be holding replies back
+	// unsynced is set inside a series, and hasCommand once that has had a message other than Close.
+	unsynced, hasCommand bool
+	// unflushed is set if the server may be holding replies back.
+	unflushed bool
 	copyIn    bool
+	// barrier allows only the series' Sync until the queue is empty. barrierAtSync sets it when the series ends.
+	barrier, barrierAtSync bool
+	// copyExpected allows nothing until the queue is empty, since COPY would ignore a Sync.
+	copyExpected bool
 
-	barrier       bool // only the batch's Sync may be sent until the queue is empty
-	barrierAtSync bool
-	copyExpected  bool // nothing may be sent, since COPY would ignore a Sync
+	// These are positions in the queue. A series may rely on its own changes to statements, since a failure skips the
+	// rest of it. It must know the outcome of earlier series' changes to names, which end at namesBeforeSeries.
+	namesChanged, namesBeforeSeries, unnamedChanged uint64
 
-	// Positions in the queue. A batch may rely on its own changes, since a failure skips the rest of it, but
-	// must know the outcome of those in earlier batches.
-	namesChanged, namesFence, unnamedChanged uint64
-
-	unnamedHere  bool       // the server's unnamed statement is the client's, or neither has one
-	batchUnnamed *statement // parsed in the present batch
-	unnamedShape prepared.Shape
-	verifying    *statement // parsed again for the request that is stalled
-
-	portal        effects // of the unnamed portal
-	portals       map[string]effects
-	parsingUnsure bool // a setting that parsing depends on may have changed in this batch
-	undescribed   []*statement
-
-	prelude bool         // our own requests are running ahead of a stalled Query
-	failure *proto.Error // of our own requests
-
-	suspect suspicion
-	review
-	unreviewed bool // a transaction has ended while more was under way
-	wipe       bool // the replay must begin with RESET ALL
-	rolesFirst bool // the replay needs the rights of the client's role
-	shown      bool // the client's statements have been made visible for the present batch
-
-	holds    hold
-	pinWaits int
-	pinnedIn *Shared // nil unless pinned
-	cause    string  // the first words of the statement that pinned it
-
-	listening    bool // it really listens to something
-	channelsHere bool // it has been given all of the client's channels
-
-	advanced, lingering bool // see followSequences
+	// unnamedPortal and portals say what each portal's statement may do.
+	unnamedPortal sqlscan.Effects
+	portals       map[string]sqlscan.Effects
 }
 
-// NewBackend describes a connection that has just logged in and reported these parameters.
-func NewBackend(parameters []proto.Setting) *Backend {
-	values := make(map[string]string, len(parameters))
-	for _, parameter := range parameters {
-		values[parameter.Name] = parameter.Value
+// NewBackend describes a connection that has just logged in. connectQuery runs ahead of its first client.
+func NewBackend(pid uint32, parameters []proto.Setting, connectQuery string) *Backend {
+	statements := prepared.NewBackend()
+	return &Backend{
+		pid: pid, connectQuery: connectQuery, status: proto.Idle,
+		statements: statements, state: connstate.NewBackend(parameters, statements),
 	}
-	initial := settings.Of(values)
-	return &Backend{status: proto.Idle, cache: prepared.NewCache(), initial: initial, reported: initial, settled: initial}
 }
 
 // Parameters returns what the server reported at login. Any goroutine may call it.
-func (b *Backend) Parameters() settings.Values { return b.initial }
+func (b *Backend) Parameters() settings.Values { return b.state.Initial() }
 
-// Tag describes the settings that its last client left.
-func (b *Backend) Tag() uint64 { return b.tag }
-
-// Fresh reports whether it has never been attached.
-func (b *Backend) Fresh() bool { return b.visit == 0 }
+// Fresh reports whether it has never been linked.
+func (b *Backend) Fresh() bool { return b.links == 0 }
 
 // Used reports whether it has run a client's request.
 func (b *Backend) Used() bool { return b.used }
 
 // Statements counts the statements in its cache.
-func (b *Backend) Statements() int { return b.cache.Len() }
+func (b *Backend) Statements() int { return b.statements.Len() }
 
-// Distrust keeps the backend from being reused. Its present client goes on.
-func (b *Backend) Distrust(reason string) {
-	if b.doubt == "" {
-		b.doubt = reason
-	}
+// Pinned reports whether its client keeps it between transactions.
+func (b *Backend) Pinned() bool { return b.state.Pinned() }
+
+// Pin says why it is pinned, and gives the first words of the statement that began that.
+func (b *Backend) Pin() (reason, statement string) { return b.state.Pin() }
+
+// Lingering reports whether it stays with its client, in case that asks for lastval next.
+func (b *Backend) Lingering() bool { return b.state.Sequences.Lingering() }
+
+// StopLingering ends that wait.
+func (b *Backend) StopLingering() { b.state.Sequences.StopLingering() }
+
+// Detach is the backend's part of Session.Detach. It is enough for a backend that is closed after a panic.
+func (b *Backend) Detach() {
+	b.state.Detach()
+	b.statements.Detach()
 }
 
-// Doubt says why the backend is not reusable.
-func (b *Backend) Doubt() string { return b.doubt }
+// MarkCloseNeeded keeps the backend from being reused. Its present client goes on.
+func (b *Backend) MarkCloseNeeded(reason string) { b.closeReason = cmp.Or(b.closeReason, reason) }
+
+// CloseReason says why the backend is not reusable, or is empty.
+func (b *Backend) CloseReason() string { return cmp.Or(b.closeReason, b.state.CloseReason()) }
 
 // Lost reports whether the link must end now, whatever else holds it.
 func (b *Backend) Lost() bool { return b.lost }
 
+func (b *Backend) lose(reason string) { b.lost, b.closeReason = true, reason }
+
 // Running reports whether the server may be working on a request.
 func (b *Backend) Running() bool { return !b.replies.empty() }
 
-// Farewell returns the last bytes to send before closing.
-func (b *Backend) Farewell() []byte {
+// AwaitsRequest reports whether the server has nothing more to say until it is sent something.
+func (b *Backend) AwaitsRequest() bool { return b.replies.empty() && !b.partial && !b.lost }
+
+// Terminate returns the last bytes to send before closing. There are none if the server would take them for data.
+func (b *Backend) Terminate() []byte {
 	if b.midRequest || b.copyIn {
 		return nil
 	}
 	return []byte{proto.Terminate, 0, 0, 0, 4}
 }
-
-func (b *Backend) lose(reason string) {
-	b.lost, b.doubt = true, reason
-}
-
-// AwaitsRequest reports whether the server has nothing more to say until it is sent something.
-func (b *Backend) AwaitsRequest() bool { return b.replies.empty() && !b.partial && !b.lost }
 
 // Unsolicited describes bytes from a backend that has no client.
 func Unsolicited(data []byte) string {

@@ -1,16 +1,17 @@
-// Package session is the protocol state machine: bytes in, a plan out. It has no sockets or clock, and its only
-// lock is in Shared.
+// Package session is the protocol state machine: bytes in, a Plan out. It has no sockets, clock or lock.
 //
 // Guarantees:
 //   - A client gets the replies that a direct connection would give, in the same order.
 //   - A backend is releasable only when it is idle, owes nothing and holds nothing of its client's. One in any
 //     doubt is not reusable.
-//   - No Sync or Query of ours is sent inside a client's batch that can still commit, and nothing is sent twice.
+//   - No Sync or Query of ours is sent inside a client's series that can still commit, and nothing is sent twice. A
+//     series is the extended-protocol messages up to a Sync.
 //   - Rows, COPY data and Bind values are streamed, and an ordinary query allocates nothing.
 //
 // Every request that is sent has a place in the backend's reply queue, which says whether its reply is forwarded or
-// swallowed, and what to undo if the server skips it. Common requests are pipelined. Where the next step depends on
-// a reply, the session stalls: it consumes no more of the client's bytes until the queue is empty.
+// swallowed, and what to undo if the server skips it. Where the next step depends on a reply, the session stalls: it
+// consumes no more of the client's bytes until the queue is empty.
 //
-// One goroutine at a time may use a Session and the Backend attached to it.
+// Package prepared decides about prepared statements, and package connstate about the rest of the connection's state.
+// This package sends what they decide. One goroutine at a time may use a Session and the Backend linked to it.
 package session

@@ -1,10 +1,6 @@
 package session
 
-import (
-	"bytes"
-
-	"pooler/internal/proto"
-)
+import "pooler/internal/proto"
 
 const inFailedTransaction = "25P02"
 
@@ -25,104 +21,66 @@ func (s *Session) takeError(r *reply, f proto.Frame, plan *Plan) bool {
 	case err.IsFatal() || r == nil:
 		s.BackendFailed(err, plan)
 		return true
-	case r.own && (s.phase != serving || b.prelude):
+	case r.own && (b.phase != serving || b.injecting):
 		b.failure = err
 	case r.own && r.request == proto.Query:
 		// The client's request is already on its way, and must not be answered as if this had worked.
 		s.BackendFailed(err, plan)
 		return true
 	default:
-		b.suspect.failed = true
-		s.deliverError(r, f, err, plan)
+		b.state.Failed()
+		b.deliverError(r, f, err, &plan.ToClient)
 	}
 	b.copyIn = false
-	if !r.endsInReady() {
-		s.skipToSync(plan)
+	if !r.endsInReady() && !b.skipToSync(plan) {
+		s.skipping, s.scanner = true, nil
 	}
 	return true
 }
 
-func (s *Session) deliverError(r *reply, f proto.Frame, err *proto.Error, plan *Plan) {
-	b, out := s.backend, &plan.ToClient
-	if r.describes && r.statement.shape.Known() && err.Code != inFailedTransaction {
-		out.Message(proto.ParameterDescription, r.statement.shape.Parameters())
+func (b *Backend) deliverError(r *reply, f proto.Frame, err *proto.Error, toClient *proto.Output) {
+	if err.Code != inFailedTransaction {
+		r.pending.DescribeParameters(toClient)
 	}
 	switch {
 	case r.refusal != nil:
-		out.Error(r.refusal)
-	case f.Whole() && b.renameError(f, err, r.statement, plan):
-	default:
-		out.Forward(f.Bytes)
+		toClient.Error(r.refusal)
+	case !f.Whole() || !b.statements.RenameError(&r.pending, f.Body(), toClient):
+		toClient.Forward(f.Bytes)
 		b.response.passing = true
+	case err.Code == proto.InvalidStatementName:
+		b.MarkCloseNeeded("its statements were deallocated from inside a function")
+		b.statements.EvictAll()
 	}
 }
 
-// renameError delivers an error that has st's internal name in it under the client's name. It leaves any other.
-func (b *Backend) renameError(f proto.Frame, err *proto.Error, st *statement, plan *Plan) bool {
-	before, after, found := bytes.Cut(f.Body(), []byte(b.cache.Prefix()))
-	if st == nil || !found {
-		return false
-	}
-	if err.Code == proto.InvalidStatementName {
-		b.Distrust("its statements were deallocated from inside a function")
-		b.cache.Trim(0)
-	}
-	plan.ToClient.Message(proto.ErrorResponse, string(before), st.name, string(bytes.TrimLeft(after, "0123456789")))
-	return true
-}
-
-// skipToSync follows the server, which after an error in the extended protocol discards all up to the next Sync.
-func (s *Session) skipToSync(plan *Plan) {
-	b := s.backend
+// skipToSync follows the server, which after an error in the extended protocol discards all up to the next Sync. It
+// reports whether that Sync has been sent.
+func (b *Backend) skipToSync(plan *Plan) (sent bool) {
 	skipped := 0
 	for skipped < b.replies.len() && b.replies.at(skipped).request != proto.Sync {
 		skipped++
 	}
 	for i := skipped - 1; i >= 0; i-- {
-		s.undo(b.replies.at(i), i == 0)
+		r := b.replies.at(i)
+		b.statements.Undo(&r.pending, i == 0)
+		if r.discardsSequences {
+			b.state.Sequences.Discarded(false)
+		}
 	}
 	for range skipped {
 		b.replies.pop()
 	}
-	b.commanded = b.commanded || b.replies.empty()
-	switch {
-	case !b.replies.empty():
-		b.replies.at(0).lone = false // the error has changed the status
-	case b.prelude:
-		// The batch has failed, so this commits nothing, and the Query must still be answered.
-		b.send(plan, proto.Sync)
-	default:
-		s.skipping, s.scanner, b.unsynced = true, nil, true
+	if !b.replies.empty() {
+		b.replies.at(0).lone = false // The error has changed the status.
+		return true
 	}
-}
-
-// undo takes back what was assumed of a request that has failed, or else was skipped.
-func (s *Session) undo(r *reply, failed bool) {
-	b := s.backend
-	if r.entry != nil && r.step != learnStep {
-		b.cache.Evict(r.entry)
+	b.hasCommand, b.unsynced = true, true
+	if b.injecting {
+		// The series has failed, so this commits nothing, and the stalled Query must still be answered.
+		sender{b, plan}.Sync()
 	}
-	switch r.step {
-	case nameStep:
-		if r.previous != nil {
-			s.setName(r.previous.name, r.previous)
-		} else {
-			s.setName(r.statement.name, nil)
-		}
-	case learnStep:
-		if r.entry != nil && failed {
-			b.cache.Evict(r.entry)
-		}
-	case sequenceStep:
-		b.foreignSequences = true
-	case aliasStep:
-		b.disownAlias(r.statement.name)
-	case unnamedStep:
-		b.recycle(r.statement)
-		if failed {
-			s.replaceUnnamed(nil)
-		}
-	}
+	return b.injecting
 }
 
 func (b *Backend) takeFailure() *proto.Error {

@@ -34,23 +34,23 @@ func (c *choices) request() []byte {
 	if c.of(2) == 0 {
 		return wire(&pgproto3.Query{String: texts[c.of(len(texts))]})
 	}
-	var batch []pgproto3.Message
+	var series []pgproto3.Message
 	for range c.of(6) {
-		batch = append(batch, []pgproto3.Message{
+		series = append(series, []pgproto3.Message{
 			&pgproto3.Parse{Name: name(), Query: texts[c.of(len(texts))]}, &pgproto3.Bind{PreparedStatement: name()}, &pgproto3.Execute{},
 			&pgproto3.Describe{ObjectType: proto.Statement, Name: name()}, &pgproto3.Close{ObjectType: proto.Statement, Name: name()}, &pgproto3.Flush{},
 		}[c.of(6)])
 	}
-	return wire(append(batch, &pgproto3.Sync{})...)
+	return wire(append(series, &pgproto3.Sync{})...)
 }
 
-// fickleServer keeps to the protocol's order, and fails whenever the fuzzer says so.
-type fickleServer struct {
+// failingServer keeps to the protocol's order, and fails whenever the fuzzer says so.
+type failingServer struct {
 	status   byte
 	skipping bool
 }
 
-func (v *fickleServer) answer(request proto.Frame, c *choices) []byte {
+func (v *failingServer) answer(request proto.Frame, c *choices) []byte {
 	ready := func() []byte { return wire(&pgproto3.ReadyForQuery{TxStatus: v.status}) }
 	switch {
 	case request.Kind == proto.Sync:
@@ -64,7 +64,7 @@ func (v *fickleServer) answer(request proto.Frame, c *choices) []byte {
 		if v.status != proto.Idle {
 			v.status = proto.Failed
 		}
-		failure := proto.Errorf(proto.QueryCanceled, "fickle").Append(nil)
+		failure := proto.Errorf(proto.QueryCanceled, "failed").Append(nil)
 		v.skipping = request.Kind != proto.Query
 		if !v.skipping {
 			failure = append(failure, ready()...)
@@ -114,7 +114,7 @@ func FuzzSession(f *testing.F) {
 		for range requests {
 			unsent = append(unsent, c.request()...)
 		}
-		var server fickleServer
+		var server failingServer
 		for steps, idle := 0, 0; idle < 3; steps++ {
 			if steps > 10_000 {
 				t.Fatal("it never comes to rest")
@@ -122,10 +122,10 @@ func FuzzSession(f *testing.F) {
 			n := len(unsent) - c.of(len(unsent)+1)
 			input, unsent = append(input, unsent[:n]...), unsent[n:]
 			if s.NeedsBackend() {
-				if rig.backend.Doubt() != "" || c.of(2) == 1 {
+				if rig.backend.CloseReason() != "" || c.of(2) == 1 {
 					rig.backend = newRelayRig(t).backend
 				}
-				server, replies, held = fickleServer{status: proto.Idle}, nil, nil
+				server, replies, held = failingServer{status: proto.Idle}, nil, nil
 				s.Attach(rig.backend, false, plan)
 			}
 			n = len(replies) - c.of(len(replies)+1)
@@ -145,7 +145,7 @@ func FuzzSession(f *testing.F) {
 				return
 			}
 			plan.Reset()
-			if s.backend != nil && s.Releasable() && s.Detach() && (len(replies)+len(held) > 0 || server.status != proto.Idle || server.skipping) {
+			if s.backend != nil && rig.release(s) && (len(replies)+len(held) > 0 || server.status != proto.Idle || server.skipping) {
 				t.Fatalf("the backend was passed on in state %+v, owing %q", server, slices.Concat(held, replies))
 			}
 			input, idle = input[consumed:], idle+1
@@ -168,15 +168,13 @@ func FuzzSessionBytes(f *testing.F) {
 	f.Fuzz(func(t *testing.T, fromClient, fromServer []byte) {
 		rig := newRelayRig(t)
 		rig.options.Track = true
-		s, rider, plan := rig.logIn(), rig.logIn(), &rig.plan
-		if request := rider.Appraise(fromClient); request.Size > 0 {
-			if b := newRelayRig(t).backend; rider.Board(b, request, fromClient, &plan.ToServer) {
-				if n, _ := rider.Ride(b, request, fromClient, fromServer, plan); n > len(fromServer) {
-					t.Fatalf("the ride took %d of %d bytes", n, len(fromServer))
-				}
+		s, batched, plan := rig.logIn(), rig.logIn(), &rig.plan
+		if b := newRelayRig(t).backend; addToBatch(batched, b, fromClient, &plan.ToServer) > 0 {
+			if n, _ := batched.FromBatch(b, fromClient, fromServer, plan); n > len(fromServer) {
+				t.Fatalf("the batch took %d of %d bytes", n, len(fromServer))
 			}
 		}
-		if size, _ := Vet(fromServer); size > len(fromServer) {
+		if size, _ := CheckCanceled(fromServer); size > len(fromServer) {
 			t.Fatalf("a reply of %d in %d bytes", size, len(fromServer))
 		}
 		plan.Reset()

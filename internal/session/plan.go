@@ -14,11 +14,11 @@ type Plan struct {
 	Greeted bool
 	// Subscribe asks that the shared connection listen to Session.Channels. The session waits for Subscribed.
 	Subscribe bool
-	// AwaitPin asks for a call of RetryPin after PinPause.
+	// AwaitPin asks for a call of RetryPin after connstate.PinPause.
 	AwaitPin bool
 
-	// Complaint is an error of the connect query, for the log.
-	Complaint *proto.Error
+	// ConnectQueryError is for the log.
+	ConnectQueryError *proto.Error
 	// Duplicate is the name of a statement that the client has prepared twice, for the log.
 	Duplicate string
 

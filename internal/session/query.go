@@ -1,91 +1,68 @@
 package session
 
 import (
+	"encoding/binary"
+
 	"pooler/internal/proto"
+	"pooler/internal/session/connstate"
 	"pooler/internal/sql/sqlscan"
 )
 
 func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 	b := s.backend
 	if !f.Whole() {
-		return s.streamQuery(f, plan)
+		return s.takeStreamedQuery(f, plan)
 	}
 	body := f.Body()
 	if len(body) == 0 || body[len(body)-1] != 0 {
-		return s.invalidFormat(plan)
+		return s.takeMalformed(invalidFormat(), plan)
 	}
 	text := body[:len(body)-1]
-	e := s.scan(text)
-	if s.refusesStatement(f.Kind, false, e, plan) {
+	e := s.statements.Scan(text)
+	if err := s.statements.CheckLimit(false, e); err != nil {
+		sender{b, plan}.refuse(f.Kind, err)
 		return true
 	}
-	if s.needsAliases(e) {
-		if ready, refused := s.provideForQuery(e, plan); !ready {
-			return refused
-		}
+	if p := s.provideQueryAliases(e, plan); p != ready {
+		return p == answered
 	}
-	if ready, refused := s.prepareFor(f.Kind, e, plan); !ready {
-		return refused
+	if p := s.provideState(f.Kind, e, plan); p != ready {
+		return p == answered
 	}
-	if s.suspect(e, arguments{}) {
-		b.suspect.blame(text)
+	if b.suspect(e, nil) {
+		b.state.Blame(text)
 	}
 	var r *reply
-	spliced, hidden := s.spliceSequels(text, e)
-	if spliced == "" {
+	injected, after := b.state.Inject(text, e)
+	if injected == "" {
 		r = s.forward(f, plan)
 	} else {
-		r = b.send(plan, proto.Query, spliced, nul)
-		r.own = false
+		plan.ToServer.Message(proto.Query, injected, nul)
+		r = b.expectForClient(proto.Query)
 	}
-	s.dropsUnnamed(r)
-	if e.notable() {
-		s.follow(r, e)
-		if hidden != nil {
-			r.script.hidden = hidden
-		}
+	b.setPending(r, b.statements.DropUnnamed())
+	if e.Any() {
+		s.follow(r, e, after)
 	}
-	b.endBatch()
+	b.endSeries()
 	return true
 }
 
-// provideForQuery runs a prelude that makes a Query's aliases. A failure in it becomes the Query's error.
-func (s *Session) provideForQuery(e effects, plan *Plan) (ready, refused bool) {
+// takeStreamedQuery passes on a Query that is too large to hold, and scans it on the way.
+func (s *Session) takeStreamedQuery(f proto.Frame, plan *Plan) bool {
 	b := s.backend
-	if !s.drained(plan) {
-		return false, false
-	}
-	b.prelude = false
-	if err := b.takeFailure(); err != nil {
-		s.refuse(proto.Query, err, plan)
-		return false, true
-	}
-	inBatch := b.unsynced
-	outcome := s.provideAliases(e.detail.Ops, plan)
-	if !b.replies.empty() {
-		// Without a Sync, the Query would find itself in the middle of a pipeline's transaction.
-		b.prelude = outcome != changed
-		if b.prelude && !inBatch {
-			b.send(plan, proto.Sync)
-		}
-	}
-	return s.conclude(proto.Query, outcome, plan)
-}
-
-// streamQuery passes on a Query that is too large to hold, and scans it on the way.
-func (s *Session) streamQuery(f proto.Frame, plan *Plan) bool {
 	if !s.drained(plan) {
 		return false
 	}
-	if s.tracks {
+	if s.state.Tracks() {
 		// By the time that the scan finds a lastval, it is too late.
-		if ready, refused := s.claimSequences(f.Kind, sqlscan.ReadsSequence, plan); !ready {
-			return refused
+		if p := s.discardSequences(f.Kind, sqlscan.ReadsSequence, plan); p != ready {
+			return p == answered
 		}
 	}
-	s.dropsUnnamed(s.forward(f, plan))
+	b.setPending(s.forward(f, plan), b.statements.DropUnnamed())
 	s.scanner = new(sqlscan.Scanner)
-	s.scanner.Reset(s.parsing.scan)
+	s.scanner.Reset(s.statements.ScanOptions())
 	s.scanner.Feed(f.Body())
 	return true
 }
@@ -96,12 +73,30 @@ func (s *Session) scanStreamed(part []byte) {
 		return
 	}
 	s.scanner.Feed(part[:len(part)-1])
-	e := effectsOf(s.scanner.Finish())
+	e := s.scanner.Finish().Effects()
 	s.scanner = nil
 	// The server cannot have answered yet, unless it has failed.
 	if b := s.backend; b != nil && !b.replies.empty() {
-		s.suspect(e, arguments{})
-		s.follow(b.replies.at(b.replies.len()-1), e)
-		b.endBatch()
+		b.suspect(e, nil)
+		s.follow(b.replies.newest(), e, nil)
+		b.endSeries()
 	}
+}
+
+const oidSize = 4
+
+func (s *Session) takeFunctionCall(f proto.Frame, plan *Plan) bool {
+	b := s.backend
+	if len(f.Body()) < oidSize {
+		s.forward(f, plan)
+		return true
+	}
+	e := connstate.FunctionEffects(binary.BigEndian.Uint32(f.Body()))
+	if p := s.provideState(f.Kind, e, plan); p != ready {
+		return p == answered
+	}
+	b.suspect(e, f.Body()[oidSize:])
+	s.forward(f, plan)
+	b.endSeries()
+	return true
 }

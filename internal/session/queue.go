@@ -8,40 +8,23 @@ import (
 // maxReplies bounds a pipeline's bookkeeping. So many replies overflow the server's buffer, so they need no Flush.
 const maxReplies = 1 << 14
 
-// reply is a request that the server has not finished answering.
+// reply is what the server owes for one request.
 type reply struct {
 	request byte
-	own     bool // the client did not ask for it, and sees only an error
-	step    step
-	// describes is set when the client's Describe is waiting on this: PostgreSQL sends the parameters before it
-	// finds the fault.
-	describes bool
-	// lone is set when no request since the last ReadyForQuery has begun a command on the server.
+	// own is set if the client did not ask for the reply, and sees only an error.
+	own bool
+	// lone is set if no request since the last ReadyForQuery has begun a command on the server.
 	lone bool
+	// discardsSequences is set if other clients' sequence values are gone only if this request runs.
+	discardsSequences bool
+	// fingerprint is that of the statement which this reply completes, or 0 if it is not known.
+	fingerprint uint64
 
-	statement *statement
-	previous  *statement // what the name meant before
-	entry     *prepared.Entry
-	shape     *prepared.Shape // where a description goes
-	script    *script
-	refusal   *proto.Error // takes the place of the server's error
+	pending prepared.Pending
+	script  *script
+	// refusal takes the place of the server's error.
+	refusal *proto.Error
 }
-
-// step says what a reply's outcome changes.
-type step uint8
-
-const (
-	noStep         step = iota
-	nameStep            // a name was given or closed
-	entryStep           // an entry was parsed again
-	evictStep           // an entry was closed
-	aliasStep           // an alias was made
-	unnamedStep         // the client replaced or closed its unnamed statement
-	unnamedOwnStep      // the server's unnamed statement was made the client's
-	learnStep           // a statement was described
-	sequenceStep        // other clients' sequence values were discarded
-	recallStep          // a Close stands in for a Describe that is answered from memory
-)
 
 // endsInReady reports whether the request is answered by ReadyForQuery, even after an error.
 func (r *reply) endsInReady() bool {
@@ -50,13 +33,16 @@ func (r *reply) endsInReady() bool {
 
 // queue is a ring of replies, oldest first.
 type queue struct {
-	ring           []reply // its length is a power of two
+	// ring has a length that is a power of two.
+	ring           []reply
 	pushed, popped uint64
 }
 
 func (q *queue) empty() bool     { return q.pushed == q.popped }
 func (q *queue) len() int        { return int(q.pushed - q.popped) }
 func (q *queue) at(i int) *reply { return &q.ring[(q.popped+uint64(i))&uint64(len(q.ring)-1)] }
+
+func (q *queue) newest() *reply { return q.at(q.len() - 1) }
 
 // push returns the new reply, which is valid until the next push.
 func (q *queue) push(request byte) *reply {

@@ -1,9 +1,6 @@
 package session
 
-import (
-	"pooler/internal/proto"
-	"pooler/internal/sql/sqlscan"
-)
+import "pooler/internal/proto"
 
 // maxBuffered is the size over which a Query or an error is streamed where it can be.
 const maxBuffered = 1 << 20
@@ -22,8 +19,8 @@ func (s *Session) FromClient(data []byte, plan *Plan) int {
 			}
 			continue
 		}
-		f, ok := proto.Next(rest)
 		s.request.passing = false
+		f, ok := proto.Next(rest)
 		if !ok || !s.takeRequest(f, plan) {
 			break
 		}
@@ -31,65 +28,65 @@ func (s *Session) FromClient(data []byte, plan *Plan) int {
 		s.request.remaining = f.Size - len(f.Bytes)
 	}
 	// A COPY that fails is answered while its last message is still on its way.
-	if b := s.backend; b != nil && b.unreviewed && !s.left && !b.lost && s.atRest() {
-		b.unreviewed = false
-		if s.unsettled() {
-			s.beginReview(plan)
+	if b := s.backend; b != nil && b.syncDue && !s.left && !b.lost && s.atRest() {
+		b.syncDue = false
+		if s.needsSync() {
+			s.beginSync(plan)
 		}
 	}
 	return len(data) - len(rest)
 }
 
-// takeRequest reports whether it consumed the frame. The same holds for the functions that it calls.
+// takeRequest reports whether it consumed the frame. So do the other functions whose names begin with take.
 func (s *Session) takeRequest(f proto.Frame, plan *Plan) bool {
 	b := s.backend
-	if s.phase != serving || s.riding || s.keyData != nil || b != nil && b.lost {
+	if s.runsUnlinked || s.LoggingIn() || b != nil && (b.phase != serving || b.lost) {
 		return s.stall()
 	}
-	if s.hasLongTarget(f) {
+	if s.statements.Renames() && hasLongName(f, s.options.MaxPacketSize) {
 		if !f.Whole() {
 			return false
 		}
-		f = shortenTarget(f)
+		f = withShortName(f)
 	}
 	if err := f.CheckRequest(s.options.MaxPacketSize); err != nil {
-		return s.malformed(err, plan)
+		return s.takeMalformed(err, plan)
 	}
 	switch {
 	case f.Kind == proto.Query && s.options.ExtendedOnly:
-		return s.malformed(proto.Fatalf(proto.ProtocolViolation, "PQexec disallowed").
+		return s.takeMalformed(proto.Fatalf(proto.ProtocolViolation, "PQexec disallowed").
 			WithHint("disable_pqexec allows only the extended query protocol."), plan)
 	case b != nil && b.copyIn:
 		return s.takeCopy(f, plan)
-	case b != nil && s.blocked(f.Kind, plan):
+	case b != nil && b.blocks(f.Kind) && !s.drained(plan):
 		return false
+	case b != nil && b.replies.len() >= maxReplies:
+		return s.stall()
 	case f.Kind == proto.Terminate:
 		plan.Terminated = b == nil || s.drained(plan)
 		return plan.Terminated
 	case f.Kind == proto.CopyData, f.Kind == proto.CopyDone, f.Kind == proto.CopyFail:
-		return true // left over from a COPY that failed
+		return true // It is left over from a COPY that failed.
 	case s.skipping && f.Kind != proto.Sync:
 		return true
 	case !s.hasEnoughOf(f):
 		return false
 	case s.canceled:
-		return s.failCanceled(f, plan)
+		return s.takeCanceled(f, plan)
 	case b == nil:
 		return s.takeUnlinked(f, plan)
-	case b.uncertain && !b.touched: // a cancel request has kept the link past the reset query
-		s.settle(plan)
+	case b.state.MaybeReset() && !b.touched:
+		// A cancel request has kept the link past server_reset_query, so the settings must be replayed.
+		s.syncState(plan)
 		return s.stall()
 	}
 	b.touched, s.retries = true, 0
-	return s.relay(f, plan)
+	return s.takeLinked(f, plan)
 }
 
-func (s *Session) blocked(request byte, plan *Plan) bool {
-	b := s.backend
-	if b.copyExpected || b.barrier && (request != proto.Sync || !b.unsynced) {
-		return !s.drained(plan)
-	}
-	return b.replies.len() >= maxReplies && !s.stall()
+// blocks reports whether a request must wait until the queue is empty.
+func (b *Backend) blocks(request byte) bool {
+	return b.copyExpected || b.barrier && (request != proto.Sync || !b.unsynced)
 }
 
 // hasEnoughOf reports whether as much of a request has arrived as it takes to decide about it.
@@ -102,15 +99,15 @@ func (s *Session) hasEnoughOf(f proto.Frame) bool {
 	case f.Kind == proto.FunctionCall:
 		return len(f.Body()) >= oidSize
 	case f.Kind == proto.Bind:
-		_, _, _, ok := cutBind(f.Body())
+		_, _, _, ok := proto.CutBind(f.Body())
 		return ok
 	}
 	// What a Query names has to be on the backend first, and a failed transaction takes no DISCARD SEQUENCES.
-	b := s.backend
-	return f.Kind == proto.Query && (!s.mapsNames || len(s.names) == 0) && !s.Listens() && (b == nil || b.status != proto.Failed)
+	mayNeedAliases := s.statements.Renames() && s.statements.Len() > 0
+	return f.Kind == proto.Query && !mayNeedAliases && !s.state.Listens() && (s.backend == nil || s.backend.status != proto.Failed)
 }
 
-func (s *Session) relay(f proto.Frame, plan *Plan) bool {
+func (s *Session) takeLinked(f proto.Frame, plan *Plan) bool {
 	b := s.backend
 	switch f.Kind {
 	case proto.Query:
@@ -125,24 +122,17 @@ func (s *Session) relay(f proto.Frame, plan *Plan) bool {
 		return s.takeExecute(f, plan)
 	case proto.Close:
 		return s.takeClose(f, plan)
+	case proto.FunctionCall:
+		return s.takeFunctionCall(f, plan)
 	case proto.Flush:
 		s.pass(f.Bytes, plan)
 		b.unflushed = false
 	case proto.Sync:
 		s.forward(f, plan)
 		s.skipping = false
-		b.endBatch()
-	case proto.FunctionCall:
-		return s.takeFunctionCall(f, plan)
+		b.endSeries()
 	}
 	return true
-}
-
-func (b *Backend) endBatch() {
-	b.namesFence, b.batchUnnamed, b.verifying = b.namesChanged, nil, nil
-	// A refused pin and a subscription both belong before the ReadyForQuery of their own transaction.
-	b.barrier = b.barrier || b.barrierAtSync || b.suspect.flags&(mayPin|sqlscan.Listens) != 0
-	b.barrierAtSync, b.parsingUnsure, b.shown = false, false, false
 }
 
 // takeCopy takes a request while the server reads COPY data.
@@ -166,33 +156,22 @@ func (s *Session) takeCopy(f proto.Frame, plan *Plan) bool {
 	return true
 }
 
-// malformed ends the connection, after the replies to what came before.
-func (s *Session) malformed(err *proto.Error, plan *Plan) bool {
+// takeMalformed ends the connection, after the replies to what came before.
+func (s *Session) takeMalformed(err *proto.Error, plan *Plan) bool {
 	if b := s.backend; b == nil || b.copyIn || s.drained(plan) {
 		plan.Fatal = err
 	}
 	return false
 }
 
-func (s *Session) invalidFormat(plan *Plan) bool {
-	return s.malformed(proto.Fatalf(proto.ProtocolViolation, "invalid message format"), plan)
+func invalidFormat() *proto.Error {
+	return proto.Fatalf(proto.ProtocolViolation, "invalid message format")
 }
 
-// failCanceled answers a request that was cancelled before it was sent.
-func (s *Session) failCanceled(f proto.Frame, plan *Plan) bool {
-	s.canceled = false
-	plan.ToClient.Error(proto.Errorf(proto.QueryCanceled, "canceling statement due to user request"))
-	if f.Kind == proto.Query || f.Kind == proto.FunctionCall {
-		plan.ToClient.Ready(proto.Idle)
-	} else {
-		s.skipping = true
-	}
-	return true
-}
-
-// Terminates reports whether the unconsumed bytes lead up to a goodbye, so that their requests must still run.
+// Terminates reports whether the unconsumed bytes lead up to a Terminate, so that their requests must still run.
 func (s *Session) Terminates(data []byte) bool {
-	for data = data[min(s.request.remaining, len(data)):]; ; {
+	data = data[min(s.request.remaining, len(data)):]
+	for {
 		f, ok := proto.Next(data)
 		if !ok || !f.Whole() {
 			return false
@@ -202,4 +181,25 @@ func (s *Session) Terminates(data []byte) bool {
 		}
 		data = data[f.Size:]
 	}
+}
+
+// hasLongName finds a Describe or Close that is too long for PostgreSQL only by its statement's name. PgBouncer
+// replaces names, so applications behind it may have any.
+func hasLongName(f proto.Frame, maxPacketSize int) bool {
+	if f.Size <= proto.SmallMessage || f.Kind != proto.Describe && f.Kind != proto.Close {
+		return false
+	}
+	allowed := f.Size <= maxBuffered && (maxPacketSize <= 0 || f.Size <= maxPacketSize)
+	return allowed && (len(f.Body()) == 0 || f.Body()[0] == proto.Statement)
+}
+
+func withShortName(f proto.Frame) proto.Frame {
+	kind, name, ok := proto.CutTarget(f.Body())
+	if !ok {
+		return f
+	}
+	var short proto.Output
+	short.Message(f.Kind, string(kind), string(proto.CutName(name)), nul)
+	f, _ = proto.Next(short.Bytes())
+	return f
 }

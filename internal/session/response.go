@@ -12,13 +12,13 @@ const maxResponse = 64 << 20
 // with the next ones, and then calls FromClient.
 func (s *Session) FromServer(data []byte, plan *Plan) int {
 	b, rest := s.backend, data
-	for len(rest) > 0 && !b.lost && plan.Fatal == nil {
+	for len(rest) > 0 && !b.lost && plan.Fatal == nil && (!b.inBatch || !b.replies.empty()) {
 		if b.response.remaining > 0 {
 			rest = rest[len(b.response.take(rest, &plan.ToClient)):]
 			continue
 		}
-		f, ok := proto.Next(rest)
 		b.response.passing = false
+		f, ok := proto.Next(rest)
 		if !ok || !s.takeResponse(f, plan) {
 			break
 		}
@@ -29,44 +29,46 @@ func (s *Session) FromServer(data []byte, plan *Plan) int {
 	return len(data) - len(rest)
 }
 
-// takeResponse reports whether it consumed the frame.
 func (s *Session) takeResponse(f proto.Frame, plan *Plan) bool {
 	b := s.backend
 	var r *reply
 	if !b.replies.empty() {
 		r = b.replies.at(0)
 	}
+	isProbe := b.phase == probing || b.phase == probingBaseline
 	switch {
 	case f.Size < proto.HeaderSize:
-		return s.unexpected(f, plan)
-	case r != nil && (f.Kind == proto.DataRow && s.phase != probing || f.Kind == proto.CopyData || f.Kind == proto.FunctionCallResponse),
+		return s.takeUnexpected(f, plan)
+	case r != nil && (f.Kind == proto.DataRow && !isProbe || f.Kind == proto.CopyData || f.Kind == proto.FunctionCallResponse),
 		f.Kind == proto.NoticeResponse:
 		s.deliver(r, f, plan)
-		return true
 	case f.Kind == proto.ErrorResponse:
 		return s.takeError(r, f, plan)
 	case f.Size > maxResponse:
-		return s.unexpected(f, plan)
+		return s.takeUnexpected(f, plan)
 	case !f.Whole():
 		return false
 	case f.Kind == proto.ParameterStatus:
-		b.report(f.Body())
-		return true
+		b.state.Report(f.Body())
 	case f.Kind == proto.NotificationResponse:
 		s.takeNotification(f, plan)
-		return true
 	case r == nil:
-		return s.unexpected(f, plan)
+		return s.takeUnexpected(f, plan)
 	case f.Kind == proto.DataRow:
-		b.takeProbeRow(f.Body())
-		return true
+		b.state.AddProbeRow(f.Body())
+	case !answers(f.Kind, r.request):
+		return s.takeUnexpected(f, plan)
+	case f.Kind == proto.ReadyForQuery:
+		return s.takeReady(r, f, plan)
+	default:
+		return s.takeReply(r, f, plan)
 	}
-	return s.takeReply(r, f, plan)
+	return true
 }
 
 // deliver forwards a message, unless it answers a request of ours.
 func (s *Session) deliver(r *reply, f proto.Frame, plan *Plan) {
-	if s.keyData == nil && (r == nil || !r.own && (r.script == nil || !r.script.hiding)) {
+	if !s.LoggingIn() && (r == nil || !r.own && (r.script == nil || !r.script.inInjected)) {
 		plan.ToClient.Forward(f.Bytes)
 		s.backend.response.passing = true
 	}
@@ -75,31 +77,24 @@ func (s *Session) deliver(r *reply, f proto.Frame, plan *Plan) {
 // takeReply takes a whole message that answers the oldest request.
 func (s *Session) takeReply(r *reply, f proto.Frame, plan *Plan) bool {
 	b := s.backend
-	if !answers(f.Kind, r.request) {
-		return s.unexpected(f, plan)
-	}
-	if f.Kind == proto.ReadyForQuery {
-		return s.takeReady(r, f, plan)
-	}
 	s.deliver(r, f, plan)
 	switch f.Kind {
 	case proto.CopyInResponse:
-		if r.own || b.replies.len() > 1 {
-			return s.unexpected(f, plan)
+		if r.own || b.inBatch || b.replies.len() > 1 {
+			return s.takeUnexpected(f, plan)
 		}
 		b.copyIn = true
 		return true
 	case proto.CopyOutResponse, proto.CopyDone:
 		return true
 	case proto.ParameterDescription:
-		b.parameters = append(b.parameters[:0], f.Body()...)
+		b.statements.TakeParameters(f.Body())
 		return true
 	case proto.CommandComplete, proto.PortalSuspended:
-		b.suspect.unknownRan = b.suspect.unknownRan || r.script != nil && r.script.unknown
-		s.completed(r, f.Body())
+		b.completed(r, f.Body())
 	}
 	if r.request != proto.Query {
-		s.succeeded(r, f, plan)
+		b.statements.Succeeded(&r.pending, f.Body(), &plan.ToClient)
 		b.replies.pop()
 	}
 	return true
@@ -128,37 +123,20 @@ func answers(kind, request byte) bool {
 	return false
 }
 
-// succeeded takes the last message of a reply.
-func (s *Session) succeeded(r *reply, f proto.Frame, plan *Plan) {
-	switch r.step {
-	case unnamedStep:
-		s.replaceUnnamed(r.statement)
-	case unnamedOwnStep:
-		s.backend.unnamedHere = true
-	case learnStep, aliasStep:
-		if r.request == proto.Describe {
-			s.learned(r, f.Body())
-		}
-	case recallStep:
-		plan.ToClient.Message(proto.ParameterDescription, r.statement.shape.Parameters())
-		plan.ToClient.Message(proto.NoData)
-	}
-}
-
 func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 	b := s.backend
-	if len(f.Body()) != 1 {
-		return s.unexpected(f, plan)
+	if len(f.Body()) != 1 || b.inBatch && f.Body()[0] != proto.Idle {
+		return s.takeUnexpected(f, plan)
 	}
-	own := r.own
-	// After a Query inside a batch, PostgreSQL 18 answers a lone Sync with "idle" and leaves the transaction open.
+	// After a Query inside a series, PostgreSQL 18 answers a lone Sync with "idle" and leaves the transaction open.
 	if r.request != proto.Sync || !r.lone {
 		b.status = f.Body()[0]
 	}
-	s.succeeded(r, f, plan)
+	own, fingerprint := r.own, r.fingerprint
+	b.statements.Succeeded(&r.pending, nil, &plan.ToClient)
 	b.replies.pop()
 	if own {
-		if s.phase != serving && b.replies.empty() {
+		if b.phase != serving && b.replies.empty() {
 			s.endPhase(plan)
 		}
 		return true
@@ -167,36 +145,35 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 	if b.status == proto.Idle {
 		plan.Counts.Transactions++
 	}
+	if fingerprint != 0 {
+		s.checkBatchable(fingerprint, plan)
+	}
 	ended := s.betweenTransactions()
-	b.unreviewed = !ended
-	if ended && (b.advanced || b.lingering) {
-		s.considerLingering()
+	b.syncDue = !ended
+	if ended {
+		b.state.Sequences.EndTransaction()
 	}
 	switch {
 	case b.status != proto.Idle && s.options.Mode == config.StatementMode:
 		plan.Fatal = proto.Fatalf(proto.ProtocolViolation, "transaction blocks not allowed in statement pooling mode").
 			WithHint("The transaction was rolled back. Set pool_mode to transaction to allow it.")
-	case ended && s.unsettled():
-		s.owesReady = true
-		s.beginReview(plan)
+	case ended && !b.inBatch && s.needsSync():
+		b.owesReady = true
+		s.beginSync(plan)
 	default:
 		if ended {
-			b.suspect.flags, b.suspect.failed = 0, false
+			b.state.EndUnsuspected()
 		}
 		if b.status == proto.Idle {
 			s.deliverNotifications(plan)
 		}
-		s.announce(b.reported, plan)
+		s.announce(b.state.Reported(), plan)
 		plan.ToClient.Forward(f.Bytes)
 	}
 	return true
 }
 
-func (s *Session) unexpected(f proto.Frame, plan *Plan) bool {
-	s.BackendFailed(unexpectedMessage(f), plan)
+func (s *Session) takeUnexpected(f proto.Frame, plan *Plan) bool {
+	s.BackendFailed(proto.Fatalf(proto.ProtocolViolation, "the server sent an unexpected message of type %q and %d bytes", f.Kind, f.Size), plan)
 	return false
-}
-
-func unexpectedMessage(f proto.Frame) *proto.Error {
-	return proto.Fatalf(proto.ProtocolViolation, "the server sent an unexpected message of type %q and %d bytes", f.Kind, f.Size)
 }

@@ -11,7 +11,7 @@ import (
 
 func wire(messages ...pgproto3.Message) []byte { return proto.Append(nil, messages...) }
 
-// relayRig plays the proxy's part for sessions that take turns on one backend.
+// relayRig plays the relay's part for sessions that take turns on one backend.
 type relayRig struct {
 	t       *testing.T
 	options *Options
@@ -23,7 +23,7 @@ func newRelayRig(t *testing.T) *relayRig {
 	return &relayRig{
 		t:       t,
 		options: &Options{Mode: config.TransactionMode, MaxPrepared: 200, Shared: NewShared()},
-		backend: NewBackend([]proto.Setting{{Name: "client_encoding", Value: "UTF8"}, {Name: "TimeZone", Value: "UTC"}}),
+		backend: NewBackend(1, []proto.Setting{{Name: "client_encoding", Value: "UTF8"}, {Name: "TimeZone", Value: "UTC"}}, ""),
 	}
 }
 
@@ -33,4 +33,22 @@ func (r *relayRig) logIn() *Session {
 	s.Greet(r.backend.Parameters(), &r.plan)
 	r.plan.Reset()
 	return s
+}
+
+// release reports whether the link has ended, and the backend is fit for another client.
+func (r *relayRig) release(s *Session) bool {
+	if !s.Releasable() {
+		return false
+	}
+	s.Detach()
+	return r.backend.CloseReason() == ""
+}
+
+// addToBatch returns the size of the request that it has added, or 0.
+func addToBatch(s *Session, b *Backend, data []byte, out *proto.Output) int {
+	s.BatchKey(data)
+	if !s.AddToBatch(b, data, out) {
+		return 0
+	}
+	return s.batch.request.Size
 }

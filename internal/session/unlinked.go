@@ -1,6 +1,9 @@
 package session
 
-import "pooler/internal/proto"
+import (
+	"pooler/internal/proto"
+	"pooler/internal/sql/classify"
+)
 
 // takeUnlinked answers what needs no backend, and otherwise asks for one.
 func (s *Session) takeUnlinked(f proto.Frame, plan *Plan) bool {
@@ -12,10 +15,10 @@ func (s *Session) takeUnlinked(f proto.Frame, plan *Plan) bool {
 		plan.ToClient.Ready(proto.Idle)
 		return true
 	case proto.Close:
-		if kind, name, ok := cutTarget(f.Body()); ok && kind == proto.Statement && s.mapsNames {
-			delete(s.names, string(proto.CutName(name)))
+		if kind, name, ok := proto.CutTarget(f.Body()); ok && kind == proto.Statement && s.statements.Renames() {
+			s.statements.CloseLocally(name)
 			if len(name) == 0 {
-				s.unnamed, s.last = nil, nil
+				s.last = nil // That backend still has the unnamed statement.
 			}
 			plan.ToClient.Message(proto.CloseComplete)
 			return true
@@ -25,25 +28,55 @@ func (s *Session) takeUnlinked(f proto.Frame, plan *Plan) bool {
 	return s.stall()
 }
 
-// Improvise is for a session that needs a backend when none is free. It acknowledges a lone Parse and Sync of a
-// statement that has parsed cleanly before, which is then really parsed at its first use, and returns the bytes
-// consumed. A program that blocks on a Parse while its other connections hold every backend would otherwise hang.
-func (s *Session) Improvise(data []byte, plan *Plan) int {
+// takeCanceled answers a request that was canceled before it was sent.
+func (s *Session) takeCanceled(f proto.Frame, plan *Plan) bool {
+	s.canceled = false
+	plan.ToClient.Error(proto.Errorf(proto.QueryCanceled, "canceling statement due to user request"))
+	if f.Kind == proto.Query || f.Kind == proto.FunctionCall {
+		plan.ToClient.Ready(proto.Idle)
+	} else {
+		s.skipping = true
+	}
+	return true
+}
+
+// AckParseLocally is for a session that needs a backend when none is free. It acknowledges a lone Parse and Sync of a
+// statement that has parsed cleanly before, and returns the bytes consumed. A program that blocks on a Parse while its
+// other connections hold every backend would otherwise hang.
+func (s *Session) AckParseLocally(data []byte, plan *Plan) int {
 	parse, ok := proto.Next(data)
-	if !ok || parse.Kind != proto.Parse || !parse.Whole() || !s.mapsNames || s.keyData != nil || len(s.names) >= maxStatements {
+	if !ok || parse.Kind != proto.Parse || !parse.Whole() || s.LoggingIn() {
 		return 0
 	}
-	if sync, ok := proto.Next(data[parse.Size:]); !ok || sync.Kind != proto.Sync {
+	sync, ok := proto.Next(data[parse.Size:])
+	if !ok || sync.Kind != proto.Sync || !s.statements.ParseLocally(parse.Body(), s.options.Shared.parsed) {
 		return 0
 	}
-	name, text, body, ok := cutParse(parse.Body())
-	if !ok || len(name) == 0 || s.named(name) != nil || !s.options.Shared.hasParsed(string(body), s.parsing.context) {
-		return 0
-	}
-	st := s.newStatement(name, body, s.scan(text))
-	s.setName(st.name, st)
 	s.wantsBackend = false
 	plan.Counts.ClientParses++
 	plan.ToClient.Message(proto.ParseComplete)
 	return parse.Size
+}
+
+// ReadCancelCall returns the request for which the session needs a backend, if it only calls pg_cancel_backend.
+func (s *Session) ReadCancelCall(data []byte) *classify.CancelCall {
+	call := classify.ReadCancelCall(data, s.options.MaxPacketSize, s.statements.ScanOptions())
+	if call == nil || s.LoggingIn() || s.state.HasOtherRole() {
+		return nil
+	}
+	return call
+}
+
+// BeginCancelCall holds the session's requests back until EndCancelCall.
+func (s *Session) BeginCancelCall() { s.runsUnlinked, s.wantsBackend = true, false }
+
+// EndCancelCall answers the call, which is at the start of data.
+func (s *Session) EndCancelCall(call *classify.CancelCall, data []byte, plan *Plan) {
+	s.runsUnlinked, s.last = false, nil
+	s.statements.ReplaceUnnamedLocally(call.Definition(data))
+	plan.Counts.Queries++
+	plan.Counts.Transactions++
+	plan.ToClient.Copy(call.Reply)
+	s.deliverNotifications(plan)
+	plan.ToClient.Ready(proto.Idle)
 }

@@ -11,6 +11,7 @@ import (
 
 	"pooler/internal/auth"
 	"pooler/internal/config"
+	"pooler/internal/prepared"
 	"pooler/internal/session"
 )
 
@@ -71,7 +72,7 @@ func versionOne() []any {
 			Session: session.Snapshot{
 				Startup: values("a"), Baseline: values("b"), Settings: values("c"), Told: values("d"),
 				Channels: []string{"news"}, Skipping: true, Canceled: true,
-				Statements: []session.StatementSnapshot{{
+				Statements: []prepared.Snapshot{{
 					Name: "s", Body: "SELECT 1\x00\x00\x00", Source: "PREPARE s AS SELECT 1", Context: values("e"),
 					Described: true, Parameters: "parameters", Columns: "columns",
 				}},

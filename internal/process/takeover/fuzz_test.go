@@ -7,6 +7,7 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/session"
+	"pooler/internal/session/connstate"
 )
 
 func FuzzWhateverALinkDeliversCanBeRestored(f *testing.F) {
@@ -15,7 +16,7 @@ func FuzzWhateverALinkDeliversCanBeRestored(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Add(recorded)
-	options := &session.Options{Mode: config.TransactionMode, MaxPrepared: 1, Track: true, Shared: session.NewShared()}
+	options := &session.Options{Mode: config.TransactionMode, MaxPrepared: 1, Options: connstate.Options{Track: true}, Shared: session.NewShared()}
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		near, far := connect(t)
 		go func(conn *net.UnixConn) {

@@ -1,0 +1,66 @@
+package connstate
+
+import "pooler/internal/sql/sqlscan"
+
+// Step is one thing to do between transactions, so that a backend and its client agree.
+type Step uint8
+
+// The steps, in the order in which Next gives them.
+const (
+	// Probe runs the SQL. Its rows go to AddProbeRow, and its outcome to Probed.
+	Probe Step = iota
+	// Describe needs prepared.Backend.DescribePrepared.
+	Describe
+	// AwaitPin asks again after PinPause, because the pool has no room for another pin.
+	AwaitPin
+	// RefusePin needs Backend.RefusePin.
+	RefusePin
+	// Subscribe hands the client's channels to the database's shared connection.
+	Subscribe
+	// Unlisten runs the SQL.
+	Unlisten
+	// Replay runs the SQL. Its outcome goes to Replayed or RetryReplay.
+	Replay
+	// Done means that they agree.
+	Done
+)
+
+// NeedsSync reports whether the transaction that has just ended may leave any step to do.
+func (b *Backend) NeedsSync() bool {
+	c := b.client
+	if b.reported != b.accounted || b.applied != c.settings || b.statements.HasUndescribed() {
+		return true
+	}
+	return c.tracks && (b.suspects.any() || b.holds != 0 || c.options.CheckAlways || b.mayNotifyItself())
+}
+
+func (b *Backend) mayNotifyItself() bool {
+	return b.client.listener != nil && b.suspects.flags&sqlscan.Notifies != 0
+}
+
+// Next returns the next step, and its SQL if it has any.
+func (b *Backend) Next() (Step, string) {
+	switch {
+	case b.probe.due:
+		return Probe, b.probeSQL()
+	case b.statements.HasUndescribed():
+		return Describe, ""
+	case b.pinDue && !b.updatePin():
+		return b.withoutPin(), ""
+	case b.subscribeDue:
+		b.subscribeDue = false
+		return Subscribe, ""
+	case b.listening:
+		b.listening = false
+		return Unlisten, "UNLISTEN *"
+	case b.applied != b.client.settings || b.maybeReset || b.wipe:
+		return Replay, b.replaySQL()
+	}
+	return Done, ""
+}
+
+// KeepsClientState reports whether a client that leaves now may leave something that a replay does not take back.
+func (b *Backend) KeepsClientState() bool {
+	statements := b.statements.Client()
+	return b.holds != 0 || b.probe.due || b.listening || b.pinDue && !statements.Renames() && statements.Len() > 0
+}

@@ -1,0 +1,109 @@
+package connstate
+
+import (
+	"strings"
+	"time"
+
+	"pooler/internal/prepared"
+	"pooler/internal/proto"
+)
+
+// holds is a set of things that a backend has for its client, and that cannot move to another.
+type holds uint8
+
+const (
+	holdsLock holds = 1 << iota
+	holdsTemporary
+	holdsCursor
+	holdsStatement
+	holdsSetting
+	holdsLibrary
+	holdsUnreadable
+
+	// probedHolds end when a probe no longer finds them.
+	probedHolds = holdsLock | holdsTemporary | holdsCursor
+)
+
+func (h holds) String() string {
+	var reasons []string
+	for i, reason := range [...]string{
+		"advisory lock", "temporary object", "held cursor", "prepared statement", "setting with a computed name",
+		"loaded library", "state that cannot be read",
+	} {
+		if h&(1<<i) != 0 {
+			reasons = append(reasons, reason)
+		}
+	}
+	return strings.Join(reasons, ", ")
+}
+
+// Django and PDO hold a cursor for milliseconds, so one that finds no room waits a while for another's to end.
+const (
+	// PinPause is the length of the AwaitPin step.
+	PinPause    = 10 * time.Millisecond
+	maxPinWaits = 200
+)
+
+// Pinned reports whether the client keeps the backend between transactions.
+func (b *Backend) Pinned() bool { return b.pinned }
+
+// Pin says why the backend is pinned, and gives the first words of the statement that began it.
+func (b *Backend) Pin() (reason, statement string) { return b.holds.String(), b.pinStatement }
+
+// Loaded records a LOAD command that has succeeded.
+func (b *Backend) Loaded() {
+	if b.client.tracks {
+		b.holds |= holdsLibrary
+	}
+}
+
+// updatePin pins or unpins the backend. It returns false if the pool has no room for the pin.
+func (b *Backend) updatePin() bool {
+	b.holds &^= holdsStatement
+	if b.statements.Client().HasImmovable() {
+		b.holds |= holdsStatement
+	}
+	if b.holds == 0 {
+		b.unpin()
+	} else if !b.pinned {
+		b.pinned = b.shared.reservePin(b.client.options.MaxPinned)
+	}
+	b.pinDue = b.holds != 0 && !b.pinned
+	return !b.pinDue
+}
+
+func (b *Backend) unpin() {
+	if b.pinned {
+		b.shared.pins.Add(-1)
+		b.pinned = false
+	}
+}
+
+func (b *Backend) withoutPin() Step {
+	if b.holds != holdsCursor || b.client.options.MaxPinned == 0 || b.pinWaits >= maxPinWaits {
+		return RefusePin
+	}
+	b.pinWaits++
+	return AwaitPin
+}
+
+// RefusePin returns the client's error, and SQL that undoes what needed the pin. If nothing can, the error is fatal.
+func (b *Backend) RefusePin(out prepared.Sender) (undo string, err *proto.Error) {
+	b.pinDue = false
+	err = proto.Errorf(proto.ConfigurationLimit, "too many pinned server connections (max_pinned_connections)").
+		WithHint("Raise max_pinned_connections, which is %d for this pool, or use transaction-level locks and ON COMMIT DROP.",
+			b.client.options.MaxPinned)
+	if b.holds&holdsUnreadable != 0 {
+		err.Detail = "The connection's state could not be read, so it cannot move to another server connection."
+		return "", err.AsFatal()
+	}
+	err.Detail = "This needs a server connection of its own, and has been undone: " + b.holds.String() +
+		". Anything else that the transaction committed stays committed."
+	if b.holds&holdsLibrary != 0 {
+		b.closeReason = "a client loaded a library"
+	}
+	b.wipe = b.wipe || b.holds&holdsSetting != 0
+	b.holds = 0
+	b.statements.CloseImmovable(out)
+	return readCommitted + "SET LOCAL statement_timeout TO 0;CLOSE ALL;DISCARD TEMP;SELECT pg_catalog.pg_advisory_unlock_all()", err
+}

@@ -1,0 +1,181 @@
+package connstate
+
+import (
+	"encoding/hex"
+	"maps"
+	"slices"
+
+	"pooler/internal/proto"
+	"pooler/internal/sql/sqlscan"
+)
+
+// probe is one query that asks the server what a transaction has changed.
+type probe struct {
+	due      bool
+	failures uint8
+	rows     []row
+
+	// names has the settings to read. With listed, it also reads every one that pg_settings shows as set.
+	names  []string
+	listed bool
+	// roles, holds, channels and statements say what else to ask about.
+	roles                bool
+	holds                holds
+	channels, statements bool
+	// searchRoutines finds the custom settings that functions name, unless pg_proc's digest is still routinesDigest.
+	searchRoutines bool
+	routinesDigest string
+}
+
+// row is part of a probe's answer.
+type row struct {
+	kind        byte
+	name, value string
+	null        bool
+}
+
+// The kinds of row.
+const (
+	rowValue       = 'v'
+	rowSet         = 's'
+	rowDefault     = 'd'
+	rowDefaultRole = 'r'
+	rowLock        = 'l'
+	rowCursor      = 'h'
+	rowTemporary   = 't'
+	rowChannel     = 'c'
+	rowStatement   = 'q'
+	rowRoutines    = 'p'
+)
+
+// PlanProbe decides what to ask about the transaction that has just ended.
+func (b *Backend) PlanProbe() {
+	c, s := b.client, &b.suspects
+	changed, _ := b.ReportedChanges()
+	for _, name := range changed {
+		s.addName(name)
+	}
+	b.accounted = b.reported
+
+	always := c.tracks && c.options.CheckAlways
+	suspected := func(flags sqlscan.Flags) bool { return always || s.flags&flags != 0 }
+	p := probe{
+		names:      slices.Concat(s.names, s.candidates),
+		listed:     suspected(sqlscan.SetsListed | sqlscan.SetsUnknown),
+		holds:      b.holds & probedHolds,
+		channels:   suspected(sqlscan.Listens),
+		statements: b.statements.Client().Renames() && (always || s.listStatements),
+	}
+	for _, name := range s.names {
+		_, wasSet := b.applied.Lookup(name)
+		switch {
+		case isRole(name):
+			p.roles = true
+		case s.failed, s.flags&sqlscan.Runs != 0, !isCustom(name) && (!wasSet || s.resets):
+			// Only pg_settings tells a value that was set from a default, which this user may have no right to set.
+			p.listed = true
+		}
+	}
+	if p.listed {
+		p.roles = true
+		p.names = slices.AppendSeq(p.names, maps.Keys(b.applied.Map()))
+	}
+	if suspected(sqlscan.Locks) {
+		p.holds |= holdsLock
+	}
+	if suspected(sqlscan.HoldsCursor) {
+		p.holds |= holdsCursor
+	}
+	if suspected(sqlscan.Temporary | sqlscan.Creates) {
+		p.holds |= holdsTemporary
+	}
+	if always {
+		names, digest := b.shared.customNames()
+		p.names = append(p.names, names...)
+		p.searchRoutines, p.routinesDigest = true, digest
+	}
+	p.due = len(p.names) > 0 || p.roles || p.holds != 0 || p.channels || p.statements
+	b.probe, b.pinDue, b.subscribeDue = p, c.tracks, b.mayNotifyItself()
+	if !p.due {
+		b.clearSuspects()
+	}
+}
+
+// AddProbeRow takes the body of a DataRow. Its texts are in hexadecimal, which no setting can change.
+func (b *Backend) AddProbeRow(body []byte) {
+	var r row
+	for i, column := range proto.Values(body) {
+		text, _ := hex.AppendDecode(nil, column) // The probe itself has encoded it.
+		switch {
+		case i == 0 && len(column) == 1:
+			r.kind = column[0]
+		case i == 1:
+			r.name = string(text)
+		case i == 2:
+			r.value, r.null = string(text), column == nil
+		}
+	}
+	b.probe.rows = append(b.probe.rows, r)
+}
+
+// Probed takes the outcome of the probe. It returns an error if the client now has more state than is allowed.
+func (b *Backend) Probed(failed bool) *proto.Error {
+	if failed {
+		b.probeFailed()
+		return nil
+	}
+	b.holds &^= probedHolds | holdsUnreadable
+	statements := map[string]string{}
+	for _, r := range b.probe.rows {
+		switch r.kind {
+		case rowLock:
+			b.holds |= holdsLock
+		case rowCursor:
+			b.holds |= holdsCursor
+		case rowTemporary:
+			b.holds |= holdsTemporary
+		case rowStatement:
+			statements[r.name] = r.value
+		}
+	}
+	b.adoptSettings()
+	if b.probe.channels {
+		b.adoptChannels()
+	}
+	if b.probe.statements {
+		b.statements.Adopt(statements, b.suspects.prepares)
+	}
+	b.probe = probe{}
+	b.clearSuspects()
+	return b.client.checkLimits()
+}
+
+// probeFailed tries again, because a cancel request or the client's statement_timeout can hit the probe. If it cannot
+// run at all, the state stays where it is.
+func (b *Backend) probeFailed() {
+	const maxFailures = 3
+	b.probe.rows = nil
+	b.probe.failures++
+	b.probe.due = b.probe.failures < maxFailures
+	switch {
+	case b.probe.due:
+	case b.client.tracks:
+		b.holds |= holdsUnreadable
+	default:
+		b.closeReason = "its settings could not be read"
+	}
+}
+
+func (b *Backend) clearSuspects() {
+	if !b.pinned {
+		b.pinStatement = b.suspects.statement
+	}
+	b.suspects = suspects{}
+}
+
+func (p *probe) value(kind byte, name string) string {
+	if i := slices.IndexFunc(p.rows, func(r row) bool { return r.kind == kind && r.name == name }); i >= 0 {
+		return p.rows[i].value
+	}
+	return ""
+}

@@ -1,0 +1,55 @@
+package connstate
+
+import "pooler/internal/sql/sqlscan"
+
+// DiscardSequences makes a backend forget the values behind lastval and currval.
+const DiscardSequences = "DISCARD SEQUENCES"
+
+// Sequences is what is known of a backend's values for lastval and currval. Nothing can set those. So another client's
+// are discarded, and a backend lingers with a client that is likely to ask for its own.
+type Sequences struct {
+	shared *Shared
+	// foreign is set if lastval may give another client's value.
+	foreign bool
+	// advanced is set if the present transaction may have taken a value that it has not read.
+	advanced  bool
+	lingering bool
+}
+
+// NeedsDiscard reports whether DiscardSequences should precede a request that reads the values, or else may add one.
+// That also drops a sequence's cached values, so a pool stops paying for it once it has shown that nobody reads.
+func (s *Sequences) NeedsDiscard(reads bool) bool {
+	const trial = 1000
+	sh := s.shared
+	return s.foreign && (reads || sh.hasReaders.Load() || sh.trialDiscards.Load() < trial && sh.trialDiscards.Add(1) <= trial)
+}
+
+// Discarded records that DiscardSequences has been sent or, with false, that the server has skipped it.
+func (s *Sequences) Discarded(done bool) { s.foreign = !done }
+
+// Follow notes a request that is being sent. Each read earns a few lingers, so a pool that seldom reads seldom waits.
+func (s *Sequences) Follow(flags sqlscan.Flags) {
+	const earned, most = 4, 64
+	switch {
+	case flags&sqlscan.ReadsSequence != 0:
+		s.advanced = false
+		s.shared.hasReaders.Store(true)
+		if s.shared.lingers.Load() < most {
+			s.shared.lingers.Add(earned)
+		}
+	case flags&(sqlscan.AdvancesSequence|sqlscan.Returning) == sqlscan.AdvancesSequence:
+		s.advanced = true
+	}
+}
+
+// EndTransaction decides whether the backend lingers.
+func (s *Sequences) EndTransaction() {
+	s.lingering = s.advanced && !s.foreign && s.shared.lingers.Load() > 0 && s.shared.lingers.Add(-1) >= 0
+	s.advanced = false
+}
+
+// Lingering reports whether the backend stays with its client, in case that asks for lastval next.
+func (s *Sequences) Lingering() bool { return s.lingering }
+
+// StopLingering ends that wait.
+func (s *Sequences) StopLingering() { s.lingering = false }

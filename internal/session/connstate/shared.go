@@ -1,0 +1,54 @@
+package connstate
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Shared is what the clients of one pool have in common. The zero value is a new pool's.
+type Shared struct {
+	pins atomic.Int64
+
+	// hasReaders is set once a client has called lastval or currval.
+	hasReaders atomic.Bool
+	// trialDiscards counts the times that sequence values were discarded before any reader came.
+	trialDiscards atomic.Int64
+	// lingers counts how many more times a backend may wait for a reader.
+	lingers atomic.Int64
+
+	// mu guards the names of the custom settings that functions set, and the digest of pg_proc when they were read.
+	mu             sync.Mutex
+	custom         []string
+	routinesDigest string
+}
+
+func (sh *Shared) reservePin(limit int) bool {
+	for {
+		pins := sh.pins.Load()
+		if pins >= int64(limit) {
+			return false
+		}
+		if sh.pins.CompareAndSwap(pins, pins+1) {
+			return true
+		}
+	}
+}
+
+func (sh *Shared) customNames() (names []string, routinesDigest string) {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	return slices.Clone(sh.custom), sh.routinesDigest
+}
+
+func (sh *Shared) learnCustomNames(names []string, routinesDigest string) {
+	const maxCustomNames = 256
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	sh.routinesDigest = routinesDigest
+	for _, name := range names {
+		if at, known := slices.BinarySearch(sh.custom, name); !known && len(sh.custom) < maxCustomNames {
+			sh.custom = slices.Insert(sh.custom, at, name)
+		}
+	}
+}
