@@ -31,7 +31,7 @@ func serve(cfg *config.Config, takesOver bool, parent *daemon.Parent, stderr io.
 
 	prepared, unusable := proxy.Prepare(cfg)
 	// Before any file is made, so that the user can reopen and remove it.
-	if err := daemon.Become(cfg.RunAs); err != nil {
+	if err := daemon.SwitchUser(cfg.RunAs); err != nil {
 		return err
 	}
 	output := logging.NewOutput(stderr)

@@ -111,7 +111,7 @@ func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, takesOver bo
 		err = s.pidfile.Claim()
 	} else {
 		s.log.Info("taking over from the running pooler")
-		err = s.pidfile.Seize()
+		err = s.pidfile.Replace()
 	}
 	if err != nil {
 		return err
@@ -136,7 +136,7 @@ func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, takesOver bo
 	s.systemd.Ready()
 	s.parent.Report(nil)
 	go s.systemd.Watch(s.Done(), s.status)
-	obeySignals(s, signals, s.log)
+	handleSignals(s, signals, s.log)
 	s.announceStop() // if the console asked for it
 	return nil
 }

@@ -22,15 +22,15 @@ type signalTarget interface {
 
 const allDatabases = ""
 
-// A signalHandler turns signals into commands, as PgBouncer does. The goroutine in obeySignals owns every field.
+// A signalHandler turns signals into commands, as PgBouncer does. The goroutine in handleSignals owns every field.
 type signalHandler struct {
 	pooler      signalTarget
 	log         *zap.Logger
 	stopWaiting func() // stopWaiting cancels the last Pause, and waits for that call to return.
 }
 
-// obeySignals returns when the pooler has shut down, for whatever reason.
-func obeySignals(pooler signalTarget, signals <-chan os.Signal, log *zap.Logger) {
+// handleSignals returns when the pooler has shut down, for whatever reason.
+func handleSignals(pooler signalTarget, signals <-chan os.Signal, log *zap.Logger) {
 	h := signalHandler{pooler: pooler, log: log, stopWaiting: func() {}}
 	for {
 		select {

@@ -69,7 +69,7 @@ func TestSignalsMeanWhatTheyDoToPgBouncer(t *testing.T) {
 		pooler := recorder{calls: make(chan any, len(c.signals)), done: make(chan struct{}), stopping: new(bool)}
 		var logs strings.Builder
 		encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
-		obeySignals(pooler, signals, zap.New(zapcore.NewCore(encoder, zapcore.AddSync(&logs), zap.InfoLevel)))
+		handleSignals(pooler, signals, zap.New(zapcore.NewCore(encoder, zapcore.AddSync(&logs), zap.InfoLevel)))
 		close(pooler.calls)
 		var calls []any
 		for call := range pooler.calls {

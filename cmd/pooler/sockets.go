@@ -56,7 +56,7 @@ func (s *sockets) open(cfg *config.Config, from *takeover.Inheritance, log *zap.
 func (s *sockets) close(cfg *config.Config, log *zap.Logger) {
 	listen.Close(s.all())
 	if s.shared.Load() && cfg.UnixSocketDir != "" {
-		if err := listen.RemoveAbandoned(&cfg.Settings); err != nil {
+		if err := listen.RemoveStale(&cfg.Settings); err != nil {
 			log.Warn("cannot remove the Unix socket", zap.Error(err))
 		}
 	}

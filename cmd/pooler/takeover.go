@@ -89,7 +89,7 @@ func (s *service) standUp() {
 		s.systemd.Main(os.Getpid())
 	}
 	s.web.setPaused(false)
-	if err := s.pidfile.Seize(); err != nil {
+	if err := s.pidfile.Replace(); err != nil {
 		s.log.Warn("cannot write the pidfile", zap.Error(err))
 	}
 }

@@ -24,19 +24,19 @@ type Request struct {
 	Binding []byte                 // Binding is the tls-server-end-point hash of our certificate.
 
 	// Lookup finds a user that the auth file lacks. An expired password is found, and empty. Of an error,
-	// the client sees only the summary of a Told. Lookup may be nil.
+	// the client sees only the summary of a LookupError. Lookup may be nil.
 	Lookup func(ctx context.Context, user string) (secret string, found bool, err error)
 	// Pace is called just before a password is stretched. It may be nil.
 	Pace func()
 }
 
-// Told is a lookup's error with a summary that is safe to send to a client that has not logged in.
-type Told struct {
+// LookupError is a lookup's error with a summary that is safe to send to a client that has not logged in.
+type LookupError struct {
 	Code, Summary string
 	Cause         error
 }
 
-func (t Told) Error() string { return t.Cause.Error() }
+func (t LookupError) Error() string { return t.Cause.Error() }
 
 // attempt is one client's login.
 type attempt struct {
@@ -113,7 +113,7 @@ func (a *attempt) find(ctx context.Context) error {
 	text, found, err := a.Lookup(ctx, a.User)
 	if err != nil {
 		reply := proto.Fatalf(proto.ConnectionFailure, `could not look up user "%s"`, a.User)
-		if told, ok := errors.AsType[Told](err); ok {
+		if told, ok := errors.AsType[LookupError](err); ok {
 			reply.Code = told.Code
 			reply.Message = told.Summary + ": " + reply.Message
 		}

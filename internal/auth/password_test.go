@@ -95,7 +95,7 @@ func TestALookupsSummaryReachesTheClientWithoutItsCause(t *testing.T) {
 	fx := fixtureFor(t, config.AuthSCRAM, nil)
 	fx.Lookup = func(ctx context.Context, user string) (string, bool, error) {
 		_, _, cause := brokenLookup(ctx, user)
-		return "", false, Told{Code: proto.CannotConnectNow, Summary: "closed", Cause: cause}
+		return "", false, LookupError{Code: proto.CannotConnectNow, Summary: "closed", Cause: cause}
 	}
 	_, err := fx.replies()
 	expect(t, "ann", err, "pg_authid")

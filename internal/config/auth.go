@@ -70,7 +70,7 @@ func authType() kind[AuthType] {
 
 func lookupDatabase() kind[string] {
 	return kind[string]{name: "text", format: verbatim, parse: func(text string) (string, error) {
-		if text == consoleName {
+		if text == ConsoleName {
 			return "", fmt.Errorf("cannot use the reserved %q database as an auth_dbname", text)
 		}
 		return anyText().parse(text)

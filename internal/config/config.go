@@ -10,8 +10,8 @@ import (
 // fallbackName is the entry that serves every database without one of its own.
 const fallbackName = "*"
 
-// consoleName is the name that no database may have.
-const consoleName = "pgbouncer"
+// ConsoleName is the database and user under which PgBouncer lists its console. No database may have it.
+const ConsoleName = "pgbouncer"
 
 // halfOfPool is the max_pinned_connections that follows the pool's size.
 const halfOfPool = -1
@@ -65,7 +65,7 @@ type Row struct {
 // IsConsole reports whether dbname reaches the console. A database called "pooler" takes that name from it,
 // because PgBouncer reserves only its own.
 func (c *Config) IsConsole(dbname string) bool {
-	return (dbname == consoleName || dbname == "pooler") && c.Databases[dbname] == nil
+	return (dbname == ConsoleName || dbname == "pooler") && c.Databases[dbname] == nil
 }
 
 // Database finds the entry for a name that a client asked for, falling back to "*".

@@ -105,7 +105,7 @@ func (c *Config) addDatabase(name string, db *Database) error {
 	switch {
 	case name == "":
 		return errors.New("a database needs a name")
-	case name == consoleName:
+	case name == ConsoleName:
 		return fmt.Errorf("the database name %q is the console's: choose another, and set dbname = %[1]q", name)
 	case db.Password != "" && db.User == "":
 		return fmt.Errorf("database %q has a password but no user: set user, or put the password in auth_file", name)

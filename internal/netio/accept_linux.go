@@ -25,8 +25,8 @@ type listener struct {
 	closed atomic.Bool
 }
 
-// Tuned takes over a TCP listener, so that it and its connections use raw system calls.
-func Tuned(plain net.Listener) net.Listener {
+// RawListener takes over a TCP listener, so that it and its connections use raw system calls.
+func RawListener(plain net.Listener) net.Listener {
 	tcp, ok := plain.(*net.TCPListener)
 	if !ok {
 		return plain

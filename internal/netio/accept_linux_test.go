@@ -20,7 +20,7 @@ func listenTuned(t *testing.T, address string) *listener {
 		t.Skipf("this machine has no %s", address)
 	}
 	must(t, err)
-	l := Tuned(plain).(*listener)
+	l := RawListener(plain).(*listener)
 	t.Cleanup(func() { l.Close() })
 	return l
 }

@@ -17,5 +17,5 @@ func (socket) write([]byte) int     { return 0 }
 func (socket) atEOF() bool          { return false }
 func (socket) awaitBytes()          {}
 
-// Tuned has nothing to change here.
-func Tuned(plain net.Listener) net.Listener { return plain }
+// RawListener has nothing to change here.
+func RawListener(plain net.Listener) net.Listener { return plain }

@@ -30,8 +30,8 @@ func (a *arrival) isOwner() bool {
 	return err == nil && int(uid) == os.Getuid()
 }
 
-// IsOperator reports whether this is the password of one of admin_users or stats_users.
-func (p *Proxy) IsOperator(ctx context.Context, user, password string, from netip.Addr) bool {
+// IsConsoleUser reports whether this is the password of one of admin_users or stats_users.
+func (p *Proxy) IsConsoleUser(ctx context.Context, user, password string, from netip.Addr) bool {
 	cfg := p.config()
 	claim := auth.Claim{User: user, Password: password, Database: consoleName, Addr: from}
 	return cfg.auth.Verify(ctx, claim, slices.Concat(cfg.AdminUsers, cfg.StatsUsers))

@@ -78,7 +78,7 @@ func (a *account) hosts() *topology.Cluster {
 func (a *account) unwanted(at topology.Endpoint) string {
 	cluster := a.hosts()
 	cluster.Watch(a, true)
-	return cluster.Unwanted(at)
+	return cluster.CloseReason(at)
 }
 
 // setup returns connect_query.
@@ -107,7 +107,7 @@ func (a *account) fields() []zap.Field {
 	return []zap.Field{zap.String("database", a.databaseName), zap.String("user", a.user)}
 }
 
-// Reaches reports whether the account would still connect to an endpoint.
-func (a *account) Reaches(at topology.Endpoint) bool {
-	return a.hosts().Lists(at)
+// HasEndpoint reports whether the account would still connect to an endpoint.
+func (a *account) HasEndpoint(at topology.Endpoint) bool {
+	return a.hosts().HasEndpoint(at)
 }

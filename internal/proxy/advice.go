@@ -13,7 +13,7 @@ import (
 
 // Holders returns a row for each kind of client that holds backends or has lately, the heaviest first.
 func (p *Proxy) Holders() []stats.Holder {
-	holding, now := map[advice.Who]stats.Holder{}, pool.Now()
+	holding, now := map[advice.HolderKey]stats.Holder{}, pool.Now()
 	for _, c := range p.allClients() {
 		c.collect(now)
 		c.countHold(holding, now)
@@ -23,7 +23,7 @@ func (p *Proxy) Holders() []stats.Holder {
 	return p.meters.ledger.Holders(holding)
 }
 
-func (c *client) countHold(holding map[advice.Who]stats.Holder, now pool.Instant) {
+func (c *client) countHold(holding map[advice.HolderKey]stats.Holder, now pool.Instant) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.server == nil && c.riding == nil {

@@ -46,7 +46,7 @@ func (p *Proxy) retireUnwanted() {
 			for _, g := range db.groups { // listeners need the hosts watched even when no backend is left
 				p.clusterOf(db.entry).Watch(&g.account, g.clients > 0)
 			}
-			if reason := p.clusterOf(db.entry).Unwanted(db.listensAt); reason != "" {
+			if reason := p.clusterOf(db.entry).CloseReason(db.listensAt); reason != "" {
 				db.dropListeners(reason)
 			}
 		}

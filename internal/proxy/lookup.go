@@ -51,7 +51,7 @@ func (p *Proxy) lookupFor(cfg *generation, databaseName string) func(context.Con
 		rows, err := l.query(ctx, how.Query, user)
 		if refusal, ok := errors.AsType[*proto.Error](err); ok && refusal.Code == proto.InvalidCatalogName && how.DBName == "" {
 			missing := fmt.Sprintf(`database "%s" does not exist`, databaseName)
-			return "", false, auth.Told{Code: refusal.Code, Summary: missing, Cause: err}
+			return "", false, auth.LookupError{Code: refusal.Code, Summary: missing, Cause: err}
 		} else if ok && !refusal.IsFatal() {
 			return "", false, misconfigured(err)
 		} else if err != nil {
@@ -66,7 +66,7 @@ func (p *Proxy) lookupFor(cfg *generation, databaseName string) func(context.Con
 }
 
 func misconfigured(cause error) error {
-	return auth.Told{Code: proto.ConnectionFailure, Summary: "bouncer config error", Cause: cause}
+	return auth.LookupError{Code: proto.ConnectionFailure, Summary: "bouncer config error", Cause: cause}
 }
 
 func secretIn(rows [][]*string, user string) (secret string, found bool, err error) {
@@ -90,7 +90,7 @@ func (p *Proxy) holdLookups(key lookupKey) (*lookups, error) {
 	defer p.mu.Unlock()
 	if db := p.databases[key.database]; db != nil && db.disabled {
 		disabled := fmt.Sprintf("authentication database %q is disabled", key.database)
-		return nil, auth.Told{Code: proto.CannotConnectNow, Summary: disabled, Cause: errors.New("DISABLE was run on the console")}
+		return nil, auth.LookupError{Code: proto.CannotConnectNow, Summary: disabled, Cause: errors.New("DISABLE was run on the console")}
 	}
 	l := p.lookups[key]
 	if l == nil {

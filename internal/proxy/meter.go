@@ -42,13 +42,13 @@ func (c *client) collect(now pool.Instant) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c.route.group.meter.held.Add(held)
-	m.ledger.Charge(c.who(), held)
+	m.ledger.Add(c.who(), held)
 }
 
 // who needs c.mu.
-func (c *client) who() advice.Who {
+func (c *client) who() advice.HolderKey {
 	name := c.applicationName()
-	who := advice.Who{Database: c.route.group.database.name, User: c.route.user, ApplicationName: proto.CutName(name), Addr: "unix"}
+	who := advice.HolderKey{Database: c.route.group.database.name, User: c.route.user, ApplicationName: proto.CutName(name), Addr: "unix"}
 	if !c.isUnix() {
 		who.Addr = c.ip().String()
 	}

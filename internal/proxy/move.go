@@ -90,7 +90,7 @@ func (c *client) listenWith(ctx context.Context, m *move, announce bool, extra .
 	c.mu.Lock()
 	g, alive := c.route.group, c.reason == ""
 	if channels := slices.Concat(c.session.Channels(), extra); alive && announce {
-		g.database.hub.Announce(c, channels, m.marker, g.dialListener)
+		g.database.hub.SubscribeWithMarker(c, channels, m.marker, g.dialListener)
 	} else if c.subscribed = c.subscribed || alive; alive {
 		g.database.hub.Subscribe(c, channels, g.dialListener)
 	}

@@ -76,7 +76,7 @@ func (first *Prepared) Start(listeners []net.Listener, from *takeover.Inheritanc
 		succession.begin(from.Offer)
 	}
 	for _, listener := range listeners {
-		p.listeners = append(p.listeners, netio.Tuned(listener))
+		p.listeners = append(p.listeners, netio.RawListener(listener))
 		log.Info("listening", zap.Stringer("addr", listener.Addr()))
 	}
 	p.startAccepting()

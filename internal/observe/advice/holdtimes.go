@@ -18,8 +18,8 @@ const (
 	periods = 10
 )
 
-// Who identifies a group of clients in HoldTimes.
-type Who struct{ Database, User, ApplicationName, Addr string }
+// HolderKey identifies a group of clients in HoldTimes.
+type HolderKey struct{ Database, User, ApplicationName, Addr string }
 
 // Held is backend time.
 type Held struct{ Active, Idle, Pinned time.Duration }
@@ -46,19 +46,19 @@ func (times *holderTimes) add(period int, held Held) {
 
 // HoldTimes adds up who has used backends in the last five minutes. The zero value is empty.
 type HoldTimes struct {
-	holders map[Who]*holderTimes
+	holders map[HolderKey]*holderTimes
 	current int // current is the period under way, counted from the clock's zero.
 }
 
-// Charge adds backend time to who's total.
-func (h *HoldTimes) Charge(who Who, held Held) { h.timesOf(who).add(h.current%periods, held) }
+// Add adds backend time to who's total.
+func (h *HoldTimes) Add(who HolderKey, held Held) { h.timesOf(who).add(h.current%periods, held) }
 
-func (h *HoldTimes) timesOf(who Who) *holderTimes {
+func (h *HoldTimes) timesOf(who HolderKey) *holderTimes {
 	if times := h.holders[who]; times != nil {
 		return times
 	}
 	if h.holders == nil {
-		h.holders = map[Who]*holderTimes{}
+		h.holders = map[HolderKey]*holderTimes{}
 	} else if len(h.holders) >= maxHolders {
 		h.mergeSmallest()
 	}
@@ -71,8 +71,8 @@ func (h *HoldTimes) timesOf(who Who) *holderTimes {
 // mergeSmallest makes room by merging the smaller half, so that many names cannot hide a heavy user that comes later.
 func (h *HoldTimes) mergeSmallest() {
 	rest := &holderTimes{}
-	others := Who{stats.AllOthers, stats.AllOthers, stats.AllOthers, stats.AllOthers}
-	largestFirst := slices.SortedFunc(maps.Keys(h.holders), func(a, b Who) int {
+	others := HolderKey{stats.AllOthers, stats.AllOthers, stats.AllOthers, stats.AllOthers}
+	largestFirst := slices.SortedFunc(maps.Keys(h.holders), func(a, b HolderKey) int {
 		return cmp.Compare(h.holders[b].sum.Total(), h.holders[a].sum.Total())
 	})
 	for rank, who := range largestFirst {
@@ -104,9 +104,9 @@ func (h *HoldTimes) Advance(now time.Duration) {
 
 // Holders adds the times to rows that count what is held now. Those who hold most come first, and then those who
 // have used most.
-func (h *HoldTimes) Holders(now map[Who]stats.Holder) []stats.Holder {
+func (h *HoldTimes) Holders(now map[HolderKey]stats.Holder) []stats.Holder {
 	var rows []stats.Holder
-	add := func(who Who, held Held) {
+	add := func(who HolderKey, held Held) {
 		row := now[who]
 		row.Database, row.User, row.ApplicationName, row.Addr = who.Database, who.User, who.ApplicationName, who.Addr
 		row.ActiveTime, row.IdleTime, row.PinnedTime = held.Active, held.Idle, held.Pinned

@@ -10,10 +10,10 @@ import (
 
 func TestThoseWhoHoldNowComeFirstAndTimeIsForgottenAfterFiveMinutes(t *testing.T) {
 	var h HoldTimes
-	h.Charge(Who{ApplicationName: "early"}, Held{Active: time.Minute})
+	h.Add(HolderKey{ApplicationName: "early"}, Held{Active: time.Minute})
 	h.Advance(4 * time.Minute)
-	h.Charge(Who{ApplicationName: "late"}, Held{Idle: time.Second, Pinned: 2 * time.Second})
-	rows := h.Holders(map[Who]stats.Holder{{ApplicationName: "now"}: {Active: 1}})
+	h.Add(HolderKey{ApplicationName: "late"}, Held{Idle: time.Second, Pinned: 2 * time.Second})
+	rows := h.Holders(map[HolderKey]stats.Holder{{ApplicationName: "now"}: {Active: 1}})
 	if len(rows) != 3 || rows[0].ApplicationName != "now" || rows[1].ActiveTime != time.Minute {
 		t.Errorf("got %+v", rows)
 	}
@@ -28,9 +28,9 @@ func TestManyNamesNeitherGrowHoldTimesNorHideAHeavyUser(t *testing.T) {
 	const crowd = 20 * maxHolders
 	var h HoldTimes
 	for i := range crowd {
-		h.Charge(Who{ApplicationName: strconv.Itoa(i)}, Held{Active: ms})
+		h.Add(HolderKey{ApplicationName: strconv.Itoa(i)}, Held{Active: ms})
 		if i == crowd/2 {
-			h.Charge(Who{ApplicationName: "heavy"}, Held{Active: time.Minute})
+			h.Add(HolderKey{ApplicationName: "heavy"}, Held{Active: time.Minute})
 		}
 	}
 	rows, total := h.Holders(nil), time.Duration(0)

@@ -33,7 +33,7 @@ func (s *site) authorize(r *http.Request) error {
 	if !s.limiter.take(from, time.Now()) {
 		return errTooManyLogins
 	}
-	if !s.source.IsOperator(r.Context(), user, password, from) {
+	if !s.source.IsConsoleUser(r.Context(), user, password, from) {
 		// The log omits the user's name, which may be a password in the wrong field.
 		s.log.Warn("a login to the status page failed", zap.Stringer("addr", from))
 		return errNoLogin

@@ -24,7 +24,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 type Source interface {
 	// Leaving reports whether new clients should go to another address.
 	Leaving() bool
-	IsOperator(ctx context.Context, user, password string, from netip.Addr) bool
+	IsConsoleUser(ctx context.Context, user, password string, from netip.Addr) bool
 
 	State() stats.RunState
 	Databases() []stats.Database

@@ -46,7 +46,7 @@ func (f *fakePooler) Pins() []stats.Pin {
 	return []stats.Pin{{ApplicationName: "secret-app", Statement: "secret-sql", Remote: &net.UnixAddr{}}}
 }
 
-func (f *fakePooler) IsOperator(_ context.Context, user, password string, _ netip.Addr) bool {
+func (f *fakePooler) IsConsoleUser(_ context.Context, user, password string, _ netip.Addr) bool {
 	f.checks++
 	return user == "ann" && password == "pencil"
 }

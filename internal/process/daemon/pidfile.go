@@ -31,8 +31,8 @@ func (p Pidfile) Claim() error {
 	return nil
 }
 
-// Seize writes this process's ID in the place of another's. The file is never missing or empty meanwhile.
-func (p Pidfile) Seize() error {
+// Replace writes this process's ID in the place of another's. The file is never missing or empty meanwhile.
+func (p Pidfile) Replace() error {
 	if p == "" {
 		return nil
 	}

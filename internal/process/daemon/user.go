@@ -9,9 +9,9 @@ import (
 	"syscall"
 )
 
-// Become makes the process the named user for good, with that user's primary group and no other.
+// SwitchUser makes the process the named user for good, with that user's primary group and no other.
 // An empty name, or the user that it already is, changes nothing.
-func Become(name string) error {
+func SwitchUser(name string) error {
 	if name == "" {
 		return nil
 	}

@@ -20,8 +20,8 @@ func unixPath(s *config.Settings) string {
 	return s.UnixSocketDir + "/.s.PGSQL." + strconv.Itoa(s.ListenPort)
 }
 
-// RemoveAbandoned removes the Unix socket's file if no process listens on it.
-func RemoveAbandoned(s *config.Settings) error {
+// RemoveStale removes the Unix socket's file if no process listens on it.
+func RemoveStale(s *config.Settings) error {
 	if path := unixPath(s); !strings.HasPrefix(path, "@") && isStale(path) {
 		return os.Remove(path)
 	}
@@ -29,7 +29,7 @@ func RemoveAbandoned(s *config.Settings) error {
 }
 
 func listenUnix(s *config.Settings) (net.Listener, error) {
-	if err := RemoveAbandoned(s); err != nil {
+	if err := RemoveStale(s); err != nil {
 		return nil, fmt.Errorf("unix_socket_dir: %w", err)
 	}
 	path := unixPath(s)

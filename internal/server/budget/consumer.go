@@ -22,8 +22,8 @@ type Pool interface {
 type Owner interface {
 	// DialMonitor opens a connection that the tracker itself counts.
 	DialMonitor(context.Context, topology.Endpoint) (*backend.Conn, error)
-	// Reaches reports whether the consumer's database still leads there. It must not call the tracker.
-	Reaches(topology.Endpoint) bool
+	// HasEndpoint reports whether the consumer's database still leads there. It must not call the tracker.
+	HasEndpoint(topology.Endpoint) bool
 }
 
 // Consumer is one user's connections to one database.

@@ -62,8 +62,8 @@ func (p *panicker) SetBudget([scopes]int) {
 	p.budgets.Add(1)
 }
 
-func (p *panicker) Reaches(topology.Endpoint) bool {
-	p.enter("Reaches")
+func (p *panicker) HasEndpoint(topology.Endpoint) bool {
+	p.enter("HasEndpoint")
 	return true
 }
 
@@ -169,7 +169,7 @@ func TestAPanicIsLoggedAndTheTrackerGoesOn(t *testing.T) {
 		p.expect(0, 0, 1)
 		p.expect(1, 1, 1)
 	})
-	for _, callback := range []string{"Demand", "SetBudget", "Reaches"} {
+	for _, callback := range []string{"Demand", "SetBudget", "HasEndpoint"} {
 		t.Run(callback, func(t *testing.T) {
 			p := newPanicker(t, server, "", callback)
 			if err := p.dial(); err != nil {

@@ -105,7 +105,7 @@ func (t *Tracker) pruneLocked() {
 	for c := range t.consumers {
 		for e := range c.history {
 			reaches := true // After a panic the endpoint stays.
-			_ = panics.Catch(t.log, func() { reaches = c.owner.Reaches(e.Endpoint) })
+			_ = panics.Catch(t.log, func() { reaches = c.owner.HasEndpoint(e.Endpoint) })
 			if reaches {
 				used[e] = true
 			} else {

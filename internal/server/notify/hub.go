@@ -81,12 +81,12 @@ func NewHub(log *zap.Logger) *Hub {
 // One Subscribed or Lost answers it, unless Leave comes first. dial is used if there is no connection.
 // A listener that is left with no channels is forgotten.
 func (h *Hub) Subscribe(l Listener, channels []string, dial Dialer) {
-	h.Announce(l, channels, "", dial)
+	h.SubscribeWithMarker(l, channels, "", dial)
 }
 
-// Announce is Subscribe, and also notifies the channel marker. All who listen to it see it at the same place among
+// SubscribeWithMarker is Subscribe, and also notifies the channel marker. All who listen to it see it at the same place among
 // their other notifications.
-func (h *Hub) Announce(l Listener, channels []string, marker string, dial Dialer) {
+func (h *Hub) SubscribeWithMarker(l Listener, channels []string, marker string, dial Dialer) {
 	channels = slices.Compact(slices.Sorted(slices.Values(channels)))
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -76,9 +76,9 @@ func find(hosts []*host, name string, port int) *host {
 	return nil
 }
 
-// Unwanted says why a connection to e should be retired, or nothing. It is cheap and does not block. Asking keeps the
+// CloseReason says why a connection to e should be retired, or nothing. It is cheap and does not block. Asking keeps the
 // host's name in use, and so refreshed.
-func (c *Cluster) Unwanted(e Endpoint) string {
+func (c *Cluster) CloseReason(e Endpoint) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch h := find(c.hosts, e.Host, e.Port); {
@@ -90,8 +90,8 @@ func (c *Cluster) Unwanted(e Endpoint) string {
 	return c.roleCloseReasonLocked(e)
 }
 
-// Lists reports whether the hosts still lead to an endpoint, whatever its role and health.
-func (c *Cluster) Lists(e Endpoint) bool {
+// HasEndpoint reports whether the hosts still lead to an endpoint, whatever its role and health.
+func (c *Cluster) HasEndpoint(e Endpoint) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	h := find(c.hosts, e.Host, e.Port)

@@ -97,9 +97,9 @@ func TestHostLists(t *testing.T) {
 		kept := f.pick()
 		f.inOrder(dead, socket, live)
 		f.expectRoute(socket)
-		expect(t, f.Unwanted(kept), "")
+		expect(t, f.CloseReason(kept), "")
 		f.inOrder(socket)
-		expect(t, f.Unwanted(kept), "database configuration changed")
+		expect(t, f.CloseReason(kept), "database configuration changed")
 	})
 }
 
@@ -207,5 +207,5 @@ func TestAClosedClusterWantsNothing(t *testing.T) {
 	f.Close()
 	_, _, err := f.login(t.Context(), "postgres")
 	expect(t, err, errNoHosts.Error())
-	expect(t, f.Unwanted(Endpoint{dead.Name, dead.Port, netip.MustParseAddr(dead.Name)}), "database configuration changed")
+	expect(t, f.CloseReason(Endpoint{dead.Name, dead.Port, netip.MustParseAddr(dead.Name)}), "database configuration changed")
 }

@@ -31,8 +31,8 @@ func TestAChangeInDNSRetiresOnlyTheAddressesThatLeft(t *testing.T) {
 	f.inOrder(named("db.test"))
 	left, stayed := f.pick(), f.pick()
 	f.dns.set("db.test", "127.0.0.2", "127.0.0.3")
-	eventually(t, "the old address is unwanted", func() bool { return f.Unwanted(left) != "" })
-	expect(t, f.Unwanted(stayed), "")
+	eventually(t, "the old address is unwanted", func() bool { return f.CloseReason(left) != "" })
+	expect(t, f.CloseReason(stayed), "")
 	expect(t, f.pick(), "127.0.0.3:5432")
 }
 
@@ -49,7 +49,7 @@ func TestADNSFailureRetiresNothingAndOnlyAMissingNameStopsDials(t *testing.T) {
 
 	f.dns.with(func() { f.dns.rcode = dns.RcodeNameError })
 	eventually(t, "the name is gone", func() bool { _, err := f.Pick(t.Context()); return err != nil })
-	expect(t, f.Unwanted(e), "")
+	expect(t, f.CloseReason(e), "")
 
 	f.dns.with(func() { f.dns.rcode = 0 })
 	eventually(t, "the name is back", func() bool { _, err := f.Pick(t.Context()); return err == nil })
@@ -78,7 +78,7 @@ func TestANewZoneSerialRefreshesItsNames(t *testing.T) {
 	eventually(t, "the first serial has had its lookup", func() bool { return f.dns.asked() == 2 })
 	expect(t, f.resolver.Zones(), "[{test 1 1}]")
 	f.dns.with(func() { f.dns.names["db.test."], f.dns.serial = []string{"127.0.0.2"}, 2 })
-	eventually(t, "the old address is unwanted", func() bool { return f.Unwanted(e) != "" })
+	eventually(t, "the old address is unwanted", func() bool { return f.CloseReason(e) != "" })
 	expect(t, f.resolver.Zones(), "[{test 2 1}]")
 }
 
@@ -89,7 +89,7 @@ func TestANameIsForgottenOnlyWhenNothingUsesIt(t *testing.T) {
 	e, now := f.pick(), time.Now()
 	entry := f.resolver.entries["db.test"]
 	expect(t, f.resolver.keep(entry, now), "true")
-	f.Unwanted(e)
+	f.CloseReason(e)
 	expect(t, f.resolver.keep(entry, now.Add(forgetAfter)), "true")
 	expect(t, f.resolver.keep(entry, now.Add(2*forgetAfter)), "false")
 	expect(t, f.resolver.Hosts(), "[]")

@@ -12,7 +12,7 @@ import (
 	"pooler/internal/server/backend"
 )
 
-// Two of Unwanted's reasons call for more than retiring a connection once it is free.
+// Two of CloseReason's reasons call for more than retiring a connection once it is free.
 const (
 	// Superseded is a primary whose standby has been promoted: whatever it still commits is lost.
 	Superseded = "the host " + replaced
@@ -53,7 +53,7 @@ func (c *Cluster) hasStandbyLocked() bool {
 	return false
 }
 
-// roleCloseReasonLocked is Unwanted's part for roles.
+// roleCloseReasonLocked is CloseReason's part for roles.
 func (c *Cluster) roleCloseReasonLocked(e Endpoint) string {
 	state := c.states[e]
 	if state == nil || state.role == nil {
