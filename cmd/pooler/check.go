@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"pooler/internal/config"
-	"pooler/internal/proxy"
+	"pooler/internal/process/instance"
 )
 
 // check reads everything that a start would, and opens no socket, log or pidfile.
@@ -14,11 +14,11 @@ func check(source config.Source, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	prepared, err := proxy.Prepare(cfg)
+	pooler, err := instance.New(cfg)
 	if err != nil {
 		return err
 	}
-	for _, warning := range append(cfg.Warnings(), prepared.Warnings()...) {
+	for _, warning := range append(cfg.Warnings(), pooler.Config().Auth.Warnings()...) {
 		if _, err := fmt.Fprintln(stderr, "pooler: warning:", warning); err != nil {
 			return err
 		}

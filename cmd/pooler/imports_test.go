@@ -10,9 +10,9 @@ import (
 
 func TestEachPackageImportsOnlyThoseBeforeIt(t *testing.T) {
 	order := strings.Fields(`
-		proto panics wait config stats charset settings sqlscan classify prepared connstate pool advice
-		scram hba ldap auth tlsconfig session netio backend notify topology budget takeover
-		logging listen daemon admin metrics web proxy
+		proto panics wait memory config stats charset settings sqlscan classify prepared connstate session pool advice
+		scram hba ldap auth tlsconfig netio logging listen daemon backend notify topology budget instance upstream registry
+		admin cancelkey takeover login unpooled relay inspect metrics web proxy
 		certtest pgtest ldaptest`)
 	listing, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.Name}} {{join .Imports " "}}`, "pooler/internal/...").Output()
 	if err != nil {

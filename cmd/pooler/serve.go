@@ -13,8 +13,8 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/process/daemon"
+	"pooler/internal/process/instance"
 	"pooler/internal/process/logging"
-	"pooler/internal/proxy"
 )
 
 // serve runs the pooler until it has shut down.
@@ -29,7 +29,7 @@ func serve(cfg *config.Config, takesOver bool, parent *daemon.Parent, stderr io.
 	// A thread with nothing to do spins and is woken again, which costs more than it gains on a shared core.
 	runtime.GOMAXPROCS(cmp.Or(cfg.WorkerThreads, max(runtime.GOMAXPROCS(0)/2, 1)))
 
-	prepared, unusable := proxy.Prepare(cfg)
+	pooler, unusable := instance.New(cfg)
 	// Before any file is made, so that the user can reopen and remove it.
 	if err := daemon.SwitchUser(cfg.RunAs); err != nil {
 		return err
@@ -43,7 +43,8 @@ func serve(cfg *config.Config, takesOver bool, parent *daemon.Parent, stderr io.
 	s := &service{log: log, output: output, systemd: daemon.Systemd{Log: log}, parent: parent}
 	err := unusable
 	if err == nil {
-		err = s.run(cfg, prepared, takesOver, signals)
+		pooler.Log = log
+		err = s.run(cfg, pooler, takesOver, signals)
 	}
 	if err != nil {
 		output.Quiet() // the caller tells standard error

@@ -12,6 +12,7 @@ import (
 	"pooler/internal/observe/metrics"
 	"pooler/internal/observe/web"
 	"pooler/internal/process/daemon"
+	"pooler/internal/process/instance"
 	"pooler/internal/process/listen"
 	"pooler/internal/process/logging"
 	"pooler/internal/process/takeover"
@@ -96,7 +97,7 @@ func (s *service) status() string {
 	return fmt.Sprintf("clients: %d, servers: %d", lists.Clients, lists.Servers)
 }
 
-func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, takesOver bool, signals <-chan os.Signal) (err error) {
+func (s *service) run(cfg *config.Config, pooler *instance.Instance, takesOver bool, signals <-chan os.Signal) (err error) {
 	s.log.Info("starting", zap.String("version", admin.Version()), zap.Int("pid", os.Getpid()))
 	s.note(cfg)
 	var from *takeover.Inheritance
@@ -125,7 +126,7 @@ func (s *service) run(cfg *config.Config, prepared *proxy.Prepared, takesOver bo
 	if err := s.sockets.open(cfg, from, s.log); err != nil {
 		return err
 	}
-	s.Proxy = prepared.Start(s.listeners, from, s.log, s.adopt)
+	s.Proxy = proxy.Start(pooler, s.listeners, from, s.adopt)
 	if s.http != nil {
 		s.web = serveHTTP(s.http, web.Handler(s, metrics.Handler(s.Proxy), admin.Release(), s.log), s.log)
 		defer s.web.stop()

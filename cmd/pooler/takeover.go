@@ -42,7 +42,7 @@ func (s *service) handOver(conn *net.UnixConn) error {
 		return err
 	}
 	s.log.Info("a new process asks to take over", zap.Int("pid", hello.PID))
-	offer := s.Offer()
+	offer := s.Takeover.Offer()
 	offer.Listeners, offer.HTTPAddr = len(s.listeners), s.httpAddr
 	var descriptors []int
 	for _, listener := range s.all() {

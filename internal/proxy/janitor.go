@@ -3,98 +3,71 @@ package proxy
 import (
 	"time"
 
+	"pooler/internal/client/relay"
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
+	"pooler/internal/process/logging"
+	"pooler/internal/process/panics"
 )
 
-// Timeouts are found by looking, so that a query never touches a timer.
-const (
-	patrolInterval = 100 * time.Millisecond
-	slowPatrols    = 10 // one patrol in so many visits every client
-)
+// ticksPerSecond is also how many ticks lie between two checks of every client.
+const ticksPerSecond = int(time.Second / relay.CheckInterval)
 
-// keepHouse is the goroutine that runs timeouts and statistics, and ends the pooler.
-func (p *Proxy) keepHouse() {
-	defer close(p.done)
-	ticker := time.NewTicker(patrolInterval)
+// janitor runs the timeouts and the statistics, and ends the pooler.
+type janitor struct {
+	proxy       *Proxy
+	periodStart time.Time
+	// stride is the number of ticks between two checks of the backends.
+	stride int
+}
+
+func (j *janitor) run() {
+	p := j.proxy
+	j.periodStart, j.stride = time.Now(), 1
+	ticker := time.NewTicker(relay.CheckInterval)
 	defer ticker.Stop()
-	periodStart, stride := time.Now(), 1
-	for round := 0; ; round++ {
+	for tick := 0; ; tick++ {
 		select {
-		case <-p.ctx.Done():
+		case <-p.pooler.Context.Done():
 			p.closeEverything()
 			return
 		case now := <-ticker.C:
-			// With hundreds of pools their backends are visited less often, so that the cost stays flat.
-			if thorough := round%slowPatrols == 0; thorough || round%stride == 0 {
-				stride = min(1+p.patrol(thorough)/100, slowPatrols/2)
-			}
-			if period := p.config().StatsPeriod; period > 0 && now.Sub(periodStart) >= period {
-				periodStart = now
-				p.endPeriod(now)
-			}
-			p.enforceDrain()
-			if p.drained() {
-				p.stop(shuttingDown())
-			}
+			// One connection's state may cause a panic here, and the next tick must still come for all the others.
+			_ = panics.Catch(p.pooler.Log, func() { j.checkTimeouts(tick) })
+			j.endStatsPeriod(now)
+			p.checkShutdown()
 		}
 	}
 }
 
-// patrol returns the number of pools.
-func (p *Proxy) patrol(thorough bool) int {
-	if p.suspension.Load() != nil {
-		return 0 // a client whose request is held would look idle
+func (j *janitor) checkTimeouts(tick int) {
+	p, now, eachSecond := j.proxy, pool.Now(), tick%ticksPerSecond == 0
+	// In a suspension, a client whose request is held would look idle.
+	if !eachSecond && tick%j.stride != 0 || p.registry.Suspension() != nil {
+		return
 	}
-	now := pool.Now()
-	if thorough || p.config().ClientIdleTimeout > 0 {
-		for _, c := range p.allClients() {
-			c.inspect(now)
-			if thorough {
-				c.collect(now)
-			}
-		}
-		p.forgetUnused(now)
+	if eachSecond || p.pooler.Config().ClientIdleTimeout > 0 {
+		p.relay.CheckClients(now)
+		p.registry.ForgetUnused(now)
 	}
-	if thorough {
-		p.sample(now)
+	if eachSecond {
+		p.Sample(now)
+		// With hundreds of pools their backends are checked less often, so that the cost stays flat.
+		j.stride = min(1+len(p.registry.Pools(""))/100, ticksPerSecond/2)
 	}
-	p.retireUnwanted()
-	// This also finds the backends that are being reset for clients that have left.
-	groups := p.groupsOf("")
-	for _, g := range groups {
-		for _, s := range g.allServers() {
-			if c := s.linked(); c != nil {
-				c.inspect(now)
-			} else if s.claimSignal() {
-				go s.signal(p.ctx)
-			}
-		}
-	}
-	return len(groups)
+	p.relay.CheckHosts()
+	p.registry.CheckListenerHosts()
+	p.relay.CheckBackends(now)
 }
 
-func (c *client) inspect(now pool.Instant) {
-	c.mu.Lock()
-	overdue := c.overdue(now) != nil || c.waitIsLong(now)
-	unheard := c.mayHaveClosed(now)
-	c.lull(now)
-	c.mu.Unlock()
-	if unheard {
-		c.conn.CheckPeer()
+func (j *janitor) endStatsPeriod(now time.Time) {
+	p, cfg := j.proxy, j.proxy.pooler.Config()
+	if cfg.StatsPeriod == 0 || now.Sub(j.periodStart) < cfg.StatsPeriod {
+		return
 	}
-	if overdue {
-		c.act(c.expire)
+	j.periodStart = now
+	p.registry.EndStatsPeriod(now)
+	if cfg.LogStats {
+		p.pooler.Log.Info("stats", logging.Stats(stats.Sum(p.Traffic()).Averages)...)
 	}
-}
-
-// mayHaveClosed allows for a close that came with a request, which raises no event. The answer finds that out, unless
-// it is slow in coming, or the client has closed only its sending half.
-func (c *client) mayHaveClosed(now pool.Instant) bool {
-	const lull = 3 * time.Second
-	quiet := now - c.clock.requestAt
-	if quiet >= lull && c.clock.peerCheckedAt < c.clock.requestAt {
-		c.clock.peerCheckedAt = now
-		return !c.hungUp
-	}
-	return !c.hungUp && quiet >= patrolInterval && c.session.WillAnswer()
 }

@@ -10,7 +10,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"pooler/internal/admin"
 	"pooler/internal/config"
+	"pooler/internal/process/instance"
 	"pooler/internal/process/listen"
 	"pooler/internal/testlab/pgtest"
 )
@@ -37,11 +39,11 @@ func BenchmarkRelay(b *testing.B) {
 	must(err)
 	listeners, err := listen.Open(cfg, zap.NewNop())
 	must(err)
-	prepared, err := Prepare(cfg)
+	pooler, err := instance.New(cfg)
 	must(err)
-	p := prepared.Start(listeners, nil, zap.NewNop(), func(*config.Config) {})
+	p := Start(pooler, listeners, nil, func(*config.Config) {})
 	defer func() {
-		p.stop(shuttingDown())
+		p.Shutdown(admin.ShutdownImmediate)
 		<-p.Done()
 	}()
 	pgbench := func(pool int, args ...string) error {

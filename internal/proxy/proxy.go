@@ -1,95 +1,108 @@
+// Package proxy is the running pooler. It wires the other packages together, and has what involves several of them:
+// reloads, the console's commands, the janitor and shutdown.
 package proxy
 
 import (
 	"context"
-	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"go.uber.org/zap"
 
-	"pooler/internal/admin"
 	"pooler/internal/auth"
+	"pooler/internal/client/cancelkey"
+	"pooler/internal/client/login"
+	"pooler/internal/client/relay"
+	"pooler/internal/client/unpooled"
 	"pooler/internal/config"
-	"pooler/internal/netio"
-	"pooler/internal/observe/stats"
+	"pooler/internal/observe/inspect"
 	"pooler/internal/pool"
-	"pooler/internal/server/budget"
+	"pooler/internal/process/instance"
+	"pooler/internal/process/takeover"
+	"pooler/internal/server/backend"
+	"pooler/internal/server/registry"
 	"pooler/internal/server/topology"
+	"pooler/internal/server/upstream"
 )
 
-// Proxy is a running pooler.
+// Proxy is a running pooler. Any goroutine may use it.
 type Proxy struct {
-	log       *zap.Logger
-	onReload  func(*config.Config)
-	manager   *pool.Manager
-	ledger    *budget.Tracker
-	listeners []net.Listener
-	plans     sync.Pool
-	keyring   *auth.Keyring
-	pacer     *netio.Pacer // for the expensive steps of logins
-	resolver  *topology.Resolver
-	lobby     lobby
-	meters    meters
-	failures  failures
+	*inspect.Views
+	*shutdown
+	// Takeover hands the clients to a new process.
+	Takeover *takeover.Coordinator
 
-	consoleCounters stats.Counters
-	handover        atomic.Pointer[handover]   // while a successor takes the clients; written under mu
-	succession      atomic.Pointer[succession] // while a predecessor has some; written under mu
-	drainingSince   atomic.Int64               // a pool.Instant, or 0
-	arrivals        atomic.Int64               // whose goroutines still run
-	litter          atomic.Int64               // goroutines that have ended since the last sweep
-	accepting       sync.WaitGroup
-	suspension      atomic.Pointer[pause]
+	pooler   *instance.Instance
+	servers  *upstream.Servers
+	registry *registry.Registry
+	keys     *cancelkey.Table
+	peers    *cancelkey.Peers
+	acceptor *login.Acceptor
+	relay    *relay.Relay
+	unpooled *unpooled.Conns
 
-	current  atomic.Pointer[generation] // written under mu
-	lastID   atomic.Uint64
-	reloadMu sync.Mutex // one reload at a time
-
-	ctx     context.Context // ends when the pooler stops
-	stop    context.CancelCauseFunc
-	closing chan struct{}
-	done    chan struct{}
-	serving sync.WaitGroup // the guests
-
-	mu          sync.Mutex         // guards all below
-	admitted    int                // counted against max_client_conn
-	clients     map[uint64]*client // by their cancel key's index, as are guests
-	guests      map[uint64]*guest
-	userClients map[string]int
-	clusters    map[string]*topology.Cluster // by the name of their entry, which may be "*"
-	peers       map[int]*peer
-	window      stats.Window // of consoleCounters
-	databases   map[string]*database
-	lookups     map[lookupKey]*lookups
-	envoys      []*account // they join the fleet before any pool does
-	pause       *pause     // of all databases
-	stopping    *admin.ShutdownMode
+	// reloadMu allows one reload at a time, and onReload sees each configuration that one puts in force.
+	reloadMu sync.Mutex
+	onReload func(*config.Config)
 }
 
-// Done closes when the pooler has shut down.
-func (p *Proxy) Done() <-chan struct{} { return p.done }
+// Start serves the listeners until Shutdown, and then closes them. from is nil unless it takes over from a running pooler.
+func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.Inheritance, onReload func(*config.Config)) *Proxy {
+	p := &Proxy{pooler: pooler, keys: new(cancelkey.Table), onReload: onReload}
+	admitted := new(login.Admitted)
+	p.servers = upstream.New(pooler, p.keys)
+	p.peers = cancelkey.NewPeers(pooler, p.servers.Resolver)
+	p.registry = registry.New(pooler, p.servers, func(in *registry.Pool, conn *backend.Conn, at topology.Endpoint) pool.Conn {
+		return p.relay.NewBackend(in, conn, at)
+	})
+	p.relay = relay.New(pooler, p.registry, p.keys, admitted)
+	p.unpooled = unpooled.New(pooler, p.registry, p.keys)
+	p.acceptor = login.NewAcceptor(pooler, listeners, admitted, login.Handlers{
+		AuthQuery:   p.registry.AuthQuery,
+		Suspension:  p.registry.Suspension,
+		Cancel:      p.cancel,
+		Console:     func(conn *login.Conn) error { return p.unpooled.ServeConsole(conn, p) },
+		Replication: p.unpooled.ServeReplication,
+		Client:      p.relay.StartClient,
+	})
+	p.Views = inspect.New(inspect.Parts{
+		Pooler: pooler, Upstream: p.servers, Registry: p.registry, Relay: p.relay, Unpooled: p.unpooled,
+		Acceptor: p.acceptor, Admitted: admitted, Peers: p.peers,
+	})
+	p.shutdown = &shutdown{proxy: p, closing: make(chan struct{}), done: make(chan struct{})}
+	p.Takeover = takeover.NewCoordinator(pooler, p.registry, p.keys, relay.Takeover{Relay: p.relay}, process{p})
 
-func (p *Proxy) config() *generation { return p.current.Load() }
-
-// allClients returns a list, because a client's lock cannot be taken under p.mu.
-func (p *Proxy) allClients() []*client {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.AppendSeq(make([]*client, 0, len(p.clients)), maps.Values(p.clients))
-}
-
-func (p *Proxy) allGuests() []*guest {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.Collect(maps.Values(p.guests))
-}
-
-// visitClients has each client do what follows from a change outside it.
-func (p *Proxy) visitClients() {
-	for _, c := range p.allClients() {
-		c.act(func(*turn) {})
+	if from == nil {
+		p.configure(pooler.Config())
+	} else {
+		p.Takeover.TakeOver(from, func() { p.configure(pooler.Config()) })
 	}
+	for _, listener := range listeners {
+		pooler.Log.Info("listening", zap.Stringer("addr", listener.Addr()))
+	}
+	p.acceptor.Start()
+	go (&janitor{proxy: p}).run()
+	return p
+}
+
+// cancel serves a cancel request wherever its client is: with a peer, here, with an older process or in the fleet.
+func (p *Proxy) cancel(key cancelkey.Key) {
+	if p.peers.Forward(key) || p.keys.Cancel(key) {
+		return
+	}
+	// The client may have moved here while the older process was asked.
+	if p.Takeover.ForwardCancel(key) && p.keys.Cancel(key) {
+		return
+	}
+	p.pooler.Log.Debug("a cancel request has an unknown key")
+	p.servers.Budget.Cancel(key.Append(nil))
+}
+
+// IsConsoleUser reports whether this is the password of one of admin_users or stats_users.
+func (p *Proxy) IsConsoleUser(ctx context.Context, user, password string, from netip.Addr) bool {
+	cfg := p.pooler.Config()
+	claim := auth.Claim{User: user, Password: password, Database: config.ConsoleName, Addr: from}
+	return cfg.Auth.Verify(ctx, claim, slices.Concat(cfg.AdminUsers, cfg.StatsUsers))
 }

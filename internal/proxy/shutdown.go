@@ -6,106 +6,112 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"pooler/internal/admin"
 	"pooler/internal/pool"
+	"pooler/internal/process/instance"
 	"pooler/internal/process/listen"
+	"pooler/internal/process/wait"
 	"pooler/internal/proto"
 )
 
+// shutdown is how far the pooler has come in stopping.
+type shutdown struct {
+	proxy         *Proxy
+	closing, done chan struct{}
+
+	// mu guards the mode of the latest Shutdown, and when the first drain began, or 0.
+	mu            sync.Mutex
+	mode          admin.ShutdownMode
+	drainingSince pool.Instant
+}
+
 // Shutdown stops accepting, and stops altogether when the mode's wait is over. It does not wait.
-func (p *Proxy) Shutdown(mode admin.ShutdownMode) {
-	p.mu.Lock()
-	if p.stopping == nil {
-		close(p.closing)
+func (s *shutdown) Shutdown(mode admin.ShutdownMode) {
+	p := s.proxy
+	s.mu.Lock()
+	p.registry.Stop(mode == admin.ShutdownWaitForServers)
+	s.mode = mode
+	if mode == admin.ShutdownDrain && s.drainingSince == 0 {
+		s.drainingSince = pool.Now()
 	}
-	p.stopping = &mode
-	p.mu.Unlock()
+	if !s.ShuttingDown() {
+		close(s.closing)
+	}
+	s.mu.Unlock()
 	// The Unix socket stays open to the last, for the console.
-	listen.Close(slices.DeleteFunc(slices.Clone(p.listeners), func(l net.Listener) bool { return l.Addr().Network() == "unix" }))
+	listen.Close(slices.DeleteFunc(slices.Clone(p.acceptor.Listeners()), func(l net.Listener) bool { return l.Addr().Network() == "unix" }))
 	switch mode {
 	case admin.ShutdownImmediate:
-		p.stop(stoppingNow())
+		// The detail has libpq's words for PgBouncer's silent exit, by which client pools recognise a dead connection.
+		err := instance.ShuttingDown()
+		err.Detail = "The server closed the connection unexpectedly, in an immediate shutdown of the pooler."
+		p.pooler.Stop(err)
 	case admin.ShutdownDrain:
-		p.drainingSince.CompareAndSwap(0, int64(pool.Now()))
-		p.log.Info("draining: each client is closed at the end of its transaction")
-		p.visitClients()
-	case admin.ShutdownWaitForServers:
-		for _, each := range p.poolsOf("") {
-			each.Close()
-		}
+		p.pooler.Log.Info("draining: each client is closed at the end of its transaction")
+		p.relay.Drain()
 	}
 }
 
 // Closing closes when Shutdown is first called.
-func (p *Proxy) Closing() <-chan struct{} { return p.closing }
+func (s *shutdown) Closing() <-chan struct{} { return s.closing }
+
+// Done closes when the pooler has shut down.
+func (s *shutdown) Done() <-chan struct{} { return s.done }
 
 // ShuttingDown reports whether Shutdown has been called.
-func (p *Proxy) ShuttingDown() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.stopping != nil
+func (s *shutdown) ShuttingDown() bool { return wait.Closed(s.closing) }
+
+func (s *shutdown) draining() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.drainingSince != 0
 }
 
-// Draining reports whether each client is to be closed at the end of its transaction.
-func (p *Proxy) Draining() bool { return p.drainingSince.Load() != 0 }
-
-func (p *Proxy) drainOverdue(by time.Duration) bool {
-	return passed(pool.Instant(p.drainingSince.Load()), p.config().DrainTimeout, pool.Now()-by)
-}
-
-// enforceDrain cuts the transactions that have outlasted drain_timeout.
-func (p *Proxy) enforceDrain() {
-	if p.drainOverdue(0) {
-		for _, c := range p.allClients() {
-			c.act(func(t *turn) { c.fail(shuttingDown(), t) })
-		}
+// checkShutdown cuts the transactions that have outlasted drain_timeout, and stops the pooler once its wait is over.
+func (s *shutdown) checkShutdown() {
+	if !s.ShuttingDown() {
+		return
 	}
-}
-
-// drained reports whether a shutdown has nothing more to wait for.
-func (p *Proxy) drained() bool {
-	p.mu.Lock()
-	mode, clients, guests := p.stopping, len(p.clients), len(p.guests)
-	p.mu.Unlock()
+	s.mu.Lock()
+	mode, drainingSince := s.mode, s.drainingSince
+	s.mu.Unlock()
+	p := s.proxy
+	timeout, now := p.pooler.Config().DrainTimeout, pool.Now()
+	if pool.Passed(drainingSince, timeout, now) {
+		p.relay.Kill(instance.ShuttingDown(), nil)
+	}
+	var over bool
 	switch {
-	case mode == nil:
-		return false
-	case p.Draining():
+	case drainingSince != 0:
 		// Backends that are closing may have a query to cancel, which would otherwise run on after the exit.
-		closing := slices.ContainsFunc(p.poolsOf(""), func(each *pool.Pool) bool { return each.Snapshot().Closing > 0 })
-		return clients == 0 && !closing || p.drainOverdue(time.Second)
-	case *mode == admin.ShutdownWaitForClients:
-		return clients+guests == 0
+		over = p.relay.Len() == 0 && !p.registry.AnyPool("", func(s pool.Snapshot) bool { return s.Closing > 0 }) ||
+			pool.Passed(drainingSince, timeout, now-time.Second)
+	case mode == admin.ShutdownWaitForClients:
+		over = p.relay.Len()+p.unpooled.Len() == 0
+	default:
+		over = !p.registry.AnyPool("", func(s pool.Snapshot) bool { return s != pool.Snapshot{} })
 	}
-	return !slices.ContainsFunc(p.poolsOf(""), func(each *pool.Pool) bool { return each.Snapshot() != pool.Snapshot{} })
+	if over {
+		p.pooler.Stop(instance.ShuttingDown())
+	}
 }
 
-// closeEverything tells the clients why they are cut off, and gives the last words a moment to be sent.
-func (p *Proxy) closeEverything() {
-	const patience = time.Second
-	listen.Close(p.listeners)
-	cause, _ := errors.AsType[*proto.Error](context.Cause(p.ctx))
-	for _, c := range p.allClients() {
-		c.act(func(t *turn) { c.fail(cmp.Or(cause, shuttingDown()), t) })
-	}
-	pools := p.poolsOf("")
-	p.manager.Close()
-	p.resolver.Close()
-	_ = p.pacer.Close() // it has nothing to flush
-	ctx, stop := context.WithTimeout(context.Background(), patience)
+// closeEverything tells the clients why they are cut off, and gives that a moment to be sent.
+func (s *shutdown) closeEverything() {
+	defer close(s.done)
+	p := s.proxy
+	listen.Close(p.acceptor.Listeners())
+	cause, _ := errors.AsType[*proto.Error](context.Cause(p.pooler.Context))
+	p.relay.Kill(cmp.Or(cause, instance.ShuttingDown()), nil)
+	ctx, stop := context.WithTimeout(context.Background(), time.Second)
 	defer stop()
-	if s := p.succession.Load(); s != nil {
-		s.awaitFarewell(ctx)
-	}
-	for _, draining := range pools {
-		_ = draining.Drained(ctx) // the exit closes what is left
-	}
-	p.ledger.Close()
-	go func() {
-		p.serving.Wait()
-		stop()
-	}()
-	<-ctx.Done()
+	p.registry.Close(ctx)
+	p.servers.Resolver.Close()
+	_ = p.pooler.Pacer.Close() // It has nothing to flush.
+	p.Takeover.AwaitSourceTold(ctx)
+	p.servers.Budget.Close()
+	_ = wait.Until(ctx, func() bool { return p.unpooled.Len() == 0 }) // The exit closes what is left.
 }

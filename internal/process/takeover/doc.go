@@ -1,4 +1,5 @@
-// Package takeover is the conversation in which a running pooler hands its sockets to a new process.
+// Package takeover moves a running pooler's listeners and clients to a new process. The old process is the source, and
+// the new one the target. Until the source has gone, both share each pool's size and its pauses.
 //
 // It guarantees that:
 //   - only processes of the same Unix user talk to each other;

@@ -1,0 +1,95 @@
+package relay
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"pooler/internal/process/instance"
+	"pooler/internal/process/wait"
+)
+
+const cancelUnconfirmed = "a cancel request may still reach it"
+
+// Cancel serves a cancel request, and returns once that has reached the server, as PostgreSQL does.
+func (c *client) Cancel() {
+	var linked, batched *Backend
+	c.update(func(*event) {
+		switch {
+		case c.state.ended():
+		case c.state == stateBatched:
+			batched = c.backend
+			batched.batch.markCanceled(c, false)
+		case c.session.Cancel():
+			// The backend stays with this client meanwhile, so that the request cannot hit another.
+			linked = c.backend
+			linked.cancels++
+		case !c.session.NeedsBackend():
+			c.leaveQueueLocked()
+		}
+	})
+	if batched != nil && batched.batch.claimCancel() {
+		batched.batch.sendCancel()
+	}
+	if linked == nil {
+		return
+	}
+	err := linked.cancel(c.relay.pooler.Context)
+	c.update(func(*event) {
+		linked.cancels--
+		if err != nil && c.linkedToLocked(linked) {
+			linked.protocol.MarkCloseNeeded(cancelUnconfirmed)
+		}
+	})
+}
+
+// serveCancelCallLocked serves a call of pg_cancel_backend that names one of the same user's clients. The call must not
+// wait for a backend, since the query that it cancels may hold the last one.
+func (c *client) serveCancelCallLocked(data []byte) bool {
+	call := c.session.ReadCancelCall(data)
+	if call == nil {
+		return false
+	}
+	target := c.relay.keys.Find(c.route.User, call.PID)
+	if target == nil {
+		return false
+	}
+	c.setStateLocked(stateCanceling, nil)
+	c.session.BeginCancelCall()
+	c.relay.pooler.Go(func() {
+		defer c.update(func(e *event) {
+			if input := c.input.Bytes(); c.state == stateCanceling {
+				c.setStateLocked(stateIdle, nil)
+				c.session.EndCancelCall(call, input, e.plan)
+				c.input.Keep(input[call.Size:])
+			}
+		})
+		target.Cancel()
+	})
+	return true
+}
+
+func (b *Backend) cancel(ctx context.Context) error {
+	pooler := b.relay.pooler
+	b.pool.Cancels.Add(1)
+	defer b.pool.Cancels.Add(-1)
+	limited, stop := wait.WithTimeout(ctx, pooler.Config().CancelWaitTimeout)
+	defer stop()
+	err := b.login.Cancel(limited)
+	if err != nil && ctx.Err() == nil {
+		pooler.Log.Warn("could not cancel a query", append(b.fields(), zap.Error(err))...)
+	}
+	return err
+}
+
+// cancelUntilClosed stops the work of a client that has left. One cancel is not enough: it can come before the query
+// begins, and more requests may follow. While the server takes them, the backend still exists and keeps its slot.
+func (b *Backend) cancelUntilClosed(ctx context.Context) {
+	for delay := 50 * time.Millisecond; b.cancel(ctx) == nil; delay = min(2*delay, time.Second) {
+		b.conn.InterruptAfter(instance.CloseTimeout)
+		if !wait.For(ctx, time.After(delay)) {
+			return
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package relay
+
+import (
+	"time"
+
+	"go.uber.org/zap"
+
+	"pooler/internal/pool"
+	"pooler/internal/process/instance"
+	"pooler/internal/process/panics"
+	"pooler/internal/session"
+	"pooler/internal/session/connstate"
+)
+
+// event is one goroutine's handling of something that has happened to a client: bytes, a backend or a timeout.
+type event struct {
+	plan *session.Plan
+	now  pool.Instant
+	// next has been granted slot, and is served once the present client's lock is dropped.
+	next *client
+	slot *pool.Slot
+	// newBatch has only its first request, and is filled once that client's lock is dropped.
+	newBatch *batch
+}
+
+func (r *Relay) newEvent() event { return event{plan: r.plans.Get().(*session.Plan), now: pool.Now()} }
+
+func (r *Relay) endEvent(e *event) {
+	e.serveNext()
+	r.plans.Put(e.plan)
+}
+
+// grantLater notes the waiter, if any, to which the pool has passed a slot.
+func (e *event) grantLater(slot *pool.Slot, next pool.Waiter) {
+	if next != nil {
+		e.next, e.slot = next.(waiter).client, slot
+	}
+}
+
+// serveNext serves whoever has got a backend in this event. No lock may be held.
+func (e *event) serveNext() {
+	for e.next != nil {
+		next, slot := waiter{e.next}, e.slot
+		e.next = nil
+		next.take(slot, e)
+		if b := e.newBatch; b != nil {
+			e.newBatch = nil
+			b.fill(e)
+		}
+	}
+}
+
+// update makes a change, if there is one, under the client's lock, and does what follows from it.
+func (c *client) update(change func(*event)) {
+	e := c.relay.newEvent()
+	defer c.relay.endEvent(&e)
+	c.mu.Lock()
+	defer c.unlock(&e)
+	if change != nil {
+		change(&e)
+	}
+	c.advanceLocked(nil, &e)
+}
+
+// unlock ends an event's hold on the client. It must be deferred, so that a panic ends only this client and its backend.
+func (c *client) unlock(e *event) {
+	if value := recover(); value != nil {
+		err := panics.Report(c.relay.pooler.Log, value)
+		// The session cannot be trusted even to leave, so it is replaced.
+		if b := c.backend; c.state.linked() {
+			c.unlinkLocked()
+			b.protocol.Detach()
+			b.abandon("internal error")
+		}
+		e.plan.Reset()
+		c.session = session.Session{}
+		c.failLocked(err, e)
+	}
+	e.plan.Reset()
+	if c.changed != nil {
+		close(c.changed)
+		c.changed = nil
+	}
+	c.mu.Unlock()
+}
+
+// advanceLocked offers the session the client's bytes, finds and frees backends, and writes what is planned. It reports
+// whether it wrote to the client.
+func (c *client) advanceLocked(data []byte, e *event) (answered bool) {
+	plan := e.plan
+	data = c.input.Join(data)
+	for again := true; again; {
+		if c.state != stateFrozen {
+			data = data[c.session.FromClient(data, plan):]
+		}
+		c.applyPlanLocked(e)
+		switch {
+		case c.state.linked():
+			c.backend.conn.Send(plan.ToServer.Bytes())
+			plan.ToServer.Reset()
+			again = c.releaseLocked(e) && c.state == stateIdle
+		case c.state == stateIdle && c.session.NeedsBackend():
+			var consumed int
+			consumed, again = c.acquireLocked(data, e)
+			data = data[consumed:]
+		default:
+			again = false
+		}
+	}
+	c.times.hold(c.holdingLocked(), e.now)
+	if c.state.ended() {
+		c.input.Reset()
+		return false
+	}
+	if out := plan.ToClient.Bytes(); len(out) > 0 {
+		c.conn.Send(out)
+		c.route.Home().Counters.Sent.Add(int64(len(out)))
+		c.times.replied += len(out)
+		answered = true
+	}
+	c.input.Keep(data)
+	return answered
+}
+
+// applyPlanLocked does all that the plan asks for, except the writes.
+func (c *client) applyPlanLocked(e *event) {
+	plan, home := e.plan, c.route.Home()
+	if plan.Greeted {
+		plan.Greeted = false
+		home.Greetings.Learn(c.session.Startup(), c.session.Parameters())
+		c.logLoginLocked()
+	}
+	if plan.AwaitPin {
+		plan.AwaitPin = false
+		time.AfterFunc(connstate.PinPause, func() { c.update(func(e *event) { c.session.RetryPin(e.plan) }) })
+	}
+	if plan.Subscribe {
+		plan.Subscribe = false
+		subscriber{c}.subscribeLocked(c.session.Channels(), "")
+	}
+	if err := plan.ConnectQueryError; err != nil {
+		plan.ConnectQueryError = nil
+		c.relay.pooler.Log.Warn("connect_query failed", append(c.backend.fields(), zap.String("reason", err.Message))...)
+	}
+	if name := plan.Duplicate; name != "" {
+		plan.Duplicate = ""
+		c.logErrorLocked("prepared statement '" + name + "' was already prepared")
+	}
+	if !c.pinnedLocked() {
+		c.times.pinnedAt = 0
+	} else if c.times.pinnedAt == 0 {
+		c.times.pinnedAt = e.now
+	}
+	c.times.count(&home.Counters, plan.Counts, c.session.Activity(), e.now)
+	plan.Counts = session.Counts{}
+	switch {
+	case plan.Fatal != nil:
+		c.failLocked(plan.Fatal, e)
+	case plan.Terminated:
+		c.endLocked("client close request", nil, e)
+	case c.relay.draining.Load() && !c.willMoveLocked() && c.session.AtBoundary():
+		c.failLocked(instance.ShuttingDown(), e)
+	}
+}

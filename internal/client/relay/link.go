@@ -1,0 +1,162 @@
+package relay
+
+import (
+	"errors"
+	"time"
+
+	"pooler/internal/pool"
+	"pooler/internal/server/registry"
+	"pooler/internal/session"
+)
+
+// acquireLocked links a backend, answers without one, or queues the idle client. It returns the bytes of data that it
+// consumed, and whether the session can go on.
+func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool) {
+	// A busy client might never be found idle, so a takeover freezes it here.
+	if m := c.relay.move.Load(); m != nil && c.freezeLocked(m) {
+		m.frozen()
+		return 0, false
+	}
+	if c.serveCancelCallLocked(data) {
+		return 0, false
+	}
+	picked := c.route.Pick()
+	slot := picked.Backends.Take(c.lastSlot, c.session.Tag())
+	if slot == nil {
+		if consumed := c.session.AckParseLocally(data, e.plan); consumed > 0 || c.greetUncheckedLocked(picked, e) {
+			return consumed, true
+		}
+		if c.times.waitingAt == 0 {
+			c.times.waitingAt = e.now
+		}
+		c.ticket.BatchKey = c.batchKeyLocked(data)
+		slot = picked.Backends.Wait(&c.ticket, e.now)
+	}
+	if slot == nil {
+		c.setStateLocked(stateWaiting, nil)
+		c.queue, c.toldOfWait = picked, false
+		return 0, false
+	}
+	c.attachLocked(slot, e)
+	return 0, true
+}
+
+// greetUncheckedLocked completes a login that would otherwise wait for another client. A fault in its startup
+// parameters then shows at its first request.
+func (c *client) greetUncheckedLocked(p *registry.Pool, e *event) bool {
+	if !c.session.LoggingIn() || !p.Backends.Exhausted() {
+		return false
+	}
+	parameters, ok := p.Greetings.Guess(c.session.Startup())
+	if ok {
+		c.session.Greet(parameters, e.plan)
+		c.logLoginLocked()
+	}
+	return ok
+}
+
+// attachLocked links the slot's backend, unless that is closing.
+func (c *client) attachLocked(slot *pool.Slot, e *event) {
+	b := slot.Conn.(*Backend)
+	if !b.link(c) {
+		return
+	}
+	c.setStateLocked(stateActive, b)
+	dialedForThis := c.times.waitingAt != 0 && b.protocol.Fresh()
+	c.times.assigned(&b.pool.Counters, c.session.LoggingIn(), e.now)
+	c.session.Attach(b.protocol, !dialedForThis && e.now-slot.IdleSince() >= c.route.Config.ServerCheckDelay, e.plan)
+}
+
+// releaseLocked ends the link if nothing holds it. It reports whether the client may need another backend at once.
+func (c *client) releaseLocked(e *event) (retry bool) {
+	b := c.backend
+	if !c.session.Releasable() || b.cancels > 0 && !b.protocol.Lost() {
+		if b.protocol.Lingering() && c.session.Activity() == session.Idle {
+			c.limitLingerLocked()
+		}
+		return false
+	}
+	c.recordLatencyLocked(e.now-c.times.linkedAt, e)
+	tag := c.session.Detach()
+	c.unlinkLocked()
+	c.lastSlot = b.slot
+	if reason := b.protocol.CloseReason(); reason != "" {
+		b.abandon(reason)
+		return true
+	}
+	b.slot.Tag = tag
+	b.release(e)
+	return false
+}
+
+// limitLingerLocked bounds a backend's wait for the client's lastval.
+func (c *client) limitLingerLocked() {
+	const timeout = 50 * time.Millisecond
+	if c.lingerTimer != nil {
+		c.lingerTimer.Reset(timeout)
+		return
+	}
+	c.lingerTimer = time.AfterFunc(timeout, func() {
+		c.update(func(*event) {
+			if c.state.linked() {
+				c.backend.protocol.StopLingering()
+			}
+		})
+	})
+}
+
+func (c *client) pinnedLocked() bool { return c.state.linked() && c.backend.protocol.Pinned() }
+
+// leaveQueueLocked makes a waiting client idle, unless the pool's answer is on its way.
+func (c *client) leaveQueueLocked() {
+	if c.state == stateWaiting && c.queue.Backends.Leave(&c.ticket) {
+		c.setStateLocked(stateIdle, nil)
+		c.times.waitingAt = 0
+	}
+}
+
+// waiter is a client as its pool sees it.
+type waiter struct{ *client }
+
+// Grant gives the client a backend.
+func (w waiter) Grant(slot *pool.Slot) {
+	e := w.relay.newEvent()
+	e.grantLater(slot, w)
+	w.relay.endEvent(&e)
+}
+
+// Refuse ends the wait. A pool that a reload has dropped refuses its waiters, and they ask their new one.
+func (w waiter) Refuse(err error) {
+	w.update(func(e *event) {
+		if w.state != stateWaiting {
+			return
+		}
+		w.setStateLocked(stateIdle, nil)
+		if dropped := !w.route.Has(w.queue) && errors.Is(err, pool.ErrClosed); !dropped && w.session.NeedsBackend() {
+			w.failLocked(registry.WaitError(err), e)
+		}
+	})
+}
+
+func (w waiter) take(slot *pool.Slot, e *event) {
+	w.mu.Lock()
+	defer w.unlock(e)
+	if w.state == stateWaiting {
+		w.setStateLocked(stateIdle, nil)
+	}
+	b, rerouted := slot.Conn.(*Backend), !w.route.Has(w.queue)
+	switch {
+	case w.state != stateIdle || rerouted || !w.session.NeedsBackend():
+		w.times.waitingAt = 0
+		e.grantLater(slot, slot.Release(e.now))
+		if rerouted {
+			// Another event asks the new pool, since this one has a slot to pass on.
+			go w.update(nil)
+		}
+	case w.ticket.BatchKey != 0 && e.now-slot.IdleSince() < w.route.Config.ServerCheckDelay && b.batch.begin(w.client, e):
+		e.newBatch = &b.batch
+	default:
+		w.attachLocked(slot, e)
+		w.advanceLocked(nil, e)
+	}
+}

@@ -1,0 +1,112 @@
+package relay
+
+import (
+	"sync/atomic"
+	"time"
+
+	"pooler/internal/observe/advice"
+	"pooler/internal/observe/stats"
+	"pooler/internal/pool"
+	"pooler/internal/session"
+)
+
+// times has the moments that a client's statistics and timeouts count from. 0 means that nothing is under way.
+type times struct {
+	// requestAt is when the latest bytes came from the client, and activeAt when the latest came from it or for it.
+	requestAt, activeAt           pool.Instant
+	waitingAt, linkedAt, pinnedAt pool.Instant
+	queryAt, transactionAt        pool.Instant
+	peerCheckedAt                 pool.Instant
+	// replied counts the bytes sent to the client since it was last given a backend.
+	replied int
+
+	// held is the backend time that has not been collected, up to holdingSince.
+	held         advice.Held
+	holding      holding
+	holdingSince pool.Instant
+}
+
+// holding is what a client keeps a backend for.
+type holding uint8
+
+const (
+	notHolding holding = iota
+	heldActive
+	// heldIdle is inside a transaction, and heldPinned between transactions, which is also how session mode keeps one.
+	heldIdle
+	heldPinned
+)
+
+// holdingLocked leaves out a batched request, which is charged for its own part of the time when its reply is complete.
+func (c *client) holdingLocked() holding {
+	if !c.state.linked() {
+		return notHolding
+	}
+	switch activity := c.session.Activity(); {
+	case activity == session.IdleInTransaction:
+		return heldIdle
+	case activity == session.Idle && !c.backend.protocol.Lingering():
+		return heldPinned
+	}
+	return heldActive
+}
+
+// hold charges the time since the last call to what the client was doing then.
+func (t *times) hold(next holding, now pool.Instant) {
+	switch elapsed := max(now-t.holdingSince, 0); t.holding {
+	case heldActive:
+		t.held.Active += elapsed
+	case heldIdle:
+		t.held.Idle += elapsed
+	case heldPinned:
+		t.held.Pinned += elapsed
+	}
+	t.holding, t.holdingSince = next, max(now, t.holdingSince)
+}
+
+// assigned ends the wait for a backend.
+func (t *times) assigned(counters *stats.Counters, forLogin bool, now pool.Instant) {
+	var waited time.Duration
+	if t.waitingAt != 0 {
+		waited = now - t.waitingAt
+		add(&counters.WaitTime, int64(waited))
+	}
+	if !forLogin {
+		counters.Assignments.Add(1)
+		counters.Waits.Observe(waited)
+	}
+	t.waitingAt, t.linkedAt, t.replied = 0, now, 0
+}
+
+func (t *times) count(counters *stats.Counters, counts session.Counts, activity session.Activity, now pool.Instant) {
+	if counts != (session.Counts{}) {
+		add(&counters.Queries, counts.Queries)
+		add(&counters.Transactions, counts.Transactions)
+		add(&counters.ClientParses, counts.ClientParses)
+		add(&counters.ServerParses, counts.ServerParses)
+		add(&counters.Binds, counts.Binds)
+		add(&counters.Misses, counts.Misses)
+	}
+	running := activity == session.Running
+	addInterval(&t.queryAt, &counters.QueryTime, &counters.QueryTimes, counts.Queries > 0 || !running, running, now)
+	addInterval(&t.transactionAt, &counters.TransactionTime, &counters.TransactionTimes, counts.Transactions > 0, running, now)
+}
+
+// addInterval adds the time since start to total if an interval is over, and begins one if work is running.
+func addInterval(start *pool.Instant, total *atomic.Int64, histogram *stats.Histogram, over, running bool, now pool.Instant) {
+	if over && *start != 0 {
+		add(total, int64(now-*start))
+		histogram.Observe(now - *start)
+		*start = 0
+	}
+	if running && *start == 0 {
+		*start = now
+	}
+}
+
+// add spares the shared cache line a write of nothing. An interval is negative when an event read the clock early.
+func add(counter *atomic.Int64, n int64) {
+	if n > 0 {
+		counter.Add(n)
+	}
+}

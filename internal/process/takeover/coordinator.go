@@ -1,0 +1,198 @@
+package takeover
+
+import (
+	"context"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"pooler/internal/client/cancelkey"
+	"pooler/internal/pool"
+	"pooler/internal/process/instance"
+	"pooler/internal/process/wait"
+	"pooler/internal/server/registry"
+)
+
+// stepTimeout bounds each step of a client's move, and so how long the others of its round are kept waiting.
+const stepTimeout = 3 * time.Second
+
+// FrozenClient is a client whose socket both processes may have, and neither reads. Thaw or Drop must follow.
+type FrozenClient interface {
+	// Prepare, in the old process, reports whether the client can be exported.
+	Prepare(context.Context) bool
+	// Export returns what the new process needs.
+	Export() (state Client, socket int)
+	// Flush, in the old process, waits until the last byte is written. It reports whether the client can still move.
+	Flush(context.Context) bool
+	// Listen, in the new process, takes over the client's notifications, and reports whether that has worked.
+	Listen(context.Context) bool
+	// Thaw serves the client in this process from now on.
+	Thaw(context.Context)
+	// Drop closes the connection without a word to the client. It reports whether the client was still connected.
+	Drop(reason string) bool
+}
+
+// Clients is the clients of this process.
+type Clients interface {
+	// BeginMove freezes each client that asks for a backend from now on, and then calls frozen, which must not block.
+	BeginMove(frozen func())
+	// EndMove undoes BeginMove, and returns the clients that are left frozen.
+	EndMove() []FrozenClient
+	// Freeze returns up to limit frozen clients, those with a request first.
+	Freeze(limit int) []FrozenClient
+	// Adopt makes a frozen client of one that the old process has exported.
+	Adopt(state Client, socket *os.File) (FrozenClient, error)
+	// Kept counts, for each pool, the backends that clients keep between transactions.
+	Kept() map[*registry.Pool]int
+}
+
+// Process is the rest of the pooler.
+type Process interface {
+	// SetAccepting says whether this process takes new connections from the listeners that both have.
+	SetAccepting(bool)
+	// OnlyConsolesLeft reports whether every other connection has gone, those that were logging in too.
+	OnlyConsolesLeft() bool
+	// Drain begins to close each client at the end of its transaction, unless that has begun.
+	Drain()
+}
+
+// Coordinator runs this process's side of each takeover: as the target at its start, and as the source at its end.
+type Coordinator struct {
+	pooler   *instance.Instance
+	registry *registry.Registry
+	keys     *cancelkey.Table
+	clients  Clients
+	process  Process
+	// target is nil unless an older process still runs.
+	target atomic.Pointer[target]
+}
+
+// NewCoordinator returns a Coordinator with no takeover under way.
+func NewCoordinator(pooler *instance.Instance, registry *registry.Registry, keys *cancelkey.Table, clients Clients, process Process) *Coordinator {
+	return &Coordinator{pooler: pooler, registry: registry, keys: keys, clients: clients, process: process}
+}
+
+// Offer describes what a new process must keep up, once this one can be taken over.
+func (c *Coordinator) Offer() Offer {
+	if t := c.target.Load(); t != nil {
+		t.dismissSource()
+	}
+	offer := Offer{Version: Version}
+	offer.Paused, offer.Disabled = c.registry.Restrictions()
+	switch {
+	case c.target.Load() != nil:
+		offer.Refusal = "the pooler before the running one is still draining: try again shortly"
+	case c.registry.Stopping():
+		offer.Refusal = "the running pooler is shutting down"
+	case c.registry.Suspension() != nil:
+		offer.Refusal = "the running pooler is suspended: run RESUME first"
+	}
+	return offer
+}
+
+// AwaitPause returns once no older process has a connection to a paused database.
+func (c *Coordinator) AwaitPause(ctx context.Context, name string) error {
+	return wait.Until(ctx, func() bool {
+		t := c.target.Load()
+		return t == nil || t.sourceHasPaused(name)
+	})
+}
+
+// ForwardCancel returns when an older process has served the request. It reports whether there is one.
+func (c *Coordinator) ForwardCancel(key cancelkey.Key) bool {
+	t := c.target.Load()
+	if t != nil {
+		t.forwardCancel(Key(key))
+	}
+	return t != nil
+}
+
+// AwaitSourceTold is for a shutdown. An older process that was not told of it would take it for a failure, and go on.
+func (c *Coordinator) AwaitSourceTold(ctx context.Context) {
+	if t := c.target.Load(); t != nil {
+		select {
+		case <-t.toldToLeave:
+		case <-t.done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (c *Coordinator) paused() []string {
+	paused, _ := c.registry.Restrictions()
+	return paused
+}
+
+// followPauses copies the other process's pauses. It returns those under which no server connection is left here.
+// An error means a database that only one of the two has, or a shutdown.
+func (c *Coordinator) followPauses(names []string) (complete []string) {
+	own := c.paused()
+	for _, name := range own {
+		if !slices.Contains(names, name) {
+			_ = c.registry.Resume(name)
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(own, name) {
+			_, _ = c.registry.BeginPause(name, false)
+		}
+		if !c.registry.AnyPool(name, func(s pool.Snapshot) bool { return s.Open() > 0 }) {
+			complete = append(complete, name)
+		}
+	}
+	return complete
+}
+
+// usage describes each pool of this process.
+func (c *Coordinator) usage() map[Pool]Usage {
+	all, kept := map[Pool]Usage{}, c.clients.Kept()
+	for _, p := range c.registry.Pools("") {
+		snapshot := p.Backends.Snapshot()
+		usage := Usage{Size: p.Settings().Size, Open: snapshot.Open(), Demand: snapshot.Active + snapshot.Waiting, Kept: kept[p]}
+		// Without one spare backend, an occasional request would always wait for a place and a login.
+		if p.Clients() > usage.Kept {
+			usage.Demand = max(usage.Demand, usage.Kept+1)
+		}
+		all[Pool{p.Database, p.User}] = usage
+	}
+	return all
+}
+
+// setCaps limits the pools in caps, which must not change afterwards. All others get the last argument.
+func (c *Coordinator) setCaps(caps map[Pool]int, others int) {
+	c.registry.SetCaps(func(database, user string) int {
+		if limit, ok := caps[Pool{database, user}]; ok {
+			return limit
+		}
+		return others
+	})
+}
+
+// stepAll takes one step with all the clients at once, and says for which it has worked.
+func stepAll(clients []FrozenClient, step func(FrozenClient, context.Context) bool) (worked, failed []FrozenClient) {
+	ctx, stop := context.WithTimeout(context.Background(), stepTimeout)
+	defer stop()
+	results := make([]bool, len(clients))
+	var all sync.WaitGroup
+	for i, client := range clients {
+		all.Go(func() { results[i] = step(client, ctx) })
+	}
+	all.Wait()
+	for i, client := range clients {
+		if results[i] {
+			worked = append(worked, client)
+		} else {
+			failed = append(failed, client)
+		}
+	}
+	return worked, failed
+}
+
+func thawAll(clients []FrozenClient) {
+	stepAll(clients, func(client FrozenClient, ctx context.Context) bool {
+		client.Thaw(ctx)
+		return true
+	})
+}

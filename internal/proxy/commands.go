@@ -1,0 +1,85 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"pooler/internal/admin"
+	"pooler/internal/config"
+	"pooler/internal/observe/stats"
+	"pooler/internal/process/wait"
+	"pooler/internal/proto"
+)
+
+// These are the commands of admin.Pooler. The database "" stands for all.
+
+// Pause holds new work, and returns when the database's backends are closed, in an older process too, or ctx ends.
+func (p *Proxy) Pause(ctx context.Context, database string) error {
+	return p.registry.Pause(ctx, database, p.Takeover.AwaitPause)
+}
+
+// Resume ends a pause or a suspension.
+func (p *Proxy) Resume(database string) error { return p.registry.Resume(database) }
+
+// Disable refuses the database's new clients.
+func (p *Proxy) Disable(database string) error { return p.registry.SetDisabled(database, true) }
+
+// Enable undoes Disable.
+func (p *Proxy) Enable(database string) error { return p.registry.SetDisabled(database, false) }
+
+// Reconnect closes each of the database's backends once it is free.
+func (p *Proxy) Reconnect(database string) error { return p.registry.Reconnect(database) }
+
+// WaitClose returns when none of the database's backends is waiting to be closed.
+func (p *Proxy) WaitClose(ctx context.Context, database string) error {
+	if err := p.registry.CheckName(database); err != nil {
+		return err
+	}
+	return wait.Until(ctx, func() bool { return !p.relay.CloseNeeded(database) })
+}
+
+// Suspend stops taking clients' requests until RESUME, or until the operator's connection ends, which is lifetime.
+func (p *Proxy) Suspend(ctx, lifetime context.Context) error {
+	undo, err := p.registry.Suspend(lifetime)
+	if err != nil {
+		return err
+	}
+	if err = p.relay.Flush(ctx); err != nil {
+		undo()
+	}
+	return err
+}
+
+// Kill pauses the database, and drops its clients and backends.
+func (p *Proxy) Kill(ctx context.Context, database string) error {
+	if _, err := p.registry.BeginPause(database, true); err != nil {
+		return err
+	}
+	_, err := p.kill(ctx, "database killed by an administrator", func(row stats.Socket) bool {
+		return row.Database == database || database == "" && row.Database != config.ConsoleName
+	})
+	return err
+}
+
+// KillClient drops one client or console.
+func (p *Proxy) KillClient(ctx context.Context, id uint64) error {
+	found, err := p.kill(ctx, "admin forced disconnect", func(row stats.Socket) bool { return admin.ShownID(row.ID) == id })
+	if !found {
+		return errors.New("client not found")
+	}
+	return err
+}
+
+// kill returns once the chosen clients are no longer listed.
+func (p *Proxy) kill(ctx context.Context, message string, chosen func(stats.Socket) bool) (found bool, err error) {
+	reason := proto.Fatalf(proto.AdminShutdown, "%s", message)
+	ids := append(p.relay.Kill(reason, chosen), p.unpooled.Kill(reason, chosen)...)
+	slices.Sort(ids)
+	return len(ids) > 0, wait.Until(ctx, func() bool {
+		return !slices.ContainsFunc(p.Clients(), func(row stats.Socket) bool {
+			_, killed := slices.BinarySearch(ids, row.ID)
+			return killed
+		})
+	})
+}

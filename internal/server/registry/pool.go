@@ -1,0 +1,160 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"pooler/internal/config"
+	"pooler/internal/observe/stats"
+	"pooler/internal/pool"
+	"pooler/internal/process/instance"
+	"pooler/internal/proto"
+	"pooler/internal/server/backend"
+	"pooler/internal/server/budget"
+	"pooler/internal/server/upstream"
+	"pooler/internal/session"
+)
+
+// Pool is the backends of one server user in one database, and what their clients share.
+type Pool struct {
+	*upstream.Dialer
+	// Backends lends the backends.
+	Backends  *pool.Pool
+	Greetings Greetings
+	Counters  stats.Counters
+	Meter     Meter
+	// Cancels counts the cancel requests on their way to the server, and Connected the backends that have logged in.
+	Cancels, Connected atomic.Int64
+
+	registry *Registry
+	database *database
+	shared   *session.Shared
+	settings atomic.Pointer[config.Pool]
+
+	// Registry.mu guards the rest.
+	clients int
+	// usedAt is when the pool last had a client or a backend.
+	usedAt pool.Instant
+	// replication has a place for each replication connection. It is nil until one comes.
+	replication *pool.Pool
+}
+
+func (r *Registry) addPoolLocked(db *database, user string) *Pool {
+	p := &Pool{registry: r, database: db, shared: session.NewShared(), usedAt: pool.Now()}
+	p.Backends = r.manager.NewPool(pool.Limits{}, backendDialer{p})
+	p.Dialer = r.servers.NewDialer(db.name, user, p.Backends)
+	r.followStateLocked(db.name, p.Backends)
+	p.applyCapLocked()
+	p.configureLocked()
+	db.pools[user] = p
+	return p
+}
+
+func (p *Pool) configureLocked() {
+	cfg, entry := p.registry.pooler.Config(), p.database.entry
+	resolved := cfg.Pool(entry, p.User)
+	isNew := p.settings.Swap(&resolved) == nil
+	limits, changed := p.Configure(cfg, entry, budget.PoolSize(cfg.Config, entry, p.User))
+	if changed || isNew {
+		p.Greetings.forget(entry.ConnectQuery != "")
+	}
+	if changed {
+		p.Backends.Reconnect(upstream.Reconfigured)
+	}
+	limits.Size = resolved.Size
+	limits.MinSize = resolved.MinSize
+	limits.ReserveSize = resolved.ReserveSize
+	limits.ReserveTimeout = resolved.ReserveTimeout
+	limits.IdleTimeout = cfg.ServerIdleTimeout
+	limits.ConnectTimeout = cfg.ServerConnectTimeout
+	limits.MaxBackoff = cfg.ServerLoginRetry
+	limits.RoundRobin = cfg.ServerRoundRobin
+	if p.replication != nil && resolved.Size > 0 {
+		limits.Twin = pool.Quota{Name: p.Database + "\x00" + p.User, Max: resolved.Size + resolved.ReserveSize}
+	}
+	p.Backends.SetLimits(limits)
+	p.keepWarmLocked()
+	if p.replication == nil {
+		return
+	}
+	if changed {
+		p.replication.Reconnect(upstream.Reconfigured)
+	}
+	// An unused place is given up at once, and max_connections does not count replication.
+	limits.IdleTimeout, limits.Budget = 100*time.Millisecond, [3]string{}
+	p.replication.SetLimits(limits)
+}
+
+func (p *Pool) applyCapLocked() {
+	if capOf := p.registry.capOf; capOf != nil {
+		p.Backends.SetCap(capOf(p.Database, p.User))
+	} else {
+		p.Backends.SetCap(pool.Uncapped)
+	}
+}
+
+// keepWarmLocked follows PgBouncer, where min_pool_size needs a client or a forced user.
+func (p *Pool) keepWarmLocked() { p.Backends.KeepWarm(p.clients > 0 || p.database.entry.User != "") }
+
+func (p *Pool) addClientsLocked(n int) {
+	p.clients += n
+	p.database.clients += n
+	p.usedAt = pool.Now()
+	p.database.usedAt = p.usedAt
+	if p.clients == 0 || p.clients == n {
+		p.keepWarmLocked()
+	}
+}
+
+// close is for a pool that has been dropped.
+func (p *Pool) close() {
+	p.Dialer.Close()
+	p.Backends.Close()
+	if p.replication != nil {
+		p.replication.Close()
+	}
+}
+
+// Settings returns the pool's part of the configuration in force.
+func (p *Pool) Settings() *config.Pool { return p.settings.Load() }
+
+// Clients counts the pool's clients.
+func (p *Pool) Clients() int {
+	p.registry.mu.Lock()
+	defer p.registry.mu.Unlock()
+	return p.clients
+}
+
+// backendDialer opens a pool's backends.
+type backendDialer struct{ pool *Pool }
+
+func (d backendDialer) Dial(ctx context.Context) (pool.Conn, error) {
+	conn, at, err := d.pool.Dial(ctx, upstream.Purpose{Use: budget.Pooled})
+	if err != nil {
+		return nil, err
+	}
+	return d.pool.registry.newBackend(d.pool, conn, at), nil
+}
+
+func (backendDialer) Temporary(err error) bool { return backend.Temporary(err) }
+
+// WaitError words, for the client, the reason why a pool has refused a waiter.
+func WaitError(err error) *proto.Error {
+	if timeout, ok := errors.AsType[*pool.WaitTimeout](err); ok {
+		reply := proto.TimedOut("query_wait_timeout", proto.QueryCanceled, "query_wait_timeout")
+		if timeout.LastDialError == nil {
+			return reply.WithHint("No server connection came free. Shorten transactions, or raise pool_size or query_wait_timeout.")
+		}
+		reply.Detail = "The server cannot be reached: " + timeout.LastDialError.Error()
+		return reply
+	}
+	if fromServer, ok := errors.AsType[*proto.Error](err); ok {
+		return fromServer.AsFatal()
+	}
+	if errors.Is(err, pool.ErrClosed) {
+		return instance.ShuttingDown()
+	}
+	return proto.Fatalf(proto.ConnectionFailure, "cannot connect to the server: %v", err)
+}

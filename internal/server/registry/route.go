@@ -1,0 +1,67 @@
+package registry
+
+import (
+	"pooler/internal/config"
+	"pooler/internal/process/instance"
+	"pooler/internal/session"
+	"pooler/internal/session/connstate"
+)
+
+// Route is what one configuration says about one user's clients of one database. It is immutable.
+type Route struct {
+	Config *instance.Config
+	// User is the client's name, which the pool's need not be.
+	User     string
+	Options  session.Options
+	Timeouts config.Client
+
+	home *Pool
+}
+
+// Home returns the pool that the route's clients are counted in, and that their logins and LISTENs use.
+func (route *Route) Home() *Pool { return route.home }
+
+// Pick returns the pool that is to run a client's next request.
+func (route *Route) Pick() *Pool { return route.home }
+
+// Has reports whether Pick may return the pool. After a reload, it may no longer be so for the pool that a client waits in.
+func (route *Route) Has(p *Pool) bool { return p == route.home }
+
+// routeLocked finds or makes a route. It returns nil for a database that is not configured.
+func (r *Registry) routeLocked(databaseName, user string) *Route {
+	db := r.databaseLocked(databaseName)
+	if db == nil {
+		return nil
+	}
+	if route := db.routes[user]; route != nil {
+		return route
+	}
+	cfg := r.pooler.Config()
+	resolved := cfg.Pool(db.entry, user)
+	home := db.pools[resolved.User]
+	if home == nil {
+		home = r.addPoolLocked(db, resolved.User)
+	}
+	// With a forced user, the number of names has no other bound.
+	const maxRoutes = 4096
+	if len(db.routes) >= maxRoutes {
+		clear(db.routes)
+	}
+	db.routes[user] = &Route{Config: cfg, User: user, Timeouts: cfg.Client(user), home: home, Options: session.Options{
+		Mode:          resolved.Mode,
+		MaxPrepared:   cfg.MaxPreparedStatements,
+		MaxPacketSize: cfg.MaxPacketSize,
+		ResetQuery:    cfg.ServerResetQuery,
+		CheckQuery:    cfg.ServerCheckQuery,
+		ResetAlways:   cfg.ServerResetQueryAlways,
+		ExtendedOnly:  cfg.DisablePQExec,
+		Shared:        home.shared,
+		Options: connstate.Options{
+			Track:             cfg.TrackSessionState,
+			CheckAlways:       cfg.SessionStateCheck == config.CheckAlways,
+			MaxPinned:         resolved.MaxPinned,
+			NotificationQueue: cfg.NotificationQueueSize,
+		},
+	}}
+	return db.routes[user]
+}
