@@ -148,7 +148,8 @@ func TestAPanicEndsOnlyItsConnection(t *testing.T) {
 			victim, err := pgconn.Connect(r.ctx, r.url("postgres"))
 			r.must(err)
 			r.panicAt.Store("server connected")
-			r.expectInternalError(victim.Exec(r.ctx, "SELECT 1").Close())
+			// The pool has a backend that works, so it dials again.
+			r.must(victim.Exec(r.ctx, "SELECT 1").Close())
 		},
 		"in a backend's close": func(r *panicRig, _ *pgconn.PgConn) {
 			r.panicAt.Store("server disconnected")
