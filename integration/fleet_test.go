@@ -133,7 +133,12 @@ func TestBackendsThatOutliveTheirMemberStillCount(t *testing.T) {
 		eventually(t, "locks: a lease and a want each, and 5 backends", "9", func() string {
 			return db.admin.value("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2")
 		})
-		db.occupy(1) // once the survivor counts this one, it has seen those too
+		// A reading from before those locks may count the backends as others', but not this many.
+		others := db.occupy(9)
+		survivor.awaitBudget("others", 10)
+		for _, other := range others[1:] {
+			other.vanish()
+		}
 		survivor.awaitBudget("others", 2)
 		doomed.kill()
 		survivor.awaitBudget("fleet_members", 1)

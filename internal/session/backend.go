@@ -52,8 +52,11 @@ type link struct {
 	syncDue bool
 	// owesReady is set while the client's ReadyForQuery is withheld for syncState.
 	owesReady bool
-	// injecting is set while our own messages run ahead of a stalled Query.
+	// injecting is set while our own messages run ahead of a stalled request. Their failure becomes its error.
 	injecting bool
+	// phaseSQL is the query of the present phase, and phaseRetries counts how often a cancel request has hit one.
+	phaseSQL     string
+	phaseRetries uint8
 	// failure is the error of our own requests.
 	failure *proto.Error
 
@@ -70,6 +73,8 @@ type link struct {
 	// These are positions in the queue. A series may rely on its own changes to statements, since a failure skips the
 	// rest of it. It must know the outcome of earlier series' changes to names, which end at namesBeforeSeries.
 	namesChanged, namesBeforeSeries, unnamedChanged uint64
+	// sequencesDiscarded is the position of a DISCARD SEQUENCES that no request has waited for.
+	sequencesDiscarded uint64
 
 	// unnamedPortal and portals say what each portal's statement may do.
 	unnamedPortal sqlscan.Effects

@@ -18,21 +18,25 @@ func (s *Session) takeError(r *reply, f proto.Frame, plan *Plan) bool {
 		err = proto.Errorf(proto.InternalError, "the server sent an error of %d bytes", f.Size)
 	}
 	switch {
+	case r == nil && s.skipping && !err.IsFatal():
+		// One cancel request can cause two errors, because the server signals the backend and then its process group.
+		s.deliver(nil, f, plan)
+		return true
 	case err.IsFatal() || r == nil:
 		s.BackendFailed(err, plan)
 		return true
 	case r.own && (b.phase != serving || b.injecting):
 		b.failure = err
 	case r.own && r.request == proto.Query:
-		// The client's request is already on its way, and must not be answered as if this had worked.
-		s.BackendFailed(err, plan)
-		return true
+		// The client's request is on its way already, because it does not depend on this one.
 	default:
 		b.state.Failed()
 		b.deliverError(r, f, err, &plan.ToClient)
 	}
 	b.copyIn = false
-	if !r.endsInReady() && !b.skipToSync(plan) {
+	if r.endsInReady() {
+		b.undoOwn(r)
+	} else if !b.skipToSync(plan) {
 		s.skipping, s.scanner = true, nil
 	}
 	return true
@@ -64,9 +68,7 @@ func (b *Backend) skipToSync(plan *Plan) (sent bool) {
 	for i := skipped - 1; i >= 0; i-- {
 		r := b.replies.at(i)
 		b.statements.Undo(&r.pending, i == 0)
-		if r.discardsSequences {
-			b.state.Sequences.Discarded(false)
-		}
+		b.undoOwn(r)
 	}
 	for range skipped {
 		b.replies.pop()
@@ -81,6 +83,15 @@ func (b *Backend) skipToSync(plan *Plan) (sent bool) {
 		sender{b, plan}.Sync()
 	}
 	return b.injecting
+}
+
+func (b *Backend) undoOwn(r *reply) {
+	if r.discardsSequences {
+		b.state.Sequences.Discarded(false)
+	}
+	if r.listens {
+		b.state.ListenFailed()
+	}
 }
 
 func (b *Backend) takeFailure() *proto.Error {

@@ -15,8 +15,8 @@ type reply struct {
 	own bool
 	// lone is set if no request since the last ReadyForQuery has begun a command on the server.
 	lone bool
-	// discardsSequences is set if other clients' sequence values are gone only if this request runs.
-	discardsSequences bool
+	// discardsSequences and listens say what is assumed of our own request, and must be undone if it does not run.
+	discardsSequences, listens bool
 	// fingerprint is that of the statement which this reply completes, or 0 if it is not known.
 	fingerprint uint64
 

@@ -109,6 +109,11 @@ func (s *Session) hasEnoughOf(f proto.Frame) bool {
 
 func (s *Session) takeLinked(f proto.Frame, plan *Plan) bool {
 	b := s.backend
+	b.injecting = false
+	if err := b.takeFailure(); err != nil {
+		sender{b, plan}.refuse(f.Kind, err)
+		return true
+	}
 	switch f.Kind {
 	case proto.Query:
 		return s.takeQuery(f, plan)

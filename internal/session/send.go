@@ -75,10 +75,10 @@ func (out sender) send(request byte, parts ...string) *reply {
 	return r
 }
 
-// query runs SQL between the client's transactions.
-func (out sender) query(sql string) {
-	out.send(proto.Query, sql, nul)
+// query runs SQL outside a series.
+func (out sender) query(sql string) *reply {
 	out.backend.statements.LoseUnnamed()
+	return out.send(proto.Query, sql, nul)
 }
 
 // Send, Execute, Sync and CountParse make a sender a prepared.Sender.
@@ -111,7 +111,7 @@ func (out sender) CountParse() { out.plan.Counts.ServerParses++ }
 func (out sender) refuse(request byte, err *proto.Error) *reply {
 	b := out.backend
 	var r *reply
-	if request == proto.Query {
+	if request == proto.Query || request == proto.FunctionCall {
 		r = out.send(proto.Query, "DEALLOCATE ", b.statements.AbsentName(), nul)
 		b.setPending(r, b.statements.DropUnnamed())
 	} else {

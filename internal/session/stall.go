@@ -34,6 +34,13 @@ func (s *Session) drained(plan *Plan) bool {
 	return s.stall()
 }
 
+// awaitInjected stalls the present request until our own messages ahead of it are answered.
+func (s *Session) awaitInjected(plan *Plan) progress {
+	s.backend.injecting, s.backend.barrier = true, true
+	s.drained(plan)
+	return stalled
+}
+
 // namesKnown reports whether earlier series' changes to the names have been confirmed or undone. If not, the present
 // request stalls.
 func (s *Session) namesKnown() bool {

@@ -37,7 +37,8 @@ func (s *Session) provideState(request byte, e sqlscan.Effects, plan *Plan) prog
 		}
 		if s.betweenTransactions() {
 			if sql := b.state.ListenSQL(); sql != "" {
-				sender{b, plan}.query(sql)
+				sender{b, plan}.query(sql).listens = true
+				return s.awaitInjected(plan)
 			}
 		}
 	}
@@ -55,15 +56,20 @@ func (s *Session) provideState(request byte, e sqlscan.Effects, plan *Plan) prog
 func (s *Session) discardSequences(request byte, flags sqlscan.Flags, plan *Plan) progress {
 	b, reads := s.backend, flags&sqlscan.ReadsSequence != 0
 	out := sender{b, plan}
-	if reads && !s.namesKnown() {
+	if reads && (!s.namesKnown() || b.replies.popped < b.sequencesDiscarded && !s.drained(plan)) {
 		return stalled
 	}
-	simple := request == proto.Query || request == proto.FunctionCall
+	p, simple := ready, request == proto.Query || request == proto.FunctionCall
 	switch {
 	case !b.state.Sequences.NeedsDiscard(reads):
 		return ready
 	case s.betweenTransactions():
-		out.query(connstate.DiscardSequences)
+		out.query(connstate.DiscardSequences).discardsSequences = true
+		b.sequencesDiscarded = b.replies.pushed
+		// If that fails, a request that does not read loses nothing, so it need not wait.
+		if reads {
+			p = s.awaitInjected(plan)
+		}
 	case request == proto.Parse, !reads && flags&(sqlscan.Runs|sqlscan.Begins) != 0:
 		// These act differently after another statement of the same transaction.
 		return ready
@@ -75,7 +81,8 @@ func (s *Session) discardSequences(request byte, flags sqlscan.Flags, plan *Plan
 	case !s.drained(plan):
 		return stalled
 	case b.status != proto.Failed:
-		out.query(connstate.DiscardSequences)
+		out.query(connstate.DiscardSequences).discardsSequences = true
+		p = s.awaitInjected(plan)
 	case reads:
 		out.refuse(proto.Query, proto.Errorf(inFailedTransaction,
 			"current transaction is aborted, commands ignored until end of transaction block"))
@@ -84,5 +91,5 @@ func (s *Session) discardSequences(request byte, flags sqlscan.Flags, plan *Plan
 		return ready
 	}
 	b.state.Sequences.Discarded(true)
-	return ready
+	return p
 }

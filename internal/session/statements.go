@@ -94,19 +94,16 @@ func (s *Session) provideQueryAliases(e sqlscan.Effects, plan *Plan) progress {
 	}
 	b := s.backend
 	out := sender{b, plan}
-	b.injecting = false
-	if err := b.takeFailure(); err != nil {
-		out.refuse(proto.Query, err)
-		return answered
-	}
 	inSeries := b.unsynced
 	decision := b.statements.ProvideAliases(e, out)
-	b.injecting = decision == prepared.Wait
+	if decision != prepared.Wait {
+		return s.obey(decision, proto.Query, nil, plan)
+	}
 	// Without a Sync, the Query would find itself in the transaction of our series.
-	if b.injecting && !inSeries {
+	if !inSeries {
 		out.Sync()
 	}
-	return s.obey(decision, proto.Query, nil, plan)
+	return s.awaitInjected(plan)
 }
 
 // provideListing makes pg_prepared_statements list the client's statements, and no others.

@@ -65,7 +65,7 @@ func (s *Session) syncState(plan *Plan) {
 }
 
 func (b *Backend) beginPhase(next phase, sql string, plan *Plan) {
-	b.phase = next
+	b.phase, b.phaseSQL = next, sql
 	sender{b, plan}.query(sql)
 }
 
@@ -137,7 +137,7 @@ func (s *Session) resume(plan *Plan) {
 		b.phase = checking
 		return
 	}
-	b.phase = serving
+	b.phase, b.phaseRetries = serving, 0
 	switch {
 	case s.LoggingIn():
 		s.Greet(b.state.Reported(), plan)
@@ -162,6 +162,8 @@ func (s *Session) endPhase(plan *Plan) {
 	switch {
 	case b.status != proto.Idle:
 		fatal = proto.Fatalf(proto.ConnectionFailure, "connect_query, server_reset_query or server_check_query left a transaction open")
+	case err != nil && err.Code == proto.QueryCanceled && b.repeatPhase(plan):
+		return
 	case b.phase == replaying && err != nil:
 		s.replayFailed(err, plan)
 		return
@@ -197,6 +199,18 @@ func (s *Session) endPhase(plan *Plan) {
 		return
 	}
 	s.syncState(plan)
+}
+
+// repeatPhase sends our query again, if a cancel request for the client's transaction may have come late and hit it.
+func (b *Backend) repeatPhase(plan *Plan) bool {
+	const maxRetries = 3
+	repeatable := b.phase == undoing || b.phase == unlistening || b.phase == replaying || b.phase == resetting
+	if !repeatable || !b.touched || b.phaseRetries == maxRetries {
+		return false
+	}
+	b.phaseRetries++
+	b.beginPhase(b.phase, b.phaseSQL, plan)
+	return true
 }
 
 // replayFailed keeps the client's request from running with the wrong settings.

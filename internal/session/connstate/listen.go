@@ -71,6 +71,9 @@ func (b *Backend) ListenSQL() string {
 	return sql.String()
 }
 
+// ListenFailed follows a failure of that SQL.
+func (b *Backend) ListenFailed() { b.hasAllChannels = false }
+
 // adoptChannels works out the client's channels from what the backend now listens to.
 func (b *Backend) adoptChannels() {
 	const allChannels = ""
