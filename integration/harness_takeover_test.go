@@ -68,7 +68,7 @@ func (p *pooler) askToTakeOver() *takeover.Inheritance {
 	p.awaitLog("process up")
 	offer, err := takeover.Ask(p.settings())
 	must(p.t, err)
-	for _, listener := range append(offer.Clients, offer.Door) {
+	for _, listener := range append(offer.Clients, offer.Takeovers) {
 		must(p.t, listener.Close())
 	}
 	return offer

@@ -31,10 +31,12 @@ type service struct {
 	web *webServer
 
 	drainOnSigterm atomic.Bool
-	successor      atomic.Pointer[takeover.Link] // kept from the garbage collector, which would close it
-	replaced       atomic.Bool                   // another process has taken over
-
-	stopping bool // owned by the goroutine that obeys signals
+	// takeoverLink is kept from the garbage collector, which would close it.
+	takeoverLink atomic.Pointer[takeover.Link]
+	// replaced is set once another process has taken over.
+	replaced atomic.Bool
+	// stopping belongs to the goroutine that handles signals.
+	stopping bool
 }
 
 // Reload is SIGHUP. A rotated log is let go even if the configuration has a mistake.
@@ -91,7 +93,7 @@ func (s *service) note(cfg *config.Config) {
 	}
 }
 
-// status takes the proxy's locks, so a deadlock starves the watchdog.
+// status takes the pooler's main locks, so a deadlock starves the watchdog.
 func (s *service) status() string {
 	lists := s.Lists()
 	return fmt.Sprintf("clients: %d, servers: %d", lists.Clients, lists.Servers)
@@ -131,13 +133,13 @@ func (s *service) run(cfg *config.Config, pooler *instance.Instance, takesOver b
 		s.web = serveHTTP(s.http, web.Handler(s, metrics.Handler(s.Proxy), admin.Release(), s.log), s.log)
 		defer s.web.stop()
 	}
-	go s.awaitSuccessors()
+	go s.serveTakeovers()
 
 	s.log.Info("process up", zap.String("version", admin.Version()))
 	s.systemd.Ready()
 	s.parent.Report(nil)
 	go s.systemd.Watch(s.Done(), s.status)
 	handleSignals(s, signals, s.log)
-	s.announceStop() // if the console asked for it
+	s.announceStop() // The console may have asked for the stop.
 	return nil
 }

@@ -15,10 +15,13 @@ import (
 // sockets are what a process listens on.
 type sockets struct {
 	listeners []net.Listener
-	door      *net.UnixListener // for a successor; nil if it could not be had
-	http      net.Listener      // nil without http_addr
-	httpAddr  string
-	shared    atomic.Bool // another process has had them too
+	// takeovers is where a new process comes. It is nil if it could not be opened.
+	takeovers *net.UnixListener
+	// http is nil without http_addr.
+	http     net.Listener
+	httpAddr string
+	// shared is set if another process has had the sockets too.
+	shared atomic.Bool
 }
 
 // open takes the sockets from a running pooler, or else binds them. Whatever it has opened is left for close.
@@ -26,7 +29,7 @@ func (s *sockets) open(cfg *config.Config, from *takeover.Inheritance, log *zap.
 	s.httpAddr = cfg.HTTPAddr
 	if from != nil {
 		s.shared.Store(true)
-		s.listeners, s.door, s.http = from.Clients, from.Door, from.HTTP
+		s.listeners, s.takeovers, s.http = from.Clients, from.Takeovers, from.HTTP
 		if from.HTTP != nil && from.HTTPAddr != cfg.HTTPAddr {
 			listen.Close([]net.Listener{s.http})
 			s.http = nil
@@ -46,7 +49,7 @@ func (s *sockets) open(cfg *config.Config, from *takeover.Inheritance, log *zap.
 	if err != nil {
 		return err
 	}
-	s.door, err = takeover.Listen(&cfg.Settings)
+	s.takeovers, err = takeover.Listen(&cfg.Settings)
 	if err != nil {
 		log.Warn("this process cannot be taken over with -R", zap.Error(err))
 	}
@@ -64,8 +67,8 @@ func (s *sockets) close(cfg *config.Config, log *zap.Logger) {
 
 func (s *sockets) all() []net.Listener {
 	all := append([]net.Listener{}, s.listeners...)
-	if s.door != nil {
-		all = append(all, s.door)
+	if s.takeovers != nil {
+		all = append(all, s.takeovers)
 	}
 	if s.http != nil {
 		all = append(all, s.http)

@@ -12,17 +12,18 @@ import (
 	"pooler/internal/process/takeover"
 )
 
-// awaitSuccessors serves one takeover after another, until one works or the door is closed.
-func (s *service) awaitSuccessors() {
-	if s.door == nil {
+// serveTakeovers serves one takeover after another, until one works or their listener is closed.
+func (s *service) serveTakeovers() {
+	if s.takeovers == nil {
 		return
 	}
 	go func() {
 		<-s.Closing()
-		_ = s.door.Close() // so that the next pooler here, which may start while this one drains, can have it
+		// The next pooler here may start while this one drains, and needs the address.
+		_ = s.takeovers.Close()
 	}()
 	for {
-		conn, err := s.door.AcceptUnix()
+		conn, err := s.takeovers.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err == nil {
@@ -32,7 +33,7 @@ func (s *service) awaitSuccessors() {
 			return
 		}
 		s.log.Error("the takeover failed, and this process carries on", zap.Error(err))
-		time.Sleep(100 * time.Millisecond) // it may be a lack of descriptors
+		time.Sleep(100 * time.Millisecond) // The cause may be a lack of descriptors.
 	}
 }
 
@@ -57,22 +58,22 @@ func (s *service) handOver(conn *net.UnixConn) error {
 		_, err = link.Receive(new(takeover.Ready))
 	}
 	if err == nil {
-		s.standBy(hello.PID)
+		s.resign(hello.PID)
 		// On success the link stays open until the exit, which is when the last server connection has gone.
 		err = s.HandOver(link, hello.PID)
 		if err == nil {
-			s.successor.Store(link)
+			s.takeoverLink.Store(link)
 			return nil
 		}
 	}
-	_ = link.Send(takeover.Round{Abandoned: true}) // for a process that has only hung
+	_ = link.Send(takeover.Round{Abandoned: true}) // This is for a process that has only hung.
 	link.Close()
-	s.standUp()
+	s.undoResign()
 	return err
 }
 
-// standBy leaves the process's outward signs to its successor.
-func (s *service) standBy(successor int) {
+// resign leaves the socket files, HTTP and systemd to the new process.
+func (s *service) resign(pid int) {
 	s.replaced.Store(true)
 	s.shared.Store(true)
 	for _, listener := range s.listeners {
@@ -81,10 +82,10 @@ func (s *service) standBy(successor int) {
 		}
 	}
 	s.web.setPaused(true)
-	s.systemd.Main(successor)
+	s.systemd.Main(pid)
 }
 
-func (s *service) standUp() {
+func (s *service) undoResign() {
 	if s.replaced.Swap(false) {
 		s.systemd.Main(os.Getpid())
 	}

@@ -3,7 +3,7 @@
 //
 // It guarantees that:
 //   - only processes of the same Unix user talk to each other;
-//   - both speak the same version of the format, or the newcomer is told so before anything moves;
+//   - both speak the same version of the format, or the new one is told so before anything moves;
 //   - a descriptor that is sent stays open and usable in the sender.
 //
 // The old process leads. After Hello, Offer and Ready, it sends a Round whenever it likes, and each gets one Report.

@@ -22,20 +22,20 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// openDoor returns settings that no other process has, and their listener.
-func openDoor(t *testing.T) (*config.Settings, *net.UnixListener) {
+// listenForTakeovers returns settings that no other process has, and their listener.
+func listenForTakeovers(t *testing.T) (*config.Settings, *net.UnixListener) {
 	settings := &config.Settings{UnixSocketDir: t.TempDir()}
-	door, err := Listen(settings)
+	listener, err := Listen(settings)
 	must(t, err)
-	t.Cleanup(func() { _ = door.Close() })
-	return settings, door
+	t.Cleanup(func() { _ = listener.Close() })
+	return settings, listener
 }
 
 func connect(t *testing.T) (near, far *Link) {
-	settings, door := openDoor(t)
+	settings, listener := listenForTakeovers(t)
 	dialled, err := net.DialUnix("unix", nil, address(settings))
 	must(t, err)
-	accepted, err := door.AcceptUnix()
+	accepted, err := listener.AcceptUnix()
 	must(t, err)
 	near, far = &Link{dialled}, &Link{accepted}
 	t.Cleanup(near.Close)

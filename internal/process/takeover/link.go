@@ -15,8 +15,8 @@ import (
 const (
 	// MaxSockets is how many one message may carry. Linux allows 253.
 	MaxSockets = 128
-	// patience bounds each message, so that a process that hangs counts as failed.
-	patience = 20 * time.Second
+	// messageTimeout bounds each message, so that a process that hangs counts as failed.
+	messageTimeout = 20 * time.Second
 )
 
 // Link is one end of the conversation. One goroutine owns it.
@@ -32,7 +32,7 @@ func (l *Link) Send(message any, sockets ...int) error {
 	if len(sockets) > 0 {
 		rights = syscall.UnixRights(sockets...)
 	}
-	if err := l.conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := l.conn.SetDeadline(time.Now().Add(messageTimeout)); err != nil {
 		return err
 	}
 	if _, _, err := l.conn.WriteMsgUnix(binary.BigEndian.AppendUint64(nil, uint64(body.Len())), rights, nil); err != nil {
@@ -44,7 +44,7 @@ func (l *Link) Send(message any, sockets ...int) error {
 
 // Receive fills message and returns its sockets, which the caller closes. At the limit on open files, the last are missing.
 func (l *Link) Receive(message any) (sockets []*os.File, err error) {
-	if err := l.conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := l.conn.SetDeadline(time.Now().Add(messageTimeout)); err != nil {
 		return nil, err
 	}
 	header, control := make([]byte, 8), make([]byte, syscall.CmsgSpace(4*MaxSockets))

@@ -26,7 +26,7 @@ func address(s *config.Settings) *net.UnixAddr {
 	return &net.UnixAddr{Net: "unix", Name: filepath.Join("/tmp", "."+name)}
 }
 
-// Listen waits for a successor. The caller holds the clients' listeners already.
+// Listen waits for a new process. The caller holds the clients' listeners already.
 func Listen(s *config.Settings) (*net.UnixListener, error) {
 	at := address(s)
 	if at.Name[0] != '@' {
@@ -39,7 +39,7 @@ func Listen(s *config.Settings) (*net.UnixListener, error) {
 	return listener, err
 }
 
-// Greet reads a newcomer's Hello. It returns a link only to one that can take over.
+// Greet reads a new process's Hello. It returns a link only to one that can take over.
 func Greet(conn *net.UnixConn) (*Link, Hello, error) {
 	link := &Link{conn}
 	var hello Hello
@@ -63,8 +63,10 @@ type Inheritance struct {
 	Offer
 	Link    *Link
 	Clients []net.Listener
-	Door    *net.UnixListener // where the next successor comes
-	HTTP    net.Listener      // nil if there is none
+	// Takeovers is where the next new process comes.
+	Takeovers *net.UnixListener
+	// HTTP is nil if the old process serves none.
+	HTTP net.Listener
 }
 
 // Ask returns nil if no pooler is running in these places.
@@ -108,7 +110,7 @@ func (in *Inheritance) receive() error {
 		case i < in.Listeners:
 			in.Clients = append(in.Clients, listener)
 		case i == in.Listeners:
-			in.Door, _ = listener.(*net.UnixListener)
+			in.Takeovers, _ = listener.(*net.UnixListener)
 		default:
 			in.HTTP = listener
 		}
