@@ -2,6 +2,7 @@ package classify
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -25,7 +26,7 @@ func TestOnlyACompleteReadThatTouchesNoStateIsARequest(t *testing.T) {
 		{request: wire(parse, bind, execute, sync), definition: "SELECT 1\x00\x00\x00"},
 		{request: wire(&pgproto3.Bind{PreparedStatement: "s"}, &pgproto3.Describe{ObjectType: proto.Portal}, execute, sync), statement: "s"},
 	} {
-		data := append(test.request, simple("BEGIN")...)
+		data := slices.Concat(test.request, simple("BEGIN"))
 		got, statement := Read(data, 0, sqlscan.Options{})
 		if got.Size != len(test.request) || string(statement) != test.statement || string(got.Definition(data)) != test.definition {
 			t.Errorf("%q: got %+v for statement %q", test.request, got, statement)
