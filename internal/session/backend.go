@@ -44,7 +44,7 @@ type link struct {
 	lost bool
 	// inBatch is set if other clients' replies follow this client's, so nothing of ours may be sent.
 	inBatch bool
-	// fingerprint is that of the client's first request, if known, until that has a reply to carry it.
+	// fingerprint is that of the client's first request, if known. It moves to the reply when the request is sent.
 	fingerprint uint64
 
 	checkDue, wasReset bool

@@ -73,7 +73,7 @@ func (s *Session) AddToBatch(b *Backend, data []byte, out *proto.Output) bool {
 	}
 	out.Copy(data)
 	s.runsUnlinked, s.wantsBackend, s.last = true, false, nil
-	// The backend changes even if the reply is never read here, so no client returns to it as it left it.
+	// This counts as a link even if the reply is dropped, so the backend's last client knows that another has used it.
 	b.links++
 	return true
 }

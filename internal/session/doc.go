@@ -1,4 +1,4 @@
-// Package session is the protocol state machine: bytes in, a Plan out. It has no sockets, clock or lock.
+// Package session is the protocol state machine: bytes in, a Plan out. It has no sockets, and an ordinary query takes no lock.
 //
 // Guarantees:
 //   - A client gets the replies that a direct connection would give, in the same order.

@@ -32,7 +32,7 @@ func (s *Session) takeParse(f proto.Frame, plan *Plan) bool {
 		return false
 	case !s.statements.Renames():
 		if b.suspect(sqlscan.Effects{Flags: sqlscan.Prepares}, nil) {
-			b.state.Blame(text)
+			b.state.KeepStatement(text)
 		}
 		b.setPending(s.forward(f, plan), b.statements.ParseAsNamed(name, definition, e))
 	case previous != nil:
@@ -62,7 +62,7 @@ func (s *Session) takeBind(f proto.Frame, plan *Plan) bool {
 	if st != nil {
 		e = st.Effects()
 		if b.suspect(e, tail) {
-			b.state.Blame([]byte(st.Text()))
+			b.state.KeepStatement([]byte(st.Text()))
 		}
 	}
 	b.setPortal(portal, e)

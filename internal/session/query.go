@@ -30,7 +30,7 @@ func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 		return p == answered
 	}
 	if b.suspect(e, nil) {
-		b.state.Blame(text)
+		b.state.KeepStatement(text)
 	}
 	var r *reply
 	injected, after := b.state.Inject(text, e)

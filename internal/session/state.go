@@ -6,11 +6,11 @@ import (
 	"pooler/internal/sql/sqlscan"
 )
 
-// suspect notes what a request that is being sent may change. It reports whether the request's text should be blamed.
-func (b *Backend) suspect(e sqlscan.Effects, bound []byte) (blame bool) {
-	flags, blame := b.state.Suspect(e, connstate.Arguments{Bound: bound})
+// suspect notes what a request that is being sent may change. It reports whether the request's text should go to KeepStatement.
+func (b *Backend) suspect(e sqlscan.Effects, bound []byte) (keep bool) {
+	flags, keep := b.state.Suspect(e, connstate.Arguments{Bound: bound})
 	b.followParsing(flags)
-	return blame
+	return keep
 }
 
 // followParsing makes the next series wait until the server has reported a setting that parsing depends on.
@@ -66,7 +66,7 @@ func (s *Session) discardSequences(request byte, flags sqlscan.Flags, plan *Plan
 	case s.betweenTransactions():
 		out.query(connstate.DiscardSequences).discardsSequences = true
 		b.sequencesDiscarded = b.replies.pushed
-		// If that fails, a request that does not read loses nothing, so it need not wait.
+		// A request that does not read need not wait. If the discard fails, a later reader gets another one.
 		if reads {
 			p = s.awaitInjected(plan)
 		}

@@ -39,7 +39,7 @@ func (s *Session) provideStatement(request byte, name []byte, plan *Plan) (st *p
 		b.checkName(string(name))
 		return st, "", ready
 	case named && (st.FromSQL() || s.state.Tracks() && e.Flags&sqlscan.ListsStatements != 0):
-		return st, "", s.obey(b.statements.ProvideAlias(st, sender{b, plan}), request, nil, plan)
+		return st, "", s.carryOut(b.statements.ProvideAlias(st, sender{b, plan}), request, nil, plan)
 	}
 	describes := request == proto.Describe
 	decision, internalName := b.statements.Decide(st, describes)
@@ -49,11 +49,11 @@ func (s *Session) provideStatement(request byte, name []byte, plan *Plan) (st *p
 			plan.Counts.Misses++
 		}
 	}
-	return st, internalName, s.obey(decision, request, st, plan)
+	return st, internalName, s.carryOut(decision, request, st, plan)
 }
 
-// obey carries out a decision about a request. st is the statement that the request itself names, if that matters.
-func (s *Session) obey(decision prepared.Decision, request byte, st *prepared.Statement, plan *Plan) progress {
+// carryOut carries out a decision about a request. st is the statement that the request itself names, if that matters.
+func (s *Session) carryOut(decision prepared.Decision, request byte, st *prepared.Statement, plan *Plan) progress {
 	b := s.backend
 	switch decision {
 	case prepared.Wait:
@@ -81,7 +81,7 @@ func (s *Session) provideAliases(request byte, e sqlscan.Effects, plan *Plan) pr
 	if !s.namesKnown() {
 		return stalled
 	}
-	return s.obey(s.backend.statements.ProvideAliases(e, sender{s.backend, plan}), request, nil, plan)
+	return s.carryOut(s.backend.statements.ProvideAliases(e, sender{s.backend, plan}), request, nil, plan)
 }
 
 // provideQueryAliases is provideAliases for a Query. A failure to make one becomes the Query's error.
@@ -97,7 +97,7 @@ func (s *Session) provideQueryAliases(e sqlscan.Effects, plan *Plan) progress {
 	inSeries := b.unsynced
 	decision := b.statements.ProvideAliases(e, out)
 	if decision != prepared.Wait {
-		return s.obey(decision, proto.Query, nil, plan)
+		return s.carryOut(decision, proto.Query, nil, plan)
 	}
 	// Without a Sync, the Query would find itself in the transaction of our series.
 	if !inSeries {

@@ -16,35 +16,38 @@ type Target interface {
 // Table has the keys of this process's connections. The zero value is empty.
 type Table struct {
 	mu      sync.Mutex
-	entries map[uint64]entry
+	entries map[uint64]*Entry
 }
 
-type entry struct {
-	key    Key
-	user   string
-	target Target
+// Entry is one connection's place in a Table. It is part of the connection, so that an idle client stays small.
+type Entry struct {
+	Key
+	// User, unless empty, lets that user's other clients Find the connection.
+	User   string
+	Target Target
 }
 
-// Add gives a connection a key that is not in use. With a user, that user's other clients can Find it.
-func (t *Table) Add(target Target, user string, minorVersion, peerID int) Key {
+// Add gives an entry a key that is not in use, and lists it. The entry must not change afterwards.
+func (t *Table) Add(e *Entry, minorVersion, peerID int) {
 	for {
-		if key := random(minorVersion, peerID); key.PID != 0 && t.Restore(target, user, key) {
-			return key
+		e.Key = random(minorVersion, peerID)
+		if e.PID != 0 && t.Restore(e) {
+			return
 		}
 	}
 }
 
-// Restore is Add for a connection that has a key already. It reports whether that key was free.
-func (t *Table) Restore(target Target, user string, key Key) bool {
+// Restore is Add for an entry that has a key already. It reports whether that key was free.
+func (t *Table) Restore(e *Entry) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if _, taken := t.entries[key.index()]; taken {
+	if t.entries[e.index()] != nil {
 		return false
 	}
 	if t.entries == nil {
-		t.entries = map[uint64]entry{}
+		t.entries = map[uint64]*Entry{}
 	}
-	t.entries[key.index()] = entry{key, user, target}
+	t.entries[e.index()] = e
 	return true
 }
 
@@ -60,33 +63,33 @@ func (t *Table) Cancel(key Key) bool {
 	t.mu.Lock()
 	e := t.entries[key.index()]
 	t.mu.Unlock()
-	if subtle.ConstantTimeCompare(e.key.Secret, key.Secret) != 1 {
+	if e == nil || subtle.ConstantTimeCompare(e.Secret, key.Secret) != 1 {
 		return false
 	}
-	e.target.Cancel()
+	e.Target.Cancel()
 	return true
 }
 
 // CancelMatching serves a cancel request that has reached another member of the fleet, which tells only a hash of it.
 func (t *Table) CancelMatching(matches func(key []byte) bool) bool {
 	var buffer []byte
-	return slices.ContainsFunc(t.all(), func(e entry) bool {
-		buffer = e.key.Append(buffer[:0])
-		return matches(buffer) && t.Cancel(e.key)
+	return slices.ContainsFunc(t.all(), func(e *Entry) bool {
+		buffer = e.Append(buffer[:0])
+		return matches(buffer) && t.Cancel(e.Key)
 	})
 }
 
 // Find returns the user's connection that has this process ID, or nil.
 func (t *Table) Find(user string, pid uint32) Target {
 	for _, e := range t.all() {
-		if e.key.PID == pid && e.user == user {
-			return e.target
+		if e.PID == pid && e.User == user {
+			return e.Target
 		}
 	}
 	return nil
 }
 
-func (t *Table) all() []entry {
+func (t *Table) all() []*Entry {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Collect(maps.Values(t.entries))

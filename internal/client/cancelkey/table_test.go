@@ -13,7 +13,9 @@ func (c *counter) Cancel() { *c++ }
 func TestOnlyTheWholeKeyCancels(t *testing.T) {
 	var table Table
 	var canceled counter
-	key := table.Add(&canceled, "ann", 2, 258)
+	entry := Entry{User: "ann", Target: &canceled}
+	table.Add(&entry, 2, 258)
+	key := entry.Key
 	wrongEnd := slices.Concat(key.Secret[:31], []byte{^key.Secret[31]})
 	for name, other := range map[string]Key{
 		"another process": {key.PID + 1, key.Secret}, "another end": {key.PID, wrongEnd}, "a prefix": {key.PID, key.Secret[:4]},
@@ -25,7 +27,7 @@ func TestOnlyTheWholeKeyCancels(t *testing.T) {
 	if !table.Cancel(key) || !table.CancelMatching(func(k []byte) bool { return bytes.Equal(k, key.Append(nil)) }) || canceled != 2 {
 		t.Errorf("canceled %d times", canceled)
 	}
-	if key.peerID() != 258 || table.Find("ann", key.PID) == nil || table.Find("bob", key.PID) != nil || table.Restore(&canceled, "bob", key) {
+	if key.peerID() != 258 || table.Find("ann", key.PID) == nil || table.Find("bob", key.PID) != nil || table.Restore(&Entry{Key: key}) {
 		t.Error("the key has the wrong peer or user, or can be had twice")
 	}
 	table.Remove(key)

@@ -43,7 +43,7 @@ func (c *client) batchKeyLocked(data []byte) uint64 {
 	if c.route.Config.PipelineDepth < 2 {
 		return 0
 	}
-	// Only a link holds replies back for a client that does not read them.
+	// A client with unread replies stays out, because a batch cannot wait for it as its own backend would.
 	if key := c.session.BatchKey(data); c.conn.Backlog() == 0 {
 		return key
 	}
@@ -56,8 +56,8 @@ func (c *client) recordLatencyLocked(took time.Duration, e *event) int {
 	return c.session.RecordLatency(took < fastTime && c.times.replied+e.plan.ToClient.Len() < shortReply)
 }
 
-// begin starts a batch with the client that has been granted the backend. It needs that client's lock.
-func (t *batch) begin(first *client, e *event) bool {
+// beginLocked starts a batch with the client that has been granted the backend.
+func (t *batch) beginLocked(first *client, e *event) bool {
 	b := t.backend
 	b.mu.Lock()
 	usable := !b.closing && b.protocol.TakesBatch()

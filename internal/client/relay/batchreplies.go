@@ -56,6 +56,11 @@ func (t *batch) deliver(c *client, data []byte, e *event) (consumed int, complet
 	lost = true //nolint:wastedassign // This is the result after a panic.
 	c.mu.Lock()
 	defer c.unlock(e)
+	if c.panicked && !protocol.Running() {
+		// No session is left to read the reply, so it is dropped whole.
+		consumed, _ = session.CheckCanceled(data)
+		return consumed, consumed > 0, consumed == 0 && len(data) >= maxHeld
+	}
 	c.times.activeAt = e.now
 	consumed, complete = c.session.FromBatch(protocol, c.input.Bytes(), data, e.plan)
 	if complete {

@@ -27,10 +27,10 @@ type client struct {
 	origin login.Origin
 	conn   *netio.Conn
 	since  time.Time
+	key    cancelkey.Entry
 
 	// mu guards the rest.
-	mu  sync.Mutex
-	key cancelkey.Key
+	mu sync.Mutex
 	// state and backend change only in setStateLocked.
 	state   state
 	backend *Backend
@@ -56,7 +56,9 @@ type client struct {
 	readingEnded bool
 	// subscribed is set once it has used its database's shared connection for LISTEN.
 	subscribed bool
-	stack      stackState
+	// panicked is set if a panic has destroyed the session.
+	panicked bool
+	stack    stackState
 	// frozen is set from stateFrozen on, until the client thaws. staysFor is the move that has left it behind.
 	frozen   *frozenClient
 	staysFor *move
@@ -98,7 +100,8 @@ func (r *Relay) StartClient(from *login.Conn) error {
 	}
 	// A new goroutine reads, because the login has grown this one's stack and an idle client should be small.
 	defer func() { go c.serve() }()
-	c.key = r.keys.Add(c, startup.User, startup.Minor, c.route.Config.PeerID)
+	c.key = cancelkey.Entry{User: startup.User, Target: c}
+	r.keys.Add(&c.key, startup.Minor, c.route.Config.PeerID)
 	keyData := proto.Append(nil, c.key.Message())
 	if message := from.Config.LoginNotifyMessage; message != "" {
 		keyData = proto.AppendNotice(keyData, message)
@@ -139,7 +142,7 @@ func (c *client) serve() {
 			return
 		}
 		if !c.awaitThaw() {
-			c.finish(err)
+			_ = panics.Catch(c.relay.pooler.Log, func() { c.finish(err) }) // The client has ended either way.
 			return
 		}
 	}
@@ -176,7 +179,7 @@ func (c *client) finish(err error) {
 
 	r := c.relay
 	r.holders.collect(c, pool.Now())
-	r.keys.Remove(c.key)
+	r.keys.Remove(c.key.Key)
 	r.admitted.Add(-1)
 	r.registry.Leave(route)
 	r.mu.Lock()

@@ -74,6 +74,7 @@ func (c *client) unlock(e *event) {
 		}
 		e.plan.Reset()
 		c.session = session.Session{}
+		c.panicked = true
 		c.failLocked(err, e)
 	}
 	e.plan.Reset()

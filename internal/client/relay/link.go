@@ -153,7 +153,7 @@ func (w waiter) take(slot *pool.Slot, e *event) {
 			// Another event asks the new pool, since this one has a slot to pass on.
 			go w.update(nil)
 		}
-	case w.ticket.BatchKey != 0 && e.now-slot.IdleSince() < w.route.Config.ServerCheckDelay && b.batch.begin(w.client, e):
+	case w.ticket.BatchKey != 0 && e.now-slot.IdleSince() < w.route.Config.ServerCheckDelay && b.batch.beginLocked(w.client, e):
 		e.newBatch = &b.batch
 	default:
 		w.attachLocked(slot, e)

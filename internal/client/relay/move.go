@@ -74,10 +74,10 @@ func (t Takeover) Adopt(state takeover.Client, socket *os.File) (takeover.Frozen
 	c := r.newClient(netio.New(conn), origin, state.Since)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.key = cancelkey.Key(state.Key)
+	c.key = cancelkey.Entry{Key: cancelkey.Key(state.Key), User: state.User, Target: c}
 	err = c.listLocked(func() (*registry.Route, error) {
 		route, err := r.registry.Adopt(state.Database, state.User, state.ServerUser, r.pooler.Keyring.Adopt(state.ServerUser, state.Credential))
-		if err == nil && !r.keys.Restore(c, state.User, c.key) {
+		if err == nil && !r.keys.Restore(&c.key) {
 			r.registry.Leave(route)
 			return nil, errors.New("its cancel key is taken")
 		}
@@ -91,13 +91,13 @@ func (t Takeover) Adopt(state takeover.Client, socket *os.File) (takeover.Frozen
 	c.input.Append(state.Input)
 	c.beginFrozenLocked()
 	c.frozen.marker, c.frozen.adopted = state.Marker, true
-	go func() {
+	r.pooler.Go(func() {
 		if c.awaitThaw() {
 			c.serve()
 		} else {
 			c.finish(nil)
 		}
-	}()
+	})
 	return c.frozen, nil
 }
 

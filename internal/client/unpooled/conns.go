@@ -37,7 +37,7 @@ type Conns struct {
 type conn struct {
 	*login.Conn
 	id       uint64
-	key      cancelkey.Key
+	key      cancelkey.Entry
 	database string
 	// replication is "logical", "physical", or empty for a console.
 	replication string
@@ -72,14 +72,15 @@ func (cs *Conns) add(c *conn, cancel cancelFunc, join func() error) error {
 		c.end(nil)
 		return err
 	}
-	c.key = cs.keys.Add(cancel, "", c.Startup.Minor, c.Config.PeerID)
+	c.key.Target = cancel
+	cs.keys.Add(&c.key, c.Startup.Minor, c.Config.PeerID)
 	cs.conns[c] = struct{}{}
 	return nil
 }
 
 func (cs *Conns) remove(c *conn) {
 	c.end(nil)
-	cs.keys.Remove(c.key)
+	cs.keys.Remove(c.key.Key)
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	delete(cs.conns, c)

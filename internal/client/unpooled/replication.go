@@ -76,7 +76,7 @@ func (cs *Conns) ServeReplication(from *login.Conn) error {
 	row := upstream.Row(server, cs.pooler.NextID(), c.database, time.Now())
 	row.Link, row.Replication, row.ApplicationName = c.id, c.replication, c.row().ApplicationName
 	c.server.Store(&row)
-	return cs.serve(c, server.Parameters, func() error { return pipe(c.ctx, c.Net, c.Handshake.Reader(), server.Net) })
+	return cs.serve(c, server.Parameters, func() error { return cs.pipe(c.ctx, c.Net, c.Handshake.Reader(), server.Net) })
 }
 
 // serverRefused has PgBouncer's reason for the log, where the cause is on the server's line. The client hears both.
@@ -105,21 +105,21 @@ func (cs *Conns) runConnectQuery(ctx context.Context, c *conn, dialer *upstream.
 }
 
 // pipe returns when the server has closed, or is given up.
-func pipe(ctx context.Context, client net.Conn, fromClient io.Reader, server net.Conn) error {
+func (cs *Conns) pipe(ctx context.Context, client net.Conn, fromClient io.Reader, server net.Conn) error {
 	interrupt := func() {
 		client.SetDeadline(time.Now())
 		server.SetDeadline(time.Now())
 	}
 	defer context.AfterFunc(ctx, interrupt)()
 	sent := make(chan struct{})
-	go func() {
+	cs.pooler.Go(func() {
 		defer close(sent)
 		_, _ = io.Copy(server, fromClient) // However the client has gone, the server is told next.
 		if half, ok := server.(interface{ CloseWrite() error }); ok && ctx.Err() == nil {
 			_ = half.CloseWrite()
 			server.SetDeadline(time.Now().Add(instance.CloseTimeout))
 		}
-	}()
+	})
 	_, err := io.Copy(client, server)
 	interrupt()
 	<-sent

@@ -3,6 +3,7 @@ package upstream
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"go.uber.org/zap"
@@ -29,6 +30,7 @@ type Dialer struct {
 	servers *Servers
 	pooler  *instance.Instance
 	budget  *budget.Consumer
+	closed  atomic.Bool
 
 	mu           sync.Mutex
 	cluster      *topology.Cluster
@@ -93,7 +95,10 @@ func (d *Dialer) setTarget(cfg *instance.Config, entry *config.Database) (change
 }
 
 // Close gives up the dialer's share of the budget.
-func (d *Dialer) Close() { d.budget.Close() }
+func (d *Dialer) Close() {
+	d.closed.Store(true)
+	d.budget.Close()
+}
 
 func (d *Dialer) hosts() *topology.Cluster {
 	d.mu.Lock()
@@ -107,7 +112,10 @@ func (d *Dialer) HasEndpoint(at topology.Endpoint) bool { return d.hosts().HasEn
 // CloseReason says why a connection to an endpoint should be closed, or is empty. Asking keeps the hosts watched.
 func (d *Dialer) CloseReason(at topology.Endpoint) string {
 	cluster := d.hosts()
-	cluster.Watch(d, true)
+	// A pool that has been dropped may still have backends, but the watchers must not go on using its login.
+	if !d.closed.Load() {
+		cluster.Watch(d, true)
+	}
 	return cluster.CloseReason(at)
 }
 

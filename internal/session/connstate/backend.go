@@ -15,7 +15,7 @@ type Backend struct {
 
 	// initial has the parameters that the server reported at login, and reported has them as they are now.
 	initial, reported settings.Values
-	// accounted is reported as it was when applied was last right.
+	// accounted is an earlier value of reported. Where the two differ, applied may lack a change.
 	accounted settings.Values
 	// applied has what has been set since login, and baseline the part of that which connect_query has set.
 	applied, baseline settings.Values

@@ -80,7 +80,8 @@ func (b *Backend) TakeNotification(body []byte, pid uint32) *proto.Error {
 		b.closeReason = "a function has run LISTEN on it"
 		return nil
 	}
-	// Other senders' notifications begin with the shared connection's, since any taken here could be followed by a gap.
+	// Only the client's own notifications are taken here. Those of others could be followed by a gap, between this
+	// backend's UNLISTEN and the shared connection's LISTEN.
 	sender := binary.BigEndian.Uint32(body)
 	name, _ := c.toServerEncoding(string(channel))
 	if c.listensTo(name) || sender != pid && b.holds&holdsUnreadable == 0 {

@@ -27,15 +27,15 @@ func (s *Sequences) NeedsDiscard(reads bool) bool {
 // Discarded records that DiscardSequences has been sent or, with false, that the server has skipped it.
 func (s *Sequences) Discarded(done bool) { s.foreign = !done }
 
-// Follow notes a request that is being sent. Each read earns a few lingers, so a pool that seldom reads seldom waits.
+// Follow notes a request that is being sent. Each read allows a few more waits, so a pool that seldom reads seldom waits.
 func (s *Sequences) Follow(flags sqlscan.Flags) {
-	const earned, most = 4, 64
+	const perRead, most = 4, 64
 	switch {
 	case flags&sqlscan.ReadsSequence != 0:
 		s.advanced = false
 		s.shared.hasReaders.Store(true)
 		if s.shared.lingers.Load() < most {
-			s.shared.lingers.Add(earned)
+			s.shared.lingers.Add(perRead)
 		}
 	case flags&(sqlscan.AdvancesSequence|sqlscan.Returning) == sqlscan.AdvancesSequence:
 		s.advanced = true

@@ -51,8 +51,8 @@ func (s *suspects) addName(name string) {
 }
 
 // Suspect notes what a request that is being sent may change. It returns the flags of the request and of the statements
-// that it executes, and whether the caller should give its text to Blame.
-func (b *Backend) Suspect(e sqlscan.Effects, args Arguments) (flags sqlscan.Flags, blame bool) {
+// that it executes, and whether the caller should give its text to KeepStatement.
+func (b *Backend) Suspect(e sqlscan.Effects, args Arguments) (flags sqlscan.Flags, keep bool) {
 	s, always := &b.suspects, b.client.options.CheckAlways
 	if !b.client.tracks {
 		return 0, false
@@ -136,8 +136,8 @@ func (b *Backend) addCandidate(text string) {
 	}
 }
 
-// Blame keeps a statement's first words, for SHOW PINS. It stops at a string, which may be a secret.
-func (b *Backend) Blame(text []byte) {
+// KeepStatement keeps a statement's first words, for SHOW PINS. It stops at a string, which may be a secret.
+func (b *Backend) KeepStatement(text []byte) {
 	const maxRead, maxKept = 400, 60
 	words := string(text[:min(len(text), maxRead)])
 	if end := strings.IndexAny(words, "'$\x00"); end >= 0 {
