@@ -133,11 +133,12 @@ func TestRoleAndDatabaseLimitsHoldTheirPools(t *testing.T) {
 		db.awaitBackends("true", 6)
 		outsider.vanish()
 		p.awaitBudget("ours", 6)
+		equal(t, "refusals", db.refusals(), 0)
+		// A superuser is exempt but counts, so from here on it may take a place that another login is on its way to.
 		p.as("postgres").startLoad(8).awaitProgress(1)
 		eventually(t, "the superuser's pool is exempt", true, func() bool {
 			return strings.Contains(p.showOne("BUDGET", "mode", "auto")["pools"], "app/postgres=8")
 		})
-		equal(t, "refusals", db.refusals(), 0)
 	})
 }
 

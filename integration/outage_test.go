@@ -77,17 +77,20 @@ func TestTheServerIsOfferedProtocol32(t *testing.T) {
 
 func TestAServerThatRefusesProtocol32IsAskedAgain(t *testing.T) {
 	t.Parallel()
-	var version atomic.Uint32
+	var offeredOlder atomic.Bool
 	p := startBehindGateway(t, nil, func(n int, conn net.Conn) bool {
 		code := "3D000"
 		if n == 1 {
 			code = "0A000"
 		}
-		version.Store(refuseLogin(conn, code))
+		// The budget opens a connection too, so the second attempt need not be the last.
+		if refuseLogin(conn, code) == pgproto3.ProtocolVersion30 {
+			offeredOlder.Store(true)
+		}
 		return false
 	})
 	p.beginLogin()
-	eventually(t, "protocol version", pgproto3.ProtocolVersion30, version.Load)
+	eventually(t, "protocol 3.0 is offered", true, offeredOlder.Load)
 }
 
 func TestServerConnectTimeoutGivesUpOnASilentServer(t *testing.T) {

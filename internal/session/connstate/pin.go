@@ -37,12 +37,8 @@ func (h holds) String() string {
 	return strings.Join(reasons, ", ")
 }
 
-// Django and PDO hold a cursor for milliseconds, so one that finds no room waits a while for another's to end.
-const (
-	// PinPause is the length of the AwaitPin step.
-	PinPause    = 10 * time.Millisecond
-	maxPinWaits = 200
-)
+// PinPause is the length of the AwaitPin step.
+const PinPause = 10 * time.Millisecond
 
 // Pinned reports whether the client keeps the backend between transactions.
 func (b *Backend) Pinned() bool { return b.pinned }
@@ -80,7 +76,16 @@ func (b *Backend) unpin() {
 }
 
 func (b *Backend) withoutPin() Step {
-	if b.holds != holdsCursor || b.client.options.MaxPinned == 0 || b.pinWaits >= maxPinWaits {
+	var patience time.Duration
+	switch b.holds {
+	case holdsCursor:
+		// Django and PDO hold a cursor for milliseconds, so another's soon ends.
+		patience = 2 * time.Second
+	case holdsLock:
+		// The lock's last holder keeps its pin until its own probe has been answered.
+		patience = 500 * time.Millisecond
+	}
+	if b.client.options.MaxPinned == 0 || time.Duration(b.pinWaits)*PinPause >= patience {
 		return RefusePin
 	}
 	b.pinWaits++
