@@ -192,6 +192,18 @@ func holderColumns(h stats.Holder) []cell {
 	}
 }
 
+func statefulColumns(s stats.Stateful) []cell {
+	return []cell{
+		text("database", s.Database),
+		text("kind", s.Kind),
+		text("name", s.Name),
+		text("used_by", s.UsedBy),
+		text("effect", s.Effect),
+		optional("through", s.Through),
+		numeric("asks", s.Asks),
+	}
+}
+
 func adviceColumns(a stats.Advice) []cell {
 	unknown := a.Diagnosis == stats.TooLittleData
 	return []cell{

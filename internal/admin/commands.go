@@ -40,6 +40,7 @@ func showCommands() []command {
 		{"SHOW ACTIVE_SOCKETS", none, StatsAccess, "connections with buffered bytes", show(activeSockets, bufferColumns)},
 		{"SHOW FDS", none, AdminAccess, "file descriptors of sockets", show(descriptors, descriptorColumns)},
 		{"SHOW PINS", none, StatsAccess, "clients that keep a server connection, and why", show(Pooler.Pins, pinColumns)},
+		{"SHOW STATEFUL", none, StatsAccess, "functions and tables that change a connection's state, and why", show(Pooler.Stateful, statefulColumns)},
 		{"SHOW BUDGET", none, StatsAccess, "connections that each server has left, and who holds them", show(Pooler.FreshBudgets, budgetColumns)},
 		{"SHOW HOLDERS", none, StatsAccess, "who holds server connections, now and lately", show(Pooler.Holders, holderColumns)},
 		{"SHOW ADVICE", none, StatsAccess, "how big each pool should be, and why", show(Pooler.Advice, adviceColumns)},

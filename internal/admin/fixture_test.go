@@ -44,6 +44,7 @@ type fakePooler struct {
 func (f *fakePooler) Pools() []stats.Pool         { return f.pools }
 func (f *fakePooler) Clients() []stats.Socket     { return f.clients }
 func (f *fakePooler) Servers() []stats.Socket     { return f.servers }
+func (f *fakePooler) Stateful() []stats.Stateful  { return nil }
 func (f *fakePooler) Pins() []stats.Pin           { return f.pins }
 func (f *fakePooler) Holders() []stats.Holder     { return f.holders }
 func (f *fakePooler) Advice() []stats.Advice      { return f.advice }

@@ -16,6 +16,7 @@ type Pooler interface {
 	Clients() []stats.Socket
 	Servers() []stats.Socket
 	Pins() []stats.Pin
+	Stateful() []stats.Stateful
 	Holders() []stats.Holder
 	Advice() []stats.Advice
 	// FreshBudgets may take a moment, to measure again.

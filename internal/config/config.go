@@ -46,6 +46,9 @@ type Pool struct {
 	ReserveTimeout   time.Duration
 	QueryWaitTimeout time.Duration // QueryWaitTimeout follows the client's user, even where the server user is forced.
 	ServerLifetime   time.Duration // ServerLifetime is an exception: with 0, a backend is used once.
+
+	TrackSessionState bool
+	SessionStateCheck StateCheck
 }
 
 // Client holds the limits of one user's clients. 0 means none.
@@ -105,6 +108,8 @@ func (c *Config) Pool(db *Database, clientUser string) Pool {
 		ReserveTimeout:     c.ReservePoolTimeout,
 		QueryWaitTimeout:   *cmp.Or(c.user(clientUser).QueryWaitTimeout, db.QueryWaitTimeout, &c.QueryWaitTimeout),
 		ServerLifetime:     cmp.Or(db.ServerLifetime, c.ServerLifetime),
+		TrackSessionState:  c.TrackSessionState,
+		SessionStateCheck:  *cmp.Or(db.SessionStateCheck, &c.SessionStateCheck),
 	}
 }
 

@@ -37,6 +37,9 @@ type Database struct {
 	MaxDBConnections int
 	ServerLifetime   time.Duration
 
+	SessionStateCheck *StateCheck
+	StatefulFunctions []string
+
 	MaxPinnedConnections   *int
 	MaxDBClientConnections int
 	ServerCores            int
@@ -80,6 +83,10 @@ func databaseScope() scope[Database] {
 			"Overrides the global setting."),
 		declare("query_wait_timeout", optional(duration()), "", func(d *Database) **time.Duration { return &d.QueryWaitTimeout },
 			"Overrides the global setting."),
+		declare("session_state_check", optional(oneOf(CheckSuspect, CheckAlways)), "", func(d *Database) **StateCheck { return &d.SessionStateCheck },
+			"Overrides the global setting."),
+		declare("stateful_functions", list(), "", func(d *Database) *[]string { return &d.StatefulFunctions },
+			"Adds to the global setting."),
 		declare("max_pinned_connections", optional(count()), "", func(d *Database) **int { return &d.MaxPinnedConnections },
 			"Overrides the global setting, unless -1."),
 		declare("max_db_connections", count(), "", func(d *Database) *int { return &d.MaxDBConnections },

@@ -171,6 +171,7 @@ func (c *Config) validate() error {
 		c.warnings = append(c.warnings, err.Error()) // PgBouncer starts, and serves the others
 	}
 	c.warnAboutAuth()
+	c.warnAboutTracking()
 	if server := c.ServerTLS; server.CAFile != "" && server.Mode < SSLRequire {
 		c.warnings = append(c.warnings, fmt.Sprintf("server_tls_ca_file is not used, because server_tls_sslmode is %v: choose verify-full", server.Mode))
 	}

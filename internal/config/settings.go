@@ -69,6 +69,7 @@ type Settings struct {
 
 	TrackSessionState     bool
 	SessionStateCheck     StateCheck
+	StatefulFunctions     []string
 	MaxPinnedConnections  int
 	NotificationQueueSize int
 

@@ -46,7 +46,9 @@ func sessionSettings() []setting[Settings] {
 		declare("track_session_state", boolean(), "1", func(s *Settings) *bool { return &s.TrackSessionState },
 			"In transaction and statement mode, keep each client's settings, role, SQL PREPARE, LISTEN, advisory locks and temporary objects.").inINI("0"),
 		declare("session_state_check", oneOf(CheckSuspect, CheckAlways), "suspect", func(s *Settings) *StateCheck { return &s.SessionStateCheck },
-			"Ask the server for a client's state after a transaction whose SQL may have changed it, or after every one, which costs a round trip each."),
+			"Ask the server for a client's state after a transaction whose SQL, or code that it reaches, may have changed it, or after every one, which costs a round trip each."),
+		declare("stateful_functions", list(), "", func(s *Settings) *[]string { return &s.StatefulFunctions },
+			"Functions that keep state on a connection and [cannot be read](multi-tenancy.md#code-that-cannot-be-read), such as those of C extensions."),
 		declare("max_pinned_connections", integer(halfOfPool, math.MaxInt32), "-1", func(s *Settings) *int { return &s.MaxPinnedConnections },
 			"Most server connections in each pool that clients may keep for advisory locks, temporary objects and held cursors. "+
 				"-1 is half of the pool's size and at least 1, or no limit if the size has none. 0 allows none."),

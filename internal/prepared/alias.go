@@ -101,17 +101,27 @@ func (b *Backend) ProvideAliases(e sqlscan.Effects, out Sender) Decision {
 	return decision
 }
 
-// ProvideAllAliases lets pg_prepared_statements show the client's statements in full. It must run between
-// transactions, because only there can a statement that no longer parses fail without harm.
-func (b *Backend) ProvideAllAliases(out Sender) {
-	if b.allAliased || b.client.Len() > b.capacity {
+// ProvideAllAliases lets pg_prepared_statements show the client's statements in full. It must run between series. A
+// statement may no longer parse, so in a transaction block a savepoint takes back that failure.
+func (b *Backend) ProvideAllAliases(inTransaction bool, out Sender) {
+	if b.allAliased || b.client.Len() == 0 || b.client.Len() > b.capacity {
 		return
 	}
 	b.allAliased = true
-	for _, st := range b.client.named {
-		b.ProvideAlias(st, out)
-		out.Sync()
+	control := func(command string) {
+		if inTransaction {
+			out.Execute(command + " " + b.Prefix())
+			out.Sync()
+		}
 	}
+	control("SAVEPOINT")
+	for _, st := range b.client.named {
+		if b.ProvideAlias(st, out) == Wait {
+			out.Sync()
+			control("ROLLBACK TO")
+		}
+	}
+	control("RELEASE")
 }
 
 // ProvideAllNames makes pg_prepared_statements list the client's names, and no others.

@@ -96,7 +96,7 @@ func (b *Backend) Parse(name, definition []byte, e sqlscan.Effects, out Sender) 
 
 // ParseAsNamed is for a client's Parse that is forwarded as it is. The name counts at once, and Undo takes it back.
 func (b *Backend) ParseAsNamed(name, definition []byte, e sqlscan.Effects) Pending {
-	st := &Statement{name: string(proto.CutName(name)), id: newIdentity(string(definition), b.context()), effects: e}
+	st := &Statement{name: string(proto.CutName(name)), id: newIdentity(string(definition), b.context()), effects: e, catalog: b.client.scan.Catalog}
 	pending := Pending{change: changeName, statement: st, previous: b.client.Lookup(name)}
 	b.client.add(st)
 	return pending

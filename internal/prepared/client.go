@@ -16,10 +16,8 @@ type Client struct {
 	parseSettings
 }
 
-// Configure says whether named statements get internal names, and whether scans list the settings that a text reads.
-// The first changes only while the client has no named statement.
-func (c *Client) Configure(renames, mentions bool) {
-	c.scan.Mentions = mentions
+// Configure says whether named statements get internal names. That changes only while the client has none.
+func (c *Client) Configure(renames bool) {
 	if len(c.named) == 0 {
 		c.renames = renames
 	}
@@ -51,7 +49,8 @@ func (c *Client) ParseLocally(body []byte, parsed *ParsedSet) bool {
 		!parsed.has(string(definition), c.context) {
 		return false
 	}
-	c.add(&Statement{name: string(proto.CutName(name)), id: newIdentity(string(definition), c.context), effects: c.Scan(text)})
+	id := newIdentity(string(definition), c.context)
+	c.add(&Statement{name: string(proto.CutName(name)), id: id, effects: c.Scan(text), catalog: c.scan.Catalog})
 	return true
 }
 
@@ -109,8 +108,9 @@ func (c *Client) executed(e sqlscan.Effects, depth int, visit func(sqlscan.Effec
 				visit(body.Effects(), op.Args)
 			}
 			if st := c.named[op.Name]; st != nil && depth > 0 {
-				visit(st.effects, op.Args)
-				c.executed(st.effects, depth-1, visit)
+				inner := c.Effects(st)
+				visit(inner, op.Args)
+				c.executed(inner, depth-1, visit)
 			}
 		}
 	}

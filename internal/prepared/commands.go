@@ -4,7 +4,7 @@ import "pooler/internal/sql/sqlscan"
 
 // Prepared records a PREPARE command that has succeeded.
 func (b *Backend) Prepared(op *sqlscan.Op) {
-	st := &Statement{name: op.Name, id: identity{context: b.context()}, fromSQL: true, source: op.Text}
+	st := &Statement{name: op.Name, id: identity{context: b.context()}, fromSQL: true, source: op.Text, catalog: b.client.scan.Catalog}
 	if op.Body != nil {
 		st.effects = op.Body.Effects()
 	}

@@ -45,9 +45,13 @@ func (p *parseSettings) SetParameters(reported, current settings.Values) {
 		p.context, p.private = context, settings.Values{}
 	}
 	p.reported, p.current = reported, current
-	mentions := p.scan.Mentions
-	p.scan = scanOptions(p.context)
-	p.scan.Mentions = mentions
+	p.scan = withContext(p.scan, p.context)
+	p.scan.Transcodes = reported.Get("client_encoding") != reported.Get("server_encoding")
+}
+
+// SetCatalog gives scans a catalog, or none. With mentions, they also list the settings that a text reads.
+func (p *parseSettings) SetCatalog(catalog sqlscan.Catalog, mentions bool) {
+	p.scan.Catalog, p.scan.Mentions = catalog, mentions
 }
 
 // ScanOptions says how the server splits the client's SQL into tokens.
@@ -58,11 +62,10 @@ func (p *parseSettings) Scan(text []byte) sqlscan.Effects {
 	return sqlscan.Scan(text, p.scan).Effects()
 }
 
-func scanOptions(context settings.Values) sqlscan.Options {
-	return sqlscan.Options{
-		BackslashEscapes: context.Get("standard_conforming_strings") == "off",
-		Encoding:         sqlscan.EncodingOf(context.Get("client_encoding")),
-	}
+func withContext(options sqlscan.Options, context settings.Values) sqlscan.Options {
+	options.BackslashEscapes = context.Get("standard_conforming_strings") == "off"
+	options.Encoding = sqlscan.EncodingOf(context.Get("client_encoding"))
+	return options
 }
 
 // ContextMayChange is for a request that may change a setting that parsing depends on. The server reports that only at

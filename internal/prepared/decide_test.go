@@ -47,7 +47,7 @@ func (s *fakeServer) succeed(column string) string {
 // newClient has prepared "s" on some backend, where its result had this column.
 func newClient(column string) (*Client, *fakeServer) {
 	c := new(Client)
-	c.Configure(true, false)
+	c.Configure(true)
 	first := linkedServer(c)
 	first.Parse([]byte("s"), []byte("SELECT\x00\x00\x00"), sqlscan.Effects{}, first)
 	first.succeed(column)

@@ -2,7 +2,6 @@ package prepared
 
 import (
 	"pooler/internal/sql/settings"
-	"pooler/internal/sql/sqlscan"
 )
 
 // Snapshot is one statement as plain data. It is part of the takeover format, so a field is never renamed or reused.
@@ -54,13 +53,6 @@ func (c *Client) Restore(snapshots []Snapshot) {
 		if from.Described {
 			st.shape = newShape([]byte(from.Parameters), []byte(from.Columns))
 		}
-		options := scanOptions(st.id.context)
-		options.Mentions = c.scan.Mentions
-		found := sqlscan.Scan([]byte(st.Text()), options)
-		if !st.fromSQL {
-			st.effects = found.Effects()
-		} else if len(found.Ops) > 0 && found.Ops[0].Body != nil {
-			st.effects = found.Ops[0].Body.Effects()
-		}
+		c.scanAgain(st)
 	}
 }

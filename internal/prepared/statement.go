@@ -24,7 +24,9 @@ type Statement struct {
 	source  string
 	fromSQL bool
 	shape   shape
+	// effects is what a scan with catalog has found.
 	effects sqlscan.Effects
+	catalog sqlscan.Catalog
 	// parsedAs is the latest entry that was parsed for this statement.
 	parsedAs *entry
 	// fingerprint is valid once classified is set.
@@ -34,9 +36,6 @@ type Statement struct {
 
 // Name returns the client's name for the statement.
 func (st *Statement) Name() string { return st.name }
-
-// Effects says what running the statement may do.
-func (st *Statement) Effects() sqlscan.Effects { return st.effects }
 
 // FromSQL reports whether a PREPARE command made the statement.
 func (st *Statement) FromSQL() bool { return st.fromSQL }
@@ -59,15 +58,36 @@ func (st *Statement) definition() string {
 }
 
 // Fingerprint returns 0 unless the statement only reads, and its result columns are known.
-func (st *Statement) Fingerprint() uint64 {
-	if st.fromSQL || st.effects.Any() || !st.shape.known() {
+func (c *Client) Fingerprint(st *Statement) uint64 {
+	if st.fromSQL || c.Effects(st).Any() || !st.shape.known() {
 		return 0
 	}
 	if !st.classified {
 		st.classified = true
-		if text := []byte(st.Text()); classify.OnlyReads(text, scanOptions(st.id.context)) {
+		if text := []byte(st.Text()); classify.OnlyReads(text, withContext(sqlscan.Options{}, st.id.context)) {
 			st.fingerprint = classify.Fingerprint(text)
 		}
 	}
 	return st.fingerprint
+}
+
+// Effects says what running the statement may do, by the client's present catalog.
+func (c *Client) Effects(st *Statement) sqlscan.Effects {
+	if st.catalog != c.scan.Catalog || st.effects.Flags&sqlscan.CallsUnknown != 0 {
+		c.scanAgain(st)
+	}
+	return st.effects
+}
+
+func (c *Client) scanAgain(st *Statement) {
+	st.catalog = c.scan.Catalog
+	found := sqlscan.Scan([]byte(st.Text()), withContext(c.scan, st.id.context))
+	switch {
+	case !st.fromSQL:
+		st.effects = found.Effects()
+	case len(found.Ops) > 0 && found.Ops[0].Body != nil:
+		st.effects = found.Ops[0].Body.Effects()
+	default:
+		st.effects.Flags |= sqlscan.Opaque // Its text was too long to keep.
+	}
 }

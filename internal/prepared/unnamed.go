@@ -10,7 +10,7 @@ func (b *Backend) ParseUnnamed(definition []byte, e sqlscan.Effects) Pending {
 	} else {
 		st = new(Statement)
 	}
-	*st = Statement{unnamed: append(st.unnamed[:0], definition...), id: identity{context: b.context()}, effects: e}
+	*st = Statement{unnamed: append(st.unnamed[:0], definition...), id: identity{context: b.context()}, effects: e, catalog: b.client.scan.Catalog}
 	b.seriesUnnamed = st
 	return Pending{change: replaceUnnamed, statement: st}
 }

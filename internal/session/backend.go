@@ -6,6 +6,7 @@ import (
 
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
+	"pooler/internal/server/catalog"
 	"pooler/internal/session/connstate"
 	"pooler/internal/sql/settings"
 	"pooler/internal/sql/sqlscan"
@@ -57,6 +58,7 @@ type link struct {
 	// phaseSQL is the query of the present phase, and phaseRetries counts how often a cancel request has hit one.
 	phaseSQL     string
 	phaseRetries uint8
+	loginCheck   *catalog.LoginCheck
 	// failure is the error of our own requests.
 	failure *proto.Error
 

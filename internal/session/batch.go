@@ -3,6 +3,7 @@ package session
 import (
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
+	"pooler/internal/server/catalog"
 	"pooler/internal/sql/classify"
 	"pooler/internal/sql/sqlscan"
 )
@@ -15,6 +16,8 @@ type batchCandidate struct {
 	request classify.Request
 	// statement is the named one that the request binds, or nil.
 	statement *prepared.Statement
+	// catalog is what the request was scanned with, or nil.
+	catalog *catalog.Snapshot
 	// alone is set if a batch has not worked for the request, so that it waits for a backend of its own.
 	alone bool
 }
@@ -24,13 +27,21 @@ type batchCandidate struct {
 func (s *Session) BatchKey(data []byte) uint64 {
 	o := s.options
 	s.batch = batchCandidate{alone: s.batch.alone}
-	if s.LoggingIn() || s.skipping || s.canceled || s.state.HasListener() || s.request.remaining > 0 ||
+	if s.LoggingIn() || s.loginUnchecked || s.skipping || s.canceled || s.state.HasListener() || s.request.remaining > 0 ||
 		o.sessionMode() || o.CheckAlways || o.ResetAlways {
 		return 0
 	}
+	if o.Catalog != nil {
+		snapshot, recent := o.Catalog.Current()
+		if !recent || snapshot.Failure != "" {
+			return 0
+		}
+		s.batch.catalog = snapshot
+		s.statements.SetCatalog(snapshot, false)
+	}
 	request, name := classify.Read(data, o.MaxPacketSize, s.statements.ScanOptions())
 	if st := s.statements.Lookup(name); st != nil && s.statements.Renames() {
-		s.batch.statement, request.Fingerprint = st, st.Fingerprint()
+		s.batch.statement, request.Fingerprint = st, s.statements.Fingerprint(st)
 	}
 	if request.Fingerprint == 0 {
 		return 0
@@ -60,6 +71,11 @@ func (s *Session) AddToBatch(b *Backend, data []byte, out *proto.Output) bool {
 	s.batch.alone = true
 	if s.batch.request.Size == 0 || s.canceled || s.left || !b.state.Matches(&s.state) {
 		return false
+	}
+	if watch := s.options.Catalog; watch != nil {
+		if snapshot, recent := watch.Current(); !recent || snapshot != s.batch.catalog || !b.state.HasEpoch(snapshot) {
+			return false
+		}
 	}
 	data = data[:s.batch.request.Size]
 	if st := s.batch.statement; st != nil {

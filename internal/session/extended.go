@@ -60,7 +60,7 @@ func (s *Session) takeBind(f proto.Frame, plan *Plan) bool {
 	}
 	var e sqlscan.Effects
 	if st != nil {
-		e = st.Effects()
+		e = s.statements.Effects(st)
 		if b.suspect(e, tail) {
 			b.state.KeepStatement([]byte(st.Text()))
 		}

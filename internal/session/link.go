@@ -18,6 +18,9 @@ func (s *Session) Attach(b *Backend, check bool, plan *Plan) {
 	if b.connectQuery == "" {
 		b.state.AdoptBaseline()
 	}
+	if plan.Fatal = b.state.CheckStartup(); plan.Fatal != nil {
+		return
+	}
 	if b.statements.HasAliases() {
 		b.statements.CloseForeignAliases(sender{b, plan})
 	}
@@ -69,7 +72,7 @@ func (s *Session) Leave(plan *Plan) {
 	s.left = true
 	switch b := s.backend; {
 	case b == nil || b.lost:
-	case b.phase == subscribing, b.phase == awaitingPin, s.atRest():
+	case b.phase == subscribing, b.phase == pausing, s.atRest():
 		s.syncState(plan)
 	case b.phase != serving:
 		// The answer to our own query leads on to syncState.

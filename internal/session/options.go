@@ -5,6 +5,7 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/prepared"
+	"pooler/internal/server/catalog"
 	"pooler/internal/session/connstate"
 	"pooler/internal/sql/classify"
 )
@@ -20,6 +21,8 @@ type Options struct {
 	ResetAlways  bool
 	ExtendedOnly bool
 	Shared       *Shared
+	// Login, unless nil, follows what a new connection of the pool's user would get.
+	Login *catalog.Login
 }
 
 func (o *Options) sessionMode() bool { return o.Mode == config.SessionMode }
@@ -34,3 +37,6 @@ type Shared struct {
 
 // NewShared returns the knowledge of a new pool.
 func NewShared() *Shared { return &Shared{seed: maphash.MakeSeed(), parsed: prepared.NewParsedSet()} }
+
+// SetMultiplexed says whether the pool's server is itself a transaction pooler.
+func (sh *Shared) SetMultiplexed(multiplexed bool) { sh.state.SetMultiplexed(multiplexed) }

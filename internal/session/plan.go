@@ -1,6 +1,10 @@
 package session
 
-import "pooler/internal/proto"
+import (
+	"time"
+
+	"pooler/internal/proto"
+)
 
 // Plan is what the caller must do. Calls add to it, and its outputs refer to the bytes that they were given.
 type Plan struct {
@@ -14,8 +18,8 @@ type Plan struct {
 	Greeted bool
 	// Subscribe asks that the shared connection listen to Session.Channels. The session waits for Subscribed.
 	Subscribe bool
-	// AwaitPin asks for a call of RetryPin after connstate.PinPause.
-	AwaitPin bool
+	// RetryAfter, unless 0, asks for a call of Retry after so long.
+	RetryAfter time.Duration
 
 	// ConnectQueryError is for the log.
 	ConnectQueryError *proto.Error

@@ -35,11 +35,10 @@ func (s *Session) takeResponse(f proto.Frame, plan *Plan) bool {
 	if !b.replies.empty() {
 		r = b.replies.at(0)
 	}
-	isProbe := b.phase == probing || b.phase == probingBaseline
 	switch {
 	case f.Size < proto.HeaderSize:
 		return s.takeUnexpected(f, plan)
-	case r != nil && (f.Kind == proto.DataRow && !isProbe || f.Kind == proto.CopyData || f.Kind == proto.FunctionCallResponse),
+	case r != nil && (f.Kind == proto.DataRow && !b.phase.readsRows() || f.Kind == proto.CopyData || f.Kind == proto.FunctionCallResponse),
 		f.Kind == proto.NoticeResponse:
 		s.deliver(r, f, plan)
 	case f.Kind == proto.ErrorResponse:
@@ -55,7 +54,7 @@ func (s *Session) takeResponse(f proto.Frame, plan *Plan) bool {
 	case r == nil:
 		return s.takeUnexpected(f, plan)
 	case f.Kind == proto.DataRow:
-		b.state.AddProbeRow(f.Body())
+		b.addRow(f.Body())
 	case !answers(f.Kind, r.request):
 		return s.takeUnexpected(f, plan)
 	case f.Kind == proto.ReadyForQuery:
@@ -64,6 +63,22 @@ func (s *Session) takeResponse(f proto.Frame, plan *Plan) bool {
 		return s.takeReply(r, f, plan)
 	}
 	return true
+}
+
+// readsRows reports whether the rows of our own query go to addRow.
+func (p phase) readsRows() bool {
+	return p == probing || p == probingBaseline || p == readingCatalog || p == checkingLogin
+}
+
+func (b *Backend) addRow(body []byte) {
+	switch b.phase {
+	case readingCatalog:
+		b.state.AddCatalogRow(body)
+	case checkingLogin:
+		b.addLoginRow(body)
+	default:
+		b.state.AddProbeRow(body)
+	}
 }
 
 // deliver forwards a message, unless it answers a request of ours.

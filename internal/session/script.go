@@ -57,6 +57,9 @@ func (b *Backend) completed(r *reply, tag []byte) {
 	if r.script != nil && r.script.computesName {
 		b.state.ComputedNameRan()
 	}
+	if !r.own {
+		b.state.Sequences.Completed(tag)
+	}
 	switch string(tag) {
 	case "DISCARD ALL\x00":
 		b.state.DiscardedAll(!r.own)

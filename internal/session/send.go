@@ -44,8 +44,8 @@ func (b *Backend) setPending(r *reply, pending prepared.Pending) {
 // endSeries follows a client's Sync, Query or FunctionCall.
 func (b *Backend) endSeries() {
 	b.namesBeforeSeries = b.namesChanged
-	// A refused pin and a subscription both belong before the ReadyForQuery of their own transaction.
-	b.barrier = b.barrier || b.barrierAtSync || b.state.MayPinOrListen()
+	// A refused pin, a subscription and a new catalog all belong before the ReadyForQuery of their own transaction.
+	b.barrier = b.barrier || b.barrierAtSync || b.state.EndsWithSync()
 	b.barrierAtSync = false
 	b.statements.EndSeries()
 }

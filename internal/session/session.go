@@ -44,22 +44,16 @@ type Session struct {
 	midBatchResponse bool
 	// keyData is the BackendKeyData message, until the login is complete.
 	keyData []byte
+	// loginUnchecked is set until the server is known to admit a new client of the role.
+	loginUnchecked bool
 }
 
 // Start begins the session of a client that has been sent AuthenticationOk. Its login completes with Greet, or else
 // on a backend, which also checks its startup parameters. keyData is its BackendKeyData message.
 func (s *Session) Start(options *Options, startup []proto.Setting, keyData []byte) {
 	s.state.Start(startup)
-	s.keyData = keyData
+	s.keyData, s.loginUnchecked = keyData, true
 	s.Configure(options)
-}
-
-// Greet completes the login with these parameters. Any that prove wrong are corrected after the first request.
-func (s *Session) Greet(parameters settings.Values, plan *Plan) {
-	s.announce(parameters, plan)
-	plan.ToClient.Copy(s.keyData)
-	plan.ToClient.Ready(proto.Idle)
-	s.keyData = nil
 }
 
 func (s *Session) announce(reported settings.Values, plan *Plan) {
@@ -76,7 +70,8 @@ func (s *Session) Configure(options *Options) {
 	}
 	s.options = options
 	s.state.Configure(&options.Options, !options.sessionMode())
-	s.statements.Configure(!options.sessionMode() && options.MaxPrepared > 0, s.state.Tracks() && options.CheckAlways)
+	s.statements.Configure(!options.sessionMode() && options.MaxPrepared > 0)
+	s.statements.SetCatalog(nil, s.state.Tracks() && options.CheckAlways)
 }
 
 // LoggingIn reports whether the client still waits for its first ReadyForQuery.

@@ -27,6 +27,10 @@ func (s *Session) provideState(request byte, e sqlscan.Effects, plan *Plan) prog
 		return ready
 	}
 	b, flags := s.backend, s.statements.AllFlags(e)
+	if err := b.state.CheckSets(e); err != nil && request != proto.Parse {
+		sender{b, plan}.refuse(request, err)
+		return answered
+	}
 	if flags&sqlscan.ListsStatements != 0 && s.statements.Renames() && s.provideListing(request, plan) != ready {
 		return stalled
 	}

@@ -24,7 +24,7 @@ func (s *Session) provideStatement(request byte, name []byte, plan *Plan) (st *p
 	}
 	var e sqlscan.Effects
 	if st != nil {
-		e = st.Effects()
+		e = s.statements.Effects(st)
 	}
 	if request == proto.Bind {
 		p = s.provideState(request, e, plan)
@@ -110,13 +110,16 @@ func (s *Session) provideQueryAliases(e sqlscan.Effects, plan *Plan) progress {
 func (s *Session) provideListing(request byte, plan *Plan) progress {
 	b := s.backend
 	out := sender{b, plan}
-	if !s.namesKnown() {
+	if !s.namesKnown() || !b.unsynced && !s.drained(plan) {
 		return stalled
 	}
-	if s.betweenTransactions() {
-		b.statements.ProvideAllAliases(out)
+	if !b.unsynced && b.status != proto.Failed {
+		b.statements.ProvideAllAliases(b.status != proto.Idle, out)
 		if !b.replies.empty() {
 			b.phase = describing
+			if b.status != proto.Idle {
+				b.phase = listing
+			}
 			s.stall()
 			return stalled
 		}

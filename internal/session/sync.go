@@ -14,9 +14,12 @@ const (
 	checking              // server_check_query runs, or other clients' aliases are closed.
 	connecting            // connect_query runs.
 	probingBaseline       // The server is asked what connect_query has set.
+	checkingLogin         // The server is asked whether it would admit a new client of the role.
+	readingCatalog        // The database's catalog is checked or read.
 	probing               // The server is asked what the client's transaction has changed.
 	describing            // The client's statements are described.
-	awaitingPin           // Nothing runs: the pool has no room for another pin yet.
+	listing               // They are parsed inside a transaction block, for pg_prepared_statements.
+	pausing               // Nothing runs: the pool has no room for another pin yet, or another client reads the catalog.
 	undoing               // What needed a refused pin is undone.
 	subscribing           // Nothing runs: the database's shared connection is asked to listen.
 	unlistening           // The backend stops listening.
@@ -36,7 +39,7 @@ func (s *Session) resetsAlways() bool {
 // beginSync is syncState after a transaction, beginning with what must be asked of the server.
 func (s *Session) beginSync(plan *Plan) {
 	if s.state.Tracks() || !s.options.sessionMode() {
-		s.backend.state.PlanProbe()
+		s.backend.state.BeginSync()
 	}
 	s.syncState(plan)
 }
@@ -59,6 +62,8 @@ func (s *Session) syncState(plan *Plan) {
 		b.beginPhase(connecting, b.connectQuery, plan)
 	case s.left:
 		s.cleanUp(plan)
+	case s.loginUnchecked:
+		s.checkLogin(plan)
 	default:
 		s.takeStep(plan)
 	}
@@ -72,13 +77,19 @@ func (b *Backend) beginPhase(next phase, sql string, plan *Plan) {
 func (s *Session) takeStep(plan *Plan) {
 	b := s.backend
 	switch step, sql := b.state.Next(); step {
+	case connstate.ReadCatalog:
+		b.beginPhase(readingCatalog, sql, plan)
+	case connstate.AwaitCatalog:
+		b.phase, plan.RetryAfter = pausing, connstate.CatalogPause
+	case connstate.Replace:
+		b.lose(connstate.CatalogChanged)
 	case connstate.Probe:
 		b.beginPhase(probing, sql, plan)
 	case connstate.Describe:
 		b.phase = describing
 		b.statements.DescribePrepared(sender{b, plan})
 	case connstate.AwaitPin:
-		b.phase, plan.AwaitPin = awaitingPin, true
+		b.phase, plan.RetryAfter = pausing, connstate.PinPause
 	case connstate.RefusePin:
 		undo, err := b.state.RefusePin(sender{b, plan})
 		if err.IsFatal() {
@@ -99,8 +110,8 @@ func (s *Session) takeStep(plan *Plan) {
 	}
 }
 
-// RetryPin answers Plan.AwaitPin.
-func (s *Session) RetryPin(plan *Plan) { s.endWait(awaitingPin, plan) }
+// Retry answers Plan.RetryAfter.
+func (s *Session) Retry(plan *Plan) { s.endWait(pausing, plan) }
 
 // Subscribed answers Plan.Subscribe: the shared connection listens to Channels, and has delivered all that came before.
 func (s *Session) Subscribed(plan *Plan) { s.endWait(subscribing, plan) }
@@ -160,6 +171,12 @@ func (s *Session) endPhase(plan *Plan) {
 	err := b.takeFailure()
 	var fatal *proto.Error
 	switch {
+	case b.phase == listing && s.left:
+		b.lose("its client left in a transaction")
+		return
+	case b.phase == listing:
+		b.phase = serving
+		return
 	case b.status != proto.Idle:
 		fatal = proto.Fatalf(proto.ConnectionFailure, "connect_query, server_reset_query or server_check_query left a transaction open")
 	case err != nil && err.Code == proto.QueryCanceled && b.repeatPhase(plan):
@@ -174,8 +191,13 @@ func (s *Session) endPhase(plan *Plan) {
 		b.beginPhase(probingBaseline, b.state.BaselineProbe(b.connectQuery), plan)
 		b.connectQuery = ""
 		return
+	case b.phase == checkingLogin:
+		s.loginChecked(err, plan)
+		return
+	case b.phase == readingCatalog:
+		b.state.CatalogRead(err)
 	case b.phase == probing:
-		fatal = b.state.Probed(err != nil)
+		fatal = b.state.Probed(err)
 	case b.phase == describing:
 		// A statement that no longer parses just keeps no shape.
 	case err != nil:

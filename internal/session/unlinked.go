@@ -60,7 +60,9 @@ func (s *Session) AckParseLocally(data []byte, plan *Plan) int {
 
 // ReadCancelCall returns the request for which the session needs a backend, if it only calls pg_cancel_backend.
 func (s *Session) ReadCancelCall(data []byte) *classify.CancelCall {
-	call := classify.ReadCancelCall(data, s.options.MaxPacketSize, s.statements.ScanOptions())
+	options := s.statements.ScanOptions()
+	options.Catalog = nil // Only built-in functions matter here, and the client's catalog may be old.
+	call := classify.ReadCancelCall(data, s.options.MaxPacketSize, options)
 	if call == nil || s.LoggingIn() || s.state.HasOtherRole() {
 		return nil
 	}

@@ -9,7 +9,6 @@ import (
 	"pooler/internal/process/instance"
 	"pooler/internal/process/panics"
 	"pooler/internal/session"
-	"pooler/internal/session/connstate"
 )
 
 // event is one goroutine's handling of something that has happened to a client: bytes, a backend or a timeout.
@@ -131,9 +130,9 @@ func (c *client) applyPlanLocked(e *event) {
 		home.Greetings.Learn(c.session.Startup(), c.session.Parameters())
 		c.logLoginLocked()
 	}
-	if plan.AwaitPin {
-		plan.AwaitPin = false
-		time.AfterFunc(connstate.PinPause, func() { c.update(func(e *event) { c.session.RetryPin(e.plan) }) })
+	if plan.RetryAfter != 0 {
+		time.AfterFunc(plan.RetryAfter, func() { c.update(func(e *event) { c.session.Retry(e.plan) }) })
+		plan.RetryAfter = 0
 	}
 	if plan.Subscribe {
 		plan.Subscribe = false

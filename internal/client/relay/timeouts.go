@@ -50,6 +50,8 @@ func (c *client) checkTimeouts(now pool.Instant) {
 	}
 	c.update(func(e *event) {
 		switch err, activity := c.timeoutLocked(e.now), c.session.Activity(); {
+		case err == nil && c.loginIsSlowLocked(e.now):
+			c.greetSlowLocked(e)
 		case err == nil && c.waitIsLongLocked(e.now):
 			c.toldOfWait = true
 			e.plan.ToClient.Copy(proto.AppendNotice(nil, "No server connection available in postgres backend, client being queued"))
@@ -67,7 +69,7 @@ func (c *client) needsCheck(now pool.Instant) (due, checkPeer bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.shrinkStackLocked(now)
-	due = c.timeoutLocked(now) != nil || c.waitIsLongLocked(now)
+	due = c.timeoutLocked(now) != nil || c.waitIsLongLocked(now) || c.loginIsSlowLocked(now)
 	// A close that comes together with a request raises no event. The answer finds it out, unless that is slow in coming,
 	// or the client has closed only its sending half.
 	const longQuiet = 3 * time.Second

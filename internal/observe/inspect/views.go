@@ -116,6 +116,9 @@ func (v *Views) FreshBudgets() []stats.Budget {
 	return v.Budgets()
 }
 
+// Stateful returns a row for each object whose use may change a connection's state.
+func (v *Views) Stateful() []stats.Stateful { return v.of.Registry.Stateful() }
+
 // Pins returns a row for each pinned backend.
 func (v *Views) Pins() []stats.Pin { return v.of.Relay.Pins() }
 

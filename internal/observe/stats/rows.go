@@ -106,6 +106,15 @@ type Pin struct {
 	Statement       string // Statement is the first words of the statement that caused the pin.
 }
 
+// Stateful is a function, relation or operator whose use may change a connection's state.
+type Stateful struct {
+	Database, Kind, Name string
+	UsedBy               string // UsedBy says which uses have the effect.
+	Effect               string
+	Through              string // Through is the trigger, policy or callee that has it, unless that is the object itself.
+	Asks                 uint64 // Asks counts the probes that the object has caused.
+}
+
 // User is a snapshot of one known user's limits and connections, over all databases.
 type User struct {
 	Name                      string

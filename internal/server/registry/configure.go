@@ -10,6 +10,7 @@ import (
 func (r *Registry) Configure(cfg *instance.Config, reroute func()) {
 	dropped := r.apply(cfg)
 	reroute()
+	r.retireUnchecked()
 	for _, p := range dropped {
 		p.close()
 	}
@@ -43,9 +44,12 @@ func (r *Registry) apply(cfg *instance.Config) (dropped []*Pool) {
 
 func (r *Registry) reconfigureLocked(db *database) (dropped []*Pool) {
 	entry, exists := r.pooler.Config().Database(db.name)
+	functionsChanged := false
 	if exists {
+		functionsChanged = db.catalog.Configure(r.pooler.Config().StatefulFunctionsOf(entry))
 		if db.entry.DBName != entry.DBName {
 			db.dropListeners("the database's configuration changed")
+			db.catalog.Expire()
 		}
 		db.entry = entry
 	} else {
@@ -54,6 +58,7 @@ func (r *Registry) reconfigureLocked(db *database) (dropped []*Pool) {
 	clear(db.routes)
 	for _, p := range db.pools {
 		if exists && (entry.User == "" || entry.User == p.User) {
+			p.checksChanged = functionsChanged
 			p.configureLocked()
 		} else {
 			db.dropPoolLocked(p)

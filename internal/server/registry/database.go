@@ -10,17 +10,20 @@ import (
 	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
 	"pooler/internal/proto"
+	"pooler/internal/server/catalog"
 	"pooler/internal/server/notify"
 	"pooler/internal/server/topology"
 )
 
-// database is a name that clients may ask for. Registry.mu guards all but name and hub.
+// database is a name that clients may ask for. Registry.mu guards all but name, catalog and hub.
 type database struct {
 	name  string
 	entry *config.Database
 	// pools is keyed by the server's user, and routes by the client's.
 	pools  map[string]*Pool
 	routes map[string]*Route
+
+	catalog *catalog.Watch
 
 	hub *notify.Hub
 	// hubID is the ID of the hub's row in SHOW SERVERS, and hubEndpoint is where it last connected.
@@ -46,8 +49,10 @@ func (r *Registry) databaseLocked(name string) *database {
 	if !ok {
 		return nil
 	}
+	watch := catalog.NewWatch(r.pooler.Log.With(zap.String("database", name)), func() { r.wipeAfterCatalogChange(name) })
+	watch.Configure(r.pooler.Config().StatefulFunctionsOf(entry))
 	r.databases[name] = &database{
-		name: name, hub: notify.NewHub(r.pooler.Log), hubID: r.pooler.NextID(), entry: entry,
+		name: name, hub: notify.NewHub(r.pooler.Log), hubID: r.pooler.NextID(), entry: entry, catalog: watch,
 		pools: map[string]*Pool{}, routes: map[string]*Route{}, usedAt: pool.Now(), window: stats.NewWindow(time.Now()),
 	}
 	if entry.Auto {

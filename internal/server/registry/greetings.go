@@ -85,3 +85,9 @@ func (g *Greetings) forget(hasConnectQuery bool) {
 	defer g.mu.Unlock()
 	g.byStartup, g.hasConnectQuery = nil, hasConnectQuery
 }
+
+func (g *Greetings) forgetAll() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.plain, g.byStartup = settings.Values{}, nil
+}

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"context"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -11,8 +10,8 @@ import (
 	"pooler/internal/pool"
 	"pooler/internal/process/instance"
 	"pooler/internal/proto"
-	"pooler/internal/server/backend"
 	"pooler/internal/server/budget"
+	"pooler/internal/server/catalog"
 	"pooler/internal/server/upstream"
 	"pooler/internal/session"
 )
@@ -31,10 +30,13 @@ type Pool struct {
 	registry *Registry
 	database *database
 	shared   *session.Shared
+	login    *catalog.Login
 	settings atomic.Pointer[config.Pool]
 
 	// Registry.mu guards the rest.
 	clients int
+	// checksChanged is set by a reload that changes how clients' state is found, until the clients have heard of it.
+	checksChanged bool
 	// usedAt is when the pool last had a client or a backend.
 	usedAt pool.Instant
 	// replication has a place for each replication connection. It is nil until one comes.
@@ -45,6 +47,7 @@ func (r *Registry) addPoolLocked(db *database, user string) *Pool {
 	p := &Pool{registry: r, database: db, shared: session.NewShared(), usedAt: pool.Now()}
 	p.Backends = r.manager.NewPool(pool.Limits{}, backendDialer{p})
 	p.Dialer = r.servers.NewDialer(db.name, user, p.Backends)
+	p.login = catalog.NewLogin(user, r.pooler.Log.With(p.Fields()...), func() { p.replaceBackends(session.RoleChanged) })
 	r.followStateLocked(db.name, p.Backends)
 	p.applyCapLocked()
 	p.configureLocked()
@@ -55,7 +58,14 @@ func (r *Registry) addPoolLocked(db *database, user string) *Pool {
 func (p *Pool) configureLocked() {
 	cfg, entry := p.registry.pooler.Config(), p.database.entry
 	resolved := cfg.Pool(entry, p.User)
-	isNew := p.settings.Swap(&resolved) == nil
+	old := p.settings.Swap(&resolved)
+	isNew := old == nil
+	if !isNew && (old.TrackSessionState != resolved.TrackSessionState || old.SessionStateCheck != resolved.SessionStateCheck) {
+		p.checksChanged = true
+	}
+	if p.checksChanged {
+		p.Backends.Reconnect(checksChanged)
+	}
 	limits, changed := p.Configure(cfg, entry, budget.PoolSize(cfg.Config, entry, p.User))
 	if changed || isNew {
 		p.Greetings.forget(entry.ConnectQuery != "")
@@ -126,19 +136,6 @@ func (p *Pool) Clients() int {
 	defer p.registry.mu.Unlock()
 	return p.clients
 }
-
-// backendDialer opens a pool's backends.
-type backendDialer struct{ pool *Pool }
-
-func (d backendDialer) Dial(ctx context.Context) (pool.Conn, error) {
-	conn, at, err := d.pool.Dial(ctx, upstream.Purpose{Use: budget.Pooled})
-	if err != nil {
-		return nil, err
-	}
-	return d.pool.registry.newBackend(d.pool, conn, at), nil
-}
-
-func (backendDialer) Temporary(err error) bool { return backend.Temporary(err) }
 
 // WaitError words, for the client, the reason why a pool has refused a waiter.
 func WaitError(err error) *proto.Error {

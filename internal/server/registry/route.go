@@ -47,7 +47,7 @@ func (r *Registry) routeLocked(databaseName, user string) *Route {
 	if len(db.routes) >= maxRoutes {
 		clear(db.routes)
 	}
-	db.routes[user] = &Route{Config: cfg, User: user, Timeouts: cfg.Client(user), home: home, Options: session.Options{
+	route := &Route{Config: cfg, User: user, Timeouts: cfg.Client(user), home: home, Options: session.Options{
 		Mode:          resolved.Mode,
 		MaxPrepared:   cfg.MaxPreparedStatements,
 		MaxPacketSize: cfg.MaxPacketSize,
@@ -58,10 +58,17 @@ func (r *Registry) routeLocked(databaseName, user string) *Route {
 		Shared:        home.shared,
 		Options: connstate.Options{
 			Track:             cfg.TrackSessionState,
-			CheckAlways:       cfg.SessionStateCheck == config.CheckAlways,
+			CheckAlways:       resolved.SessionStateCheck == config.CheckAlways,
 			MaxPinned:         resolved.MaxPinned,
 			NotificationQueue: cfg.NotificationQueueSize,
 		},
 	}}
-	return db.routes[user]
+	if resolved.TrackSessionState {
+		route.Options.Login = home.login
+	}
+	if resolved.TrackSessionState && resolved.Mode != config.SessionMode {
+		route.Options.Catalog = db.catalog
+	}
+	db.routes[user] = route
+	return route
 }

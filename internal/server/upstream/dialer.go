@@ -32,6 +32,8 @@ type Dialer struct {
 	budget  *budget.Consumer
 	closed  atomic.Bool
 
+	multiplexing multiplexing
+
 	mu           sync.Mutex
 	cluster      *topology.Cluster
 	target       backend.Target

@@ -45,7 +45,7 @@ func (b *Backend) adoptSettings() {
 		}
 	}
 	b.applied, c.settings = probed, probed.Over(c.defaults)
-	if b.probe.searchRoutines {
+	if b.learnsNames() {
 		b.shared.learnCustomNames(custom, b.probe.value(rowRoutines, ""))
 	}
 }

@@ -37,6 +37,7 @@ func FunctionEffects(oid uint32) sqlscan.Effects {
 	const (
 		nextval, currval, setval, setvalCalled, lastval = 1574, 1575, 1576, 1765, 2559
 		setConfig, firstAdvisory, lastAdvisory          = 2078, 2880, 2892
+		firstUserObject                                 = 16384
 	)
 	switch {
 	case oid == setConfig:
@@ -46,6 +47,8 @@ func FunctionEffects(oid uint32) sqlscan.Effects {
 		}.Effects()
 	case oid >= firstAdvisory && oid <= lastAdvisory:
 		return sqlscan.Effects{Flags: sqlscan.Locks}
+	case oid >= firstUserObject:
+		return sqlscan.Effects{Flags: sqlscan.Opaque} // The catalog knows functions only by name.
 	case oid == currval, oid == lastval:
 		return sqlscan.Effects{Flags: sqlscan.ReadsSequence}
 	case oid == nextval, oid == setval, oid == setvalCalled:

@@ -24,6 +24,9 @@ type Backend struct {
 	// hasUnknown is set if there may be settings that applied lacks, or that only RESET ALL can take back.
 	hasUnknown  bool
 	closeReason string
+	// epoch is that of the catalog at the latest link, if hasEpoch.
+	epoch    uint64
+	hasEpoch bool
 	link
 }
 
@@ -32,6 +35,7 @@ type link struct {
 	client *Client
 	shared *Shared
 
+	catalog  catalogCheck
 	suspects suspects
 	probe    probe
 	// pinDue and subscribeDue are steps that Next has yet to give.
@@ -47,6 +51,10 @@ type link struct {
 	pinWaits int
 	// pinStatement has the first words of the statement that pinned the backend.
 	pinStatement string
+	// stateFunction names the cause of holdsFunction or holdsDblink.
+	stateFunction string
+	// beforePrivileged is what was applied before holdsPrivileged began.
+	beforePrivileged settings.Values
 
 	// listening is set if the backend itself listens to something.
 	listening bool
@@ -70,14 +78,18 @@ func (b *Backend) Attach(c *Client, shared *Shared, afterOther bool) {
 	b.Sequences = Sequences{shared: shared, foreign: b.Sequences.foreign || afterOther}
 	if afterOther {
 		b.wipe = b.hasUnknown || c.tracks && c.options.CheckAlways
-		b.wipeSequences = b.wipe && c.options.CheckAlways
+		b.wipeSequences = b.wipe && c.tracks
 	}
+	b.beginCatalogCheck()
 }
 
 // Detach ends the link, and gives back the backend's place among the pins.
 func (b *Backend) Detach() {
 	b.unpin()
-	b.client = nil
+	if b.catalog.reading != nil {
+		b.catalog.reading.Abandon()
+	}
+	b.client, b.catalog = nil, catalogCheck{}
 }
 
 // Initial returns what the server reported at login. Any goroutine may call it.
@@ -101,19 +113,21 @@ func (b *Backend) Matches(c *Client) bool {
 func (b *Backend) DiscardedAll(byClient bool) {
 	b.applied, b.accounted = settings.Values{}, b.initial
 	b.maybeReset, b.hasUnknown, b.Sequences.foreign = false, false, false
-	b.holds &= holdsLibrary
+	b.holds &= holdsLibrary | holdsFunction | holdsDblink
 	if !byClient {
 		return
 	}
 	// The server knows nothing of the client's startup parameters, so a replay brings them back.
 	c := b.client
 	c.settings = c.defaults
+	// The rest of what earlier statements of a pipeline may have done is gone.
+	outlasting := b.suspects.flags & (sqlscan.KeepsState | sqlscan.Dblink | sqlscan.Defines | sqlscan.CallsUnknown)
 	b.suspects = suspects{}
 	if !c.tracks {
 		return
 	}
 	// These flags make the next steps unpin the backend, and find that it listens to nothing.
-	b.suspects.flags = sqlscan.Prepares
+	b.suspects.flags = sqlscan.Prepares | outlasting
 	b.hasAllChannels = c.Listens()
 	if b.hasAllChannels {
 		b.suspects.flags |= sqlscan.Listens

@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"pooler/internal/proto"
+	"pooler/internal/server/catalog"
 	"pooler/internal/sql/charset"
 	"pooler/internal/sql/settings"
 )
@@ -17,7 +18,9 @@ type Options struct {
 	Track bool
 	// CheckAlways makes every transaction suspect.
 	CheckAlways bool
-	MaxPinned   int
+	// Catalog says what the database's own code does. It is nil unless clients share backends, with Track.
+	Catalog   *catalog.Watch
+	MaxPinned int
 	// NotificationQueue is in bytes.
 	NotificationQueue int
 }

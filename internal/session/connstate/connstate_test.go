@@ -23,7 +23,7 @@ type rig struct {
 
 func newRig(maxPinned int, startup ...proto.Setting) *rig {
 	r, statements, names := new(rig), prepared.NewBackend(), new(prepared.Client)
-	names.Configure(true, false)
+	names.Configure(true)
 	statements.Attach(names, false, 10, prepared.NewParsedSet())
 	r.Backend = NewBackend([]proto.Setting{{Name: "client_encoding", Value: "UTF8"}, {Name: "server_encoding", Value: "UTF8"}}, statements)
 	r.client.Start(startup)
@@ -39,7 +39,7 @@ func (r *rig) run(sql string, rows ...row) (steps []Step, probeSQL string) {
 	if !r.NeedsSync() {
 		return nil, ""
 	}
-	r.PlanProbe()
+	r.planProbe()
 	for {
 		step, text := r.Next()
 		if step == Done {
@@ -53,7 +53,7 @@ func (r *rig) run(sql string, rows ...row) (steps []Step, probeSQL string) {
 				values := [][]byte{{answer.kind}, hex.AppendEncode([]byte{}, []byte(answer.name)), hex.AppendEncode([]byte{}, []byte(answer.value))}
 				r.AddProbeRow(proto.Append(nil, &pgproto3.DataRow{Values: values})[proto.HeaderSize:])
 			}
-			_ = r.Probed(false)
+			_ = r.Probed(nil)
 		case Replay:
 			r.Replayed()
 		case AwaitPin, RefusePin:

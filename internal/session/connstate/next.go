@@ -1,14 +1,24 @@
 package connstate
 
-import "pooler/internal/sql/sqlscan"
+import (
+	"time"
+
+	"pooler/internal/sql/sqlscan"
+)
 
 // Step is one thing to do between transactions, so that a backend and its client agree.
 type Step uint8
 
 // The steps, in the order in which Next gives them.
 const (
+	// ReadCatalog runs the SQL. Its rows go to AddCatalogRow, and its outcome to CatalogRead.
+	ReadCatalog Step = iota
+	// AwaitCatalog asks again after CatalogPause, because another client is reading the catalog.
+	AwaitCatalog
+	// Replace closes the backend, which the client has not used yet, for CatalogChanged.
+	Replace
 	// Probe runs the SQL. Its rows go to AddProbeRow, and its outcome to Probed.
-	Probe Step = iota
+	Probe
 	// Describe needs prepared.Backend.DescribePrepared.
 	Describe
 	// AwaitPin asks again after PinPause, because the pool has no room for another pin.
@@ -25,13 +35,26 @@ const (
 	Done
 )
 
+// The lengths of the steps that only wait.
+const (
+	CatalogPause = 2 * time.Millisecond
+	PinPause     = 10 * time.Millisecond
+)
+
 // NeedsSync reports whether the transaction that has just ended may leave any step to do.
 func (b *Backend) NeedsSync() bool {
 	c := b.client
 	if b.reported != b.accounted || b.applied != c.settings || b.statements.HasUndescribed() {
 		return true
 	}
-	return c.tracks && (b.suspects.any() || b.holds != 0 || c.options.CheckAlways || b.mayNotifyItself())
+	return c.tracks && (b.suspects.any() || b.holds != 0 || b.asksEverything() || b.mayNotifyItself() || !b.catalogIsCurrent())
+}
+
+// BeginSync follows a transaction that NeedsSync. What to ask is decided once the catalog has been checked.
+func (b *Backend) BeginSync() {
+	b.probe.unplanned = true
+	b.catalog.defined = b.catalog.defined || b.suspects.flags&sqlscan.Defines != 0
+	b.beginCatalogCheck()
 }
 
 func (b *Backend) mayNotifyItself() bool {
@@ -40,6 +63,14 @@ func (b *Backend) mayNotifyItself() bool {
 
 // Next returns the next step, and its SQL if it has any.
 func (b *Backend) Next() (Step, string) {
+	if b.catalog.due {
+		if step, sql := b.checkCatalog(); step != Done {
+			return step, sql
+		}
+	}
+	if b.probe.unplanned {
+		b.planProbe()
+	}
 	switch {
 	case b.probe.due:
 		return Probe, b.probeSQL()
@@ -62,5 +93,5 @@ func (b *Backend) Next() (Step, string) {
 // KeepsClientState reports whether a client that leaves now may leave something that a replay does not take back.
 func (b *Backend) KeepsClientState() bool {
 	statements := b.statements.Client()
-	return b.holds != 0 || b.probe.due || b.listening || b.pinDue && !statements.Renames() && statements.Len() > 0
+	return b.holds != 0 || b.probe.unplanned || b.probe.due || b.listening || b.pinDue && !statements.Renames() && statements.Len() > 0
 }

@@ -76,7 +76,7 @@ func (b *Backend) TakeNotification(body []byte, pid uint32) *proto.Error {
 	const pidSize = 4
 	c := b.client
 	channel, payload, ok := proto.CutString(body[min(pidSize, len(body)):])
-	if !ok || !b.listening && b.suspects.flags&sqlscan.Listens == 0 && !c.options.CheckAlways {
+	if !ok || !b.listening && b.suspects.flags&sqlscan.Listens == 0 && !c.options.CheckAlways && !b.mayRunUnknownCode() {
 		b.closeReason = "a function has run LISTEN on it"
 		return nil
 	}

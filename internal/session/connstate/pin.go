@@ -9,7 +9,7 @@ import (
 )
 
 // holds is a set of things that a backend has for its client, and that cannot move to another.
-type holds uint8
+type holds uint16
 
 const (
 	holdsLock holds = 1 << iota
@@ -19,16 +19,21 @@ const (
 	holdsSetting
 	holdsLibrary
 	holdsUnreadable
+	holdsDblink
+	holdsFunction
+	holdsPrivileged
 
 	// probedHolds end when a probe no longer finds them.
-	probedHolds = holdsLock | holdsTemporary | holdsCursor
+	probedHolds = holdsLock | holdsTemporary | holdsCursor | holdsDblink
+	// functionHolds are wiped, and not refused, if the pool has no room for their pin.
+	functionHolds = holdsDblink | holdsFunction | holdsPrivileged
 )
 
 func (h holds) String() string {
 	var reasons []string
 	for i, reason := range [...]string{
 		"advisory lock", "temporary object", "held cursor", "prepared statement", "setting with a computed name",
-		"loaded library", "state that cannot be read",
+		"loaded library", "state that cannot be read", "dblink connection", "stateful function", "setting for superusers",
 	} {
 		if h&(1<<i) != 0 {
 			reasons = append(reasons, reason)
@@ -36,9 +41,6 @@ func (h holds) String() string {
 	}
 	return strings.Join(reasons, ", ")
 }
-
-// PinPause is the length of the AwaitPin step.
-const PinPause = 10 * time.Millisecond
 
 // Pinned reports whether the client keeps the backend between transactions.
 func (b *Backend) Pinned() bool { return b.pinned }
@@ -63,6 +65,9 @@ func (b *Backend) updatePin() bool {
 		b.unpin()
 	} else if !b.pinned {
 		b.pinned = b.shared.reservePin(b.client.options.MaxPinned)
+	}
+	if !b.pinned && b.holds&functionHolds != 0 {
+		b.wipeFunctionState()
 	}
 	b.pinDue = b.holds != 0 && !b.pinned
 	return !b.pinDue

@@ -11,9 +11,11 @@ import (
 
 // probe is one query that asks the server what a transaction has changed.
 type probe struct {
-	due      bool
-	failures uint8
-	rows     []row
+	// unplanned is set from the end of a transaction until planProbe.
+	unplanned bool
+	due       bool
+	failures  uint8
+	rows      []row
 
 	// names has the settings to read. With listed, it also reads every one that pg_settings shows as set.
 	names  []string
@@ -22,6 +24,7 @@ type probe struct {
 	roles                bool
 	holds                holds
 	channels, statements bool
+	dblinkSchema         uint32
 	// searchRoutines finds the custom settings that functions name, unless pg_proc's digest is still routinesDigest.
 	searchRoutines bool
 	routinesDigest string
@@ -46,10 +49,11 @@ const (
 	rowChannel     = 'c'
 	rowStatement   = 'q'
 	rowRoutines    = 'p'
+	rowDblink      = 'b'
 )
 
-// PlanProbe decides what to ask about the transaction that has just ended.
-func (b *Backend) PlanProbe() {
+// planProbe decides what to ask about the transaction that has just ended.
+func (b *Backend) planProbe() {
 	c, s := b.client, &b.suspects
 	changed, _ := b.ReportedChanges()
 	for _, name := range changed {
@@ -57,11 +61,11 @@ func (b *Backend) PlanProbe() {
 	}
 	b.accounted = b.reported
 
-	always := c.tracks && c.options.CheckAlways
+	always := b.asksEverything()
 	suspected := func(flags sqlscan.Flags) bool { return always || s.flags&flags != 0 }
 	p := probe{
 		names:      slices.Concat(s.names, s.candidates),
-		listed:     suspected(sqlscan.SetsListed | sqlscan.SetsUnknown),
+		listed:     suspected(sqlscan.SetsListed | sqlscan.SetsUnknown | sqlscan.Hides),
 		holds:      b.holds & probedHolds,
 		channels:   suspected(sqlscan.Listens),
 		statements: b.statements.Client().Renames() && (always || s.listStatements),
@@ -89,11 +93,12 @@ func (b *Backend) PlanProbe() {
 	if suspected(sqlscan.Temporary | sqlscan.Creates) {
 		p.holds |= holdsTemporary
 	}
-	if always {
+	if b.learnsNames() {
 		names, digest := b.shared.customNames()
 		p.names = append(p.names, names...)
-		p.searchRoutines, p.routinesDigest = true, digest
+		p.searchRoutines, p.routinesDigest = !b.shared.routinesDenied.Load(), digest
 	}
+	b.planForCode(&p)
 	p.due = len(p.names) > 0 || p.roles || p.holds != 0 || p.channels || p.statements
 	b.probe, b.pinDue, b.subscribeDue = p, c.tracks, b.mayNotifyItself()
 	if !p.due {
@@ -118,12 +123,13 @@ func (b *Backend) AddProbeRow(body []byte) {
 	b.probe.rows = append(b.probe.rows, r)
 }
 
-// Probed takes the outcome of the probe. It returns an error if the client now has more state than is allowed.
-func (b *Backend) Probed(failed bool) *proto.Error {
-	if failed {
-		b.probeFailed()
+// Probed takes the error of the probe, or nil. It returns an error if the client now has more state than is allowed.
+func (b *Backend) Probed(err *proto.Error) *proto.Error {
+	if err != nil {
+		b.probeFailed(err)
 		return nil
 	}
+	mayHaveDblink := b.holds&holdsDblink != 0 || b.suspects.flags&sqlscan.Dblink != 0
 	b.holds &^= probedHolds | holdsUnreadable
 	statements := map[string]string{}
 	for _, r := range b.probe.rows {
@@ -134,11 +140,17 @@ func (b *Backend) Probed(failed bool) *proto.Error {
 			b.holds |= holdsCursor
 		case rowTemporary:
 			b.holds |= holdsTemporary
+		case rowDblink:
+			if r.value == dblinkOpen || r.value == dblinkUnreadable && mayHaveDblink {
+				b.holds |= holdsDblink
+			}
 		case rowStatement:
 			statements[r.name] = r.value
 		}
 	}
+	before := b.applied
 	b.adoptSettings()
+	b.holdPrivileged(before)
 	if b.probe.channels {
 		b.adoptChannels()
 	}
@@ -152,9 +164,14 @@ func (b *Backend) Probed(failed bool) *proto.Error {
 
 // probeFailed tries again, because a cancel request or the client's statement_timeout can hit the probe. If it cannot
 // run at all, the state stays where it is.
-func (b *Backend) probeFailed() {
+func (b *Backend) probeFailed(err *proto.Error) {
 	const maxFailures = 3
 	b.probe.rows = nil
+	if err.Code == proto.InsufficientPrivilege && b.probe.searchRoutines {
+		b.probe.searchRoutines = false
+		b.shared.routinesDenied.Store(true)
+		return
+	}
 	b.probe.failures++
 	b.probe.due = b.probe.failures < maxFailures
 	switch {

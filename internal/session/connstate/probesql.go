@@ -1,6 +1,7 @@
 package connstate
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -58,6 +59,9 @@ func (b *Backend) probeSQL() string {
 				name+equals+"ANY("+array(names)+")) AND NOT name"+equals+"ANY("+array(skipped)+")")
 	}
 	sql.askHolds(p.holds)
+	if p.holds&holdsDblink != 0 && p.dblinkSchema != 0 {
+		sql.askDblink(p.dblinkSchema)
+	}
 	if p.channels {
 		sql.ask(rowChannel, "c", "''", "FROM pg_catalog.pg_listening_channels() c")
 	}
@@ -105,6 +109,23 @@ func (p *probeText) askHolds(which holds) {
 		p.askWhether(rowTemporary, "pg_catalog.pg_depend WHERE refclassid"+equals+
 			"'pg_catalog.pg_namespace'::pg_catalog.regclass::pg_catalog.oid AND refobjid"+equals+"pg_catalog.pg_my_temp_schema()")
 	}
+}
+
+// The values of a rowDblink.
+const dblinkOpen, dblinkUnreadable = "open", "unreadable"
+
+// askDblink needs a block, because only an error tells that the unnamed connection is closed.
+func (p *probeText) askDblink(schema uint32) {
+	call := func(function string) string {
+		return fmt.Sprintf("EXECUTE pg_catalog.concat('SELECT ',%d::pg_catalog.oid::pg_catalog.regnamespace,'.%s')", schema, function)
+	}
+	answer := func(value string) string {
+		return "PERFORM pg_catalog.set_config('pooler.dblink','" + value + "',true);"
+	}
+	p.WriteString("DO $$DECLARE named pg_catalog.text[];BEGIN " + call("dblink_get_connections()") + " INTO named;" +
+		"IF named IS NULL THEN " + call("dblink_exec('''',false)") + ";END IF;" + answer(dblinkOpen) +
+		"EXCEPTION WHEN connection_does_not_exist THEN " + answer("") + "WHEN OTHERS THEN " + answer(dblinkUnreadable) + "END$$;")
+	p.ask(rowDblink, "''", "pg_catalog.current_setting('pooler.dblink')", "")
 }
 
 func array(texts []string) string {

@@ -1,6 +1,10 @@
 package connstate
 
-import "pooler/internal/sql/sqlscan"
+import (
+	"bytes"
+
+	"pooler/internal/sql/sqlscan"
+)
 
 // DiscardSequences makes a backend forget the values behind lastval and currval.
 const DiscardSequences = "DISCARD SEQUENCES"
@@ -12,8 +16,9 @@ type Sequences struct {
 	// foreign is set if lastval may give another client's value.
 	foreign bool
 	// advanced is set if the present transaction may have taken a value that it has not read.
-	advanced  bool
-	lingering bool
+	advanced bool
+	// lingersFor counts the transactions that the backend may yet linger before. It is 0 unless it lingers.
+	lingersFor uint8
 }
 
 // NeedsDiscard reports whether DiscardSequences should precede a request that reads the values, or else may add one.
@@ -32,7 +37,7 @@ func (s *Sequences) Follow(flags sqlscan.Flags) {
 	const perRead, most = 4, 64
 	switch {
 	case flags&sqlscan.ReadsSequence != 0:
-		s.advanced = false
+		s.advanced, s.lingersFor = false, 0
 		s.shared.hasReaders.Store(true)
 		if s.shared.lingers.Load() < most {
 			s.shared.lingers.Add(perRead)
@@ -42,14 +47,32 @@ func (s *Sequences) Follow(flags sqlscan.Flags) {
 	}
 }
 
-// EndTransaction decides whether the backend lingers.
+// Completed takes the tag of a client's command. Drivers send some of their own between an INSERT and its lastval.
+func (s *Sequences) Completed(tag []byte) {
+	if s.lingersFor == 0 {
+		return
+	}
+	switch string(bytes.TrimSuffix(tag, []byte(nul))) {
+	case "DEALLOCATE", "DEALLOCATE ALL", "PREPARE", "CLOSE CURSOR", "SET", "RESET", "SHOW", "BEGIN", "COMMIT", "SAVEPOINT", "RELEASE":
+	default:
+		s.lingersFor = 0
+	}
+}
+
+// EndTransaction decides whether the backend lingers. A new pool's first few do, so that its first reader is served too.
 func (s *Sequences) EndTransaction() {
-	s.lingering = s.advanced && !s.foreign && s.shared.lingers.Load() > 0 && s.shared.lingers.Add(-1) >= 0
+	const trial, transactions = 8, 8
+	switch {
+	case s.advanced && !s.foreign && s.shared.lingers.Load() > -trial && s.shared.lingers.Add(-1) >= -trial:
+		s.lingersFor = transactions
+	case s.lingersFor > 0:
+		s.lingersFor--
+	}
 	s.advanced = false
 }
 
 // Lingering reports whether the backend stays with its client, in case that asks for lastval next.
-func (s *Sequences) Lingering() bool { return s.lingering }
+func (s *Sequences) Lingering() bool { return s.lingersFor > 0 }
 
 // StopLingering ends that wait.
-func (s *Sequences) StopLingering() { s.lingering = false }
+func (s *Sequences) StopLingering() { s.lingersFor = 0 }

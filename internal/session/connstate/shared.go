@@ -9,6 +9,10 @@ import (
 // Shared is what the clients of one pool have in common. The zero value is a new pool's.
 type Shared struct {
 	pins atomic.Int64
+	// multiplexed is set if the server is itself a transaction pooler.
+	multiplexed atomic.Bool
+	// routinesDenied is set once the pool's user has proved unable to read pg_proc.
+	routinesDenied atomic.Bool
 
 	// hasReaders is set once a client has called lastval or currval.
 	hasReaders atomic.Bool

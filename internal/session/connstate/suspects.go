@@ -10,9 +10,12 @@ import (
 
 const (
 	// mayPin is what can leave something on the backend that cannot move.
-	mayPin = sqlscan.Locks | sqlscan.Temporary | sqlscan.HoldsCursor | sqlscan.Loads | sqlscan.SetsUnknown
+	mayPin = sqlscan.Locks | sqlscan.Temporary | sqlscan.HoldsCursor | sqlscan.Loads | sqlscan.SetsUnknown |
+		sqlscan.KeepsState | sqlscan.Dblink | sqlscan.SetsPrivileged
+	// needsCatalog is what makes the end of the transaction check the catalog, however recent that is.
+	needsCatalog = sqlscan.CallsUnknown | sqlscan.Defines
 	// needsProbe is what makes the end of the transaction ask the server.
-	needsProbe = mayPin | sqlscan.Creates | sqlscan.SetsListed | sqlscan.Listens | sqlscan.Prepares
+	needsProbe = mayPin | needsCatalog | sqlscan.Hides | sqlscan.Creates | sqlscan.SetsListed | sqlscan.Listens | sqlscan.Prepares
 
 	maxSettingName = 256
 	maxSuspects    = 1024
@@ -29,6 +32,10 @@ type suspects struct {
 	resets, failed bool
 	// computedNameRan is set if a statement that computes a setting's name has succeeded.
 	computedNameRan bool
+
+	// reached has the database's code that may have run, and unknown the calls that the catalog lacks.
+	reached []*sqlscan.Reach
+	unknown []string
 
 	// unlistens has the channel of each marker, by number. An empty one means all channels.
 	unlistens []string
@@ -50,10 +57,19 @@ func (s *suspects) addName(name string) {
 	}
 }
 
+func appendNew[T comparable](list, more []T) []T {
+	for _, item := range more {
+		if len(list) < maxSuspects && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
 // Suspect notes what a request that is being sent may change. It returns the flags of the request and of the statements
 // that it executes, and whether the caller should give its text to KeepStatement.
 func (b *Backend) Suspect(e sqlscan.Effects, args Arguments) (flags sqlscan.Flags, keep bool) {
-	s, always := &b.suspects, b.client.options.CheckAlways
+	s, always := &b.suspects, b.asksEverything()
 	if !b.client.tracks {
 		return 0, false
 	}
@@ -86,13 +102,15 @@ func (b *Backend) suspectOne(e sqlscan.Effects, args Arguments) {
 			b.suspectSetting(setting, args)
 		}
 	}
+	s.reached = appendNew(s.reached, found.Reached)
+	s.unknown = appendNew(s.unknown, found.Unknown)
 	for _, name := range found.Mentions {
 		b.addCandidate(name)
 	}
 	for _, op := range found.Ops {
 		s.resets = s.resets || op.Kind == sqlscan.OpReset && !op.Local
 	}
-	if s.flags&sqlscan.SetsUnknown == 0 {
+	if s.flags&(sqlscan.SetsUnknown|sqlscan.Hides|sqlscan.CallsUnknown) == 0 {
 		return
 	}
 	for n := 1; n <= maxSuspects; n++ {
@@ -165,8 +183,10 @@ func (b *Backend) SuspectNested(e sqlscan.Effects) bool {
 // Suspected returns the flags of the present transaction's requests.
 func (b *Backend) Suspected() sqlscan.Flags { return b.suspects.flags }
 
-// MayPinOrListen reports whether the present transaction may end in a refused pin or a subscription.
-func (b *Backend) MayPinOrListen() bool { return b.suspects.flags&(mayPin|sqlscan.Listens) != 0 }
+// EndsWithSync reports whether the present transaction may end in a refused pin, a subscription or a new catalog.
+func (b *Backend) EndsWithSync() bool {
+	return b.suspects.flags&(mayPin|sqlscan.Listens|needsCatalog) != 0
+}
 
 // ComputedNameRan notes the success of a statement that was sent while SetsUnknown was suspected.
 func (b *Backend) ComputedNameRan() { b.suspects.computedNameRan = true }
@@ -175,7 +195,9 @@ func (b *Backend) ComputedNameRan() { b.suspects.computedNameRan = true }
 func (b *Backend) Failed() { b.suspects.failed = true }
 
 // EndUnsuspected follows a transaction that needs no sync.
-func (b *Backend) EndUnsuspected() { b.suspects.flags, b.suspects.failed = 0, false }
+func (b *Backend) EndUnsuspected() {
+	b.suspects.flags, b.suspects.failed, b.suspects.reached = 0, false, nil
+}
 
 // settingName spells a name from the client as the server keeps it.
 func (c *Client) settingName(text string) (string, bool) {

@@ -9,5 +9,5 @@
 //
 // It is a lexer with small recognisers on top, not a parser: it does not reject wrong SQL, and in doubt it raises a
 // flag, since a false alarm costs a round trip but a miss leaks state. The body of a DO block is scanned, with the
-// strings it gives to EXECUTE. What a function or a trigger does is invisible.
+// strings it gives to EXECUTE. What a function or a trigger does is known only through a Catalog.
 package sqlscan

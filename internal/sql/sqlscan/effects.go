@@ -11,7 +11,7 @@ type Effects struct {
 // Effects returns the short form of the result.
 func (r Result) Effects() Effects {
 	e := Effects{Flags: r.Flags}
-	if len(r.Ops)+len(r.Settings)+len(r.Mentions) > 0 {
+	if len(r.Ops)+len(r.Settings)+len(r.Mentions)+len(r.Reached)+len(r.Unknown) > 0 {
 		detail := r
 		e.detail = &detail
 	}

@@ -37,6 +37,7 @@ type findings struct {
 	literals nameSet
 	ops      []Op
 	opBytes  int
+	references
 }
 
 func (f *findings) clear() {
@@ -44,6 +45,7 @@ func (f *findings) clear() {
 	f.settings.clear()
 	f.mentions.clear()
 	f.literals.clear()
+	f.references.clear()
 }
 
 func (f *findings) addSetting(key []byte) {
@@ -91,14 +93,16 @@ func (f *findings) merge(other *findings) {
 	}
 	f.mentions.merge(&other.mentions)
 	f.literals.merge(&other.literals)
+	f.references.merge(&other.references)
 }
 
 func (f *findings) export(r *Result) {
-	r.Ops = f.ops
+	f.resolve(r)
+	r.Flags, r.Ops = f.flags, f.ops
 	for i := range f.settings.entries {
 		r.Settings = append(r.Settings, parseSetting(string(f.settings.at(i))))
 	}
-	if f.flags&SetsUnknown != 0 {
+	if f.flags&(SetsUnknown|Hides) != 0 {
 		f.mentions.merge(&f.literals)
 	}
 	for i := range f.mentions.entries {

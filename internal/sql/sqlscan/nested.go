@@ -75,6 +75,7 @@ func (s *Scanner) blockToken(t token) bool {
 	st, n := &s.stmt, &s.nested
 	isString := t.sym == symString || t.sym == symLongString
 	if n.open && st.prev == symConcat && !isString {
+		n.scanner.noteComputed(isQuoting(t))
 		s.scratch = append(s.scratch[:0], placeholder...)
 		n.scanner.Feed(s.scratch)
 	}
@@ -101,11 +102,20 @@ func (s *Scanner) blockToken(t token) bool {
 	return false
 }
 
+// isQuoting recognises quote_ident, quote_literal and quote_nullable, whose results are never commands.
+func isQuoting(t token) bool {
+	const prefix = "quote_"
+	return len(t.text) > len(prefix) && equalFold(t.text[:len(prefix)], prefix)
+}
+
 func (s *Scanner) endBlock() {
 	n := &s.nested
 	s.closeNested()
 	if n.indirect {
 		s.found.merge(&n.tentativeFindings)
+	}
+	if n.indirect && s.opts.Catalog != nil {
+		s.found.flags |= Opaque // The variable need not have come from any string in the block.
 	}
 	n.indirect = false
 	n.tentativeFindings.clear()

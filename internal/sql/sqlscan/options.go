@@ -10,6 +10,10 @@ type Options struct {
 	// Mentions asks for the custom names read by current_setting and SHOW. With or without it, a text that raises
 	// SetsUnknown gets its string literals that are shaped like such a name.
 	Mentions bool
+	// Catalog is nil if names are not looked up.
+	Catalog Catalog
+	// Transcodes is set if the client's encoding is not the server's.
+	Transcodes bool
 }
 
 // Encoding is a family of client encodings. In the zero value, a byte that looks like ASCII is ASCII.

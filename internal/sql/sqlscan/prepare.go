@@ -46,7 +46,12 @@ func (s *Scanner) endPrepare() {
 	if st.inBody {
 		s.found, p.other = p.other, s.found
 		if len(p.name) > 0 && !s.hasPlaceholder(p.name) && s.found.hasRoom() {
-			body := &Result{Flags: p.other.flags, Statements: 1}
+			body := &Result{Statements: 1}
+			if s.opts.Catalog != nil {
+				for _, o := range s.opts.Catalog.Unnamed() {
+					p.other.add(o) // Operators are looked for in the whole text, so any may be the body's.
+				}
+			}
 			p.other.export(body)
 			s.found.addOp(Op{Kind: OpPrepare, Name: string(p.name), Text: s.preparedText(), Body: body})
 		}

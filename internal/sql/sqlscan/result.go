@@ -26,7 +26,19 @@ const (
 	ListsChannels                      // ListsChannels marks pg_listening_channels.
 	Runs                               // Runs marks CALL and DO, which may commit inside.
 	Overflow                           // Overflow means that Result.Ops is incomplete.
+
+	// Only a scan with a Catalog raises the rest.
+
+	CallsUnknown   // CallsUnknown marks a call of a name that the catalog lacks.
+	Defines        // Defines marks DDL after which the catalog may be out of date.
+	Hides          // Hides marks code that may set a custom setting whose name cannot be found.
+	SetsPrivileged // SetsPrivileged marks code that sets what only a superuser may.
+	KeepsState     // KeepsState marks a function that keeps state which no query shows.
+	Dblink         // Dblink marks code that opens a dblink connection.
 )
+
+// Opaque is what code may do that cannot be read.
+const Opaque = Sets | SetsListed | AltersParsing | Hides | Locks | Temporary | HoldsCursor | Listens | Notifies | Prepares | Runs | ReadsSequence
 
 // Result is what a scan found. It shares no memory with the text or the Scanner.
 type Result struct {
@@ -39,6 +51,10 @@ type Result struct {
 	Mentions []string
 	// Ops is in the order of the text.
 	Ops []Op
+	// Reached has the code behind the names in the text. Flags and Settings include what that does.
+	Reached []*Reach
+	// Unknown has the names that have raised CallsUnknown.
+	Unknown []string
 }
 
 // Setting is one session-level SET, RESET or set_config.

@@ -12,6 +12,7 @@ type Scanner struct {
 	stmt       statement
 	statements int
 	found      findings
+	naming     naming
 
 	// The rest serves the few statements that need more than their keywords. Buffers are kept for the next text.
 	unicode unicodeToken
@@ -44,6 +45,18 @@ func (s *Scanner) Reset(opts Options) {
 
 // Feed scans the next chunk, and does not keep it.
 func (s *Scanner) Feed(chunk []byte) {
+	switch {
+	case s.opts.Catalog == nil:
+		s.feed(chunk)
+	case s.dialect == dynamicSQL:
+		s.feedDynamic(chunk)
+	default:
+		s.noteUnnamed(chunk)
+		s.feed(chunk)
+	}
+}
+
+func (s *Scanner) feed(chunk []byte) {
 	if s.opts.Encoding == asciiSafe {
 		s.lex(chunk, chunk)
 		return
@@ -67,7 +80,11 @@ func (s *Scanner) Feed(chunk []byte) {
 // Finish ends the text. The Scanner is then ready for another with the same Options.
 func (s *Scanner) Finish() Result {
 	s.end()
-	result := Result{Flags: s.found.flags, Statements: s.statements}
+	return s.result()
+}
+
+func (s *Scanner) result() Result {
+	result := Result{Statements: s.statements}
 	s.found.export(&result)
 	s.clear()
 	return result
@@ -87,10 +104,14 @@ func (s *Scanner) end() {
 func (s *Scanner) clear() {
 	s.state, s.offset, s.trailing, s.statements = inSpace, 0, 0, 0
 	s.found.clear()
+	s.naming = naming{last: s.naming.last[:0]}
 }
 
 // scannerPool holds the Scanners of Scan, whose buffers make it free of allocation.
 var scannerPool = sync.Pool{New: func() any { return new(Scanner) }}
+
+// routineScanners are those of ScanRoutine. A source is a string, as the body of a DO block is.
+var routineScanners = sync.Pool{New: func() any { return &Scanner{level: 1} }}
 
 // Scan scans a whole text.
 func Scan(text []byte, opts Options) Result {

@@ -25,10 +25,10 @@ func (s *Scanner) canSkim() bool {
 // skim passes over the bulk of an ordinary statement without making tokens, and returns the index of the first token
 // that needs to be one. That includes any which the next chunk could lengthen.
 func (s *Scanner) skim(in []byte, i int) int {
-	end, depth := 0, s.stmt.depth
+	end, depth, notes := 0, s.stmt.depth, s.opts.Catalog != nil
 loop:
 	for i < len(in)-1 {
-		c, next := in[i], i+1
+		c, next, sym := in[i], i+1, symOther
 		switch class := classes[c]; {
 		case class == classSpace:
 			i = next
@@ -40,6 +40,7 @@ loop:
 				c|0x20 == 'p' && n > 2 && in[i+2] == '_' {
 				break loop
 			}
+			sym = symName
 		case class&classDigit != 0, c == '$' && classes[in[next]]&classDigit != 0:
 			next = skip(in, next, classNumber)
 			if next == len(in) {
@@ -47,10 +48,18 @@ loop:
 			}
 		case c == '(':
 			depth++
+			sym = symOpen
+		case c == '.':
+			sym = symDot
 		case c == ')':
 			depth = max(depth-1, 0)
 		case c == ';', c == '\'', c == '"', c == '$', c == '-', c == '/':
 			break loop
+		}
+		if notes && sym == symName {
+			s.noteName(token{text: s.chunk[i:next]})
+		} else if notes {
+			s.noteSymbol(sym)
 		}
 		i, end = next, next
 	}

@@ -44,6 +44,9 @@ type statement struct {
 
 func (s *Scanner) token(t token, end int) {
 	st := &s.stmt
+	if s.opts.Catalog != nil {
+		s.noteToken(t)
+	}
 	// Parentheses need not balance in the pieces of dynamic SQL.
 	if t.sym == symSemicolon && st.phase < atAtomicStart && (st.depth == 0 || s.dialect == dynamicSQL) {
 		s.endStatement()
