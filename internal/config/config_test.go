@@ -47,14 +47,17 @@ func TestAUserOverridesADatabaseWhichOverridesTheGlobals(t *testing.T) {
 	equal(t, c.Pool(app, "web"), Pool{
 		Database: app, User: "web", Mode: SessionMode, Size: 10, MaxPinned: 5, ReserveSize: 2, MaxDBConnections: 50,
 		ReserveTimeout: 5 * time.Second, QueryWaitTimeout: 30 * time.Second, ServerLifetime: time.Minute,
+		TrackSessionState: true, SessionStateCheck: CheckSuspect,
 	})
 	equal(t, c.Pool(app, "reports"), Pool{
 		Database: app, User: "reports", Mode: StatementMode, Size: 5, MaxPinned: 2, MaxDBConnections: 50, MaxUserConnections: 6,
 		ReserveTimeout: 5 * time.Second, ServerLifetime: time.Minute,
+		TrackSessionState: true, SessionStateCheck: CheckSuspect,
 	})
 	equal(t, c.Pool(forced, "web"), Pool{
 		Database: forced, User: "reports", Mode: StatementMode, Size: 5, MaxPinned: 2, MinSize: 1, MaxDBConnections: 50, MaxUserConnections: 6,
 		ReserveTimeout: 5 * time.Second, QueryWaitTimeout: 2 * time.Minute, ServerLifetime: time.Hour,
+		TrackSessionState: true, SessionStateCheck: CheckSuspect,
 	})
 	equal(t, c.Client("reports"), Client{ClientIdleTimeout: 8 * time.Second, QueryTimeout: time.Second})
 	equal(t, c.Client("web"), Client{ClientIdleTimeout: 8 * time.Second, QueryTimeout: 9 * time.Second})

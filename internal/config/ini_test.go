@@ -61,7 +61,7 @@ func TestAnINIFileGivesItsDatabasesUsersAndPeers(t *testing.T) {
 	equal(t, c.Peers[3].PoolSize, 1)
 	equal(t, []any{c.ServerResetQuery, c.ServerCheckQuery, c.TCPUserTimeout}, []any{"RESET ALL; SELECT '#'", "", 1500 * time.Millisecond})
 	equal(t, c.Passwords, map[string]string{"app": "one"}) // found in the working directory
-	equal(t, c.Warnings(), nil)
+	equal(t, len(c.Warnings()), 1)                         // about track_session_state
 }
 
 func TestADatabaseCalledPoolerTakesThatNameFromTheConsole(t *testing.T) {

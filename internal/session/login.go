@@ -23,6 +23,7 @@ func (s *Session) MayGreet(plan *Plan) bool {
 
 // Greet completes the login with these parameters. Any that prove wrong are corrected after the first request.
 func (s *Session) Greet(parameters settings.Values, plan *Plan) {
+	s.loginUnchecked = s.loginUnchecked && s.options.Login != nil
 	s.announce(parameters, plan)
 	plan.ToClient.Copy(s.keyData)
 	plan.ToClient.Ready(proto.Idle)
