@@ -35,6 +35,19 @@ func TestWarmUpAndWindDownAreLeftOut(t *testing.T) {
 	}
 }
 
+func TestOnlyThePoolersStatementsCountAsItsServerTime(t *testing.T) {
+	spent, checks := poolersShare(`[1] LOG:  duration: 50.000 ms  statement: ` + lightRead + `
+[1] LOG:  duration: 1.000 ms  parse <unnamed>: SELECT
+	txid_current_snapshot()
+[1] LOG:  duration: 2.000 ms  execute <unnamed>: SELECT
+	txid_current_snapshot()
+[1] LOG:  duration: 0.500 ms  statement: COMMIT
+`)
+	if spent != 3500*time.Microsecond || checks != 1 {
+		t.Errorf("got %v in %d checks, want 3.5ms in 1", spent, checks)
+	}
+}
+
 func TestAVariantsSettingsWinAndKeepTheirTypes(t *testing.T) {
 	variant, err := parseVariant("big=bin/other,default_pool_size=32,pool_mode=session,flag=true,delay=500ms")
 	if err != nil {

@@ -30,12 +30,13 @@ type harness struct {
 	dir         string
 	pgbenchPath string
 	comparisons []comparison
+	schemas     []schema // These have their databases already.
 }
 
 type measurement func(context.Context, *endpoint, workload) (result, error)
 
 // open starts the server. Call close afterwards, even if open fails.
-func (h *harness) open(ctx context.Context) (err error) {
+func (h *harness) open() (err error) {
 	if err := raiseFileLimit(); err != nil {
 		return err
 	}
@@ -62,9 +63,11 @@ func (h *harness) open(ctx context.Context) (err error) {
 		"checkpoint_timeout": "1d",
 		"max_wal_size":       "4GB",
 	}})
-	if err != nil {
-		return err
-	}
+	return err
+}
+
+// fillAccounts makes the tables that pgbench and the bulk workloads use.
+func (h *harness) fillAccounts(ctx context.Context, database string) error {
 	fill := exec.CommandContext(ctx, h.pgbenchPath, "--initialize", "--quiet", "--scale", strconv.Itoa(scale), h.server.URL(user, database))
 	if out, err := fill.CombinedOutput(); err != nil {
 		return fmt.Errorf("pgbench --initialize: %w\n%s", err, out)
@@ -96,6 +99,9 @@ func raiseFileLimit() error {
 
 // compare runs every round of w and prints its rows.
 func (h *harness) compare(ctx context.Context, w workload, measure measurement, columns []metric) error {
+	if err := h.create(ctx, w.schema); err != nil {
+		return fmt.Errorf("%s: %w", w.name, err)
+	}
 	targets := slices.DeleteFunc(slices.Clone(h.targets), func(t target) bool {
 		return t.kind == direct && (w.clients > maxDirect || w.shared != nil)
 	})
@@ -121,7 +127,7 @@ func (h *harness) compare(ctx context.Context, w workload, measure measurement, 
 }
 
 func (h *harness) runOnce(ctx context.Context, t target, w workload, measure measurement) (result, error) {
-	limit := time.Duration(h.seconds)*time.Second + time.Minute
+	limit := 2*time.Duration(h.seconds)*time.Second + time.Minute
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("it hung"))
 	defer cancel()
 	e, err := h.start(ctx, t, w)

@@ -21,6 +21,7 @@ import (
 type options struct {
 	targets   []target // The first target that can run a workload is its baseline.
 	workloads []workload
+	catalogs  []workload
 	idle      bool
 	rounds    int
 	seconds   int
@@ -42,7 +43,7 @@ func main() {
 func parseFlags(args []string) (options, error) {
 	var o options
 	var names []string
-	for _, w := range workloads() {
+	for _, w := range slices.Concat(workloads(), catalogWorkloads()) {
 		names = append(names, w.name)
 	}
 	names = append(names, idleWorkload)
@@ -77,7 +78,9 @@ func parseFlags(args []string) (options, error) {
 			return o, fmt.Errorf("no workload is called %q: choose from %s", name, strings.Join(names, ", "))
 		}
 	}
-	o.workloads = slices.DeleteFunc(workloads(), func(w workload) bool { return !slices.Contains(chosen, w.name) })
+	leftOut := func(w workload) bool { return !slices.Contains(chosen, w.name) }
+	o.workloads = slices.DeleteFunc(workloads(), leftOut)
+	o.catalogs = slices.DeleteFunc(catalogWorkloads(), leftOut)
 	o.idle = slices.Contains(chosen, idleWorkload)
 
 	for _, t := range slices.Concat([]target{{name: "PgBouncer", kind: pgbouncer, binary: *peer}, {name: "pooler", kind: ours, binary: *pooler}}, variants) {
@@ -104,7 +107,7 @@ func run(opts options) error {
 	defer stop()
 	h := &harness{options: opts}
 	defer h.close()
-	if err := h.open(ctx); err != nil {
+	if err := h.open(); err != nil {
 		return err
 	}
 	fmt.Printf("PostgreSQL %d, %d cores, pool of %d, median of %d rounds of %d s. In brackets: the median ratio to %s.\n",
@@ -124,6 +127,15 @@ func run(opts options) error {
 	}
 	if h.plotFile != "" && len(h.comparisons) > 0 {
 		if err := os.WriteFile(h.plotFile, []byte(plot(h.comparisons)), 0o644); err != nil {
+			return err
+		}
+	}
+	costs := []metric{firstQuery, serverReading, peakGrowth, lastingGrowth, checkRate, watchingReads, watchingWrites}
+	for i, w := range h.catalogs {
+		if i == 0 {
+			fmt.Print("\n", header(costs))
+		}
+		if err := h.compare(ctx, w, h.catalogCost, costs); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -30,7 +31,7 @@ type endpoint struct {
 // start runs a fresh process for t and returns once it listens.
 func (h *harness) start(ctx context.Context, t target, w workload) (*endpoint, error) {
 	if t.kind == direct {
-		return &endpoint{url: h.server.URL(user, database), stop: func() {}}, nil
+		return &endpoint{url: h.server.URL(user, w.schema.database()), stop: func() {}}, nil
 	}
 	port, err := pgtest.FreePort()
 	if err != nil {
@@ -111,4 +112,21 @@ func (e *endpoint) resident() (int, error) {
 	var size, pages int
 	_, err = fmt.Sscan(string(text), &size, &pages)
 	return pages * os.Getpagesize(), err
+}
+
+// resetPeak makes peakResident start again from the present RSS.
+func (e *endpoint) resetPeak() error {
+	return os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", e.pid), []byte("5"), 0)
+}
+
+// peakResident is the process's highest RSS in bytes.
+func (e *endpoint) peakResident() (int, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", e.pid))
+	if err != nil {
+		return 0, err
+	}
+	var kilobytes int
+	_, rest, _ := strings.Cut(string(text), "VmHWM:")
+	_, err = fmt.Sscan(rest, &kilobytes)
+	return kilobytes << 10, err
 }

@@ -18,6 +18,14 @@ const (
 	p99               metric = "p99 ms"
 	cpuPerTransaction metric = "CPU µs/txn"
 	memoryPerClient   metric = "kB/idle client"
+
+	firstQuery     metric = "first query ms"
+	serverReading  metric = "server ms/database"
+	peakGrowth     metric = "peak MB"
+	lastingGrowth  metric = "lasting MB"
+	checkRate      metric = "checks/s"
+	watchingReads  metric = "% of a core, reads"
+	watchingWrites metric = "% of a core, writes"
 )
 
 // result is one run. It lacks the metrics that do not apply.

@@ -63,7 +63,7 @@ func (t target) config(w workload, server *pgtest.Server, port int, authFile str
 	}
 	maps.Copy(all, w.shared)
 	if t.kind == pgbouncer {
-		text := fmt.Appendf(nil, "[databases]\n* = host=%s port=%d dbname=%s\n[pgbouncer]\n", server.Host, server.Port, database)
+		text := fmt.Appendf(nil, "[databases]\n* = host=%s port=%d dbname=%s\n[pgbouncer]\n", server.Host, server.Port, w.schema.database())
 		for _, name := range slices.Sorted(maps.Keys(all)) {
 			text = fmt.Appendf(text, "%s = %s\n", name, all[name])
 		}
@@ -77,7 +77,7 @@ func (t target) config(w workload, server *pgtest.Server, port int, authFile str
 	}
 	text, err := toml.Marshal(map[string]any{
 		"pooler":    typed,
-		"databases": map[string]any{"*": map[string]any{"host": server.Host, "port": server.Port, "dbname": database}},
+		"databases": map[string]any{"*": map[string]any{"host": server.Host, "port": server.Port, "dbname": w.schema.database()}},
 	})
 	return "pooler.toml", text, err
 }

@@ -26,6 +26,12 @@ SET app.tenant = :client_id;
 SELECT abalance FROM pgbench_accounts WHERE aid = :aid;
 `
 
+// setTenantScript is "pgbench -S" after a call of a function that sets the client's own value.
+const setTenantScript = `\set aid random(1, 100000 * :scale)
+SELECT set_tenant(:client_id);
+SELECT abalance FROM pgbench_accounts WHERE aid = :aid;
+`
+
 type settings = map[string]string
 
 // workload is one pgbench command line, or an operation.
@@ -38,6 +44,8 @@ type workload struct {
 	operation      operation
 	workers, pools int
 
+	schema schema // schema is the database to run in. The zero value has only pgbench's tables.
+
 	shared settings // shared applies to every pooler, PgBouncer too, and rules out a direct run.
 	ours   settings // ours applies to our builds alone.
 }
@@ -47,6 +55,7 @@ func workloads() []workload {
 	selects := []string{"-S"}
 	pipelined := settings{"pipeline_depth": "16"}
 	mostlySelects := []string{"-b", "select-only@99", "-M", "extended"}
+	large := schema{functions: 5000, tables: 2000, accounts: true}
 	slow := "SELECT pg_sleep(0.05);"
 	return []workload{
 		{name: "select-1", clients: 1, args: selects},
@@ -60,10 +69,22 @@ func workloads() []workload {
 		{name: "pipelined-256", clients: 256, args: []string{"-S", "-M", "extended"}, ours: pipelined},
 		{name: "pipelined-slow", clients: 256, args: mostlySelects, script: slow, ours: pipelined},
 		{name: "tenants-64", clients: 64, args: []string{"-n", "-s", strconv.Itoa(scale), "-D", "first=1"}, script: tenantScript},
+		{name: "catalog-select", clients: 64, args: selects, schema: large},
+		{name: "catalog-set-tenant", clients: 64, args: []string{"-n", "-s", strconv.Itoa(scale)}, script: setTenantScript, schema: large},
 		{name: "clients-100", clients: 100, workers: 50, operation: statement("SELECT 1"), shared: settings{}},
 		{name: "clients-10000", clients: 10000, workers: 50, operation: statement("SELECT 1")},
 		{name: "pools-1", clients: 1000, workers: poolSize, pools: 1, operation: statement("SELECT 1")},
 		{name: "pools-1000", clients: 1000, workers: poolSize, pools: 1000, operation: statement("SELECT 1")},
 		{name: "tpcb-64", clients: 64, args: []string{"-b", "tpcb-like"}},
+	}
+}
+
+// catalogWorkloads measure what it costs to read and watch a catalog. Each pool is a database of its own to the pooler,
+// although all lead to one on the server. The first workers of them have traffic, and the rest are idle.
+func catalogWorkloads() []workload {
+	return []workload{
+		{name: "catalog-5000", pools: 1, workers: 1, schema: schema{functions: 5000, tables: 2000}, shared: settings{}},
+		{name: "catalog-50000", pools: 1, workers: 1, schema: schema{functions: 50000, tables: 20000}, shared: settings{}},
+		{name: "catalog-500-databases", pools: 500, workers: 5, schema: schema{functions: 500, tables: 200}, shared: settings{}},
 	}
 }
