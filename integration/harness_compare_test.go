@@ -64,6 +64,7 @@ func compare(p *pooler, play script) {
 	}
 	direct.end()
 	p.db.admin.exec(schema)
+	p.db.admin.exec(p.db.additions)
 
 	pooled := &scriptRun{target: p.target, db: p.db, parked: p.connect(), spare: p.connect()}
 	pooled.parked.hold()

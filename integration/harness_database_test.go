@@ -62,6 +62,8 @@ type database struct {
 	server *pgtest.Server
 	name   string
 	admin  *client
+	// additions is what define has added to the schema.
+	additions string
 }
 
 func newDatabase(t *testing.T, server *pgtest.Server) *database {
@@ -72,6 +74,14 @@ func newDatabase(t *testing.T, server *pgtest.Server) *database {
 	db.admin = db.direct().as("postgres").connect()
 	db.admin.exec(schema)
 	return db
+}
+
+// define adds objects that app owns to the schema. A comparison makes them again for its second run.
+func (db *database) define(ddl string) {
+	db.t.Helper()
+	ddl = "SET ROLE app;" + ddl + "; RESET ROLE;"
+	db.admin.exec(ddl)
+	db.additions += ddl
 }
 
 // direct is the target that bypasses the pooler.

@@ -72,21 +72,24 @@ func audit(s *scriptRun) {
 	}
 }
 
-func randomStateScript(seed uint64) script {
-	return func(s *scriptRun) {
-		const rounds = 5
-		s.client()
-		s.client("options", "-c work_mem=3MB -c app.tenant=home")
-		s.client("search_path", "south, public")
-		g := newGenerator(seed, stateTexts(), stateRequests())
-		for range rounds {
-			g.play(s, randomSteps/rounds)
-			audit(s)
-		}
-		for _, c := range s.clients {
-			c.query("DISCARD ALL", showSettings)
-		}
+// playRounds audits after each round. Before each, when no transaction is open, it calls prepare.
+func (g generator) playRounds(s *scriptRun, prepare func(round int)) {
+	const rounds = 5
+	s.client()
+	s.client("options", "-c work_mem=3MB -c app.tenant=home")
+	s.client("search_path", "south, public")
+	for round := range rounds {
+		prepare(round)
+		g.play(s, randomSteps/rounds)
+		audit(s)
 	}
+	for _, c := range s.clients {
+		c.query("DISCARD ALL", showSettings)
+	}
+}
+
+func randomStateScript(seed uint64) script {
+	return func(s *scriptRun) { newGenerator(seed, stateTexts(), stateRequests()).playRounds(s, func(int) {}) }
 }
 
 func TestRandomScriptsWithSessionStateBehaveAsDirect(t *testing.T) {

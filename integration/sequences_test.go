@@ -1,6 +1,10 @@
 package integration
 
-import "testing"
+import (
+	"slices"
+	"strconv"
+	"testing"
+)
 
 const notYetDefined = "55000"
 
@@ -67,6 +71,38 @@ func TestAnOvertakenClientGetsItsOwnSequenceValueOrAnError(t *testing.T) {
 			if got := a.query(read); got.failure().Code != notYetDefined {
 				equal(t, "the value", got.value(), own)
 			}
+		}
+	})
+}
+
+// PHP's PDO drops its statement between the INSERT and the question for its value.
+func TestASequenceValueOutlastsTheEndOfItsStatement(t *testing.T) {
+	each(t, map[string]message{
+		"DEALLOCATE": query("DEALLOCATE pdo_stmt_00000001"),
+		"Close":      slices.Concat(closeStatement("pdo_stmt_00000001"), syncMessage()),
+	}, func(t *testing.T, drop message) {
+		p := startWithSerial(t)
+		pdo, rival, holder := p.connect(), p.connect(), p.connect()
+		for name, read := range sequenceReads() {
+			// A backend waits only briefly, so a busy machine can cost a try.
+			eventually(t, "the error from "+name, "", func() string {
+				pdo.batch(parse("pdo_stmt_00000001", insertSerial))
+				before, err := strconv.Atoi(holder.value("BEGIN; " + countedRun))
+				must(t, err)
+				pdo.send(run("pdo_stmt_00000001"), syncMessage())
+				p.awaitPools("cl_waiting", 1)
+				p.enqueue(rival, insertSerial, 2)
+				holder.exec("COMMIT")
+				pdo.succeeds()
+				pdo.send(drop)
+				pdo.succeeds()
+				got := pdo.query(read)
+				rival.succeeds()
+				if got.failure().Code != notYetDefined {
+					equal(t, name, got.value(), strconv.Itoa(before+1))
+				}
+				return got.failure().Code
+			})
 		}
 	})
 }

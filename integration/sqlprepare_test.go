@@ -71,3 +71,28 @@ func TestSQLAndProtocolStatementsShareOneNamespace(t *testing.T) {
 		},
 	})
 }
+
+func TestPgPreparedStatementsHasTheRealTextAndTypes(t *testing.T) {
+	const list = "SELECT name, statement, parameter_types FROM pg_prepared_statements WHERE name IN ('typed', 'inferred', 'by_sql') ORDER BY 1"
+	prepare := func(c *client) {
+		c.batch(parse("typed", findFruit, int8OID), parse("inferred", "SELECT $1 || name FROM fruit"), run("typed", "1"))
+		c.query("PREPARE by_sql (int) AS " + findFruit)
+	}
+	compareAll(t, nil, map[string]script{
+		"prepared in the transaction": func(s *scriptRun) {
+			a := s.client()
+			a.query("BEGIN")
+			prepare(a)
+			a.query(list, "DEALLOCATE typed", list, "COMMIT")
+		},
+		"prepared on another backend": func(s *scriptRun) {
+			a, b := s.client(), s.client()
+			prepare(a)
+			s.swapBackend()
+			a.query("BEGIN")
+			a.batch(oneShot(list))
+			a.query(list, "COMMIT")
+			b.query("BEGIN", list, "COMMIT")
+		},
+	})
+}

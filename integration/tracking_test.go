@@ -44,6 +44,28 @@ func TestWithoutTrackingStateStaysOnTheBackend(t *testing.T) {
 	equal(t, "the reported setting on a new backend", a.value("SHOW TimeZone"), "Asia/Tokyo")
 }
 
+func TestUntrackedTransactionModeIsWarnedOf(t *testing.T) {
+	type example struct {
+		settings string
+		warns    bool
+	}
+	each(t, map[string]example{
+		"transaction mode": {"pool_mode = transaction", true},
+		"for one user":     {"[users]\napp = pool_mode=transaction", true},
+		"session mode":     {"pool_mode = session", false},
+		"tracked":          {"pool_mode = transaction\ntrack_session_state = 1", false},
+	}, func(t *testing.T, e example) {
+		const lineToAdd = "track_session_state = "
+		p := newPooler(newDatabase(t, sharedServer))
+		p.writeProcessINI(e.settings)
+		stdout, stderr := p.finish(0, "check", iniFile)
+		equal(t, "the check warns in "+stdout+stderr, strings.Contains(stdout+stderr, lineToAdd), e.warns)
+		p.run(iniFile)
+		p.connect()
+		equal(t, "the log warns", p.hasLogged(lineToAdd), e.warns)
+	})
+}
+
 // statementsOf returns what a backend has run, by the server's log.
 func (db *database) statementsOf(pid string) (statements []string) {
 	line := regexp.MustCompile(`\[` + pid + `\] LOG:  (?:statement|execute [^:]*): (.*)`)
@@ -60,9 +82,11 @@ func TestWorkThatLeavesNoStateCostsNoExtraQuery(t *testing.T) {
 		"SET LOCAL":        {"BEGIN", "SET LOCAL app.tenant = 'a'", "SET LOCAL ROLE app", "SET LOCAL TimeZone = 'Asia/Tokyo'", "COMMIT"},
 		"local set_config": {"BEGIN", "SELECT set_config('app.tenant', 'a', true)", "COMMIT"},
 		"a short lock":     {"SELECT pg_advisory_xact_lock(7)"},
+		"harmless code":    {"SELECT harmless(), lower('A')", "TABLE audited", "SELECT 'set_tenant(1)' -- set_tenant(2)"},
 		"words in a text":  {"SELECT 'SET ROLE app; LISTEN x' /* RESET ALL */"},
 	}, func(t *testing.T, statements []string) {
-		p := startPooler(t, config{"pooler": {"default_pool_size": 1}})
+		p := startWithCode(t, table{"default_pool_size": 1}, plpgsql("harmless()", "SET LOCAL app.tenant = 'a'; UPDATE fruit SET name = name")+
+			"CREATE TABLE audited (); CREATE TRIGGER audit AFTER INSERT ON audited EXECUTE FUNCTION audit()")
 		p.db.admin.exec("ALTER DATABASE " + p.db.name + " SET log_statement = 'all'")
 		c := p.connect()
 		c.exec("SET work_mem = '5MB'") // state that is already in place costs nothing either
