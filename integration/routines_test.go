@@ -96,7 +96,7 @@ func reachesThroughTables() map[string]reach {
 			domain + plpgsql("f(n checked)", "NULL"), "SELECT f(1)"},
 		"operator": {"CREATE OPERATOR @@# (rightarg = text, function = set_tenant)", "SELECT @@#'a'"},
 		"cast": {`CREATE TYPE badge AS (who text); CREATE FUNCTION issue(int) RETURNS badge RETURN ROW(set_tenant('a'))::badge;
-			CREATE CAST (int AS badge) WITH FUNCTION issue`, "SELECT CAST(1 AS badge)"},
+			CREATE CAST (int AS badge) WITH FUNCTION issue`, "SELECT CAST(1 AS badge)::text"},
 		"assignment cast": {`CREATE TYPE badge AS (who text); CREATE FUNCTION issue(int) RETURNS badge RETURN ROW(set_tenant('a'))::badge;
 			CREATE CAST (int AS badge) WITH FUNCTION issue AS ASSIGNMENT; CREATE TABLE box (b badge)`, box},
 		"partition":          {parts + "CREATE TRIGGER audit AFTER INSERT ON part" + auditRows, box},

@@ -73,8 +73,23 @@ func TestAFunctionIsNoticedHoweverItIsSent(t *testing.T) {
 		"CREATE CONSTRAINT TRIGGER audit AFTER DELETE ON fruit INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION audit()", scripts)
 }
 
+// The pooler follows a RESET with a statement of its own, so the commit comes later than the client's last statement.
+func TestADeferredTriggerIsHeardAfterAReset(t *testing.T) {
+	each(t, map[string]string{"a notice": "RAISE NOTICE 'late'", "an error": "RAISE 'late'", "a setting": "SET app.tenant = 'a'"},
+		func(t *testing.T, body string) {
+			compare(startWithCode(t, nil, "CREATE FUNCTION late() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN "+body+`; RETURN NEW; END$$;
+				CREATE CONSTRAINT TRIGGER late AFTER INSERT ON events INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION late()`), func(s *scriptRun) {
+				a := s.client("options", "-c app.tenant=home")
+				a.query("INSERT INTO events VALUES (1); RESET app.tenant")
+				s.everywhere(showTenant, a)
+			})
+		})
+}
+
 func TestWhatAFunctionHoldsPinsItsCaller(t *testing.T) {
-	each(t, pinKinds(), func(t *testing.T, kind pin) {
+	kinds := pinKinds()
+	kinds["statement"] = pin{"prepared statement", "PREPARE s AS SELECT 7", "EXECUTE s", "DEALLOCATE s"}
+	each(t, kinds, func(t *testing.T, kind pin) {
 		p := startWithCode(t, nil, plpgsql("inner_take()", "EXECUTE '"+kind.take+"'")+plpgsql("take()", "PERFORM inner_take()")+
 			plpgsql("give_back()", "EXECUTE '"+kind.release+"'"))
 		owner, bystander := p.connect(), p.connect()
@@ -102,19 +117,16 @@ func TestAFunctionWhoseStateEndsWithTheTransactionPinsNothing(t *testing.T) {
 	}))
 }
 
-func TestAFunctionsChannelsAndStatementsFollowItsCaller(t *testing.T) {
-	code := plpgsql("subscribe()", "LISTEN x") + plpgsql("follow(channel text)", "EXECUTE format('LISTEN %I', channel)") +
-		plpgsql("get_ready()", "EXECUTE 'PREPARE s AS SELECT 7'")
+func TestAFunctionsChannelsFollowItsCaller(t *testing.T) {
+	code := plpgsql("subscribe()", "LISTEN x") + plpgsql("follow(channel text)", "EXECUTE format('LISTEN %I', channel)")
 	compareWithCode(t, nil, code, inBothProtocols(map[string][]string{
 		"LISTEN":          {"SELECT subscribe()"},
 		"a computed name": {"SELECT follow('x')"},
 		"rolled back":     {"BEGIN", "SELECT subscribe()", "ROLLBACK"},
-		"PREPARE":         {"SELECT get_ready()"},
 	}, func(s *scriptRun, steps func(*client)) {
 		a, b := s.client(), s.client()
 		steps(a)
 		s.everywhere(showChannels, b, a)
-		s.everywhere("EXECUTE s", b, a)
 		a.query("LISTEN last")
 		s.db.admin.exec("NOTIFY x; NOTIFY last")
 		a.notificationsBefore("last")

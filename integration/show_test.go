@@ -30,7 +30,7 @@ func TestEveryShowGivesPgxTheSameColumnsAsTheSimpleProtocol(t *testing.T) {
 	must(t, err)
 	defer conn.Close(t.Context())
 	must(t, conn.Ping(t.Context()))
-	const mayBeEmpty = "ACTIVE_SOCKETS DNS_ZONES PINS"
+	const mayBeEmpty = "ACTIVE_SOCKETS DNS_ZONES PINS STATEFUL"
 	for what := range strings.FieldsSeq(mayBeEmpty + ` POOLS CLIENTS SERVERS SOCKETS FDS STATS STATS_TOTALS STATS_AVERAGES TOTALS
 		DATABASES USERS PEERS PEER_POOLS DNS_HOSTS LISTS MEM STATE CONFIG VERSION`) {
 		simple := p.console().exec("SHOW " + what).rows()

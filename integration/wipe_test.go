@@ -41,8 +41,8 @@ func TestAnUnknownNameIsWipedWithOneWarning(t *testing.T) {
 	}
 	p.awaitNoPin()
 	eventually(t, "warnings", 2, func() int { return len(p.logLines(wipeWarning)) })
-	contains(t, p.logLines(wipeWarning)[0], "function=", "set_any")
-	contains(t, p.logLines(wipeWarning)[1], "function=", "obscure")
+	contains(t, p.logLines(wipeWarning)[0], `"function": "set_any"`)
+	contains(t, p.logLines(wipeWarning)[1], `"function": "obscure"`)
 }
 
 func TestAnUnreadableCatalogMeansThatEveryTransactionIsChecked(t *testing.T) {
