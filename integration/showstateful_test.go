@@ -48,7 +48,9 @@ func TestShowStatefulCountsAsksAndFollowsDDL(t *testing.T) {
 	equal(t, "asks for the table", p.showOne("STATEFUL", "name", "events")["asks"], "1")
 
 	c.exec("DROP TRIGGER audit ON events")
-	c.exec("INSERT INTO events VALUES (2)")
-	eventually(t, "rows for a table that has lost its trigger", 0, func() int { return len(p.show("STATEFUL", "name", "events")) })
+	eventually(t, "rows for a table that has lost its trigger", 0, func() int {
+		c.exec("SELECT 1")
+		return len(p.show("STATEFUL", "name", "events"))
+	})
 	equal(t, "asks after the catalog is read again", p.showOne("STATEFUL", "name", "set_tenant")["asks"], "3")
 }
