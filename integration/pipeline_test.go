@@ -20,14 +20,14 @@ const (
 	endlessStep
 	wideStep
 
-	// unseenSet is set_config as a C function, whose effect the catalog does not show. A known one would rule out batches.
-	unseenSet = "CREATE FUNCTION unseen_set(text, text, bool) RETURNS text LANGUAGE internal AS 'set_config_by_name'"
+	// unseenQuery is a C function that runs a query. An effect that the catalog shows would rule out batches.
+	unseenQuery = "CREATE FUNCTION unseen_query(text, OUT text, OUT int, OUT int) RETURNS SETOF record LANGUAGE internal AS 'ts_stat1'"
 
 	stepFunction = `CREATE FUNCTION step(kind int, n int) RETURNS SETOF text LANGUAGE plpgsql AS $$ BEGIN
 		INSERT INTO events VALUES (n);
 		CASE kind WHEN 1 THEN PERFORM pg_advisory_xact_lock_shared(1);
 			WHEN 2 THEN RAISE 'failure %', n;
-			WHEN 3 THEN PERFORM unseen_set('TimeZone', 'Asia/Tokyo', false);
+			WHEN 3 THEN PERFORM unseen_query('SELECT to_tsvector(set_config(''TimeZone'', ''Asia/Tokyo'', false))');
 			WHEN 4 THEN RETURN QUERY SELECT repeat('x', 100000) FROM generate_series(1, 400);
 			WHEN 5 THEN PERFORM pg_sleep(0.002);
 			WHEN 6 THEN PERFORM pg_sleep(600);
@@ -49,7 +49,7 @@ type batchPool struct {
 func startBatchPool(t *testing.T, clients int) *batchPool {
 	t.Parallel()
 	p := &batchPool{pooler: startPooler(t, config{"pooler": {"default_pool_size": 1, "pipeline_depth": 16}})}
-	p.db.admin.exec(unseenSet)
+	p.db.admin.exec(unseenQuery)
 	p.holder = p.connect()
 	p.holder.exec(stepFunction)
 	for range clients {
