@@ -49,6 +49,8 @@ type link struct {
 	fingerprint uint64
 
 	checkDue, wasReset bool
+	// definedCode is set if the present transaction has run DDL that other clients' catalogs may lack.
+	definedCode bool
 	// syncDue is set if a transaction has ended while more was under way.
 	syncDue bool
 	// owesReady is set while the client's ReadyForQuery is withheld for syncState.

@@ -23,6 +23,8 @@ type Options struct {
 	Shared       *Shared
 	// Login, unless nil, follows what a new connection of the pool's user would get.
 	Login *catalog.Login
+	// Changes, unless nil, hears of the DDL that clients commit.
+	Changes *catalog.Changes
 }
 
 func (o *Options) sessionMode() bool { return o.Mode == config.SessionMode }

@@ -83,7 +83,8 @@ func (b *Backend) addRow(body []byte) {
 
 // deliver forwards a message, unless it answers a request of ours.
 func (s *Session) deliver(r *reply, f proto.Frame, plan *Plan) {
-	if !s.LoggingIn() && (r == nil || !r.own && (r.script == nil || !r.script.inInjected)) {
+	// A deferred trigger runs in the last statement of a Query, which may be one of ours.
+	if !s.LoggingIn() && (r == nil || !r.own && (r.script == nil || !r.script.inInjected || f.Kind == proto.NoticeResponse)) {
 		plan.ToClient.Forward(f.Bytes)
 		s.backend.response.passing = true
 	}
@@ -92,7 +93,9 @@ func (s *Session) deliver(r *reply, f proto.Frame, plan *Plan) {
 // takeReply takes a whole message that answers the oldest request.
 func (s *Session) takeReply(r *reply, f proto.Frame, plan *Plan) bool {
 	b := s.backend
-	s.deliver(r, f, plan)
+	if f.Kind != proto.CommandComplete || !r.script.holdTag(f.Bytes, &plan.ToClient) {
+		s.deliver(r, f, plan)
+	}
 	switch f.Kind {
 	case proto.CopyInResponse:
 		if r.own || b.inBatch || b.replies.len() > 1 {
@@ -106,6 +109,7 @@ func (s *Session) takeReply(r *reply, f proto.Frame, plan *Plan) bool {
 		b.statements.TakeParameters(f.Body())
 		return true
 	case proto.CommandComplete, proto.PortalSuspended:
+		s.followDDL(f.Body())
 		b.completed(r, f.Body())
 	}
 	if r.request != proto.Query {
@@ -159,6 +163,7 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 	plan.Counts.Queries++
 	if b.status == proto.Idle {
 		plan.Counts.Transactions++
+		s.announceDDL()
 	}
 	if fingerprint != 0 {
 		s.checkBatchable(fingerprint, plan)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"pooler/internal/config"
+	"pooler/internal/proto"
 	"pooler/internal/sql/sqlscan"
 )
 
@@ -17,6 +18,8 @@ type script struct {
 	injectedAfter []int
 	// inInjected is set while one of ours is running.
 	inInjected bool
+	// heldTag is the CommandComplete of the client's statement that ours follow.
+	heldTag []byte
 	// computesName is set if the text may set something under a name that is not known.
 	computesName bool
 }
@@ -94,6 +97,21 @@ func (sc *script) confirm(kind sqlscan.OpKind) *sqlscan.Op {
 	op := &sc.ops[i]
 	sc.ops = sc.ops[i+1:]
 	return op
+}
+
+// holdTag reports whether it has taken a CommandComplete. A statement's tag waits for those of ours that complete it,
+// because the last of a Query commits, and PostgreSQL sends no tag if that fails.
+func (sc *script) holdTag(message []byte, toClient *proto.Output) bool {
+	switch {
+	case sc == nil:
+		return false
+	case !sc.inInjected && len(sc.injectedAfter) > 0 && sc.injectedAfter[0] == sc.completed:
+		sc.heldTag = slices.Clone(message)
+		return true
+	case sc.inInjected && (len(sc.injectedAfter) == 0 || sc.injectedAfter[0] != sc.completed-1):
+		toClient.Copy(sc.heldTag)
+	}
+	return sc.inInjected
 }
 
 func (sc *script) advance() {

@@ -22,6 +22,7 @@ func (g *graph) snapshot(previous *Snapshot) *Snapshot {
 		Version: previous.Version, Epoch: previous.Epoch, Settings: slices.Sorted(maps.Keys(g.customSettings)), DblinkSchema: g.dblinkSchema,
 		objects: map[string]*sqlscan.Object{}, known: slices.Clone(slices.Compact(g.known)), notCalls: g.notCalls,
 	}
+	s.defined = g.defined
 	g.addStandIns()
 	for _, n := range g.nodes {
 		if n.write.effects == nil {
@@ -99,7 +100,7 @@ func grew(old, now sqlscan.Reach) bool {
 func (s *Snapshot) addFindings(n *node, o *sqlscan.Object) {
 	add := func(e *effects, usedBy string, reach sqlscan.Reach) {
 		s.findings = append(s.findings, finding{
-			stats.Stateful{Kind: n.kind, Name: n.Name, UsedBy: usedBy, Effect: e.String(), Through: e.through}, reach.Asks,
+			stats.Stateful{Kind: n.kind, Name: strings.TrimPrefix(n.Name, unnameable), UsedBy: usedBy, Effect: e.String(), Through: e.through}, reach.Asks,
 		})
 	}
 	if n.kind == "" {

@@ -43,7 +43,7 @@ func (g *graph) addEffects(u *use, more *effects) {
 	if old.flags&leavesState == 0 {
 		sum.through = more.through
 	}
-	if old.flags&unreadable == 0 {
+	if old.flags&unreadable == 0 || more.flags&^old.flags&sqlscan.Hides != 0 {
 		sum.function = more.function
 	}
 	if len(sum.settings) > maxSettings {
@@ -57,14 +57,14 @@ func (g *graph) addEffects(u *use, more *effects) {
 
 // propagate gives each use the effects of all that it reaches, the nearest first. Effects only grow, so it ends.
 func (g *graph) propagate() {
-	computed := g.nodes[sqlscan.AnyName]
+	computed, computedCall := g.nodes[sqlscan.AnyName], g.nodes[sqlscan.AnyCall]
 	for ; len(g.changed) > 0; g.changed = g.changed[1:] {
 		u := g.changed[0]
 		n, passed := u.node, *u.effects
 		if u == &n.read {
 			g.addEffects(&n.write, u.effects)
 		}
-		callee := n.kind + " " + n.Name
+		callee := n.kind + " " + strings.TrimPrefix(n.Name, unnameable)
 		if n.kind == "" {
 			callee = "dynamic SQL"
 		}
@@ -72,15 +72,16 @@ func (g *graph) propagate() {
 			passed.through = cmp.Or(by.label, callee)
 			g.addEffects(by.use, &passed)
 		}
-		// A computed name may be any relation's. It is not taken for a function that cannot be read, because one such
-		// function would then make all dynamic SQL as costly as itself.
-		if n.kind == "" || n.kind == "function" && passed.flags&unreadable != 0 {
-			continue
-		}
+		// A computed name may be any object's. It is taken for a function that cannot be read only where a call belongs,
+		// because one such function would otherwise make all dynamic SQL as costly as itself.
 		passed.flags &^= sqlscan.Defines | sqlscan.Overflow
-		if u == &n.read {
+		switch {
+		case n.kind == "":
+		case n.kind == "function" && passed.flags&unreadable != 0:
+			g.addEffects(&computedCall.read, &passed)
+		case u == &n.read:
 			g.addEffects(&computed.read, &passed)
-		} else {
+		default:
 			g.addEffects(&computed.write, &passed)
 		}
 	}

@@ -31,6 +31,9 @@ type graph struct {
 	buffer  []byte
 }
 
+// unnameable begins the node name of an event trigger, which no SQL uses by name.
+const unnameable = "\x00"
+
 // objectID is a row of a catalog.
 type objectID struct{ catalog, oid uint32 }
 
@@ -73,10 +76,13 @@ func newGraph(previous *Snapshot, functions []string) *graph {
 		functions: functions, notCalls: previous.notCalls,
 		defined: map[string]bool{}, customSettings: map[string]bool{}, nodes: map[string]*node{}, parts: map[objectID]part{},
 	}
-	// These built-in functions run the SQL in a string.
-	computed := g.node(sqlscan.AnyName, "")
+	g.node(sqlscan.AnyCall, "")
+	// These built-in functions run the SQL in a string, or read a relation that they are given.
 	for _, name := range []string{"query_to_xml", "query_to_xml_and_xmlschema", "ts_stat", "ts_rewrite"} {
-		computed.write.usedBy(&g.node(name, "").read, "")
+		g.addEffects(&g.node(name, "").read, &effects{flags: sqlscan.Opaque, function: name})
+	}
+	for _, name := range []string{"table_to_xml", "table_to_xml_and_xmlschema", "schema_to_xml", "database_to_xml"} {
+		g.node(sqlscan.AnyName, "").read.usedBy(&g.node(name, "").read, "")
 	}
 	for _, name := range slices.Concat(functions, []string{"pg_replication_origin_session_setup"}) {
 		// Names are matched bare, and one that is typed in capitals may mean either spelling.
@@ -111,7 +117,7 @@ func (u *use) usedBy(by *use, label string) {
 
 // Lookup, IsKnown and Unnamed make the graph the catalog for the scans of sources.
 func (g *graph) Lookup(name []byte) *sqlscan.Object {
-	if n := g.nodes[string(name)]; n != nil && n.kind != "event trigger" {
+	if n := g.nodes[string(name)]; n != nil {
 		return &n.Object
 	}
 	return nil
@@ -158,7 +164,10 @@ func (g *graph) addRow(r *row) {
 		}
 	case rowSource:
 		if p, ok := g.parts[id]; ok {
-			g.addSource(p, source{language: string(r[3]), volatile: string(r[4]) == "v", text: g.text(r[5]), schema: oid(r[6])})
+			g.addSource(p, source{
+				language: string(r[3]), volatile: string(r[4]) == "v", takesText: string(r[7]) == "t",
+				text: g.text(r[5]), schema: oid(r[6]),
+			})
 		}
 	case rowReadName:
 		g.addReadName(r[1])
@@ -166,14 +175,14 @@ func (g *graph) addRow(r *row) {
 }
 
 func (g *graph) addObject(id objectID, kind, name string) {
+	if kind == "event trigger" {
+		name = unnameable + name
+	}
 	n := g.node(name, kind)
 	p := part{use: &n.read}
 	switch kind {
 	case "function":
 		g.known = append(g.known, maphash.String(g.notCalls.seed, name))
-	case "table", "view":
-		// A relation itself uses only the types of its columns, whose constraints run when a value is stored.
-		p.use = &n.write
 	case "event trigger":
 		for _, word := range ddlWords() {
 			n.read.usedBy(&g.node(word, "").read, "")

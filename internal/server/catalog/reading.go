@@ -74,6 +74,13 @@ func (r *Reading) Finish(err *proto.Error) (done bool) {
 	case err != nil:
 		r.watch.publish(r, func(present *verified) *verified {
 			failed := *present.snapshot
+			if failed.known == nil {
+				// These are known by name alone. Nothing can ask about dblink, because its schema is not known.
+				names := append([]string{"dblink_connect", "dblink_connect_u"}, r.functions...)
+				g := newGraph(present.snapshot, names)
+				g.propagate()
+				failed = *g.snapshot(present.snapshot)
+			}
 			failed.Failure = err.Message
 			return &verified{snapshot: &failed, at: pool.Now() + retryInterval - checkInterval}
 		})

@@ -22,6 +22,8 @@ type Snapshot struct {
 	// DblinkSchema is the OID of dblink's schema, or 0.
 	DblinkSchema uint32
 
+	// defined is graph.defined.
+	defined map[string]bool
 	objects map[string]*sqlscan.Object
 	// lengths has, for each first byte of a name in objects, a bit for its length. It spares most words the map.
 	lengths [32]uint64
@@ -61,6 +63,9 @@ func (s *Snapshot) IsKnown(name []byte) bool {
 
 // Unnamed lists the operators that do something to a connection, and the casts as one object with no name.
 func (s *Snapshot) Unnamed() []*sqlscan.Object { return s.unnamed }
+
+// IsPrivileged reports whether only a superuser may set a setting.
+func (s *Snapshot) IsPrivileged(name string) bool { return s.defined[name] }
 
 // LearnNotCalls takes the unknown names of a transaction that has succeeded. The snapshot must be newer than that.
 func (s *Snapshot) LearnNotCalls(names []string) {

@@ -12,8 +12,10 @@ import (
 type source struct {
 	language string
 	volatile bool
-	text     []byte
-	schema   uint32
+	// takesText is set if an argument could be SQL.
+	takesText bool
+	text      []byte
+	schema    uint32
 }
 
 // inherited is what a caller is taken to do if the code that it reaches does it.
@@ -38,12 +40,14 @@ func (g *graph) addSource(p part, s source) {
 }
 
 func (g *graph) scan(p part, s source, own *effects) {
-	found, named, writes := sqlscan.ScanRoutine(s.text, s.language == "plpgsql", g)
+	// A function that is not volatile has promised to change nothing. It is believed unless its caller can give it SQL.
+	options := sqlscan.Options{Mentions: true, Catalog: g, OwnSQL: !s.volatile && !s.takesText}
+	found, named, writes := sqlscan.ScanRoutine(s.text, s.language == "plpgsql", options)
 	own.flags = found.Flags & inherited &^ sqlscan.Runs
 	if s.language == "expression" {
-		// It is printed as the DDL that has made it, and pg_depend has what it uses.
+		// It is printed as the DDL that has made it, and pg_depend has what it uses, except for the built-in functions.
 		own.flags &^= sqlscan.Creates | sqlscan.Defines
-		named = nil
+		named = slices.DeleteFunc(named, func(o *sqlscan.Object) bool { return g.nodes[o.Name].kind != "" || slices.Contains(ddlWords(), o.Name) })
 	}
 	if found.Flags&sqlscan.SetsUnknown != 0 {
 		own.flags |= sqlscan.Hides | sqlscan.SetsListed
@@ -54,6 +58,10 @@ func (g *graph) scan(p part, s source, own *effects) {
 	// As in a DO block, no command tag tells whether these have run.
 	if found.Flags&(sqlscan.Prepares|sqlscan.Listens) != 0 {
 		own.flags |= sqlscan.Runs
+	}
+	// The statement is one of its caller's.
+	if found.Effects().Has(sqlscan.OpExecute) {
+		own.flags |= sqlscan.Opaque
 	}
 	// This takes the statements that other clients share, so the backend must be closed.
 	if found.Effects().Has(sqlscan.OpDeallocateAll) {

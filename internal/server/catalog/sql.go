@@ -10,7 +10,7 @@ import (
 // sources travel as hexadecimal, and no text has a backslash outside dollar quotes.
 
 // row is the columns of a DataRow. The first says which of these it is.
-type row [7][]byte
+type row [8][]byte
 
 const (
 	rowDigest   = "d" // It has the transaction snapshot, and the digest.
@@ -20,7 +20,7 @@ const (
 	rowPart     = "p" // It has a catalog and OID, those of the object that it belongs to, when it runs, and a label.
 	rowUse      = "u" // It has a catalog and OID, and those of an object that this uses.
 	rowCascade  = "c" // It has the OIDs of a table, and of another that its writes reach, and a label.
-	rowSource   = "s" // It has a catalog and OID, a language, a volatility, a source and a schema.
+	rowSource   = "s" // It has a catalog and OID, a language, a volatility, a source, a schema, and whether it takes text.
 	rowReadName = "m" // It has the bytes of a constant that an expression gives to current_setting.
 )
 
@@ -54,10 +54,10 @@ func digestSQL(xids string) string {
 		notTemporary = "<>ALL(ARRAY(SELECT oid FROM pg_class WHERE relpersistence='t'))"
 		domains      = "pg_type WHERE typtype='d' AND " + userObject
 	)
-	parts := []string{"(SELECT sum((hashname(relname)::int8#oid::int8)+relnatts) FROM pg_class WHERE " + userRelation + ")"}
+	parts := []string{"(SELECT sum(hashtext(concat(oid,':',relname,':',relnatts))) FROM pg_class WHERE " + userRelation + ")"}
 	for _, rows := range []string{
 		"pg_proc WHERE " + userObject, "pg_rewrite WHERE " + userObject, "pg_operator WHERE " + userObject, "pg_cast WHERE " + userObject,
-		"pg_trigger WHERE NOT tgisinternal", "pg_event_trigger", "pg_policy", "pg_inherits", domains,
+		"pg_trigger WHERE NOT tgisinternal", "pg_event_trigger", "pg_policy", "pg_inherits", computedIndexes, domains,
 		"pg_attrdef WHERE adrelid" + notTemporary, "pg_constraint WHERE contype IN('c','f') AND conrelid" + notTemporary,
 		"pg_depend WHERE refclassid=1247 AND refobjid=ANY(ARRAY(SELECT oid FROM " + domains + "))",
 	} {
@@ -66,6 +66,8 @@ func digestSQL(xids string) string {
 	return "SELECT 'd',x,CASE WHEN x<>" + settings.Literal(xids) + " THEN format('" + strings.Repeat("%s;", len(parts)) + "'," +
 		strings.Join(parts, ",") + ") END FROM (SELECT txid_current_snapshot()::text x OFFSET 0) s;"
 }
+
+const computedIndexes = "pg_index WHERE indrelid>=16384 AND (indexprs IS NOT NULL OR indpred IS NOT NULL)"
 
 const userRelation = "relkind IN('r','p','v','m','f','c') AND relpersistence<>'t' AND " + userObject
 
@@ -100,6 +102,7 @@ func contentsSQL(serverMajor int) string {
 	part("1259,tgrelid", "'write'", "'trigger '||tgname", "pg_trigger WHERE NOT tgisinternal")
 	part("1259,adrelid", "'write'", "'a default'", "pg_attrdef")
 	part("1259,conrelid", "'write'", "'constraint '||conname", "pg_constraint WHERE contype='c' AND conrelid<>0")
+	add(rowPart, "1259,indexrelid,1259,indrelid,'write',"+hex("'an index'"), computedIndexes)
 	part("1247,contypid", "'read'", "'constraint '||conname", "pg_constraint WHERE contypid<>0 AND "+userObject)
 	part("1247,typelem", "'read'", "''", "pg_type WHERE typelem=ANY(ARRAY(SELECT oid FROM pg_type WHERE typtype='d' AND "+userObject+
 		" UNION ALL SELECT reltype FROM pg_class WHERE relkind='c'))")
@@ -109,10 +112,12 @@ func contentsSQL(serverMajor int) string {
 	add(rowCascade, "inhparent,inhrelid,''", "pg_inherits")
 	add(rowCascade, "confrelid,conrelid,"+hex("'key '||conname"), "pg_constraint WHERE confdeltype IN('c','n','d') OR confupdtype IN('c','n','d')")
 
-	add(rowSource, "1255,p.oid,lanname,provolatile,"+hex("prosrc")+",pronamespace", "pg_proc p JOIN pg_language l ON l.oid=prolang WHERE p."+userObject)
+	const textTypes = "'{19,25,114,1009,1015,1042,1043,2283,3802}'"
+	add(rowSource, "1255,p.oid,lanname,provolatile,"+hex("prosrc")+",pronamespace,proargtypes::oid[]&&"+textTypes,
+		"pg_proc p JOIN pg_language l ON l.oid=prolang WHERE p."+userObject)
 	// pg_depend leaves out the built-in functions. So an expression is printed if its tree has one that touches state:
-	// currval, set_config, lastval, an advisory lock or pg_notify.
-	const stateful = "(1575|2078|2559|288[0-9]|289[0-2]|3036)"
+	// currval, set_config, lastval, an advisory lock, pg_notify or one of the query_to_xml family.
+	const stateful = "(1575|2078|2559|288[0-9]|289[0-2]|3036|292[349]|2930)"
 	type expression struct{ tree, text, from string }
 	expressions := []expression{
 		{"ev_action::text||ev_qual::text", "pg_get_ruledef(oid)", "pg_rewrite"},

@@ -32,6 +32,7 @@ const (
 type Watch struct {
 	log      *zap.Logger
 	onEpoch  func()
+	changes  atomic.Pointer[Changes]
 	verified atomic.Pointer[verified]
 
 	// mu guards the rest, and the writes to verified.
@@ -57,11 +58,13 @@ func NewWatch(log *zap.Logger, onEpoch func()) *Watch {
 	empty := &Snapshot{notCalls: &notCalls{seed: maphash.MakeSeed()}}
 	empty.notCalls.hashes.Store(new([]uint64))
 	w.verified.Store(&verified{snapshot: empty, at: never})
+	w.changes.Store(new(Changes))
 	return w
 }
 
-// Configure takes stateful_functions, and reports whether that has changed.
-func (w *Watch) Configure(functions []string) (changed bool) {
+// Configure takes stateful_functions and the database's Changes, and reports whether the former has changed.
+func (w *Watch) Configure(functions []string, changes *Changes) (changed bool) {
+	w.changes.Store(changes)
 	w.mu.Lock()
 	changed = !slices.Equal(functions, w.functions)
 	w.functions = functions
@@ -83,7 +86,7 @@ func (w *Watch) Expire() {
 // Current returns the latest snapshot, and reports whether it may be used with no check.
 func (w *Watch) Current() (*Snapshot, bool) {
 	v := w.verified.Load()
-	return v.snapshot, v.at >= pool.Now()-checkInterval
+	return v.snapshot, v.at >= w.changes.Load().since(pool.Now()-checkInterval)
 }
 
 // Need says since when a snapshot must have been verified, and since when it should have been.
@@ -104,6 +107,8 @@ func NeedNew() Need {
 // Next returns a snapshot that meets the need, or else a Reading for the caller to run. It returns neither while another
 // caller's reading is under way. parameters is what the caller's backend has reported.
 func (w *Watch) Next(need Need, parameters settings.Values) (*Snapshot, *Reading) {
+	changes := w.changes.Load()
+	need = Need{changes.since(need.must), changes.since(need.should)}
 	if v := w.verified.Load(); v.at >= need.should {
 		return v.snapshot, nil
 	}
@@ -142,6 +147,7 @@ func (w *Watch) publish(r *Reading, update func(present *verified) *verified) {
 		w.log.Warn("cannot read the catalog, so every transaction is checked", zap.String("reason", failure))
 	}
 	if after.snapshot.Epoch != before.snapshot.Epoch {
+		w.changes.Load().Note()
 		w.onEpoch()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"hash/crc32"
 	"maps"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/budget"
+	"pooler/internal/server/catalog"
 	"pooler/internal/server/upstream"
 	"pooler/internal/session/connstate"
 )
@@ -67,6 +69,11 @@ func (backendDialer) Temporary(err error) bool { return backend.Temporary(err) }
 func (p *Pool) replaceBackends(reason string) {
 	p.Greetings.forgetAll()
 	p.Backends.Reconnect(reason)
+}
+
+// changesOf goes by the server's name for the database. Two that share a value only check their catalogs more often.
+func (r *Registry) changesOf(entry *config.Database) *catalog.Changes {
+	return &r.changes[crc32.ChecksumIEEE([]byte(entry.DBName))%uint32(len(r.changes))]
 }
 
 // wipeAfterCatalogChange replaces the backends that clients share. A client in session mode keeps its state to itself.

@@ -46,7 +46,7 @@ func (r *Registry) reconfigureLocked(db *database) (dropped []*Pool) {
 	entry, exists := r.pooler.Config().Database(db.name)
 	functionsChanged := false
 	if exists {
-		functionsChanged = db.catalog.Configure(r.pooler.Config().StatefulFunctionsOf(entry))
+		functionsChanged = db.catalog.Configure(r.pooler.Config().StatefulFunctionsOf(entry), r.changesOf(entry))
 		if db.entry.DBName != entry.DBName {
 			db.dropListeners("the database's configuration changed")
 			db.catalog.Expire()

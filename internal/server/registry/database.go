@@ -50,7 +50,7 @@ func (r *Registry) databaseLocked(name string) *database {
 		return nil
 	}
 	watch := catalog.NewWatch(r.pooler.Log.With(zap.String("database", name)), func() { r.wipeAfterCatalogChange(name) })
-	watch.Configure(r.pooler.Config().StatefulFunctionsOf(entry))
+	watch.Configure(r.pooler.Config().StatefulFunctionsOf(entry), r.changesOf(entry))
 	r.databases[name] = &database{
 		name: name, hub: notify.NewHub(r.pooler.Log), hubID: r.pooler.NextID(), entry: entry, catalog: watch,
 		pools: map[string]*Pool{}, routes: map[string]*Route{}, usedAt: pool.Now(), window: stats.NewWindow(time.Now()),

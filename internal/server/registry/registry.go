@@ -17,6 +17,7 @@ import (
 	"pooler/internal/pool"
 	"pooler/internal/process/instance"
 	"pooler/internal/server/backend"
+	"pooler/internal/server/catalog"
 	"pooler/internal/server/topology"
 	"pooler/internal/server/upstream"
 )
@@ -26,6 +27,7 @@ type NewBackend func(*Pool, *backend.Conn, topology.Endpoint) pool.Conn
 
 // Registry is the databases of one pooler.
 type Registry struct {
+	changes [256]catalog.Changes
 	// ConsoleCounters is the traffic of the consoles.
 	ConsoleCounters stats.Counters
 

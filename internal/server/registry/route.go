@@ -56,6 +56,7 @@ func (r *Registry) routeLocked(databaseName, user string) *Route {
 		ResetAlways:   cfg.ServerResetQueryAlways,
 		ExtendedOnly:  cfg.DisablePQExec,
 		Shared:        home.shared,
+		Changes:       r.changesOf(db.entry),
 		Options: connstate.Options{
 			Track:             cfg.TrackSessionState,
 			CheckAlways:       resolved.SessionStateCheck == config.CheckAlways,

@@ -140,10 +140,14 @@ func (b *Backend) holdPrivileged(before settings.Values) {
 	switch {
 	case b.holds&holdsPrivileged != 0 && b.applied == b.beforePrivileged:
 		b.holds &^= holdsPrivileged
-	case b.holds&holdsPrivileged != 0, b.suspects.flags&sqlscan.SetsPrivileged == 0:
-	case b.applied != before && b.initial.Get("is_superuser") != "on":
-		b.holds |= holdsPrivileged
-		b.beforePrivileged = before
+	case b.holds&holdsPrivileged != 0, b.catalog.snapshot == nil, b.initial.Get("is_superuser") == "on":
+	case len(b.suspects.reached) > 0 || b.catalog.outdated || b.catalog.defined:
+		for name := range b.applied.Changes(before) {
+			if b.catalog.snapshot.IsPrivileged(name) {
+				b.holds |= holdsPrivileged
+				b.beforePrivileged = before
+			}
+		}
 	}
 }
 

@@ -21,6 +21,8 @@ type Catalog interface {
 const (
 	// AnyName stands for a name that dynamic SQL computes.
 	AnyName = "%"
+	// AnyCall stands for such a name where a function belongs.
+	AnyCall = "%("
 	// NonASCIIName stands for a name that the client and the server spell with different bytes.
 	NonASCIIName = "\x80"
 )
@@ -48,6 +50,7 @@ type naming struct {
 	last []byte
 	// notCall is set if last cannot be a function, and nextNotCall if the next name cannot.
 	notCall, nextNotCall bool
+	position             position
 }
 
 // references is the part of findings that comes from names.
@@ -101,8 +104,10 @@ func (s *Scanner) noteName(t token) {
 	}
 	refs.add(catalog.Lookup(n.last))
 	if t.quoted {
+		n.position = beforeOther
 		return
 	}
+	n.position = positionAfter(n.last)
 	switch string(n.last) {
 	case "insert", "update", "delete", "merge", "refresh":
 		refs.writes = true
@@ -113,7 +118,7 @@ func (s *Scanner) noteName(t token) {
 	case "cascade":
 		// This reaches tables that the text does not name.
 		if refs.truncates {
-			s.addAnyName()
+			s.addStandIn(AnyName)
 		}
 	case "into", "table", "as", "prepare", "references":
 		n.nextNotCall = true
@@ -123,7 +128,7 @@ func (s *Scanner) noteName(t token) {
 		n.nextNotCall = n.notCall
 	case "create", "alter":
 		refs.ddl = refs.ddl || s.stmt.phase == atStart
-	case "function", "procedure", "routine", "extension", "trigger", "rule", "policy", "aggregate", "operator", "domain":
+	case "function", "procedure", "routine", "extension", "trigger", "rule", "policy", "aggregate", "operator", "domain", "partition", "inherits", "view":
 		refs.ddlOfCode = refs.ddlOfCode || refs.ddl && s.stmt.depth == 0
 	}
 }
@@ -134,12 +139,17 @@ func (s *Scanner) noteSymbol(sym symbol) {
 		s.found.unknown.add(n.last)
 		s.found.flags |= CallsUnknown
 	}
+	if sym == symOpen && n.position != beforeOther {
+		n.position = beforeCode
+	} else {
+		n.position = beforeOther
+	}
 	n.last = n.last[:0]
 	n.notCall, n.nextNotCall = false, n.notCall && sym == symDot
 }
 
-func (s *Scanner) addAnyName() {
-	s.scratch = append(s.scratch[:0], AnyName...)
+func (s *Scanner) addStandIn(name string) {
+	s.scratch = append(s.scratch[:0], name...)
 	s.found.add(s.opts.Catalog.Lookup(s.scratch))
 }
 
@@ -149,35 +159,6 @@ func (s *Scanner) noteUnnamed(chunk []byte) {
 		if s.level == 0 && s.offset > 0 || bytes.Contains(chunk, []byte(o.Name)) {
 			s.found.add(o)
 		}
-	}
-}
-
-// feedDynamic finds the specifiers of the format function in a piece of dynamic SQL.
-func (s *Scanner) feedDynamic(chunk []byte) {
-	for {
-		at := bytes.IndexByte(chunk, placeholder[0])
-		if at < 0 {
-			s.feed(chunk)
-			return
-		}
-		s.feed(chunk[:at])
-		if kind := bytes.TrimLeft(chunk[at+1:], "0123456789$-*"); len(kind) > 0 && (kind[0] == 's' || kind[0] == 'I') {
-			s.noteComputed(kind[0] == 'I')
-		}
-		s.feed(chunk[at : at+1])
-		chunk = chunk[at+1:]
-	}
-}
-
-// noteComputed is for a part of dynamic SQL that is known only at run time. It is taken for the name of any object. Where
-// a command or a whole expression belongs, it may do anything.
-func (s *Scanner) noteComputed(isName bool) {
-	if s.opts.Catalog == nil || s.state == inQuotes && s.quote == '\'' {
-		return
-	}
-	s.addAnyName()
-	if !isName && s.state == inSpace && (s.stmt.phase == atStart || string(s.naming.last) == "select") {
-		s.found.flags |= Opaque
 	}
 }
 
@@ -205,17 +186,17 @@ func (f *findings) resolve(r *Result) {
 
 // ScanRoutine scans the source of a function, in PL/pgSQL or else in SQL. It also returns the objects that the source
 // names, and whether it may write to them.
-func ScanRoutine(source []byte, isPLpgSQL bool, catalog Catalog) (result Result, named []*Object, writes bool) {
+func ScanRoutine(source []byte, isPLpgSQL bool, options Options) (result Result, named []*Object, writes bool) {
 	s := routineScanners.Get().(*Scanner)
 	defer routineScanners.Put(s)
-	s.opts, s.dialect = Options{Mentions: true, Catalog: catalog}, plainSQL
+	s.opts, s.dialect = options, plainSQL
 	if isPLpgSQL {
 		s.dialect = plpgsql
 	}
 	s.Feed(source)
 	s.end()
 	named, writes = slices.Clone(s.found.objects), s.found.writes
-	// A function that makes tables, as partition managers do, seldom changes what any name does.
+	// A function that makes plain tables seldom changes what any name does.
 	s.found.ddl = s.found.ddlOfCode
 	return s.result(), named, writes
 }

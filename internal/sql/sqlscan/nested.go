@@ -85,7 +85,7 @@ func (s *Scanner) blockToken(t token) bool {
 	if st.depth > 0 || st.capturing {
 		return false
 	}
-	if st.prev2 == symNone && st.phase == inInert && (t.sym == symArrow || t.sym == symEquals || t.sym == symDot) {
+	if st.phase == inInert && (t.sym == symArrow || st.prev2 == symNone && (t.sym == symEquals || t.sym == symDot)) {
 		st.phase = inOrdinary // This assigns to a variable with a keyword's name, such as comment.
 	}
 	control := st.phase <= inOrdinary || st.phase == inUpdate
@@ -114,7 +114,7 @@ func (s *Scanner) endBlock() {
 	if n.indirect {
 		s.found.merge(&n.tentativeFindings)
 	}
-	if n.indirect && s.opts.Catalog != nil {
+	if n.indirect && s.opts.Catalog != nil && !s.opts.OwnSQL {
 		s.found.flags |= Opaque // The variable need not have come from any string in the block.
 	}
 	n.indirect = false

@@ -14,6 +14,8 @@ type Options struct {
 	Catalog Catalog
 	// Transcodes is set if the client's encoding is not the server's.
 	Transcodes bool
+	// OwnSQL says that dynamic SQL is made only from the text's own strings and from names.
+	OwnSQL bool
 }
 
 // Encoding is a family of client encodings. In the zero value, a byte that looks like ASCII is ASCII.

@@ -38,7 +38,8 @@ const (
 )
 
 // Opaque is what code may do that cannot be read.
-const Opaque = Sets | SetsListed | AltersParsing | Hides | Locks | Temporary | HoldsCursor | Listens | Notifies | Prepares | Runs | ReadsSequence
+const Opaque = Sets | SetsListed | AltersParsing | Hides | Locks | Temporary | HoldsCursor | Listens | Notifies | Prepares | Runs |
+	ReadsSequence | Defines | Dblink
 
 // Result is what a scan found. It shares no memory with the text or the Scanner.
 type Result struct {
