@@ -27,13 +27,13 @@ func TestMain(m *testing.M) {
 	var err error
 	server, err = pgtest.Start(pgtest.Options{})
 	if err == nil {
-		defer server.Stop()
 		err = server.Exec("postgres", "CREATE ROLE app LOGIN")
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	defer server.Stop()
 	m.Run()
 }
 

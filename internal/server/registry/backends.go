@@ -59,7 +59,7 @@ func (d backendDialer) checkLogin(ctx context.Context, conn *backend.Conn) error
 			check.Row = append(check.Row, *cmp.Or(column, new(string)))
 		}
 	}
-	check.Finish(failure)
+	_, _ = check.Finish(failure) // The server has just admitted this login.
 	return nil
 }
 
