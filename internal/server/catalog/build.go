@@ -28,10 +28,10 @@ func (g *graph) snapshot(previous *Snapshot) *Snapshot {
 		if n.write.effects == nil {
 			continue
 		}
-		old := cmp.Or(previous.objects[n.Name], &sqlscan.Object{})
-		o := &sqlscan.Object{Name: n.Name, Read: reachOf(n.read.effects, old.Read), Write: reachOf(n.write.effects, old.Write)}
+		old := cmp.Or(previous.objects[n.name], &sqlscan.Object{})
+		o := &sqlscan.Object{Name: n.name, Read: reachOf(n.read.effects, old.Read), Write: reachOf(n.write.effects, old.Write)}
 		s.addFindings(n, o)
-		if n.Name == "" || n.kind == "operator" {
+		if n.name == "" || n.kind == "operator" {
 			s.unnamed = append(s.unnamed, o)
 			s.objects[o.Name] = o
 		} else {
@@ -42,8 +42,8 @@ func (g *graph) snapshot(previous *Snapshot) *Snapshot {
 		}
 		s.Version = previous.Version + 1
 		// Every call of a function that the previous snapshot lacked has been checked, so that has left nothing unseen.
-		isNewFunction := n.kind == "function" && !has(previous.known, maphash.String(g.notCalls.seed, n.Name)) &&
-			!has(*g.notCalls.hashes.Load(), maphash.String(g.notCalls.seed, n.Name))
+		isNewFunction := n.kind == "function" && !has(previous.known, maphash.String(g.notCalls.seed, n.name)) &&
+			!has(*g.notCalls.hashes.Load(), maphash.String(g.notCalls.seed, n.name))
 		if previous.known != nil && n.kind != "" && !isNewFunction {
 			s.Epoch = previous.Epoch + 1
 		}
@@ -60,10 +60,10 @@ func (g *graph) addStandIns() {
 		switch {
 		case n.write.effects == nil || n.kind == "":
 			continue
-		case n.kind == "operator" && slices.Contains(strings.Fields("= <> < > <= >= ~ !~ ~~ !~~ ~~* !~~*"), n.Name):
+		case n.kind == "operator" && slices.Contains(strings.Fields("= <> < > <= >= ~ !~ ~~ !~~ ~~* !~~*"), n.name):
 			// IN, BETWEEN, LIKE, ORDER BY and others use these without their symbols.
 			standIn = everyText
-		case strings.ContainsFunc(n.Name, func(r rune) bool { return r >= utf8.RuneSelf }):
+		case strings.ContainsFunc(n.name, func(r rune) bool { return r >= utf8.RuneSelf }):
 			standIn = nonASCII
 		default:
 			continue
@@ -100,7 +100,7 @@ func grew(old, now sqlscan.Reach) bool {
 func (s *Snapshot) addFindings(n *node, o *sqlscan.Object) {
 	add := func(e *effects, usedBy string, reach sqlscan.Reach) {
 		s.findings = append(s.findings, finding{
-			stats.Stateful{Kind: n.kind, Name: strings.TrimPrefix(n.Name, unnameable), UsedBy: usedBy, Effect: e.String(), Through: e.through}, reach.Asks,
+			stats.Stateful{Kind: n.kind, Name: strings.TrimPrefix(n.name, unnameable), UsedBy: usedBy, Effect: e.String(), Through: e.through}, reach.Asks,
 		})
 	}
 	if n.kind == "" {

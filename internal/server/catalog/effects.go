@@ -64,7 +64,7 @@ func (g *graph) propagate() {
 		if u == &n.read {
 			g.addEffects(&n.write, u.effects)
 		}
-		callee := n.kind + " " + strings.TrimPrefix(n.Name, unnameable)
+		callee := n.kind + " " + strings.TrimPrefix(n.name, unnameable)
 		if n.kind == "" {
 			callee = "dynamic SQL"
 		}

@@ -39,9 +39,9 @@ type objectID struct{ catalog, oid uint32 }
 
 // node is all the objects of one name.
 type node struct {
-	// Object is what scans of sources find. It has only a name.
-	sqlscan.Object
-	kind        string
+	name, kind string
+	// found is what scans of sources find. It has only a name, and most nodes never need one.
+	found       *sqlscan.Object
 	read, write use
 }
 
@@ -98,15 +98,22 @@ func newGraph(previous *Snapshot, functions []string) *graph {
 func (g *graph) node(name, kind string) *node {
 	n := g.nodes[name]
 	if n == nil {
-		n = &node{Object: sqlscan.Object{Name: name}}
+		n = &node{name: name}
 		n.read.node, n.write.node = n, n
 		g.nodes[name] = n
 	}
 	if n.kind == "" && kind == "operator" {
-		g.operators = append(g.operators, &n.Object)
+		g.operators = append(g.operators, n.object())
 	}
 	n.kind = cmp.Or(n.kind, kind)
 	return n
+}
+
+func (n *node) object() *sqlscan.Object {
+	if n.found == nil {
+		n.found = &sqlscan.Object{Name: n.name}
+	}
+	return n.found
 }
 
 func (u *use) usedBy(by *use, label string) {
@@ -118,7 +125,7 @@ func (u *use) usedBy(by *use, label string) {
 // Lookup, IsKnown and Unnamed make the graph the catalog for the scans of sources.
 func (g *graph) Lookup(name []byte) *sqlscan.Object {
 	if n := g.nodes[string(name)]; n != nil {
-		return &n.Object
+		return n.object()
 	}
 	return nil
 }

@@ -22,12 +22,12 @@ type source struct {
 const inherited = sqlscan.Opaque | sqlscan.Creates | sqlscan.Defines | sqlscan.Overflow
 
 func (g *graph) addSource(p part, s source) {
-	own := &effects{through: p.label, function: p.use.node.Name}
+	own := &effects{through: p.label, function: p.use.node.name}
 	switch s.language {
 	case "sql", "plpgsql", "expression":
 		g.scan(p, s, own)
 	case "c", "internal":
-		g.describeCompiled(p.use.node.Name, s, own)
+		g.describeCompiled(p.use.node.name, s, own)
 	default:
 		// No other language is read. A function that is not volatile has promised to change nothing.
 		if s.volatile {
