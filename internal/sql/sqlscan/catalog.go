@@ -107,7 +107,9 @@ func (s *Scanner) noteName(t token) {
 		n.position = beforeOther
 		return
 	}
-	n.position = positionAfter(n.last)
+	if s.dialect == dynamicSQL {
+		n.position = positionAfter(n.last)
+	}
 	switch string(n.last) {
 	case "insert", "update", "delete", "merge", "refresh":
 		refs.writes = true
