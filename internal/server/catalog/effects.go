@@ -57,7 +57,6 @@ func (g *graph) addEffects(u *use, more *effects) {
 
 // propagate gives each use the effects of all that it reaches, the nearest first. Effects only grow, so it ends.
 func (g *graph) propagate() {
-	computed, computedCall := g.nodes[sqlscan.AnyName], g.nodes[sqlscan.AnyCall]
 	for ; len(g.changed) > 0; g.changed = g.changed[1:] {
 		u := g.changed[0]
 		n, passed := u.node, *u.effects
@@ -75,10 +74,14 @@ func (g *graph) propagate() {
 		// A computed name may be any object's. It is taken for a function that cannot be read only where a call belongs,
 		// because one such function would otherwise make all dynamic SQL as costly as itself.
 		passed.flags &^= sqlscan.Defines | sqlscan.Overflow
+		computed := g.nodes[sqlscan.AnyName]
+		if n.kind == "table" || n.kind == "view" {
+			computed = g.nodes[sqlscan.AnyRelation]
+		}
 		switch {
 		case n.kind == "":
 		case n.kind == "function" && passed.flags&unreadable != 0:
-			g.addEffects(&computedCall.read, &passed)
+			g.addEffects(&g.nodes[sqlscan.AnyCall].read, &passed)
 		case u == &n.read:
 			g.addEffects(&computed.read, &passed)
 		default:

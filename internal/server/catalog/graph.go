@@ -77,12 +77,15 @@ func newGraph(previous *Snapshot, functions []string) *graph {
 		defined: map[string]bool{}, customSettings: map[string]bool{}, nodes: map[string]*node{}, parts: map[objectID]part{},
 	}
 	g.node(sqlscan.AnyCall, "")
+	anyName, anyRelation := g.node(sqlscan.AnyName, ""), g.node(sqlscan.AnyRelation, "")
+	anyRelation.read.usedBy(&anyName.read, "")
+	anyRelation.write.usedBy(&anyName.write, "")
 	// These built-in functions run the SQL in a string, or read a relation that they are given.
 	for _, name := range []string{"query_to_xml", "query_to_xml_and_xmlschema", "ts_stat", "ts_rewrite"} {
 		g.addEffects(&g.node(name, "").read, &effects{flags: sqlscan.Opaque, function: name})
 	}
 	for _, name := range []string{"table_to_xml", "table_to_xml_and_xmlschema", "schema_to_xml", "database_to_xml"} {
-		g.node(sqlscan.AnyName, "").read.usedBy(&g.node(name, "").read, "")
+		anyRelation.read.usedBy(&g.node(name, "").read, "")
 	}
 	for _, name := range slices.Concat(functions, []string{"pg_replication_origin_session_setup"}) {
 		// Names are matched bare, and one that is typed in capitals may mean either spelling.

@@ -112,8 +112,10 @@ func contentsSQL(serverMajor int) string {
 	add(rowCascade, "inhparent,inhrelid,''", "pg_inherits")
 	add(rowCascade, "confrelid,conrelid,"+hex("'key '||conname"), "pg_constraint WHERE confdeltype IN('c','n','d') OR confupdtype IN('c','n','d')")
 
+	// A cast is taken to be stable, as most are left volatile by oversight. A false alarm there would cost every query.
+	const volatility = "CASE WHEN lanname='plpgsql' AND p.oid IN(SELECT castfunc FROM pg_cast) THEN 's' ELSE provolatile END"
 	const textTypes = "'{19,25,114,1009,1015,1042,1043,2283,3802}'"
-	add(rowSource, "1255,p.oid,lanname,provolatile,"+hex("prosrc")+",pronamespace,proargtypes::oid[]&&"+textTypes,
+	add(rowSource, "1255,p.oid,lanname,"+volatility+","+hex("prosrc")+",pronamespace,proargtypes::oid[]&&"+textTypes,
 		"pg_proc p JOIN pg_language l ON l.oid=prolang WHERE p."+userObject)
 	// pg_depend leaves out the built-in functions. So an expression is printed if its tree has one that touches state:
 	// currval, set_config, lastval, an advisory lock, pg_notify or one of the query_to_xml family.

@@ -16,7 +16,9 @@ func TestATextIsChargedWithWhatItReaches(t *testing.T) {
 		function("run(q text) RETURNS void", "BEGIN EXECUTE q; END")+
 		function("filter(q text) RETURNS void", "BEGIN EXECUTE 'SELECT 1 WHERE ' || q; END")+
 		function("own_sql(n int) RETURNS int STABLE", "DECLARE q text := 'SELECT 1'; BEGIN EXECUTE q; RETURN n; END")+
+		function("to_int(p point) RETURNS int", "DECLARE q text := 'SELECT 1'; BEGIN EXECUTE q; RETURN 1; END")+
 		function("dispatch(n text) RETURNS void", "BEGIN EXECUTE format('SELECT %I(NULL)', n); END")+`
+		CREATE CAST (point AS int) WITH FUNCTION to_int(point) AS IMPLICIT;
 		CREATE TABLE plain (n int);
 		CREATE TABLE customers (id int PRIMARY KEY);
 		CREATE TABLE orders (customer int REFERENCES customers ON DELETE CASCADE);

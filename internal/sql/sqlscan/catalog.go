@@ -21,6 +21,8 @@ type Catalog interface {
 const (
 	// AnyName stands for a name that dynamic SQL computes.
 	AnyName = "%"
+	// AnyRelation stands for such a name that can only be a table's or a view's.
+	AnyRelation = "%."
 	// AnyCall stands for such a name where a function belongs.
 	AnyCall = "%("
 	// NonASCIIName stands for a name that the client and the server spell with different bytes.

@@ -46,9 +46,13 @@ func (s *Scanner) noteComputed(isName bool) {
 	if s.opts.Catalog == nil || s.state == inQuotes && s.quote == '\'' {
 		return
 	}
+	if s.opts.OwnSQL {
+		s.addStandIn(AnyRelation)
+		return
+	}
 	s.addStandIn(AnyName)
 	switch {
-	case s.opts.OwnSQL, s.stmt.phase != atStart && s.naming.position != beforeCode:
+	case s.stmt.phase != atStart && s.naming.position != beforeCode:
 	case isName, s.state != inSpace:
 		s.addStandIn(AnyCall)
 	default:

@@ -14,7 +14,7 @@ type Options struct {
 	Catalog Catalog
 	// Transcodes is set if the client's encoding is not the server's.
 	Transcodes bool
-	// OwnSQL says that dynamic SQL is made only from the text's own strings and from names.
+	// OwnSQL says that dynamic SQL is made only from the text's own strings and from relations' names.
 	OwnSQL bool
 }
 
