@@ -82,6 +82,7 @@ type Settings struct {
 	ServerLifetime         time.Duration
 	ServerIdleTimeout      time.Duration
 	ServerConnectTimeout   time.Duration
+	ServerDownTimeout      time.Duration
 
 	ClientIdleTimeout      time.Duration
 	ClientLoginTimeout     time.Duration

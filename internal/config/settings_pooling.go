@@ -90,6 +90,9 @@ func serverSettings() []setting[Settings] {
 			"The longest pause between attempts to reach a server that has failed."),
 		declare("server_connect_timeout", duration(), "15", func(s *Settings) *time.Duration { return &s.ServerConnectTimeout },
 			"Time allowed to connect and log in to a server. 0 is no limit."),
+		declare("server_down_timeout", duration(), "0", func(s *Settings) *time.Duration { return &s.ServerDownTimeout },
+			"How long clients queue for a server that cannot be reached, counted from its first failure. After that they get its error at once. "+
+				"0 leaves them to `query_wait_timeout`."),
 	}
 }
 
