@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 )
@@ -13,8 +12,8 @@ const fallbackName = "*"
 // ConsoleName is the database and user under which PgBouncer lists its console. No database may have it.
 const ConsoleName = "pgbouncer"
 
-// halfOfPool is the max_pinned_connections that follows the pool's size.
-const halfOfPool = -1
+// mostOfPool is the max_pinned_connections that follows what the pool can have.
+const mostOfPool = -1
 
 // Config is everything the pooler was told. It is immutable.
 type Config struct {
@@ -41,7 +40,7 @@ type Pool struct {
 
 	Size, MinSize, ReserveSize           int
 	MaxDBConnections, MaxUserConnections int
-	MaxPinned                            int // MaxPinned is an exception: 0 allows no pin, and math.MaxInt is no limit.
+	MaxPinned                            int // MaxPinned is an exception: 0 allows no pin, and -1 follows what the pool can have.
 
 	ReserveTimeout   time.Duration
 	QueryWaitTimeout time.Duration // QueryWaitTimeout follows the client's user, even where the server user is forced.
@@ -104,23 +103,13 @@ func (c *Config) Pool(db *Database, clientUser string) Pool {
 		ReserveSize:        *cmp.Or(user.ReservePoolSize, db.ReservePoolSize, &c.ReservePoolSize),
 		MaxDBConnections:   cmp.Or(db.MaxDBConnections, c.MaxDBConnections),
 		MaxUserConnections: cmp.Or(user.MaxUserConnections, c.MaxUserConnections),
-		MaxPinned:          maxPinned(*cmp.Or(db.MaxPinnedConnections, &c.MaxPinnedConnections), size),
+		MaxPinned:          *cmp.Or(db.MaxPinnedConnections, &c.MaxPinnedConnections),
 		ReserveTimeout:     c.ReservePoolTimeout,
 		QueryWaitTimeout:   *cmp.Or(c.user(clientUser).QueryWaitTimeout, db.QueryWaitTimeout, &c.QueryWaitTimeout),
 		ServerLifetime:     cmp.Or(db.ServerLifetime, c.ServerLifetime),
 		TrackSessionState:  c.TrackSessionState,
 		SessionStateCheck:  *cmp.Or(db.SessionStateCheck, &c.SessionStateCheck),
 	}
-}
-
-func maxPinned(setting, poolSize int) int {
-	switch {
-	case setting != halfOfPool:
-		return setting
-	case poolSize == 0:
-		return math.MaxInt
-	}
-	return max(poolSize/2, 1)
 }
 
 // Client resolves a user's limits: the user's own, then the global ones.

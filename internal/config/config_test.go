@@ -1,7 +1,6 @@
 package config
 
 import (
-	"math"
 	"net"
 	"path/filepath"
 	"reflect"
@@ -45,17 +44,17 @@ func TestAUserOverridesADatabaseWhichOverridesTheGlobals(t *testing.T) {
 	c := mustLoad(t, Source{File: fileWith(t, layered)})
 	app, forced := c.Databases["app"], c.Databases["forced"]
 	equal(t, c.Pool(app, "web"), Pool{
-		Database: app, User: "web", Mode: SessionMode, Size: 10, MaxPinned: 5, ReserveSize: 2, MaxDBConnections: 50,
+		Database: app, User: "web", Mode: SessionMode, Size: 10, MaxPinned: -1, ReserveSize: 2, MaxDBConnections: 50,
 		ReserveTimeout: 5 * time.Second, QueryWaitTimeout: 30 * time.Second, ServerLifetime: time.Minute,
 		TrackSessionState: true, SessionStateCheck: CheckSuspect,
 	})
 	equal(t, c.Pool(app, "reports"), Pool{
-		Database: app, User: "reports", Mode: StatementMode, Size: 5, MaxPinned: 2, MaxDBConnections: 50, MaxUserConnections: 6,
+		Database: app, User: "reports", Mode: StatementMode, Size: 5, MaxPinned: -1, MaxDBConnections: 50, MaxUserConnections: 6,
 		ReserveTimeout: 5 * time.Second, ServerLifetime: time.Minute,
 		TrackSessionState: true, SessionStateCheck: CheckSuspect,
 	})
 	equal(t, c.Pool(forced, "web"), Pool{
-		Database: forced, User: "reports", Mode: StatementMode, Size: 5, MaxPinned: 2, MinSize: 1, MaxDBConnections: 50, MaxUserConnections: 6,
+		Database: forced, User: "reports", Mode: StatementMode, Size: 5, MaxPinned: -1, MinSize: 1, MaxDBConnections: 50, MaxUserConnections: 6,
 		ReserveTimeout: 5 * time.Second, QueryWaitTimeout: 2 * time.Minute, ServerLifetime: time.Hour,
 		TrackSessionState: true, SessionStateCheck: CheckSuspect,
 	})
@@ -63,15 +62,12 @@ func TestAUserOverridesADatabaseWhichOverridesTheGlobals(t *testing.T) {
 	equal(t, c.Client("web"), Client{ClientIdleTimeout: 8 * time.Second, QueryTimeout: 9 * time.Second})
 }
 
-func TestThePinLimitFollowsThePoolsSizeUnlessSet(t *testing.T) {
+func TestADatabasesPinLimitOverridesTheGlobalOne(t *testing.T) {
 	for _, e := range []struct {
 		global, database string
 		want             int
 	}{
-		{"", "", 10},
-		{"", "pool_size = 1", 1},
-		{"", "pool_size = 2", 1},
-		{"", "pool_size = 0", math.MaxInt},
+		{"", "", -1},
 		{"max_pinned_connections = 0", "", 0},
 		{"max_pinned_connections = 3", "pool_size = 0", 3},
 		{"max_pinned_connections = 3", "max_pinned_connections = 0", 0},

@@ -49,9 +49,9 @@ func sessionSettings() []setting[Settings] {
 			"Ask the server for a client's state after a transaction whose SQL, or code that it reaches, may have changed it, or after every one, which costs a round trip each."),
 		declare("stateful_functions", list(), "", func(s *Settings) *[]string { return &s.StatefulFunctions },
 			"Functions that keep state on a connection and [cannot be read](multi-tenancy.md#code-that-cannot-be-read), such as those of C extensions."),
-		declare("max_pinned_connections", integer(halfOfPool, math.MaxInt32), "-1", func(s *Settings) *int { return &s.MaxPinnedConnections },
+		declare("max_pinned_connections", integer(mostOfPool, math.MaxInt32), "-1", func(s *Settings) *int { return &s.MaxPinnedConnections },
 			"Most server connections in each pool that clients may keep for advisory locks, temporary objects and held cursors. "+
-				"-1 is half of the pool's size and at least 1, or no limit if the size has none. 0 allows none."),
+				"-1 is three quarters of what the pool can really have, and never all of it unless that is one. 0 allows none."),
 		declare("track_extra_parameters", list(), "IntervalStyle", func(s *Settings) *[]string { return &s.TrackExtraParameters },
 			"Parameters that `ignore_startup_parameters` does not drop. Every parameter that the server reports follows its client, listed or not.").restart(),
 		declare("ignore_startup_parameters", list(), "", func(s *Settings) *[]string { return &s.IgnoreStartupParameters },

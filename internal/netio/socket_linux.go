@@ -35,9 +35,9 @@ func (s socket) serve(r Receiver) error {
 	var failure error
 	next := Again
 	read := func(uintptr) bool {
-		buffer := readBuffers.Get().(*[readSize]byte)
-		defer readBuffers.Put(buffer)
-		n, errno := s.call(syscall.SYS_RECVFROM, buffer[:], 0)
+		buffer := getBuffer(readSize)[:readSize]
+		defer putBuffer(buffer)
+		n, errno := s.call(syscall.SYS_RECVFROM, buffer, 0)
 		switch {
 		case errno == syscall.EAGAIN:
 			return false

@@ -98,8 +98,8 @@ func (c *tlsLayer) send(data []byte) {
 
 // Receive decrypts every whole record, and passes the plaintext on in as few pieces as it can.
 func (c *tlsLayer) Receive(records []byte) Next {
-	buffer := readBuffers.Get().(*[readSize]byte)
-	defer readBuffers.Put(buffer)
+	buffer := getBuffer(readSize)[:readSize]
+	defer putBuffer(buffer)
 	c.wire.unread = records
 	defer func() { c.wire.unread = nil }()
 	for next := Again; ; {

@@ -26,5 +26,5 @@ func (p *Pool) Demand() int {
 	if p.paused || p.closed {
 		return p.active
 	}
-	return min(max(p.active+p.waiters.len(), p.minSizeLocked()), p.limits.Size+p.limits.ReserveSize, p.cap)
+	return min(max(p.active+p.waiters.len(), p.minSizeLocked(), p.pinDemandLocked()), p.limits.Size+p.limits.ReserveSize, p.cap)
 }

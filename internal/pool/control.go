@@ -74,6 +74,19 @@ func (p *Pool) Reconnect(reason string) {
 	p.resetLocked()
 }
 
+// RetireIdle retires the backends that have been idle since before a moment.
+func (p *Pool) RetireIdle(before Instant, reason string) {
+	p.mu.Lock()
+	defer p.unlockAndRetire()
+	for n := p.idle.oldest; n != nil; {
+		s := n.item
+		n = n.newer
+		if s.idleSince <= before {
+			p.retireLocked(s, reason)
+		}
+	}
+}
+
 // Close refuses present and future waiters with ErrClosed, and retires each backend as soon as it is unused. It does not
 // wait; Drained does.
 func (p *Pool) Close() {

@@ -9,6 +9,8 @@
 //     as it turns idle.
 //   - Waiters are served first come, first served. Each gets exactly one Grant
 //     or Refuse, unless Leave returned true first.
+//   - Pins leave a backend for other borrowers, unless the limit is set by hand or
+//     forced, or the pool can have only one. Their waiters have a queue of their own.
 //   - A panic in a callback is logged and costs one backend at most. If a
 //     Grant that the pool itself calls panics, a Refuse follows.
 //   - Pools that share a quota take idle backends from each other, and none

@@ -26,6 +26,7 @@ type Limits struct {
 	IdleTimeout    time.Duration
 	ConnectTimeout time.Duration
 	MaxBackoff     time.Duration // MaxBackoff can only shorten the pause between failed dials.
+	MaxPinned      int           // MaxPinned is MostOfPool or a number, where 0 allows none.
 	RoundRobin     bool          // RoundRobin lends the least recently used backend.
 	Database, User Quota
 	Twin           Quota // Twin is shared by pools of different kinds that count as one.

@@ -32,6 +32,8 @@ type Pool struct {
 	idle    list[Slot]
 	waiters waitQueue
 
+	pins pins
+
 	active, dialing, closing int
 	cap                      int // SetCap sets this limit below the pool's size.
 	warm, paused, closed     bool
@@ -108,9 +110,13 @@ func (p *Pool) Snapshot() Snapshot {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := Now()
+	since := p.waiters.oldestSince(now)
+	if first := p.pins.waiters.oldest; first != nil {
+		since = min(since, first.item.Since)
+	}
 	return Snapshot{
-		Waiting: p.waiters.len(), Idle: p.idle.len, Active: p.active, Dialing: p.dialing, Closing: p.closing,
-		OldestWait: max(0, now-p.waiters.oldestSince(now)),
+		Waiting: p.waiters.len() + p.pins.waiters.len - p.pins.waitersWithBackend, Idle: p.idle.len, Active: p.active, Dialing: p.dialing, Closing: p.closing,
+		OldestWait: max(0, now-since),
 	}
 }
 

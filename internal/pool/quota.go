@@ -25,6 +25,7 @@ type quotaGroup struct {
 
 	total     atomic.Int64 // total counts the members' backends and dials.
 	unretired atomic.Int64 // unretired leaves out those that are closing.
+	pins      atomic.Int64 // pins counts the members' pins. Each raises it under its own lock.
 	claim     atomic.Pointer[claim]
 }
 
@@ -83,11 +84,13 @@ func (p *Pool) joinQuotaLocked(kind int, quota Quota) {
 	}
 	q.members[p] = struct{}{}
 	q.add(p.totalLocked(), p.totalLocked()-p.closing)
+	q.pins.Add(int64(p.pins.held))
 }
 
 // leaveQuotaLocked takes the pool out of one quota. It needs both Manager.mu and Pool.mu.
 func (p *Pool) leaveQuotaLocked(g *quotaGroup) {
 	g.add(-p.totalLocked(), p.closing-p.totalLocked())
+	g.pins.Add(-int64(p.pins.held))
 	delete(g.members, p)
 	if len(g.members) == 0 {
 		delete(p.manager.groups, g.key)

@@ -50,6 +50,7 @@ type Slot struct {
 	// The pool's mu guards the rest.
 	node              node[Slot]
 	state             state
+	pinned            bool
 	idleSince         Instant
 	retireReason      string // This is set once, when the slot is retired.
 	closeNeededReason string // If this is set, the slot is retired as soon as it is unused.
@@ -96,6 +97,7 @@ func (s *Slot) Gone() {
 	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	s.unpinLocked()
 	was := s.state
 	s.state = gone
 	switch was {

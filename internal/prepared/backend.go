@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"pooler/internal/proto"
+	"pooler/internal/sql/settings"
 	"pooler/internal/sql/sqlscan"
 )
 
@@ -13,6 +14,8 @@ type Sender interface {
 	Send(kind byte, pending Pending, parts ...string)
 	// Execute runs SQL in the present series, and leaves the unnamed statement alone.
 	Execute(sql string)
+	// Assign changes settings in the same way.
+	Assign(settings.Assignments)
 	// Sync ends the present series, if there is one.
 	Sync()
 	// CountParse counts a named statement that the server is asked to parse.
@@ -96,7 +99,7 @@ func (b *Backend) Parse(name, definition []byte, e sqlscan.Effects, out Sender) 
 
 // ParseAsNamed is for a client's Parse that is forwarded as it is. The name counts at once, and Undo takes it back.
 func (b *Backend) ParseAsNamed(name, definition []byte, e sqlscan.Effects) Pending {
-	st := &Statement{name: string(proto.CutName(name)), id: newIdentity(string(definition), b.context()), effects: e, catalog: b.client.scan.Catalog}
+	st := &Statement{name: string(proto.CutName(name)), id: newIdentity(proto.BorrowedText(definition), b.context()), effects: e, catalog: b.client.scan.Catalog}
 	pending := Pending{change: changeName, statement: st, previous: b.client.Lookup(name)}
 	b.client.add(st)
 	return pending
@@ -108,7 +111,7 @@ func (b *Backend) Close(name []byte) Pending {
 	if st == nil {
 		return Pending{}
 	}
-	delete(b.client.named, st.name)
+	b.client.remove(st.name)
 	b.disownAlias(st.name)
 	return Pending{change: changeName, previous: st}
 }

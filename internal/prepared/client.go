@@ -12,7 +12,9 @@ const maxStatements = 200_000
 type Client struct {
 	named   map[string]*Statement
 	unnamed *Statement
-	renames bool
+	// sourceless counts the named statements whose PREPARE command is not known.
+	sourceless int
+	renames    bool
 	parseSettings
 }
 
@@ -46,17 +48,17 @@ func (c *Client) CheckLimit(namedParse bool, e sqlscan.Effects) *proto.Error {
 func (c *Client) ParseLocally(body []byte, parsed *ParsedSet) bool {
 	name, text, definition, ok := proto.CutParse(body)
 	if !ok || len(name) == 0 || !c.renames || len(c.named) >= maxStatements || c.Lookup(name) != nil ||
-		!parsed.has(string(definition), c.context) {
+		!parsed.has(proto.BorrowedText(definition), c.context) {
 		return false
 	}
-	id := newIdentity(string(definition), c.context)
+	id := newIdentity(proto.BorrowedText(definition), c.context)
 	c.add(&Statement{name: string(proto.CutName(name)), id: id, effects: c.Scan(text), catalog: c.scan.Catalog})
 	return true
 }
 
 // CloseLocally takes a Close that no backend sees.
 func (c *Client) CloseLocally(name []byte) {
-	delete(c.named, string(proto.CutName(name)))
+	c.remove(string(proto.CutName(name)))
 	if len(name) == 0 {
 		c.unnamed = nil
 	}
@@ -74,20 +76,22 @@ func (c *Client) add(st *Statement) {
 	if c.named == nil {
 		c.named = map[string]*Statement{}
 	}
+	c.remove(st.name)
 	c.named[st.name] = st
+	if st.isSourceless() {
+		c.sourceless++
+	}
+}
+
+func (c *Client) remove(name string) {
+	if st := c.named[name]; st != nil && st.isSourceless() {
+		c.sourceless--
+	}
+	delete(c.named, name)
 }
 
 // HasImmovable reports whether a statement could not be prepared again on another backend.
-func (c *Client) HasImmovable() bool {
-	for _, st := range c.named {
-		if c.immovable(st) {
-			return true
-		}
-	}
-	return false
-}
-
-func (c *Client) immovable(st *Statement) bool { return !c.renames || st.fromSQL && st.source == "" }
+func (c *Client) HasImmovable() bool { return c.sourceless > 0 || !c.renames && len(c.named) > 0 }
 
 // Executed visits the prepared statements that a text's EXECUTE commands may run, with their arguments.
 func (c *Client) Executed(e sqlscan.Effects, visit func(sqlscan.Effects, []sqlscan.Arg)) {

@@ -17,7 +17,7 @@ func (b *Backend) Prepared(op *sqlscan.Op) {
 
 // Deallocated records a DEALLOCATE command that has succeeded.
 func (b *Backend) Deallocated(name string) {
-	delete(b.client.named, name)
+	b.client.remove(name)
 	delete(b.aliases, name)
 }
 
@@ -26,7 +26,7 @@ func (b *Backend) DeallocatedAll(byClient bool) {
 	b.cache.clear()
 	b.aliases, b.undescribed = nil, nil
 	if byClient {
-		b.client.named = nil
+		b.client.named, b.client.sourceless = nil, 0
 	}
 }
 
@@ -66,17 +66,7 @@ func (b *Backend) Adopt(listed map[string]string, candidates []sqlscan.Op) {
 		}
 		delete(b.aliases, name)
 		if a.owner != nil && a.owner == b.client.named[name] {
-			delete(b.client.named, name)
-		}
-	}
-}
-
-// CloseImmovable closes the statements that would keep the client on this backend.
-func (b *Backend) CloseImmovable(out Sender) {
-	for name, st := range b.client.named {
-		if b.client.immovable(st) {
-			closeStatement(name, Pending{}, out)
-			b.Deallocated(name)
+			b.client.remove(name)
 		}
 	}
 }

@@ -102,9 +102,7 @@ func (b *Backend) switchContext(st *Statement, to settings.Values, out Sender) {
 			assignments.Set(name, to.Get(name))
 		}
 	}
-	if sql := assignments.SQL(); sql != "" {
-		out.Execute(sql)
-	}
+	out.Assign(assignments)
 }
 
 // mayNeedOwnTransaction knows the utility commands that act differently after a statement of ours. They read their

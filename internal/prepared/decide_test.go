@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"pooler/internal/proto"
+	"pooler/internal/sql/settings"
 	"pooler/internal/sql/sqlscan"
 )
 
@@ -27,8 +28,14 @@ func (s *fakeServer) Send(kind byte, pending Pending, _ ...string) {
 	s.kinds, s.pending = append(s.kinds, kind), append(s.pending, pending)
 }
 func (s *fakeServer) Execute(string) { s.Send(proto.Execute, Pending{}) }
-func (s *fakeServer) Sync()          {}
-func (s *fakeServer) CountParse()    {}
+func (s *fakeServer) Assign(a settings.Assignments) {
+	for _, sql := range a.Statements(true) {
+		s.Execute(sql)
+	}
+}
+
+func (s *fakeServer) Sync()       {}
+func (s *fakeServer) CountParse() {}
 
 // succeed describes every statement as having this column, or none. It returns the kinds of message that were sent.
 func (s *fakeServer) succeed(column string) string {

@@ -14,6 +14,7 @@ type identity struct {
 	context settings.Values
 }
 
+// newIdentity keeps a copy of the definition.
 func newIdentity(definition string, context settings.Values) identity {
 	return identity{unique.Make(definition), context}
 }

@@ -119,7 +119,7 @@ func (b *Backend) Undo(p *Pending, failed bool) {
 	case p.change == changeName && p.previous != nil:
 		b.client.add(p.previous)
 	case p.change == changeName:
-		delete(b.client.named, p.statement.name)
+		b.client.remove(p.statement.name)
 	case p.change == makeAlias:
 		b.disownAlias(p.statement.name)
 	case p.change == replaceUnnamed:

@@ -3,6 +3,7 @@ package prepared
 import (
 	"strings"
 
+	"pooler/internal/proto"
 	"pooler/internal/sql/classify"
 	"pooler/internal/sql/sqlscan"
 )
@@ -40,6 +41,8 @@ func (st *Statement) Name() string { return st.name }
 // FromSQL reports whether a PREPARE command made the statement.
 func (st *Statement) FromSQL() bool { return st.fromSQL }
 
+func (st *Statement) isSourceless() bool { return st.fromSQL && st.source == "" }
+
 // Text returns the statement's SQL.
 func (st *Statement) Text() string {
 	if st.fromSQL {
@@ -52,6 +55,9 @@ func (st *Statement) Text() string {
 // definition returns the text, a NUL and the declared parameter types.
 func (st *Statement) definition() string {
 	if st.name == "" {
+		if len(st.unnamed) > maxSpareSize {
+			return proto.BorrowedText(st.unnamed) // So large a buffer is never used again.
+		}
 		return string(st.unnamed)
 	}
 	return st.id.definition.Value()
@@ -64,7 +70,7 @@ func (c *Client) Fingerprint(st *Statement) uint64 {
 	}
 	if !st.classified {
 		st.classified = true
-		if text := []byte(st.Text()); classify.OnlyReads(text, withContext(sqlscan.Options{}, st.id.context)) {
+		if text := proto.ReadOnlyBytes(st.Text()); classify.OnlyReads(text, withContext(sqlscan.Options{}, st.id.context)) {
 			st.fingerprint = classify.Fingerprint(text)
 		}
 	}
@@ -81,7 +87,7 @@ func (c *Client) Effects(st *Statement) sqlscan.Effects {
 
 func (c *Client) scanAgain(st *Statement) {
 	st.catalog = c.scan.Catalog
-	found := sqlscan.Scan([]byte(st.Text()), withContext(c.scan, st.id.context))
+	found := sqlscan.Scan(proto.ReadOnlyBytes(st.Text()), withContext(c.scan, st.id.context))
 	switch {
 	case !st.fromSQL:
 		st.effects = found.Effects()

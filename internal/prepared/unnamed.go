@@ -2,6 +2,9 @@ package prepared
 
 import "pooler/internal/sql/sqlscan"
 
+// These bound the unnamed statements that a backend keeps for reuse.
+const maxSpares, maxSpareSize = 64, 8 << 10
+
 // ParseUnnamed is for a client's Parse of the unnamed statement, which is forwarded as it is.
 func (b *Backend) ParseUnnamed(definition []byte, e sqlscan.Effects) Pending {
 	var st *Statement
@@ -40,7 +43,6 @@ func (b *Backend) setUnnamed(st *Statement) {
 }
 
 func (b *Backend) recycle(st *Statement) {
-	const maxSpares, maxSpareSize = 64, 8 << 10
 	if st != nil && len(b.spare) < maxSpares && cap(st.unnamed) <= maxSpareSize {
 		b.spare = append(b.spare, st)
 	}

@@ -1,15 +1,23 @@
 package proto
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+	"unsafe"
+)
 
 // maxKeptOutput is the largest buffer that an Output keeps for its next use.
 const maxKeptOutput = 256 << 10
 
+// maxCopied is the size over which a text or a run becomes a piece of its own, and is not copied.
+const maxCopied = 1 << 20
+
 // Output collects the bytes for one write. Forwarded bytes are not copied while they are one unbroken run,
 // so they must stay valid until Reset.
 type Output struct {
-	own []byte
-	run []byte // run is forwarded bytes that follow own and have not been copied.
+	pieces [][]byte // pieces come before own. There are none unless something is over maxCopied.
+	own    []byte
+	run    []byte // run is forwarded bytes that follow own and have not been copied.
 }
 
 // Forward adds bytes that were received.
@@ -23,9 +31,23 @@ func (o *Output) Forward(data []byte) {
 }
 
 func (o *Output) copyRun() {
-	o.own = append(o.own, o.run...)
+	o.add(o.run)
 	o.run = nil
 }
+
+func (o *Output) add(data []byte) {
+	if len(data) > maxCopied {
+		o.pieces, o.own = append(o.pieces, o.own, data), nil
+	} else {
+		o.own = append(o.own, data...)
+	}
+}
+
+// ReadOnlyBytes returns the bytes of a text that may be too large to copy.
+func ReadOnlyBytes(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
+
+// BorrowedText returns bytes as a text, which is valid only until they change.
+func BorrowedText(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 // Header begins a message whose body of the given size is added next.
 func (o *Output) Header(kind byte, bodySize int) {
@@ -53,7 +75,7 @@ func (o *Output) Message(kind byte, parts ...string) {
 	}
 	o.Header(kind, size)
 	for _, part := range parts {
-		o.own = append(o.own, part...)
+		o.add(ReadOnlyBytes(part))
 	}
 }
 
@@ -70,20 +92,44 @@ func (o *Output) Error(err *Error) {
 }
 
 // Len counts the bytes collected.
-func (o *Output) Len() int { return len(o.own) + len(o.run) }
+func (o *Output) Len() int {
+	size := len(o.own) + len(o.run)
+	for _, piece := range o.pieces {
+		size += len(piece)
+	}
+	return size
+}
 
 // Bytes returns everything collected. It is valid until the next call of any method.
 func (o *Output) Bytes() []byte {
-	if len(o.own) == 0 {
+	if len(o.own) == 0 && o.pieces == nil {
 		return o.run
 	}
 	o.copyRun()
+	if o.pieces != nil {
+		o.own, o.pieces = slices.Concat(append(o.pieces, o.own)...), nil
+	}
 	return o.own
+}
+
+// Sender takes the bytes of an Output.
+type Sender interface{ Send(data []byte) }
+
+// SendTo passes everything collected on, with no copy of what is large. Usually that is one call.
+func (o *Output) SendTo(to Sender) {
+	if len(o.own) > 0 || o.pieces != nil {
+		o.copyRun()
+	}
+	for _, piece := range o.pieces {
+		to.Send(piece)
+	}
+	o.pieces = nil
+	to.Send(o.Bytes())
 }
 
 // Reset empties the Output.
 func (o *Output) Reset() {
-	o.own, o.run = o.own[:0], nil
+	o.pieces, o.own, o.run = nil, o.own[:0], nil
 	if cap(o.own) > maxKeptOutput {
 		o.own = nil
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"pooler/internal/admin"
+	"pooler/internal/client/relay"
 	"pooler/internal/pool"
 	"pooler/internal/process/instance"
 	"pooler/internal/process/listen"
@@ -87,8 +88,7 @@ func (s *shutdown) checkShutdown() {
 	switch {
 	case drainingSince != 0:
 		// Backends that are closing may have a query to cancel, which would otherwise run on after the exit.
-		over = p.relay.Len() == 0 && !p.registry.AnyPool("", func(s pool.Snapshot) bool { return s.Closing > 0 }) ||
-			pool.Passed(drainingSince, timeout, now-time.Second)
+		over = p.relay.Len() == 0 && !p.relay.Stopping() || pool.Passed(drainingSince, timeout, now-relay.CutTimeout-time.Second)
 	case mode == admin.ShutdownWaitForClients:
 		over = p.relay.Len()+p.unpooled.Len() == 0
 	default:
@@ -106,6 +106,7 @@ func (s *shutdown) closeEverything() {
 	listen.Close(p.acceptor.Listeners())
 	cause, _ := errors.AsType[*proto.Error](context.Cause(p.pooler.Context))
 	p.relay.Kill(cmp.Or(cause, instance.ShuttingDown()), nil)
+	_ = wait.Until(context.Background(), func() bool { return !p.relay.Cutting() }) // relay.CutTimeout bounds it.
 	ctx, stop := context.WithTimeout(context.Background(), time.Second)
 	defer stop()
 	p.registry.Close(ctx)

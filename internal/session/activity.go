@@ -25,13 +25,16 @@ func (s *Session) Activity() Activity {
 		return Preparing
 	case b.phase != serving:
 		return Cleaning
-	case !b.replies.empty():
+	case !b.replies.empty(), s.awaitsPin:
 		return Running
 	case b.status != proto.Idle || b.unsynced:
 		return IdleInTransaction
 	}
 	return Idle
 }
+
+// AwaitsServer reports whether the linked backend owes a reply.
+func (s *Session) AwaitsServer() bool { return s.backend != nil && s.backend.Running() }
 
 // AtBoundary reports whether the client is between transactions, and is owed nothing.
 func (s *Session) AtBoundary() bool {

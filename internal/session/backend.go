@@ -61,6 +61,8 @@ type link struct {
 	phaseSQL     string
 	phaseRetries uint8
 	loginCheck   *catalog.LoginCheck
+	// cut is the client's fatal error, while it waits for the outcome of what is running.
+	cut *proto.Error
 	// failure is the error of our own requests.
 	failure *proto.Error
 
@@ -86,11 +88,11 @@ type link struct {
 }
 
 // NewBackend describes a connection that has just logged in. connectQuery runs ahead of its first client.
-func NewBackend(pid uint32, parameters []proto.Setting, connectQuery string) *Backend {
+func NewBackend(pid uint32, parameters []proto.Setting, connectQuery string, pinLimit connstate.PinLimit) *Backend {
 	statements := prepared.NewBackend()
 	return &Backend{
 		pid: pid, connectQuery: connectQuery, status: proto.Idle,
-		statements: statements, state: connstate.NewBackend(parameters, statements),
+		statements: statements, state: connstate.NewBackend(parameters, statements, pinLimit),
 	}
 }
 

@@ -27,7 +27,7 @@ type batchCandidate struct {
 func (s *Session) BatchKey(data []byte) uint64 {
 	o := s.options
 	s.batch = batchCandidate{alone: s.batch.alone}
-	if s.LoggingIn() || s.loginUnchecked || s.skipping || s.canceled || s.state.HasListener() || s.request.remaining > 0 ||
+	if s.LoggingIn() || s.loginUnchecked || s.skipping || s.refusal != nil || s.state.HasListener() || s.request.remaining > 0 ||
 		o.sessionMode() || o.CheckAlways || o.ResetAlways {
 		return 0
 	}
@@ -69,7 +69,7 @@ func (b *Backend) TakesBatch() bool { return b.used && b.state.Known() && !b.sta
 // AddToBatch adds the request, which is at the start of data, to out, if the backend has all that it needs.
 func (s *Session) AddToBatch(b *Backend, data []byte, out *proto.Output) bool {
 	s.batch.alone = true
-	if s.batch.request.Size == 0 || s.canceled || s.left || !b.state.Matches(&s.state) {
+	if s.batch.request.Size == 0 || s.refusal != nil || s.left || !b.state.Matches(&s.state) {
 		return false
 	}
 	if watch := s.options.Catalog; watch != nil {

@@ -6,7 +6,7 @@ import (
 	"pooler/internal/sql/sqlscan"
 )
 
-func (s *Session) takeParse(f proto.Frame, plan *Plan) bool {
+func (s *Session) takeParse(f proto.Frame, following []byte, plan *Plan) bool {
 	b := s.backend
 	name, text, definition, ok := proto.CutParse(f.Body())
 	if !ok {
@@ -16,6 +16,9 @@ func (s *Session) takeParse(f proto.Frame, plan *Plan) bool {
 	if err := s.statements.CheckLimit(len(name) > 0, e); err != nil {
 		sender{b, plan}.refuse(f.Kind, err)
 		return true
+	}
+	if s.providePinAtParse(len(name) > 0, e, following, plan) != ready {
+		return false
 	}
 	if len(name) == 0 {
 		if p := s.provideState(f.Kind, e, plan); p != ready {
@@ -62,7 +65,7 @@ func (s *Session) takeBind(f proto.Frame, plan *Plan) bool {
 	if st != nil {
 		e = s.statements.Effects(st)
 		if b.suspect(e, tail) {
-			b.state.KeepStatement([]byte(st.Text()))
+			b.state.KeepStatement(proto.ReadOnlyBytes(st.Text()))
 		}
 	}
 	b.setPortal(portal, e)
@@ -125,7 +128,7 @@ func (s *Session) takeExecute(f proto.Frame, plan *Plan) bool {
 	}
 	r := s.forward(f, plan)
 	if e.Any() {
-		s.follow(r, e, nil)
+		s.follow(r, e, nil, plan)
 	}
 	for _, op := range e.Ops() {
 		for _, sql := range b.state.InjectedAfter(op) {

@@ -106,7 +106,7 @@ func FuzzSession(f *testing.F) {
 	f.Add(bytes.Repeat([]byte{7, 1, 5, 2, 9, 4, 11, 0, 3}, 40))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		c, rig := choices(data), newRelayRig(t)
-		rig.options.Track, rig.options.MaxPinned, rig.options.MaxPrepared, rig.options.NotificationQueue = true, 1, 1+c.of(3), 1<<20
+		rig.options.Track, rig.options.MaxPrepared, rig.options.NotificationQueue = true, 1+c.of(3), 1<<20
 		rig.options.CheckAlways = c.of(4) == 3
 		s, plan := rig.logIn(), &rig.plan
 		var unsent, input, replies, held, heard []byte

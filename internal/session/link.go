@@ -1,6 +1,10 @@
 package session
 
-import "pooler/internal/proto"
+import (
+	"cmp"
+
+	"pooler/internal/proto"
+)
 
 // NeedsBackend reports whether the session can go no further without Attach.
 func (s *Session) NeedsBackend() bool {
@@ -92,9 +96,14 @@ func (s *Session) BackendFailed(err *proto.Error, plan *Plan) {
 		return
 	case !b.touched && s.retries < maxRetries:
 		s.retries++
+	case (b.phase == unlistening || b.phase == replaying || b.phase == resetting) && b.touched && !s.options.sessionMode() && !b.Pinned():
+		// All of the client's state is known by now.
+		s.deliverNotifications(plan)
+		s.ConfirmTransaction(plan)
 	case !s.betweenTransactions() || b.phase != serving || s.options.sessionMode() || b.Pinned():
 		plan.Fatal = err.AsFatal()
 	}
+	plan.Fatal = cmp.Or(plan.Fatal, b.cut)
 	b.lose(err.Message)
 }
 
@@ -102,11 +111,11 @@ func (s *Session) BackendFailed(err *proto.Error, plan *Plan) {
 // here instead.
 func (s *Session) Cancel() (askServer bool) {
 	s.batch = batchCandidate{}
-	if b := s.backend; b != nil && b.touched {
+	if b := s.backend; b != nil && b.touched && !s.AwaitsPinOnBackend() {
 		return b.phase == serving && !b.replies.empty()
 	}
 	if !s.LoggingIn() && s.stalled && !s.runsUnlinked {
-		s.canceled, s.wantsBackend = true, false
+		s.Refuse(canceledError())
 	}
 	return false
 }

@@ -8,6 +8,22 @@ import (
 // Channels lists what the client listens to, in the server's encoding. The caller must not change the list.
 func (s *Session) Channels() []string { return s.state.Channels() }
 
+// Subscribed answers Plan.Subscribe: the shared connection listens to Channels, and has delivered all that came before.
+func (s *Session) Subscribed(plan *Plan) {
+	if s.waitsIn(subscribing) {
+		s.backend.state.Subscribed()
+		s.syncState(plan)
+	}
+}
+
+// SharedConnectionLost reports whether the client can go on, because it is sure to have missed no notification.
+func (s *Session) SharedConnectionLost(plan *Plan) bool {
+	if s.waitsIn(subscribing) && (s.backend.state.SubscribeFailed() || !s.state.Listens()) {
+		s.syncState(plan)
+	}
+	return !s.state.Listens()
+}
+
 // Notify takes a notification from the shared connection. unsent counts the bytes that the client has yet to read.
 func (s *Session) Notify(n connstate.Notification, unsent int, plan *Plan) {
 	if !s.state.HasListener() || s.left || plan.Fatal != nil {
@@ -33,6 +49,9 @@ func (s *Session) deliverNotifications(plan *Plan) {
 func (s *Session) takeNotification(f proto.Frame, plan *Plan) {
 	if b := s.backend; s.state.Tracks() || b.inBatch {
 		plan.Fatal = b.state.TakeNotification(f.Body(), b.pid)
+		if plan.Fatal == nil && b.Pinned() && b.phase == serving && s.betweenTransactions() && !s.left {
+			s.deliverNotifications(plan)
+		}
 	} else if s.options.sessionMode() {
 		s.deliver(nil, f, plan)
 	}

@@ -18,11 +18,13 @@ type Plan struct {
 	Greeted bool
 	// Subscribe asks that the shared connection listen to Session.Channels. The session waits for Subscribed.
 	Subscribe bool
+	// NeedsDatabases names the server's databases to which a request that is being sent allows no other connection.
+	NeedsDatabases []string
 	// RetryAfter, unless 0, asks for a call of Retry after so long.
 	RetryAfter time.Duration
 
-	// ConnectQueryError is for the log.
-	ConnectQueryError *proto.Error
+	// ConnectQueryError and ProbeError are for the log.
+	ConnectQueryError, ProbeError *proto.Error
 	// Duplicate is the name of a statement that the client has prepared twice, for the log.
 	Duplicate string
 

@@ -23,6 +23,9 @@ func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 		sender{b, plan}.refuse(f.Kind, err)
 		return true
 	}
+	if s.providePin(e, plan) != ready {
+		return false
+	}
 	if p := s.provideQueryAliases(e, plan); p != ready {
 		return p == answered
 	}
@@ -42,7 +45,7 @@ func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 	}
 	b.setPending(r, b.statements.DropUnnamed())
 	if e.Any() {
-		s.follow(r, e, after)
+		s.follow(r, e, after, plan)
 	}
 	b.endSeries()
 	return true
@@ -67,7 +70,7 @@ func (s *Session) takeStreamedQuery(f proto.Frame, plan *Plan) bool {
 	return true
 }
 
-func (s *Session) scanStreamed(part []byte) {
+func (s *Session) scanStreamed(part []byte, plan *Plan) {
 	if s.request.remaining > 0 {
 		s.scanner.Feed(part)
 		return
@@ -78,7 +81,7 @@ func (s *Session) scanStreamed(part []byte) {
 	// The server cannot have answered yet, unless it has failed.
 	if b := s.backend; b != nil && !b.replies.empty() {
 		b.suspect(e, nil)
-		s.follow(b.replies.newest(), e, nil)
+		s.follow(b.replies.newest(), e, nil, plan)
 		b.endSeries()
 	}
 }
@@ -92,6 +95,9 @@ func (s *Session) takeFunctionCall(f proto.Frame, plan *Plan) bool {
 		return true
 	}
 	e := connstate.FunctionEffects(binary.BigEndian.Uint32(f.Body()))
+	if s.providePin(e, plan) != ready {
+		return false
+	}
 	if p := s.provideState(f.Kind, e, plan); p != ready {
 		return p == answered
 	}

@@ -15,15 +15,16 @@ func (s *Session) FromClient(data []byte, plan *Plan) int {
 			part := s.request.take(rest, &plan.ToServer)
 			rest = rest[len(part):]
 			if s.scanner != nil {
-				s.scanStreamed(part)
+				s.scanStreamed(part, plan)
 			}
 			continue
 		}
 		s.request.passing = false
 		f, ok := proto.Next(rest)
-		if !ok || !s.takeRequest(f, plan) {
+		if !ok || !s.takeRequest(f, rest[len(f.Bytes):], plan) {
 			break
 		}
+		s.awaitsPin = false
 		rest = rest[len(f.Bytes):]
 		s.request.remaining = f.Size - len(f.Bytes)
 	}
@@ -38,9 +39,9 @@ func (s *Session) FromClient(data []byte, plan *Plan) int {
 }
 
 // takeRequest reports whether it consumed the frame. So do the other functions whose names begin with take.
-func (s *Session) takeRequest(f proto.Frame, plan *Plan) bool {
+func (s *Session) takeRequest(f proto.Frame, following []byte, plan *Plan) bool {
 	b := s.backend
-	if s.runsUnlinked || s.LoggingIn() || b != nil && (b.phase != serving || b.lost) {
+	if s.runsUnlinked || s.LoggingIn() || b != nil && (b.phase != serving || b.lost || b.cut != nil) {
 		return s.stall()
 	}
 	if s.statements.Renames() && hasLongName(f, s.options.MaxPacketSize) {
@@ -71,8 +72,8 @@ func (s *Session) takeRequest(f proto.Frame, plan *Plan) bool {
 		return true
 	case !s.hasEnoughOf(f):
 		return false
-	case s.canceled:
-		return s.takeCanceled(f, plan)
+	case s.refusal != nil:
+		return s.takeRefused(f, plan)
 	case b == nil:
 		return s.takeUnlinked(f, plan)
 	case b.state.MaybeReset() && !b.touched:
@@ -81,7 +82,7 @@ func (s *Session) takeRequest(f proto.Frame, plan *Plan) bool {
 		return s.stall()
 	}
 	b.touched, s.retries = true, 0
-	return s.takeLinked(f, plan)
+	return s.takeLinked(f, following, plan)
 }
 
 // blocks reports whether a request must wait until the queue is empty.
@@ -107,7 +108,7 @@ func (s *Session) hasEnoughOf(f proto.Frame) bool {
 	return f.Kind == proto.Query && !mayNeedAliases && !s.state.Listens() && (s.backend == nil || s.backend.status != proto.Failed)
 }
 
-func (s *Session) takeLinked(f proto.Frame, plan *Plan) bool {
+func (s *Session) takeLinked(f proto.Frame, following []byte, plan *Plan) bool {
 	b := s.backend
 	b.injecting = false
 	if err := b.takeFailure(); err != nil {
@@ -118,7 +119,7 @@ func (s *Session) takeLinked(f proto.Frame, plan *Plan) bool {
 	case proto.Query:
 		return s.takeQuery(f, plan)
 	case proto.Parse:
-		return s.takeParse(f, plan)
+		return s.takeParse(f, following, plan)
 	case proto.Bind:
 		return s.takeBind(f, plan)
 	case proto.Describe:
@@ -171,6 +172,16 @@ func (s *Session) takeMalformed(err *proto.Error, plan *Plan) bool {
 
 func invalidFormat() *proto.Error {
 	return proto.Fatalf(proto.ProtocolViolation, "invalid message format")
+}
+
+// Incomplete returns the size of the message at the start of the unconsumed bytes, if the session waits for the rest of
+// it, or else 0.
+func (s *Session) Incomplete(data []byte) int {
+	f, ok := proto.Next(data)
+	if !ok || f.Whole() || s.request.remaining > 0 || f.CheckRequest(s.options.MaxPacketSize) != nil {
+		return 0
+	}
+	return f.Size
 }
 
 // Terminates reports whether the unconsumed bytes lead up to a Terminate, so that their requests must still run.

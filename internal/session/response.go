@@ -3,6 +3,7 @@ package session
 import (
 	"pooler/internal/config"
 	"pooler/internal/proto"
+	"pooler/internal/session/connstate"
 )
 
 // maxResponse bounds a server's message that has to be held whole.
@@ -26,6 +27,9 @@ func (s *Session) FromServer(data []byte, plan *Plan) int {
 		b.response.remaining = f.Size - len(f.Bytes)
 	}
 	b.partial = len(rest) > 0
+	if b.cut != nil {
+		s.followCut(plan)
+	}
 	return len(data) - len(rest)
 }
 
@@ -43,8 +47,12 @@ func (s *Session) takeResponse(f proto.Frame, plan *Plan) bool {
 		s.deliver(r, f, plan)
 	case f.Kind == proto.ErrorResponse:
 		return s.takeError(r, f, plan)
+	case f.Kind == proto.DataRow && b.phase == probing && f.Size > connstate.MaxProbeRow:
+		b.state.SkipProbeRow()
 	case f.Size > maxResponse:
-		return s.takeUnexpected(f, plan)
+		s.BackendFailed(proto.Fatalf(proto.ProgramLimitExceeded, "the server sent a message of type %q and %d bytes, and at most %d can be held",
+			f.Kind, f.Size, maxResponse), plan)
+		return false
 	case !f.Whole():
 		return false
 	case f.Kind == proto.ParameterStatus:

@@ -23,9 +23,15 @@ func newRelayRig(t *testing.T) *relayRig {
 	return &relayRig{
 		t:       t,
 		options: &Options{Mode: config.TransactionMode, MaxPrepared: 200, Shared: NewShared()},
-		backend: NewBackend(1, []proto.Setting{{Name: "client_encoding", Value: "UTF8"}, {Name: "TimeZone", Value: "UTC"}}, ""),
+		backend: NewBackend(1, []proto.Setting{{Name: "client_encoding", Value: "UTF8"}, {Name: "TimeZone", Value: "UTC"}}, "", noPinLimit{}),
 	}
 }
+
+type noPinLimit struct{}
+
+func (noPinLimit) Reserve() bool { return true }
+func (noPinLimit) Exceed()       {}
+func (noPinLimit) Release()      {}
 
 func (r *relayRig) logIn() *Session {
 	s := new(Session)

@@ -25,7 +25,7 @@ type script struct {
 }
 
 // follow prepares for what a Query or Execute that has just been sent may do.
-func (s *Session) follow(r *reply, e sqlscan.Effects, injectedAfter []int) {
+func (s *Session) follow(r *reply, e sqlscan.Effects, injectedAfter []int, plan *Plan) {
 	b := s.backend
 	b.followParsing(e.Flags)
 	if e.Flags&sqlscan.Copy != 0 {
@@ -45,6 +45,8 @@ func (s *Session) follow(r *reply, e sqlscan.Effects, injectedAfter []int) {
 	}
 	for _, op := range e.Ops() {
 		switch op.Kind {
+		case sqlscan.OpNeedsDatabase:
+			plan.NeedsDatabases = append(plan.NeedsDatabases, op.Name)
 		case sqlscan.OpPrepare, sqlscan.OpDeallocate, sqlscan.OpDeallocateAll, sqlscan.OpDiscardAll:
 			b.barrier = true
 			b.checkName(op.Name)

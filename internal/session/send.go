@@ -3,6 +3,7 @@ package session
 import (
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
+	"pooler/internal/sql/settings"
 )
 
 const (
@@ -44,7 +45,7 @@ func (b *Backend) setPending(r *reply, pending prepared.Pending) {
 // endSeries follows a client's Sync, Query or FunctionCall.
 func (b *Backend) endSeries() {
 	b.namesBeforeSeries = b.namesChanged
-	// A refused pin, a subscription and a new catalog all belong before the ReadyForQuery of their own transaction.
+	// A subscription and a new catalog belong before the ReadyForQuery of their own transaction.
 	b.barrier = b.barrier || b.barrierAtSync || b.state.EndsWithSync()
 	b.barrierAtSync = false
 	b.statements.EndSeries()
@@ -81,7 +82,7 @@ func (out sender) query(sql string) *reply {
 	return out.send(proto.Query, sql, nul)
 }
 
-// Send, Execute, Sync and CountParse make a sender a prepared.Sender.
+// Send, Execute, Assign, Sync and CountParse make a sender a prepared.Sender.
 func (out sender) Send(request byte, pending prepared.Pending, parts ...string) {
 	r := out.send(request, parts...)
 	r.own = !pending.ForClient()
@@ -96,6 +97,12 @@ func (out sender) Execute(sql string) {
 	out.send(proto.Close, string(proto.Statement), name, nul)
 	out.send(proto.Execute, name, nul, "\x00\x00\x00\x00")
 	out.send(proto.Close, string(proto.Portal), name, nul)
+}
+
+func (out sender) Assign(a settings.Assignments) {
+	for _, sql := range a.Statements(out.backend.state.MayCallSetConfig()) {
+		out.Execute(sql)
+	}
 }
 
 func (out sender) Sync() {

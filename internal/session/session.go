@@ -31,8 +31,9 @@ type Session struct {
 	// stalled is set if the next request waits for something other than more of its bytes.
 	stalled      bool
 	wantsBackend bool
-	// canceled is set if the waiting request must fail and not run.
-	canceled bool
+	awaitsPin    bool
+	// refusal is set if the waiting request must fail and not run.
+	refusal *proto.Error
 	// skipping is set if an error has discarded everything up to the next Sync.
 	skipping bool
 	// left is set once the client has gone.

@@ -25,7 +25,7 @@ func (s *Session) Snapshot() Snapshot {
 	state := s.state.Snapshot()
 	return Snapshot{
 		Startup: state.Startup, Baseline: state.Baseline, Settings: state.Settings, Told: state.Told, Channels: state.Channels,
-		Statements: s.statements.Snapshot(), Skipping: s.skipping, Canceled: s.canceled,
+		Statements: s.statements.Snapshot(), Skipping: s.skipping, Canceled: s.refusal != nil,
 	}
 }
 
@@ -34,7 +34,10 @@ func (s *Session) Restore(options *Options, from Snapshot) {
 	s.state.Restore(connstate.Snapshot{
 		Startup: from.Startup, Baseline: from.Baseline, Settings: from.Settings, Told: from.Told, Channels: from.Channels,
 	})
-	s.skipping, s.canceled = from.Skipping, from.Canceled
+	s.skipping = from.Skipping
+	if from.Canceled {
+		s.refusal = canceledError()
+	}
 	s.Configure(options)
 	s.statements.SetParameters(s.state.Told(), s.state.Settings())
 	s.statements.Restore(from.Statements)

@@ -31,6 +31,11 @@ func (s *Session) provideState(request byte, e sqlscan.Effects, plan *Plan) prog
 		sender{b, plan}.refuse(request, err)
 		return answered
 	}
+	if b.state.MayRefuseTempBuffers(e) && s.betweenTransactions() && !b.Pinned() {
+		b.lose(connstate.TempBuffersInUse)
+		s.stall()
+		return stalled
+	}
 	if flags&sqlscan.ListsStatements != 0 && s.statements.Renames() && s.provideListing(request, plan) != ready {
 		return stalled
 	}

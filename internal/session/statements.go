@@ -27,6 +27,9 @@ func (s *Session) provideStatement(request byte, name []byte, plan *Plan) (st *p
 		e = s.statements.Effects(st)
 	}
 	if request == proto.Bind {
+		p = s.providePin(e, plan)
+	}
+	if request == proto.Bind && p == ready {
 		p = s.provideState(request, e, plan)
 	}
 	if p == ready {

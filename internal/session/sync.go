@@ -19,8 +19,7 @@ const (
 	probing               // The server is asked what the client's transaction has changed.
 	describing            // The client's statements are described.
 	listing               // They are parsed inside a transaction block, for pg_prepared_statements.
-	pausing               // Nothing runs: the pool has no room for another pin yet, or another client reads the catalog.
-	undoing               // What needed a refused pin is undone.
+	pausing               // Nothing runs: another client reads the catalog.
 	subscribing           // Nothing runs: the database's shared connection is asked to listen.
 	unlistening           // The backend stops listening.
 	replaying             // The backend gets the client's settings.
@@ -88,17 +87,6 @@ func (s *Session) takeStep(plan *Plan) {
 	case connstate.Describe:
 		b.phase = describing
 		b.statements.DescribePrepared(sender{b, plan})
-	case connstate.AwaitPin:
-		b.phase, plan.RetryAfter = pausing, connstate.PinPause
-	case connstate.RefusePin:
-		undo, err := b.state.RefusePin(sender{b, plan})
-		if err.IsFatal() {
-			plan.Fatal = err
-			b.lose(err.Message)
-			return
-		}
-		plan.ToClient.Error(err)
-		b.beginPhase(undoing, undo, plan)
 	case connstate.Subscribe:
 		b.phase, plan.Subscribe = subscribing, true
 	case connstate.Unlisten:
@@ -111,15 +99,14 @@ func (s *Session) takeStep(plan *Plan) {
 }
 
 // Retry answers Plan.RetryAfter.
-func (s *Session) Retry(plan *Plan) { s.endWait(pausing, plan) }
-
-// Subscribed answers Plan.Subscribe: the shared connection listens to Channels, and has delivered all that came before.
-func (s *Session) Subscribed(plan *Plan) { s.endWait(subscribing, plan) }
-
-func (s *Session) endWait(waiting phase, plan *Plan) {
-	if b := s.backend; b != nil && b.phase == waiting && !b.lost {
+func (s *Session) Retry(plan *Plan) {
+	if s.waitsIn(pausing) {
 		s.syncState(plan)
 	}
+}
+
+func (s *Session) waitsIn(p phase) bool {
+	return s.backend != nil && s.backend.phase == p && !s.backend.lost
 }
 
 // cleanUp is the last step for a client that has left.
@@ -141,6 +128,15 @@ func (b *Backend) reset(sql string, plan *Plan) {
 	b.beginPhase(resetting, sql, plan)
 }
 
+// ConfirmTransaction sends the ReadyForQuery that syncState has withheld, if there is one. It comes before any fatal
+// error, which a driver would otherwise take for the failure of a transaction that has committed.
+func (s *Session) ConfirmTransaction(plan *Plan) {
+	if b := s.backend; b != nil && b.owesReady && !s.MidResponse() {
+		b.owesReady = false
+		plan.ToClient.Ready(proto.Idle)
+	}
+}
+
 // resume hands the backend to the client, once it has answered all of our requests.
 func (s *Session) resume(plan *Plan) {
 	b := s.backend
@@ -154,100 +150,12 @@ func (s *Session) resume(plan *Plan) {
 		s.Greet(b.state.Reported(), plan)
 		plan.Greeted = true
 	case b.owesReady:
-		b.owesReady = false
 		s.announce(b.state.Reported(), plan)
 		s.deliverNotifications(plan)
-		plan.ToClient.Ready(proto.Idle)
+		s.ConfirmTransaction(plan)
 	}
 	s.statements.SetParameters(b.state.Reported(), s.state.Settings())
 	if s.resetsAlways() {
 		b.reset(s.options.ResetQuery, plan)
-	}
-}
-
-// endPhase takes the outcome of our own requests.
-func (s *Session) endPhase(plan *Plan) {
-	b := s.backend
-	err := b.takeFailure()
-	var fatal *proto.Error
-	switch {
-	case b.phase == listing && s.left:
-		b.lose("its client left in a transaction")
-		return
-	case b.phase == listing:
-		b.phase = serving
-		return
-	case b.status != proto.Idle:
-		fatal = proto.Fatalf(proto.ConnectionFailure, "connect_query, server_reset_query or server_check_query left a transaction open")
-	case err != nil && err.Code == proto.QueryCanceled && b.repeatPhase(plan):
-		return
-	case b.phase == replaying && err != nil:
-		s.replayFailed(err, plan)
-		return
-	case b.phase == replaying:
-		b.state.Replayed()
-	case b.phase == connecting:
-		plan.ConnectQueryError = err
-		b.beginPhase(probingBaseline, b.state.BaselineProbe(b.connectQuery), plan)
-		b.connectQuery = ""
-		return
-	case b.phase == checkingLogin:
-		s.loginChecked(err, plan)
-		return
-	case b.phase == readingCatalog:
-		b.state.CatalogRead(err)
-	case b.phase == probing:
-		fatal = b.state.Probed(err)
-	case b.phase == describing:
-		// A statement that no longer parses just keeps no shape.
-	case err != nil:
-		fatal = proto.Fatalf(proto.ConnectionFailure, "the server failed a query that checks or resets the connection: %s", err.Message)
-	case b.phase == probingBaseline:
-		b.state.BaselineProbed()
-	case b.phase == resetting:
-		b.state.EndReset()
-		if s.left {
-			break
-		}
-		// The backend is now as good as another's. It needs a replay only if the client's next request is here already.
-		b.phase = serving
-		b.used, b.touched, b.wasReset = true, false, false
-		if !s.stalled {
-			return
-		}
-	}
-	if fatal != nil {
-		s.BackendFailed(fatal, plan)
-		return
-	}
-	s.syncState(plan)
-}
-
-// repeatPhase sends our query again, if a cancel request for the client's transaction may have come late and hit it.
-func (b *Backend) repeatPhase(plan *Plan) bool {
-	const maxRetries = 3
-	repeatable := b.phase == undoing || b.phase == unlistening || b.phase == replaying || b.phase == resetting
-	if !repeatable || !b.touched || b.phaseRetries == maxRetries {
-		return false
-	}
-	b.phaseRetries++
-	b.beginPhase(b.phase, b.phaseSQL, plan)
-	return true
-}
-
-// replayFailed keeps the client's request from running with the wrong settings.
-func (s *Session) replayFailed(err *proto.Error, plan *Plan) {
-	const maxRetries = 2
-	b := s.backend
-	// What an earlier client left can be the cause: a short statement_timeout, or temp_buffers that are in use.
-	blameBackend := b.used && !b.touched && (!s.LoggingIn() || err.Code == proto.QueryCanceled)
-	switch {
-	case !s.LoggingIn() && b.state.RetryReplay(err):
-		s.syncState(plan)
-	case blameBackend && s.retries < maxRetries:
-		s.BackendFailed(err, plan)
-	default:
-		b.phase = serving
-		plan.Fatal = err.AsFatal()
 	}
 }

@@ -28,10 +28,21 @@ func (s *Session) takeUnlinked(f proto.Frame, plan *Plan) bool {
 	return s.stall()
 }
 
-// takeCanceled answers a request that was canceled before it was sent.
-func (s *Session) takeCanceled(f proto.Frame, plan *Plan) bool {
-	s.canceled = false
-	plan.ToClient.Error(proto.Errorf(proto.QueryCanceled, "canceling statement due to user request"))
+// Refuse makes the request that waits fail with an error, and never run.
+func (s *Session) Refuse(err *proto.Error) { s.refusal, s.wantsBackend = err, false }
+
+func canceledError() *proto.Error {
+	return proto.Errorf(proto.QueryCanceled, "canceling statement due to user request")
+}
+
+func (s *Session) takeRefused(f proto.Frame, plan *Plan) bool {
+	err := s.refusal
+	s.refusal = nil
+	if b := s.backend; b != nil && b.touched {
+		sender{b, plan}.refuse(f.Kind, err)
+		return true
+	}
+	plan.ToClient.Error(err)
 	if f.Kind == proto.Query || f.Kind == proto.FunctionCall {
 		plan.ToClient.Ready(proto.Idle)
 	} else {

@@ -1,9 +1,6 @@
 package relay
 
 import (
-	"context"
-	"errors"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,7 +9,6 @@ import (
 
 	"pooler/internal/netio"
 	"pooler/internal/pool"
-	"pooler/internal/process/instance"
 	"pooler/internal/process/logging"
 	"pooler/internal/process/panics"
 	"pooler/internal/proto"
@@ -30,8 +26,10 @@ type Backend struct {
 	login    *backend.Conn
 	endpoint topology.Endpoint
 	conn     *netio.Conn
-	since    time.Time
-	slot     *pool.Slot
+	// out is the only way to write to conn.
+	out   *netio.Writer
+	since time.Time
+	slot  *pool.Slot
 	// input has the bytes that no session has consumed. The backend's goroutine owns it.
 	input netio.Spool
 	// closeReason is set once, when the backend is told to close.
@@ -57,8 +55,9 @@ type Backend struct {
 func (r *Relay) NewBackend(p *registry.Pool, login *backend.Conn, at topology.Endpoint) pool.Conn {
 	b := &Backend{
 		relay: r, pool: p, id: r.pooler.NextID(), login: login, endpoint: at, conn: netio.New(login.Net), since: time.Now(),
-		protocol: session.NewBackend(login.PID, login.Parameters, p.ConnectQuery()),
 	}
+	b.out = netio.NewWriter(b.conn)
+	b.protocol = session.NewBackend(login.PID, login.Parameters, p.ConnectQuery(), pinLimit{b})
 	b.batch.backend = b
 	return b
 }
@@ -212,34 +211,6 @@ func (b *Backend) failClient(err *proto.Error) {
 		c.session.BackendFailed(err, e.plan)
 		c.advanceLocked(nil, &e)
 	}
-}
-
-// close tells the backend's clients why reading has ended, and waits until the server has closed its side.
-func (b *Backend) close(ended error) {
-	pooler, closedByServer := b.relay.pooler, errors.Is(ended, io.EOF)
-	failure := proto.Fatalf(proto.ConnectionFailure, "the connection to the server was lost: %v", ended)
-	if closedByServer {
-		failure.Message = "the server closed the connection unexpectedly"
-	}
-	b.closeReason.CompareAndSwap(nil, &failure.Message)
-	hadBatch := b.batch.fail()
-	b.failClient(failure)
-	if pooler.Config().LogDisconnections {
-		pooler.Log.Info("server disconnected", logging.Disconnect(b.fields(), *b.closeReason.Load(), b.since)...)
-	}
-	b.input.Reset()
-	if closedByServer {
-		return
-	}
-	b.conn.Send(b.protocol.Terminate())
-	b.conn.CloseWrite(instance.CloseTimeout)
-	b.conn.InterruptAfter(instance.CloseTimeout)
-	ctx, stop := context.WithCancel(pooler.Context)
-	defer stop()
-	if hadBatch || b.protocol.Running() {
-		pooler.Go(func() { b.cancelUntilClosed(ctx) })
-	}
-	b.conn.AwaitClose()
 }
 
 // checkHost lets go of the backend if its database no longer leads to its host.

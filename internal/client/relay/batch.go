@@ -35,7 +35,9 @@ type batch struct {
 type batchedRequest struct {
 	client *client
 	// canceled is set if the client has asked for that, or has gone. sent is set once the server has been told.
-	canceled, clientGone, sent bool
+	canceled, sent bool
+	// goneAt is 0 unless the client has gone.
+	goneAt pool.Instant
 }
 
 // batchKeyLocked says with which other waiters the client's request may share a batch. It is 0 for none.
@@ -130,7 +132,7 @@ func (t *batch) send(now pool.Instant) bool {
 	if !b.closing {
 		t.headSince = now
 		t.running.Store(true)
-		b.conn.Send(t.out.Bytes())
+		b.out.Send(t.out.Bytes())
 	}
 	return !b.closing
 }

@@ -1,14 +1,18 @@
 package relay
 
-import "slices"
+import (
+	"slices"
 
-// markCanceled notes that a client's request is to be canceled once it is the head.
-func (t *batch) markCanceled(c *client, clientGone bool) {
+	"pooler/internal/pool"
+)
+
+// markCanceled notes that a client's request is to be canceled once it is the head. goneAt is 0 if the client stays.
+func (t *batch) markCanceled(c *client, goneAt pool.Instant) {
 	t.backend.mu.Lock()
 	defer t.backend.mu.Unlock()
 	for i := range t.requests {
 		if r := &t.requests[i]; r.client == c {
-			r.canceled, r.clientGone, r.sent = true, clientGone, false
+			r.canceled, r.goneAt, r.sent = true, goneAt, false
 		}
 	}
 }
@@ -32,12 +36,22 @@ func (t *batch) claimCancel() bool {
 	}
 	// For a client that has gone, the request is repeated until the query ends.
 	r := &t.requests[t.head]
-	if !r.canceled || r.sent && !r.clientGone {
+	if !r.canceled || r.sent && r.goneAt == 0 {
 		return false
 	}
 	r.sent, t.cancelSent = true, true
 	t.cancels++
 	return true
+}
+
+// isStuck reports whether the head's client has gone, and cancel requests have had no effect for too long.
+func (t *batch) isStuck(now pool.Instant) bool {
+	if !t.running.Load() {
+		return false
+	}
+	t.backend.mu.Lock()
+	defer t.backend.mu.Unlock()
+	return t.running.Load() && t.head < len(t.requests) && pool.Passed(t.requests[t.head].goneAt, t.backend.relay.cancelTimeout(), now)
 }
 
 func (t *batch) sendCancel() {

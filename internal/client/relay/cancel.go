@@ -6,7 +6,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"pooler/internal/process/instance"
 	"pooler/internal/process/wait"
 )
 
@@ -20,7 +19,7 @@ func (c *client) Cancel() {
 		case c.state.ended():
 		case c.state == stateBatched:
 			batched = c.backend
-			batched.batch.markCanceled(c, false)
+			batched.batch.markCanceled(c, 0)
 		case c.session.Cancel():
 			// The backend stays with this client meanwhile, so that the request cannot hit another.
 			linked = c.backend
@@ -83,11 +82,11 @@ func (b *Backend) cancel(ctx context.Context) error {
 	return err
 }
 
-// cancelUntilClosed stops the work of a client that has left. One cancel is not enough: it can come before the query
-// begins, and more requests may follow. While the server takes them, the backend still exists and keeps its slot.
-func (b *Backend) cancelUntilClosed(ctx context.Context) {
+// cancelRepeatedly stops a client's work, until ctx ends. One cancel request is not enough: it can come before the query
+// begins, and more requests may follow. It calls landed after each that the server has taken.
+func (b *Backend) cancelRepeatedly(ctx context.Context, landed func()) {
 	for delay := 50 * time.Millisecond; b.cancel(ctx) == nil; delay = min(2*delay, time.Second) {
-		b.conn.InterruptAfter(instance.CloseTimeout)
+		landed()
 		if !wait.For(ctx, time.After(delay)) {
 			return
 		}

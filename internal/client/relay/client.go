@@ -49,6 +49,8 @@ type client struct {
 	lastSlot *pool.Slot
 	// toldOfWait is set once it has had the notice of query_wait_notify.
 	toldOfWait bool
+	// pinWait is nil unless its next request has found no room for a pin.
+	pinWait *pinWait
 	// lingerTimer is nil until a backend first lingers with the client.
 	lingerTimer *time.Timer
 
@@ -201,7 +203,7 @@ func (c *client) endLocked(reason string, err *proto.Error, e *event) {
 	}
 	c.leaveQueueLocked()
 	if c.state == stateBatched {
-		c.backend.batch.markCanceled(c, true)
+		c.backend.batch.markCanceled(c, e.now)
 	}
 	if c.state == stateActive {
 		c.setStateLocked(stateClosing, c.backend)
@@ -217,6 +219,7 @@ func (c *client) endLocked(reason string, err *proto.Error, e *event) {
 		c.relay.pooler.Failures.Count(err, false)
 	}
 	if err != nil && !c.session.MidResponse() {
+		c.session.ConfirmTransaction(e.plan)
 		e.plan.ToClient.Error(err)
 	}
 	c.conn.Send(e.plan.ToClient.Bytes())

@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"pooler/internal/netio"
 	"pooler/internal/pool"
 	"pooler/internal/process/instance"
 	"pooler/internal/process/panics"
@@ -96,7 +97,7 @@ func (c *client) advanceLocked(data []byte, e *event) (answered bool) {
 		c.applyPlanLocked(e)
 		switch {
 		case c.state.linked():
-			c.backend.conn.Send(plan.ToServer.Bytes())
+			plan.ToServer.SendTo(c.backend.out)
 			plan.ToServer.Reset()
 			again = c.releaseLocked(e) && c.state == stateIdle
 		case c.state == stateIdle && c.session.NeedsBackend():
@@ -106,6 +107,9 @@ func (c *client) advanceLocked(data []byte, e *event) (answered bool) {
 		default:
 			again = false
 		}
+	}
+	if c.pinWait != nil || c.session.AwaitsPin() {
+		c.followPinWaitLocked(e)
 	}
 	c.times.hold(c.holdingLocked(), e.now)
 	if c.state.ended() {
@@ -119,6 +123,9 @@ func (c *client) advanceLocked(data []byte, e *event) (answered bool) {
 		answered = true
 	}
 	c.input.Keep(data)
+	if len(data) > netio.LargeSize {
+		c.input.Expect(c.session.Incomplete(c.input.Bytes()))
+	}
 	return answered
 }
 
@@ -138,9 +145,17 @@ func (c *client) applyPlanLocked(e *event) {
 		plan.Subscribe = false
 		subscriber{c}.subscribeLocked(c.session.Channels(), "")
 	}
+	for _, name := range plan.NeedsDatabases {
+		c.relay.registry.CloseIdleOf(name)
+	}
+	plan.NeedsDatabases = nil
 	if err := plan.ConnectQueryError; err != nil {
 		plan.ConnectQueryError = nil
 		c.relay.pooler.Log.Warn("connect_query failed", append(c.backend.fields(), zap.String("reason", err.Message))...)
+	}
+	if err := plan.ProbeError; err != nil {
+		plan.ProbeError = nil
+		c.relay.pooler.Log.Warn("cannot read all of a connection's state", append(c.fieldsLocked(), zap.String("reason", err.Message))...)
 	}
 	if name := plan.Duplicate; name != "" {
 		plan.Duplicate = ""

@@ -131,7 +131,7 @@ func (c *client) pinnedLocked() bool { return c.state.linked() && c.backend.prot
 
 // leaveQueueLocked makes a waiting client idle, unless the pool's answer is on its way.
 func (c *client) leaveQueueLocked() {
-	if c.state == stateWaiting && c.queue.Backends.Leave(&c.ticket) {
+	if c.state == stateAwaitingPin || c.state == stateWaiting && c.queue.Backends.Leave(&c.ticket) {
 		c.setStateLocked(stateIdle, nil)
 		c.times.waitingAt = 0
 	}

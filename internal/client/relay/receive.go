@@ -52,7 +52,7 @@ func (c *client) congestionLocked() (drained <-chan struct{}, congested bool) {
 	}
 	linked := c.state.linked()
 	if linked {
-		drained = c.backend.conn.Drained()
+		drained = c.backend.out.Drained()
 	}
 	// A linked backend holds back its replies instead, so that a client may write as far ahead as on a direct connection.
 	if drained == nil && (!linked || c.conn.Backlog() > maxUnread) {

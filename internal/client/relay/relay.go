@@ -3,7 +3,8 @@
 // Guarantees:
 //   - A backend has at most one client or batch. It returns to its pool only when package session says that it is clean,
 //     and no cancel request is on its way to it.
-//   - A backend counts against its pool until the server has closed it.
+//   - A backend counts against its pool until the server has closed it, or has failed to in time.
+//   - A client is told of no error before the server has said whether its transaction committed, unless the server is silent.
 //   - A peer that does not read holds up only its own link, at the cost of a few buffers.
 //   - A panic ends one client, or one backend with the clients that it is serving.
 //
@@ -45,6 +46,8 @@ type Relay struct {
 	plans    sync.Pool
 	holders  holders
 	draining atomic.Bool
+	// cutting counts the clients whose error waits for the outcome of their request.
+	cutting atomic.Int64
 	// move is nil unless a new process is taking the clients.
 	move atomic.Pointer[move]
 
@@ -94,7 +97,7 @@ func (r *Relay) Reroute() {
 			}
 			route := r.registry.Reroute(c.route)
 			if route == nil {
-				c.failLocked(proto.Fatalf(proto.AdminShutdown, "database removed from the configuration"), e)
+				c.cutLocked(proto.Fatalf(proto.AdminShutdown, "database removed from the configuration"), e)
 				return
 			}
 			c.route = route
@@ -116,7 +119,7 @@ func (r *Relay) Kill(reason *proto.Error, chosen func(stats.Socket) bool) (ids [
 	for _, c := range r.allClients() {
 		if chosen == nil || chosen(c.row()) {
 			ids = append(ids, c.id)
-			c.fail(reason)
+			c.update(func(e *event) { c.cutLocked(reason, e) })
 		}
 	}
 	return ids

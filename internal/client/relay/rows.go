@@ -30,7 +30,7 @@ func (c *client) row() stats.Socket {
 	switch c.state {
 	case stateActive, stateClosing, stateBatched:
 		row.State, row.Link = stats.StateActive, c.backend.id
-	case stateWaiting:
+	case stateWaiting, stateAwaitingPin:
 		row.State, row.Wait = stats.StateWaiting, pool.Now()-c.times.waitingAt
 	}
 	return row

@@ -10,6 +10,8 @@ const (
 	stateIdle state = iota
 	// stateWaiting is in a pool's queue, or the pool's answer is on its way.
 	stateWaiting
+	// stateAwaitingPin has a request that needs a pin, and its pool has no room for one.
+	stateAwaitingPin
 	// stateActive is linked to a backend.
 	stateActive
 	// stateBatched has its request in a backend's batch.
@@ -25,10 +27,12 @@ const (
 )
 
 func (s state) String() string {
-	return [...]string{"idle", "waiting", "active", "batched", "canceling", "frozen", "closing", "closed"}[s]
+	return [...]string{"idle", "waiting", "awaitingPin", "active", "batched", "canceling", "frozen", "closing", "closed"}[s]
 }
 
 func (s state) linked() bool { return s == stateActive || s == stateClosing }
+
+func (s state) waits() bool { return s == stateWaiting || s == stateAwaitingPin }
 
 func (s state) ended() bool { return s == stateClosing || s == stateClosed }
 

@@ -3,6 +3,8 @@ package relay
 import (
 	"errors"
 
+	"go.uber.org/zap"
+
 	"pooler/internal/proto"
 	"pooler/internal/server/notify"
 	"pooler/internal/session/connstate"
@@ -47,13 +49,14 @@ func (s subscriber) deliverLocked(notifications []notify.Notification, e *event)
 	}
 }
 
-// Lost ends a client that can no longer be sure of its notifications.
+// Lost ends a client that can no longer be sure of its notifications. One that has only begun to listen keeps its backend.
 func (s subscriber) Lost(err error) {
 	s.update(func(e *event) {
-		if len(s.session.Channels()) > 0 {
+		listened := len(s.session.Channels()) > 0
+		if !s.session.SharedConnectionLost(e.plan) {
 			s.failLocked(listenerLost(err), e)
-		} else {
-			s.session.Subscribed(e.plan)
+		} else if listened {
+			s.relay.pooler.Log.Warn("cannot share LISTEN, so the client keeps its server connection", append(s.fieldsLocked(), zap.Error(err))...)
 		}
 	})
 }

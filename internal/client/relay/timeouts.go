@@ -27,6 +27,8 @@ func (r *Relay) CheckBackends(now pool.Instant) {
 	for _, b := range r.allBackends() {
 		if c := b.linked(); c != nil {
 			c.checkTimeouts(now)
+		} else if b.batch.isStuck(now) {
+			b.Retire(silent)
 		} else if b.batch.claimCancel() {
 			r.pooler.Go(b.batch.sendCancel)
 		}
@@ -57,9 +59,13 @@ func (c *client) checkTimeouts(now pool.Instant) {
 			e.plan.ToClient.Copy(proto.AppendNotice(nil, "No server connection available in postgres backend, client being queued"))
 		case err == nil:
 		case activity == session.Preparing || activity == session.Cleaning:
+			if c.session.AwaitsServer() {
+				c.backend.Retire(silent)
+				c.backend.pool.Backends.RetireIdle(c.times.linkedAt, silent)
+			}
 			c.session.BackendFailed(err, e.plan)
 		default:
-			c.failLocked(err, e)
+			c.cutLocked(err, e)
 		}
 	})
 }
@@ -85,11 +91,12 @@ func (c *client) needsCheck(now pool.Instant) (due, checkPeer bool) {
 func (c *client) timeoutLocked(now pool.Instant) *proto.Error {
 	cfg, timeouts, t := c.route.Config, &c.route.Timeouts, &c.times
 	switch activity := c.session.Activity(); {
-	case activity == session.Preparing && pool.Passed(t.linkedAt, cfg.ServerConnectTimeout, now):
+	case activity == session.Preparing && pool.Passed(t.linkedAt, cfg.ServerConnectTimeout, now),
+		activity == session.Cleaning && c.session.AwaitsServer() && pool.Passed(t.activeAt, cfg.ServerConnectTimeout, now):
 		return proto.TimedOut("server_connect_timeout", proto.ConnectionFailure, "the server did not answer within server_connect_timeout")
 	case activity == session.Cleaning && pool.Passed(t.activeAt, timeouts.QueryTimeout, now),
 		activity == session.Running && pool.Passed(t.queryAt, timeouts.QueryTimeout, now),
-		c.state == stateWaiting && pool.Passed(t.waitingAt, timeouts.QueryTimeout, now):
+		c.state.waits() && pool.Passed(t.waitingAt, timeouts.QueryTimeout, now):
 		return proto.TimedOut("query_timeout", proto.QueryCanceled, "query timeout (query_timeout)").
 			WithHint("The query ran too long. Raise query_timeout to allow more time.")
 	case c.state.ended():
@@ -104,7 +111,7 @@ func (c *client) timeoutLocked(now pool.Instant) *proto.Error {
 		return proto.Fatalf(proto.AdminShutdown, upstream.Reconfigured).WithHint("server_fast_close has ended the session. Connect again.")
 	case activity == session.IdleInTransaction && pool.Passed(t.activeAt, timeouts.IdleTransactionTimeout, now):
 		return transactionTimedOut(cfg.Config, "idle_transaction_timeout", proto.IdleInTransactionTimeout, "idle transaction timeout")
-	case activity == session.Idle && c.state != stateWaiting && pool.Passed(t.activeAt, timeouts.ClientIdleTimeout, now):
+	case activity == session.Idle && !c.state.waits() && pool.Passed(t.activeAt, timeouts.ClientIdleTimeout, now):
 		return proto.TimedOut("client_idle_timeout", proto.IdleSessionTimeout, "client_idle_timeout").
 			WithHint("The connection was idle too long. Raise client_idle_timeout to allow more time.")
 	}
@@ -122,6 +129,6 @@ func transactionTimedOut(cfg *config.Config, setting, code, message string) *pro
 
 // waitIsLongLocked reports whether the client is due the notice of query_wait_notify.
 func (c *client) waitIsLongLocked(now pool.Instant) bool {
-	return c.state == stateWaiting && !c.toldOfWait && !c.session.LoggingIn() &&
+	return c.state.waits() && !c.toldOfWait && !c.session.LoggingIn() &&
 		pool.Passed(c.times.waitingAt, c.route.Config.QueryWaitNotify, now)
 }

@@ -79,7 +79,7 @@ func reachOf(e *effects, old sqlscan.Reach) sqlscan.Reach {
 	if e == nil {
 		return sqlscan.Reach{}
 	}
-	reach := sqlscan.Reach{Flags: e.flags, Asks: cmp.Or(old.Asks, new(atomic.Uint64))}
+	reach := sqlscan.Reach{Flags: e.flags, Asks: cmp.Or(old.Asks, new(atomic.Uint64)), HasPinned: cmp.Or(old.HasPinned, new(atomic.Bool))}
 	if e.flags&unreadable != 0 {
 		reach.Function = e.function
 	}

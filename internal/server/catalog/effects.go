@@ -73,7 +73,7 @@ func (g *graph) propagate() {
 		}
 		// A computed name may be any object's. It is taken for a function that cannot be read only where a call belongs,
 		// because one such function would otherwise make all dynamic SQL as costly as itself.
-		passed.flags &^= sqlscan.Defines | sqlscan.Overflow
+		passed.flags &^= sqlscan.Defines | sqlscan.Overflow | sqlscan.Pins
 		computed := g.nodes[sqlscan.AnyName]
 		if n.kind == "table" || n.kind == "view" {
 			computed = g.nodes[sqlscan.AnyRelation]

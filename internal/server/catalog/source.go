@@ -19,7 +19,7 @@ type source struct {
 }
 
 // inherited is what a caller is taken to do if the code that it reaches does it.
-const inherited = sqlscan.Opaque | sqlscan.Creates | sqlscan.Defines | sqlscan.Overflow
+const inherited = sqlscan.Opaque | sqlscan.Creates | sqlscan.Defines | sqlscan.Overflow | sqlscan.Pins
 
 func (g *graph) addSource(p part, s source) {
 	own := &effects{through: p.label, function: p.use.node.name}
@@ -53,7 +53,7 @@ func (g *graph) scan(p part, s source, own *effects) {
 		own.flags |= sqlscan.Hides | sqlscan.SetsListed
 	}
 	if found.Flags&sqlscan.Loads != 0 {
-		own.flags |= sqlscan.KeepsState
+		own.flags = own.flags&^sqlscan.Pins | sqlscan.KeepsState
 	}
 	// As in a DO block, no command tag tells whether these have run.
 	if found.Flags&(sqlscan.Prepares|sqlscan.Listens) != 0 {

@@ -75,6 +75,7 @@ func (p *Pool) configureLocked() {
 	}
 	limits.Size = resolved.Size
 	limits.MinSize = resolved.MinSize
+	limits.MaxPinned = resolved.MaxPinned
 	limits.ReserveSize = resolved.ReserveSize
 	limits.ReserveTimeout = resolved.ReserveTimeout
 	limits.IdleTimeout = cfg.ServerIdleTimeout
@@ -106,7 +107,10 @@ func (p *Pool) applyCapLocked() {
 }
 
 // keepWarmLocked follows PgBouncer, where min_pool_size needs a client or a forced user.
-func (p *Pool) keepWarmLocked() { p.Backends.KeepWarm(p.clients > 0 || p.database.entry.User != "") }
+func (p *Pool) keepWarmLocked() {
+	_, exclusive := p.registry.exclusiveUntil[p.database.entry.DBName]
+	p.Backends.KeepWarm(p.clients > 0 || p.database.entry.User != "" && !exclusive)
+}
 
 func (p *Pool) addClientsLocked(n int) {
 	p.clients += n

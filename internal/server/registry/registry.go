@@ -45,6 +45,8 @@ type Registry struct {
 	userClients   map[string]int
 	consoles      int
 	consoleWindow stats.Window
+	// exclusiveUntil has the server's databases that a client's command needs to itself, and until when.
+	exclusiveUntil map[string]pool.Instant
 	// pause is that of all databases.
 	pause *pause
 	// capOf is nil unless a takeover shares the pools' sizes with another process.
@@ -57,7 +59,7 @@ func New(pooler *instance.Instance, servers *upstream.Servers, newBackend NewBac
 	return &Registry{
 		pooler: pooler, servers: servers, manager: pool.NewManager(pooler.Log), newBackend: newBackend,
 		databases: map[string]*database{}, authPools: map[upstream.AuthKey]*authPool{}, userClients: map[string]int{},
-		consoleWindow: stats.NewWindow(time.Now()),
+		exclusiveUntil: map[string]pool.Instant{}, consoleWindow: stats.NewWindow(time.Now()),
 	}
 }
 

@@ -60,7 +60,6 @@ func (r *Registry) routeLocked(databaseName, user string) *Route {
 		Options: connstate.Options{
 			Track:             cfg.TrackSessionState,
 			CheckAlways:       resolved.SessionStateCheck == config.CheckAlways,
-			MaxPinned:         resolved.MaxPinned,
 			NotificationQueue: cfg.NotificationQueueSize,
 		},
 	}}

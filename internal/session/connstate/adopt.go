@@ -36,6 +36,9 @@ func (b *Backend) adoptSettings() {
 	if b.probe.roles && (c.tracks || slices.Contains(s.names, sessionAuthorization)) {
 		b.adoptRoles(values, b.defaultsInForce())
 	}
+	if !b.mayCarry(values) {
+		return
+	}
 	probed := settings.Of(values)
 	if s.computedNameRan {
 		b.hasUnknown = true

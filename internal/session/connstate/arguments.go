@@ -37,6 +37,7 @@ func FunctionEffects(oid uint32) sqlscan.Effects {
 	const (
 		nextval, currval, setval, setvalCalled, lastval = 1574, 1575, 1576, 1765, 2559
 		setConfig, firstAdvisory, lastAdvisory          = 2078, 2880, 2892
+		firstUnlock, firstPairLock, firstPairUnlock     = 2884, 2886, 2890
 		firstUserObject                                 = 16384
 	)
 	switch {
@@ -45,6 +46,8 @@ func FunctionEffects(oid uint32) sqlscan.Effects {
 			Flags:    sqlscan.Sets | sqlscan.AltersParsing,
 			Settings: []sqlscan.Setting{{Name: []sqlscan.Part{{Param: 1}}, LocalParam: 3}},
 		}.Effects()
+	case oid >= firstAdvisory && oid < firstUnlock, oid >= firstPairLock && oid < firstPairUnlock:
+		return sqlscan.Effects{Flags: sqlscan.Locks | sqlscan.Pins}
 	case oid >= firstAdvisory && oid <= lastAdvisory:
 		return sqlscan.Effects{Flags: sqlscan.Locks}
 	case oid >= firstUserObject:

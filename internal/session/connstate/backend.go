@@ -12,6 +12,7 @@ type Backend struct {
 	// Sequences is about the values behind lastval and currval.
 	Sequences  Sequences
 	statements *prepared.Backend
+	pinLimit   PinLimit
 
 	// initial has the parameters that the server reported at login, and reported has them as they are now.
 	initial, reported settings.Values
@@ -24,6 +25,8 @@ type Backend struct {
 	// hasUnknown is set if there may be settings that applied lacks, or that only RESET ALL can take back.
 	hasUnknown  bool
 	closeReason string
+	// usedTempBuffers is set if temp_buffers may no longer change, because a temporary table has been used.
+	usedTempBuffers bool
 	// epoch is that of the catalog at the latest link, if hasEpoch.
 	epoch    uint64
 	hasEpoch bool
@@ -45,31 +48,39 @@ type link struct {
 	wipe, wipeSequences bool
 	// rolesFirst gives the replay the rights of the client's role.
 	rolesFirst bool
+	// replayCalls is set if the latest replay has used set_config.
+	replayCalls bool
 
-	holds    holds
-	pinned   bool
-	pinWaits int
+	holds holds
+	// reserved is set while the backend counts among the pool's pins, and pinned once it is known to need that.
+	reserved, pinned bool
 	// pinStatement has the first words of the statement that pinned the backend.
 	pinStatement string
 	// stateFunction names the cause of holdsFunction or holdsDblink.
 	stateFunction string
 	// beforePrivileged is what was applied before holdsPrivileged began.
 	beforePrivileged settings.Values
+	// uncarried names the settings that may be the cause of holdsLargeSettings.
+	uncarried []string
 
 	// listening is set if the backend itself listens to something.
 	listening bool
 	// hasAllChannels is set if it has been made to listen to all of the client's channels.
 	hasAllChannels bool
+	// hadChannels is set if the client listened before its latest transaction.
+	hadChannels bool
+	// markers has the channels of markUnlisten that the backend listens to.
+	markers []string
 }
 
 // NewBackend describes a connection that has just logged in and reported these parameters.
-func NewBackend(parameters []proto.Setting, statements *prepared.Backend) *Backend {
+func NewBackend(parameters []proto.Setting, statements *prepared.Backend, pinLimit PinLimit) *Backend {
 	values := make(map[string]string, len(parameters))
 	for _, parameter := range parameters {
 		values[parameter.Name] = parameter.Value
 	}
 	initial := settings.Of(values)
-	return &Backend{statements: statements, initial: initial, reported: initial, accounted: initial}
+	return &Backend{statements: statements, pinLimit: pinLimit, initial: initial, reported: initial, accounted: initial}
 }
 
 // Attach links a client. With afterOther, another client has run something on the backend since this one did.

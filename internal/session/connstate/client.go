@@ -19,8 +19,7 @@ type Options struct {
 	// CheckAlways makes every transaction suspect.
 	CheckAlways bool
 	// Catalog says what the database's own code does. It is nil unless clients share backends, with Track.
-	Catalog   *catalog.Watch
-	MaxPinned int
+	Catalog *catalog.Watch
 	// NotificationQueue is in bytes.
 	NotificationQueue int
 }
@@ -87,24 +86,6 @@ func (c *Client) Announce(reported settings.Values, toClient *proto.Output) bool
 	}
 	c.told = reported
 	return true
-}
-
-// checkLimits bounds what PostgreSQL does not, because one client's state lives in a process that serves all. The state
-// has committed already, so the error ends the client.
-func (c *Client) checkLimits() *proto.Error {
-	const maxChannels, maxSettings, maxSettingBytes = 50_000, 2_000, 8 << 20
-	if len(c.Channels()) > maxChannels {
-		return proto.Fatalf(proto.ProgramLimitExceeded, "a client can listen to at most %d channels", maxChannels)
-	}
-	count, size := 0, 0
-	for name, value := range c.settings.All() {
-		count++
-		size += len(name) + len(value)
-	}
-	if count > maxSettings || size > maxSettingBytes {
-		return proto.Fatalf(proto.ProgramLimitExceeded, "a client can have at most %d settings, of %d bytes in all", maxSettings, maxSettingBytes)
-	}
-	return nil
 }
 
 func (c *Client) toServerEncoding(text string) (string, bool) {

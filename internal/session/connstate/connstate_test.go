@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -19,15 +20,29 @@ type rig struct {
 	*Backend
 	client Client
 	pool   Shared
+	pins   countedPins
 }
+
+type countedPins struct{ held, limit int }
+
+func (p *countedPins) Reserve() bool {
+	if p.held < p.limit {
+		p.held++
+		return true
+	}
+	return false
+}
+func (p *countedPins) Exceed()  { p.held++ }
+func (p *countedPins) Release() { p.held-- }
 
 func newRig(maxPinned int, startup ...proto.Setting) *rig {
 	r, statements, names := new(rig), prepared.NewBackend(), new(prepared.Client)
 	names.Configure(true)
 	statements.Attach(names, false, 10, prepared.NewParsedSet())
-	r.Backend = NewBackend([]proto.Setting{{Name: "client_encoding", Value: "UTF8"}, {Name: "server_encoding", Value: "UTF8"}}, statements)
+	r.Backend = NewBackend([]proto.Setting{{Name: "client_encoding", Value: "UTF8"}, {Name: "server_encoding", Value: "UTF8"}}, statements, &r.pins)
+	r.pins.limit = maxPinned
 	r.client.Start(startup)
-	r.client.Configure(&Options{Track: true, MaxPinned: maxPinned}, true)
+	r.client.Configure(&Options{Track: true}, true)
 	r.client.Announce(r.Initial(), new(proto.Output))
 	r.Attach(&r.client, &r.pool, false)
 	return r
@@ -39,7 +54,7 @@ func (r *rig) run(sql string, rows ...row) (steps []Step, probeSQL string) {
 	if !r.NeedsSync() {
 		return nil, ""
 	}
-	r.planProbe()
+	r.BeginSync()
 	for {
 		step, text := r.Next()
 		if step == Done {
@@ -56,8 +71,6 @@ func (r *rig) run(sql string, rows ...row) (steps []Step, probeSQL string) {
 			_ = r.Probed(nil)
 		case Replay:
 			r.Replayed()
-		case AwaitPin, RefusePin:
-			return steps, probeSQL
 		}
 	}
 }
@@ -77,12 +90,12 @@ func TestWhatATransactionLeadsTo(t *testing.T) {
 		{sql: "SELECT 1"},
 		{sql: "SET LOCAL app.a = 1"},
 		{sql: "SET app.a = 1", rows: []row{{kind: rowValue, name: "app.a", value: "1"}}, asks: "'app.a'", steps: []Step{Probe}, settings: map[string]string{"app.a": "1"}},
-		{sql: "SET work_mem = '1MB'", rows: []row{{kind: rowDefault, name: "work_mem"}}, asks: "pg_settings", steps: []Step{Probe}},
+		{sql: "SET work_mem = '1MB'", rows: []row{{kind: rowDefault, name: "work_mem"}}, asks: "pg_show_all_settings", steps: []Step{Probe}},
 		{sql: "SET ROLE ann", rows: []row{{kind: rowValue, name: role, value: "ann"}}, asks: "'role'", steps: []Step{Probe}, settings: map[string]string{role: "ann"}},
-		{sql: "SELECT pg_advisory_lock(1)", rows: []row{lock}, maxPinned: 1, asks: "pg_locks", steps: []Step{Probe}, pin: "advisory lock"},
-		{sql: "SELECT pg_try_advisory_lock(1)", maxPinned: 1, asks: "pg_locks", steps: []Step{Probe}},
-		{sql: "SELECT pg_advisory_lock(1)", rows: []row{lock}, asks: "pg_locks", steps: []Step{Probe, RefusePin}},
-		{sql: "DECLARE c CURSOR WITH HOLD FOR SELECT", rows: []row{cursor}, maxPinned: -1, asks: "pg_cursors", steps: []Step{Probe, AwaitPin}},
+		{sql: "SELECT pg_advisory_lock(1)", rows: []row{lock}, maxPinned: 1, asks: "pg_lock_status", steps: []Step{Probe}, pin: "advisory lock"},
+		{sql: "SELECT pg_try_advisory_lock(1)", maxPinned: 1, asks: "pg_lock_status", steps: []Step{Probe}},
+		{sql: "SELECT pg_advisory_lock(1)", rows: []row{lock}, asks: "pg_lock_status", steps: []Step{Probe}, pin: "advisory lock"},
+		{sql: "DECLARE c CURSOR WITH HOLD FOR SELECT", rows: []row{cursor}, asks: "pg_cursor", steps: []Step{Probe}, pin: "held cursor"},
 		{sql: "CREATE TEMP TABLE t ()", rows: []row{{kind: rowTemporary}}, maxPinned: 1, asks: "pg_my_temp_schema", steps: []Step{Probe}, pin: "temporary object"},
 		{sql: "LISTEN news", rows: []row{{kind: rowChannel, name: "news"}}, asks: "pg_listening_channels", steps: []Step{Probe, Subscribe, Unlisten}, channels: []string{"news"}},
 	} {
@@ -104,11 +117,11 @@ func TestAPinLastsUntilAProbeFindsNothing(t *testing.T) {
 	r := newRig(1)
 	r.run("SELECT pg_advisory_lock(1)", row{kind: rowLock})
 	r.run("SELECT 1", row{kind: rowLock})
-	if !r.Pinned() || r.pool.reservePin(1) {
+	if !r.Pinned() || r.pins.held != 1 {
 		t.Fatal("the pin is lost, or not counted")
 	}
 	r.run("SELECT 1")
-	if r.Pinned() || !r.pool.reservePin(1) {
+	if r.Pinned() || r.pins.held != 0 {
 		t.Error("the pin is kept, or still counted")
 	}
 }
@@ -128,7 +141,7 @@ func TestAReplaySetsOnlyTheDifferenceAndTheRoleLast(t *testing.T) {
 		r.Replayed()
 		r.Attach(&next.client, &r.pool, true)
 		step, sql := r.Next()
-		if got := strings.ReplaceAll(sql, "pg_catalog.set_config", ""); step != Replay || got != "SELECT ARRAY["+test.calls+"] IS NULL" {
+		if got := strings.ReplaceAll(sql, "pg_catalog.set_config", ""); step != Replay || got != readCommitted+"SELECT ARRAY["+test.calls+"] IS NULL" {
 			t.Errorf("from %v to %v: step %v with %s", test.have, test.want, step, got)
 		}
 	}
@@ -148,13 +161,20 @@ func TestAResetIsFollowedByTheStartupParameter(t *testing.T) {
 }
 
 // PostgreSQL itself takes too long over so many channels for a test against it.
-func TestOneChannelTooManyIsFatal(t *testing.T) {
-	c := Client{listener: &listener{channels: make([]string, 50_000)}}
-	if err := c.checkLimits(); err != nil {
-		t.Fatal(err)
+func TestOneChannelTooManyStaysOnTheBackend(t *testing.T) {
+	r := newRig(1)
+	var rows []row
+	for i := range maxChannels {
+		rows = append(rows, row{kind: rowChannel, name: strconv.Itoa(i)})
 	}
-	c.listener.channels = append(c.listener.channels, "more")
-	if err := c.checkLimits(); err == nil || !err.IsFatal() || err.Code != proto.ProgramLimitExceeded {
-		t.Fatalf("got %v", err)
+	if steps, _ := r.run("LISTEN a", rows...); !slices.Equal(steps, []Step{Probe, Subscribe, Unlisten}) || r.Pinned() {
+		t.Fatalf("steps %v, and pinned is %v", steps, r.Pinned())
+	}
+	steps, _ := r.run("LISTEN more", row{kind: rowChannel, name: "more"})
+	if !slices.Equal(steps, []Step{Probe}) || !r.Pinned() || len(r.client.Channels()) != maxChannels {
+		t.Fatalf("steps %v, pinned is %v, and %d channels are shared", steps, r.Pinned(), len(r.client.Channels()))
+	}
+	if r.run("UNLISTEN more"); r.Pinned() {
+		t.Error("the pin outlasts the channel")
 	}
 }

@@ -1,9 +1,6 @@
 package connstate
 
 import (
-	"strings"
-
-	"pooler/internal/proto"
 	"pooler/internal/sql/settings"
 	"pooler/internal/sql/sqlscan"
 )
@@ -14,7 +11,7 @@ func (b *Backend) InjectedAfter(op sqlscan.Op) []string {
 	switch {
 	case op.Nested:
 	case op.Kind == sqlscan.OpReset, op.Kind == sqlscan.OpResetAll:
-		return b.client.restoreDefaults(op)
+		return b.restoreDefaults(op)
 	case op.Kind == sqlscan.OpUnlisten, op.Kind == sqlscan.OpUnlistenAll:
 		return b.markUnlisten(op)
 	}
@@ -44,36 +41,24 @@ func (b *Backend) Inject(text []byte, e sqlscan.Effects) (injected string, after
 }
 
 // restoreDefaults completes a RESET, since the server does not know the client's startup parameters.
-func (c *Client) restoreDefaults(op sqlscan.Op) (statements []string) {
+func (b *Backend) restoreDefaults(op sqlscan.Op) (statements []string) {
 	a := settings.Assignments{Local: op.Local}
-	command := "SET "
-	if op.Local {
-		command += "LOCAL "
-	}
-	for name, value := range c.defaults.All() {
-		switch {
-		case name != op.Name && (op.Kind != sqlscan.OpResetAll || isRole(name)):
-		case fitsSet(name, value):
-			// Unlike a SELECT, a SET takes no snapshot, so SET TRANSACTION may follow.
-			statements = append(statements, command+proto.QuoteIdentifier(name)+" TO "+settings.Literal(value))
-		default:
+	for name, value := range b.client.defaults.All() {
+		if name != op.Name && (op.Kind != sqlscan.OpResetAll || isRole(name)) {
+			continue
+		}
+		// Unlike a SELECT, a SET takes no snapshot, so SET TRANSACTION may follow.
+		if command, exact := settings.Command(name, value, op.Local); exact {
+			statements = append(statements, command)
+		} else {
 			a.Set(name, value)
 		}
 	}
-	if sql := a.SQL(); sql != "" {
-		statements = append(statements, sql)
-	}
+	statements = append(statements, a.Statements(b.MayCallSetConfig())...)
 	// A change of the session's user takes the role with it.
 	if op.Name == sessionAuthorization {
 		op.Name = role
-		statements = append(statements, c.restoreDefaults(op)...)
+		statements = append(statements, b.restoreDefaults(op)...)
 	}
 	return statements
-}
-
-// fitsSet reports whether SET with one plain literal gives exactly this value. It would quote a list as one name.
-func fitsSet(name, value string) bool {
-	isList := name == "search_path" || name == "temp_tablespaces" || strings.HasSuffix(name, "_libraries")
-	isWord := value != "" && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz_") == ""
-	return settings.IsPlain(name) && len(name) <= proto.MaxName && settings.IsPlain(value) && (!isList || isWord)
 }

@@ -88,6 +88,7 @@ func (b *Backend) adoptChannels() {
 		suffix, isMarker := strings.CutPrefix(r.name, b.markerPrefix())
 		if number, err := strconv.Atoi(suffix); isMarker && err == nil && number >= 0 && number < len(b.suspects.unlistens) {
 			dropped[b.suspects.unlistens[number]] = true
+			b.markers = append(b.markers, r.name)
 		} else {
 			added = append(added, r.name)
 		}
@@ -102,6 +103,15 @@ func (b *Backend) adoptChannels() {
 	channels = append(channels, added...)
 	slices.Sort(channels)
 	channels = slices.Compact(channels)
+	// A channel that has stayed on the backend cannot move later, because notifications would be lost in between.
+	if b.holds&holdsChannels != 0 || len(channels) > maxChannels {
+		all := len(channels)
+		channels = slices.DeleteFunc(channels, func(channel string) bool { return !c.listensTo(channel) })
+		b.holds &^= holdsChannels
+		if len(channels) < all {
+			b.holds |= holdsChannels
+		}
+	}
 	if slices.Equal(channels, c.Channels()) {
 		return
 	}
@@ -110,4 +120,36 @@ func (b *Backend) adoptChannels() {
 	}
 	c.listener.channels = channels
 	b.subscribeDue = true
+}
+
+// Subscribed follows the success of the Subscribe step.
+func (b *Backend) Subscribed() {
+	if b.client.Listens() {
+		b.shared.listenPins.Store(false)
+	}
+}
+
+// SubscribeFailed leaves the client's channels on the backend, where its LISTEN has committed. It reports false if the
+// client had channels on the shared connection already, and so may have missed notifications.
+func (b *Backend) SubscribeFailed() bool {
+	if b.hadChannels {
+		return false
+	}
+	if b.client.Listens() {
+		b.client.listener.channels = nil
+		b.holds |= holdsChannels
+		b.shared.listenPins.Store(true)
+	}
+	return true
+}
+
+// unlistenSQL ends all of the backend's listening but that which is its client's own.
+func (b *Backend) unlistenSQL() string {
+	markers := b.markers
+	b.markers = nil
+	if b.holds&holdsChannels != 0 {
+		return "UNLISTEN " + strings.Join(markers, ";UNLISTEN ")
+	}
+	b.listening = false
+	return "UNLISTEN *"
 }

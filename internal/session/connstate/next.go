@@ -21,11 +21,8 @@ const (
 	Probe
 	// Describe needs prepared.Backend.DescribePrepared.
 	Describe
-	// AwaitPin asks again after PinPause, because the pool has no room for another pin.
-	AwaitPin
-	// RefusePin needs Backend.RefusePin.
-	RefusePin
-	// Subscribe hands the client's channels to the database's shared connection.
+	// Subscribe hands the client's channels to the database's shared connection. Its outcome goes to Subscribed or
+	// SubscribeFailed.
 	Subscribe
 	// Unlisten runs the SQL.
 	Unlisten
@@ -35,11 +32,8 @@ const (
 	Done
 )
 
-// The lengths of the steps that only wait.
-const (
-	CatalogPause = 2 * time.Millisecond
-	PinPause     = 10 * time.Millisecond
-)
+// CatalogPause is the length of the AwaitCatalog step.
+const CatalogPause = 2 * time.Millisecond
 
 // NeedsSync reports whether the transaction that has just ended may leave any step to do.
 func (b *Backend) NeedsSync() bool {
@@ -52,7 +46,7 @@ func (b *Backend) NeedsSync() bool {
 
 // BeginSync follows a transaction that NeedsSync. What to ask is decided once the catalog has been checked.
 func (b *Backend) BeginSync() {
-	b.probe.unplanned = true
+	b.probe.unplanned, b.hadChannels = true, b.client.Listens()
 	b.catalog.defined = b.catalog.defined || b.suspects.flags&sqlscan.Defines != 0
 	b.beginCatalogCheck()
 }
@@ -76,14 +70,16 @@ func (b *Backend) Next() (Step, string) {
 		return Probe, b.probeSQL()
 	case b.statements.HasUndescribed():
 		return Describe, ""
-	case b.pinDue && !b.updatePin():
-		return b.withoutPin(), ""
 	case b.subscribeDue:
 		b.subscribeDue = false
 		return Subscribe, ""
-	case b.listening:
-		b.listening = false
-		return Unlisten, "UNLISTEN *"
+	}
+	if b.pinDue {
+		b.updatePin()
+	}
+	switch {
+	case b.listening && b.holds&holdsChannels == 0, len(b.markers) > 0:
+		return Unlisten, b.unlistenSQL()
 	case b.applied != b.client.settings || b.maybeReset || b.wipe:
 		return Replay, b.replaySQL()
 	}

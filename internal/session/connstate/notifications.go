@@ -80,11 +80,11 @@ func (b *Backend) TakeNotification(body []byte, pid uint32) *proto.Error {
 		b.closeReason = "a function has run LISTEN on it"
 		return nil
 	}
-	// Only the client's own notifications are taken here. Those of others could be followed by a gap, between this
-	// backend's UNLISTEN and the shared connection's LISTEN.
+	// Unless the channel stays on the backend, only the client's own notifications are taken here. Those of others could
+	// be followed by a gap, between this backend's UNLISTEN and the shared connection's LISTEN.
 	sender := binary.BigEndian.Uint32(body)
 	name, _ := c.toServerEncoding(string(channel))
-	if c.listensTo(name) || sender != pid && b.holds&holdsUnreadable == 0 {
+	if c.listensTo(name) || sender != pid && b.holds&(holdsUnreadable|holdsChannels) == 0 {
 		return nil
 	}
 	if c.listener == nil {

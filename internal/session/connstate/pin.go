@@ -1,12 +1,20 @@
 package connstate
 
 import (
+	"slices"
 	"strings"
-	"time"
 
-	"pooler/internal/prepared"
-	"pooler/internal/proto"
+	"pooler/internal/sql/sqlscan"
 )
+
+// PinLimit counts one backend among its pool's pins.
+type PinLimit interface {
+	// Reserve reports whether there was room.
+	Reserve() bool
+	// Exceed is Reserve whatever the limit.
+	Exceed()
+	Release()
+}
 
 // holds is a set of things that a backend has for its client, and that cannot move to another.
 type holds uint16
@@ -22,10 +30,12 @@ const (
 	holdsDblink
 	holdsFunction
 	holdsPrivileged
+	holdsChannels
+	holdsLargeSettings
 
 	// probedHolds end when a probe no longer finds them.
 	probedHolds = holdsLock | holdsTemporary | holdsCursor | holdsDblink
-	// functionHolds are wiped, and not refused, if the pool has no room for their pin.
+	// functionHolds are wiped if the pool has no room for their pin.
 	functionHolds = holdsDblink | holdsFunction | holdsPrivileged
 )
 
@@ -34,6 +44,7 @@ func (h holds) String() string {
 	for i, reason := range [...]string{
 		"advisory lock", "temporary object", "held cursor", "prepared statement", "setting with a computed name",
 		"loaded library", "state that cannot be read", "dblink connection", "stateful function", "setting for superusers",
+		"LISTEN that cannot be shared", "settings too large to carry",
 	} {
 		if h&(1<<i) != 0 {
 			reasons = append(reasons, reason)
@@ -55,65 +66,64 @@ func (b *Backend) Loaded() {
 	}
 }
 
-// updatePin pins or unpins the backend. It returns false if the pool has no room for the pin.
-func (b *Backend) updatePin() bool {
+// NeedsPin reports whether a request, or a statement that it executes, is likely to leave what cannot move.
+func (b *Backend) NeedsPin(e sqlscan.Effects) bool {
+	needs := b.needsPin(e)
+	b.statements.Client().Executed(e, func(inner sqlscan.Effects, _ []sqlscan.Arg) { needs = needs || b.needsPin(inner) })
+	return needs
+}
+
+func (b *Backend) needsPin(e sqlscan.Effects) bool {
+	renames := b.statements.Client().Renames()
+	return e.Flags&sqlscan.Pins != 0 ||
+		slices.ContainsFunc(e.Result().Reached, func(reach *sqlscan.Reach) bool { return reach.HasPinned.Load() }) ||
+		slices.ContainsFunc(e.Ops(), func(op sqlscan.Op) bool {
+			return op.Kind == sqlscan.OpPrepare && !op.Nested && (!renames || op.Text == "") ||
+				op.Kind == sqlscan.OpListen && b.shared.listenPins.Load()
+		})
+}
+
+// ReservePin reports whether the backend has a place among the pins, which it keeps until a probe finds no need for it.
+func (b *Backend) ReservePin() bool {
+	b.reserved = b.reserved || b.pinLimit.Reserve()
+	return b.reserved
+}
+
+// learnWhatPins follows a probe. Code that has left a pin unforeseen needs room for one from now on.
+func (b *Backend) learnWhatPins() {
+	if b.reserved || b.holds&probedHolds == 0 {
+		return
+	}
+	for _, reach := range b.suspects.reached {
+		if reach.Flags&mayPin != 0 {
+			reach.HasPinned.Store(true)
+		}
+	}
+}
+
+// updatePin pins or unpins the backend. The transaction has committed, so a pin that was not foreseen may exceed the limit.
+func (b *Backend) updatePin() {
+	b.pinDue = false
 	b.holds &^= holdsStatement
 	if b.statements.Client().HasImmovable() {
 		b.holds |= holdsStatement
 	}
-	if b.holds == 0 {
+	switch {
+	case b.holds == 0:
 		b.unpin()
-	} else if !b.pinned {
-		b.pinned = b.shared.reservePin(b.client.options.MaxPinned)
-	}
-	if !b.pinned && b.holds&functionHolds != 0 {
+	case b.ReservePin():
+		b.pinned = true
+	case b.holds&^functionHolds == 0:
 		b.wipeFunctionState()
+	default:
+		b.pinLimit.Exceed()
+		b.reserved, b.pinned = true, true
 	}
-	b.pinDue = b.holds != 0 && !b.pinned
-	return !b.pinDue
 }
 
 func (b *Backend) unpin() {
-	if b.pinned {
-		b.shared.pins.Add(-1)
-		b.pinned = false
+	if b.reserved {
+		b.pinLimit.Release()
 	}
-}
-
-func (b *Backend) withoutPin() Step {
-	var patience time.Duration
-	switch b.holds {
-	case holdsCursor:
-		// Django and PDO hold a cursor for milliseconds, so another's soon ends.
-		patience = 2 * time.Second
-	case holdsLock:
-		// The lock's last holder keeps its pin until its own probe has been answered.
-		patience = 500 * time.Millisecond
-	}
-	if b.client.options.MaxPinned == 0 || time.Duration(b.pinWaits)*PinPause >= patience {
-		return RefusePin
-	}
-	b.pinWaits++
-	return AwaitPin
-}
-
-// RefusePin returns the client's error, and SQL that undoes what needed the pin. If nothing can, the error is fatal.
-func (b *Backend) RefusePin(out prepared.Sender) (undo string, err *proto.Error) {
-	b.pinDue = false
-	err = proto.Errorf(proto.ConfigurationLimit, "too many pinned server connections (max_pinned_connections)").
-		WithHint("Raise max_pinned_connections, which is %d for this pool, or use transaction-level locks and ON COMMIT DROP.",
-			b.client.options.MaxPinned)
-	if b.holds&holdsUnreadable != 0 {
-		err.Detail = "The connection's state could not be read, so it cannot move to another server connection."
-		return "", err.AsFatal()
-	}
-	err.Detail = "This needs a server connection of its own, and has been undone: " + b.holds.String() +
-		". Anything else that the transaction committed stays committed."
-	if b.holds&holdsLibrary != 0 {
-		b.closeReason = "a client loaded a library"
-	}
-	b.wipe = b.wipe || b.holds&holdsSetting != 0
-	b.holds = 0
-	b.statements.CloseImmovable(out)
-	return readCommitted + "SET LOCAL statement_timeout TO 0;CLOSE ALL;DISCARD TEMP;SELECT pg_catalog.pg_advisory_unlock_all()", err
+	b.reserved, b.pinned = false, false
 }

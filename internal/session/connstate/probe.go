@@ -15,7 +15,10 @@ type probe struct {
 	unplanned bool
 	due       bool
 	failures  uint8
+	denied    privileges
 	rows      []row
+	// size counts the bytes of the settings' values in the answer.
+	size int
 
 	// names has the settings to read. With listed, it also reads every one that pg_settings shows as set.
 	names  []string
@@ -25,6 +28,9 @@ type probe struct {
 	holds                holds
 	channels, statements bool
 	dblinkSchema         uint32
+	// assumed and wiped take the place of the holds that may not be asked about.
+	assumed, wiped holds
+	asksUncarried  bool
 	// searchRoutines finds the custom settings that functions name, unless pg_proc's digest is still routinesDigest.
 	searchRoutines bool
 	routinesDigest string
@@ -80,6 +86,7 @@ func (b *Backend) planProbe() {
 			p.listed = true
 		}
 	}
+	b.askAboutUncarried(&p)
 	if p.listed {
 		p.roles = true
 		p.names = slices.AppendSeq(p.names, maps.Keys(b.applied.Map()))
@@ -96,11 +103,12 @@ func (b *Backend) planProbe() {
 	if b.learnsNames() {
 		names, digest := b.shared.customNames()
 		p.names = append(p.names, names...)
-		p.searchRoutines, p.routinesDigest = !b.shared.routinesDenied.Load(), digest
+		p.searchRoutines, p.routinesDigest = true, digest
 	}
 	b.planForCode(&p)
 	p.due = len(p.names) > 0 || p.roles || p.holds != 0 || p.channels || p.statements
 	b.probe, b.pinDue, b.subscribeDue = p, c.tracks, b.mayNotifyItself()
+	b.leaveOutDenied()
 	if !p.due {
 		b.clearSuspects()
 	}
@@ -120,17 +128,23 @@ func (b *Backend) AddProbeRow(body []byte) {
 			r.value, r.null = string(text), column == nil
 		}
 	}
+	if r.kind == rowValue || r.kind == rowSet {
+		b.probe.size += len(r.value)
+		if b.probe.size > maxSettingBytes {
+			r.value = ""
+		}
+	}
 	b.probe.rows = append(b.probe.rows, r)
 }
 
-// Probed takes the error of the probe, or nil. It returns an error if the client now has more state than is allowed.
-func (b *Backend) Probed(err *proto.Error) *proto.Error {
+// Probed takes the error of the probe, or nil. It reports whether that is news, which the operator should hear of.
+func (b *Backend) Probed(err *proto.Error) (news bool) {
 	if err != nil {
-		b.probeFailed(err)
-		return nil
+		return b.probeFailed(err)
 	}
 	mayHaveDblink := b.holds&holdsDblink != 0 || b.suspects.flags&sqlscan.Dblink != 0
 	b.holds &^= probedHolds | holdsUnreadable
+	b.holds |= b.probe.assumed
 	statements := map[string]string{}
 	for _, r := range b.probe.rows {
 		switch r.kind {
@@ -148,6 +162,7 @@ func (b *Backend) Probed(err *proto.Error) *proto.Error {
 			statements[r.name] = r.value
 		}
 	}
+	b.learnWhatPins()
 	before := b.applied
 	b.adoptSettings()
 	b.holdPrivileged(before)
@@ -159,29 +174,41 @@ func (b *Backend) Probed(err *proto.Error) *proto.Error {
 	}
 	b.probe = probe{}
 	b.clearSuspects()
-	return b.client.checkLimits()
+	return false
 }
 
 // probeFailed tries again, because a cancel request or the client's statement_timeout can hit the probe. If it cannot
 // run at all, the state stays where it is.
-func (b *Backend) probeFailed(err *proto.Error) {
+func (b *Backend) probeFailed(err *proto.Error) (news bool) {
 	const maxFailures = 3
-	b.probe.rows = nil
-	if err.Code == proto.InsufficientPrivilege && b.probe.searchRoutines {
-		b.probe.searchRoutines = false
-		b.shared.routinesDenied.Store(true)
-		return
-	}
-	b.probe.failures++
-	b.probe.due = b.probe.failures < maxFailures
+	p, denied := &b.probe, deniedPrivilege(err)
+	p.rows, p.size = nil, 0
 	switch {
-	case b.probe.due:
-	case b.client.tracks:
-		b.holds |= holdsUnreadable
-	default:
-		b.closeReason = "its settings could not be read"
+	case denied != 0 && !p.roles:
+		p.roles = true // The rest is then asked as whoever logged in.
+		return false
+	case denied&^p.denied != 0:
+		p.denied |= denied
+		b.shared.denials.add(denied)
+		b.leaveOutDenied()
+		return true
 	}
+	p.failures++
+	p.due = p.failures < maxFailures
+	switch {
+	case p.due:
+		return false
+	case b.client.tracks:
+		news = b.holds&holdsUnreadable == 0
+		b.holds |= holdsUnreadable
+		return news
+	}
+	b.closeReason = "its settings could not be read"
+	return true
 }
+
+// Unreadable reports whether the client keeps the backend because its state cannot be read.
+func (b *Backend) Unreadable() bool { return b.holds&holdsUnreadable != 0 }
 
 func (b *Backend) clearSuspects() {
 	if !b.pinned {

@@ -3,15 +3,18 @@ package connstate
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pooler/internal/sql/settings"
+	"pooler/internal/sql/sqlscan"
 )
 
-// A probe runs under the client's search_path, so every name in it is qualified.
+// A probe runs under the client's search_path, so every name in it is qualified. It calls the functions behind the
+// catalog's views, because a hardened database may have revoked those.
 const (
 	equals = " OPERATOR(pg_catalog.=) "
-	// readCommitted keeps a serializable, deferrable default from making a statement of ours wait.
+	// readCommitted keeps a serializable default from making a statement of ours wait, or fail on a standby.
 	readCommitted = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
 
 	serverEncoding = "pg_catalog.getdatabaseencoding()"
@@ -23,13 +26,11 @@ const (
 	namedInSource = `(?:set_config"?\s*\(\s*'+|\mset\s+(?:session\s+)?"?)(\w+(?:\.\w+)+)`
 )
 
-// probeSQL is one transaction, and changes nothing.
+// probeSQL is one transaction. It changes nothing but what is to be wiped.
 func (b *Backend) probeSQL() string {
 	var sql probeText
 	p := &b.probe
-	if _, ok := b.applied.Lookup("default_transaction_isolation"); ok || p.listed || p.failures > 0 {
-		sql.WriteString(readCommitted)
-	}
+	sql.WriteString(readCommitted)
 	// The probe's own transaction sets these.
 	skipped := []string{"transaction_isolation", "transaction_read_only", "transaction_deferrable"}
 	if p.failures > 0 {
@@ -55,10 +56,11 @@ func (b *Backend) probeSQL() string {
 	if p.listed {
 		const isSet, name = "source" + equals + "'session'", "pg_catalog.lower(name COLLATE pg_catalog.\"C\")"
 		sql.askIn(serverEncoding, "CASE WHEN "+isSet+" THEN '"+string(rowSet)+"' ELSE '"+string(rowDefault)+"' END",
-			name, "pg_catalog.current_setting(name)", "FROM pg_catalog.pg_settings WHERE ("+isSet+" OR "+
+			name, "pg_catalog.current_setting(name)", "FROM pg_catalog.pg_show_all_settings() WHERE ("+isSet+" OR "+
 				name+equals+"ANY("+array(names)+")) AND NOT name"+equals+"ANY("+array(skipped)+")")
 	}
 	sql.askHolds(p.holds)
+	sql.wipe(p.wiped)
 	if p.holds&holdsDblink != 0 && p.dblinkSchema != 0 {
 		sql.askDblink(p.dblinkSchema)
 	}
@@ -66,8 +68,8 @@ func (b *Backend) probeSQL() string {
 		sql.ask(rowChannel, "c", "''", "FROM pg_catalog.pg_listening_channels() c")
 	}
 	if p.statements {
-		sql.askIn(clientEncoding, "'"+string(rowStatement)+"'", "name", "CASE WHEN from_sql THEN statement END",
-			"FROM pg_catalog.pg_prepared_statements WHERE name OPERATOR(pg_catalog.!~) '^"+b.statements.Prefix()+"'")
+		sql.askIn(clientEncoding, "'"+string(rowStatement)+"'", "name", "CASE WHEN from_sql THEN pg_catalog.left(statement,"+strconv.Itoa(sqlscan.MaxText+1)+") END",
+			"FROM pg_catalog.pg_prepared_statement() WHERE name OPERATOR(pg_catalog.!~) '^"+b.statements.Prefix()+"'")
 	}
 	return sql.String()
 }
@@ -99,15 +101,27 @@ func (p *probeText) askWhether(kind byte, from string) {
 
 func (p *probeText) askHolds(which holds) {
 	if which&holdsLock != 0 {
-		p.askWhether(rowLock, "pg_catalog.pg_locks WHERE locktype"+equals+"'advisory' AND pid"+equals+"pg_catalog.pg_backend_pid()")
+		p.askWhether(rowLock, "pg_catalog.pg_lock_status() WHERE locktype"+equals+"'advisory' AND pid"+equals+"pg_catalog.pg_backend_pid()")
 	}
 	if which&holdsCursor != 0 {
-		p.askWhether(rowCursor, "pg_catalog.pg_cursors WHERE is_holdable")
+		p.askWhether(rowCursor, "pg_catalog.pg_cursor() WHERE is_holdable")
 	}
 	if which&holdsTemporary != 0 {
 		// Every kind of object depends on its schema.
 		p.askWhether(rowTemporary, "pg_catalog.pg_depend WHERE refclassid"+equals+
 			"'pg_catalog.pg_namespace'::pg_catalog.regclass::pg_catalog.oid AND refobjid"+equals+"pg_catalog.pg_my_temp_schema()")
+	}
+}
+
+func (p *probeText) wipe(which holds) {
+	if which&holdsLock != 0 {
+		p.WriteString("SELECT pg_catalog.pg_advisory_unlock_all();")
+	}
+	if which&holdsCursor != 0 {
+		p.WriteString("CLOSE ALL;")
+	}
+	if which&holdsTemporary != 0 {
+		p.WriteString("DISCARD TEMP;")
 	}
 }
 
@@ -120,7 +134,7 @@ func (p *probeText) askDblink(schema uint32) {
 		return fmt.Sprintf("EXECUTE pg_catalog.concat('SELECT ',%d::pg_catalog.oid::pg_catalog.regnamespace,'.%s')", schema, function)
 	}
 	answer := func(value string) string {
-		return "PERFORM pg_catalog.set_config('pooler.dblink','" + value + "',true);"
+		return "SET LOCAL pooler.dblink TO '" + value + "';"
 	}
 	p.WriteString("DO $$DECLARE named pg_catalog.text[];BEGIN " + call("dblink_get_connections()") + " INTO named;" +
 		"IF named IS NULL THEN " + call("dblink_exec('''',false)") + ";END IF;" + answer(dblinkOpen) +

@@ -1,8 +1,12 @@
 package connstate
 
 import (
+	"slices"
+	"strings"
+
 	"pooler/internal/proto"
 	"pooler/internal/sql/settings"
+	"pooler/internal/sql/sqlscan"
 )
 
 const (
@@ -15,11 +19,8 @@ func isRole(name string) bool { return name == role || name == sessionAuthorizat
 // replaySQL gives the backend the client's settings, all or none.
 func (b *Backend) replaySQL() string {
 	var a settings.Assignments
-	var prefix string
+	prefix := readCommitted
 	want, have := b.client.settings.Map(), b.applied.Map()
-	if _, ok := have["default_transaction_isolation"]; ok || b.wipe {
-		prefix = readCommitted
-	}
 	// Whoever logged in may set the most, so the roles are dropped first and taken last.
 	if _, ok := have[sessionAuthorization]; ok || b.wipe {
 		a.Reset(sessionAuthorization)
@@ -54,7 +55,8 @@ func (b *Backend) replaySQL() string {
 	if !b.rolesFirst {
 		setRoles(&a, want)
 	}
-	return prefix + a.SQL()
+	b.replayCalls = b.MayCallSetConfig()
+	return prefix + strings.Join(a.Statements(b.replayCalls), ";")
 }
 
 func setRoles(a *settings.Assignments, values map[string]string) {
@@ -75,12 +77,32 @@ func (b *Backend) Replayed() {
 	b.maybeReset, b.wipe, b.wipeSequences, b.rolesFirst = false, false, false, false
 }
 
-// RetryReplay reports whether a replay that has failed is worth another try, in another order. The client's role may
-// have allowed a setting that whoever logged in can neither set nor reset.
-func (b *Backend) RetryReplay(err *proto.Error) bool {
-	if err.Code != proto.InsufficientPrivilege || b.rolesFirst {
+// RetryReplay reports whether a replay that has failed is worth another try, with SET or in another order. The role
+// that a client has taken since its login may have allowed a setting that whoever logged in can neither set nor reset.
+func (b *Backend) RetryReplay(err *proto.Error, loggedIn bool) bool {
+	if b.replayCalls && deniedPrivilege(err) == callSetConfig {
+		b.shared.denials.add(callSetConfig)
+		return true
+	}
+	if err.Code != proto.InsufficientPrivilege || b.rolesFirst || !loggedIn {
 		return false
 	}
 	b.rolesFirst, b.wipe = true, true
 	return true
+}
+
+const tempBuffers = "temp_buffers"
+
+// TempBuffersInUse is why a backend is closed that cannot take a client's temp_buffers.
+const TempBuffersInUse = "another client's temporary table has fixed its temp_buffers"
+
+// BlamesTempBuffers reports whether a replay has failed only because a temporary table has been used on the backend.
+func BlamesTempBuffers(err *proto.Error) bool { return strings.Contains(err.Detail, tempBuffers) }
+
+// MayRefuseTempBuffers reports whether a request sets temp_buffers, on a backend where that may fail.
+func (b *Backend) MayRefuseTempBuffers(e sqlscan.Effects) bool {
+	return b.usedTempBuffers && slices.ContainsFunc(e.Result().Settings, func(setting sqlscan.Setting) bool {
+		name, _ := setting.Constant()
+		return name == tempBuffers
+	})
 }

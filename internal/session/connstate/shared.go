@@ -8,11 +8,11 @@ import (
 
 // Shared is what the clients of one pool have in common. The zero value is a new pool's.
 type Shared struct {
-	pins atomic.Int64
+	// listenPins is set while the shared connection for LISTEN fails, so that a listener needs a pin.
+	listenPins atomic.Bool
 	// multiplexed is set if the server is itself a transaction pooler.
 	multiplexed atomic.Bool
-	// routinesDenied is set once the pool's user has proved unable to read pg_proc.
-	routinesDenied atomic.Bool
+	denials     denials
 
 	// hasReaders is set once a client has called lastval or currval.
 	hasReaders atomic.Bool
@@ -25,18 +25,6 @@ type Shared struct {
 	mu             sync.Mutex
 	custom         []string
 	routinesDigest string
-}
-
-func (sh *Shared) reservePin(limit int) bool {
-	for {
-		pins := sh.pins.Load()
-		if pins >= int64(limit) {
-			return false
-		}
-		if sh.pins.CompareAndSwap(pins, pins+1) {
-			return true
-		}
-	}
 }
 
 func (sh *Shared) customNames() (names []string, routinesDigest string) {

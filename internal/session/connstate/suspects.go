@@ -70,6 +70,7 @@ func appendNew[T comparable](list, more []T) []T {
 // that it executes, and whether the caller should give its text to KeepStatement.
 func (b *Backend) Suspect(e sqlscan.Effects, args Arguments) (flags sqlscan.Flags, keep bool) {
 	s, always := &b.suspects, b.asksEverything()
+	b.usedTempBuffers = b.usedTempBuffers || e.Flags&sqlscan.Temporary != 0
 	if !b.client.tracks {
 		return 0, false
 	}
@@ -183,9 +184,9 @@ func (b *Backend) SuspectNested(e sqlscan.Effects) bool {
 // Suspected returns the flags of the present transaction's requests.
 func (b *Backend) Suspected() sqlscan.Flags { return b.suspects.flags }
 
-// EndsWithSync reports whether the present transaction may end in a refused pin, a subscription or a new catalog.
+// EndsWithSync reports whether the present transaction may end in a subscription or a new catalog.
 func (b *Backend) EndsWithSync() bool {
-	return b.suspects.flags&(mayPin|sqlscan.Listens|needsCatalog) != 0
+	return b.suspects.flags&(sqlscan.Listens|needsCatalog) != 0
 }
 
 // ComputedNameRan notes the success of a statement that was sent while SetsUnknown was suspected.

@@ -20,28 +20,51 @@ func IsPlain(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '\'' || r == '\\' })
 }
 
-// Assignments builds one statement that changes settings in order. Names and values are never read as SQL.
+// Assignments is changes of settings, in order. Names and values are never read as SQL.
 type Assignments struct {
 	// Local makes the changes last only for the transaction.
-	Local bool
-	calls []string
+	Local   bool
+	changes []assignment
+}
+
+type assignment struct {
+	name, value string
+	reset       bool
 }
 
 // Set gives a setting a value.
-func (a *Assignments) Set(name, value string) { a.add(name, Literal(value)) }
-
-// Reset gives a setting its default.
-func (a *Assignments) Reset(name string) { a.add(name, "NULL") }
-
-func (a *Assignments) add(name, value string) {
-	a.calls = append(a.calls, "pg_catalog.set_config("+Literal(name)+","+value+","+strconv.FormatBool(a.Local)+")")
+func (a *Assignments) Set(name, value string) {
+	a.changes = append(a.changes, assignment{name: name, value: value})
 }
 
-// SQL returns the statement, or "" if there is nothing to change.
-func (a *Assignments) SQL() string {
-	if len(a.calls) == 0 {
-		return ""
+// Reset gives a setting its default.
+func (a *Assignments) Reset(name string) {
+	a.changes = append(a.changes, assignment{name: name, reset: true})
+}
+
+// Statements returns the SQL, which is empty if there is nothing to change. With setConfig it is one statement, whose
+// values the server keeps as they are spelled. Otherwise it is a SET for each change.
+func (a *Assignments) Statements(setConfig bool) []string {
+	texts := make([]string, len(a.changes))
+	for i, change := range a.changes {
+		switch {
+		case setConfig && change.reset:
+			texts[i] = a.call(change.name, "NULL")
+		case setConfig:
+			texts[i] = a.call(change.name, Literal(change.value))
+		case change.reset:
+			texts[i] = command(change.name, "DEFAULT", a.Local)
+		default:
+			texts[i], _ = Command(change.name, change.value, a.Local)
+		}
+	}
+	if !setConfig || len(texts) == 0 {
+		return texts
 	}
 	// An array has no limit on its length, and a Boolean result needs no change of encoding.
-	return "SELECT ARRAY[" + strings.Join(a.calls, ",") + "] IS NULL"
+	return []string{"SELECT ARRAY[" + strings.Join(texts, ",") + "] IS NULL"}
+}
+
+func (a *Assignments) call(name, value string) string {
+	return "pg_catalog.set_config(" + Literal(name) + "," + value + "," + strconv.FormatBool(a.Local) + ")"
 }

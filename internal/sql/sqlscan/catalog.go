@@ -44,6 +44,8 @@ type Reach struct {
 	Function string
 	// Asks counts the probes that the name has caused.
 	Asks *atomic.Uint64
+	// HasPinned is set once the name has left a pin that its flags did not foretell.
+	HasPinned *atomic.Bool
 }
 
 // naming follows the names in a text, for the Catalog.
@@ -202,5 +204,9 @@ func ScanRoutine(source []byte, isPLpgSQL bool, options Options) (result Result,
 	named, writes = slices.Clone(s.found.objects), s.found.writes
 	// A function that makes plain tables seldom changes what any name does.
 	s.found.ddl = s.found.ddlOfCode
+	// Many functions clean up after themselves.
+	if s.found.unpins {
+		s.found.flags &^= Pins
+	}
 	return s.result(), named, writes
 }

@@ -9,7 +9,8 @@ import (
 // maxHead is enough tokens for any command that is read whole. Only a long list of values exceeds it, and values are ignored.
 const maxHead = 32
 
-// head holds the tokens after the verb of a short command. A name's text is its identifier; no other token has any.
+// head holds the tokens after the verb of a short command. A name's text is its identifier, and a short string's
+// its value. No other token has any.
 type head struct {
 	tokens words
 	names  []byte
@@ -24,6 +25,8 @@ func (h *head) add(t token, encoding Encoding) {
 	start := len(h.names)
 	if t.isName() {
 		h.names = encoding.appendName(h.names, t)
+	} else if t.sym == symString && len(t.text) <= proto.MaxName {
+		h.names = append(h.names, t.text...)
 	}
 	h.tokens = append(h.tokens, token{text: h.names[start:], sym: t.sym})
 }
@@ -52,6 +55,8 @@ func (w words) dotted() int {
 
 func (s *Scanner) command(w words) {
 	switch s.stmt.verb {
+	case kwCreate, kwAlter, kwInert:
+		s.databaseCommand(w)
 	case kwSet:
 		s.set(w)
 	case kwReset:

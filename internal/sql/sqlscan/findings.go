@@ -37,11 +37,13 @@ type findings struct {
 	literals nameSet
 	ops      []Op
 	opBytes  int
+	// unpins is set by an unlock, DROP, CLOSE or DISCARD.
+	unpins bool
 	references
 }
 
 func (f *findings) clear() {
-	f.flags, f.ops, f.opBytes = 0, nil, 0
+	f.flags, f.ops, f.opBytes, f.unpins = 0, nil, 0, false
 	f.settings.clear()
 	f.mentions.clear()
 	f.literals.clear()
@@ -88,6 +90,7 @@ func (f *findings) addOp(op Op) {
 // merge adds all of other but its Ops.
 func (f *findings) merge(other *findings) {
 	f.flags |= other.flags
+	f.unpins = f.unpins || other.unpins
 	for i := range other.settings.entries {
 		f.addSetting(other.settings.at(i))
 	}

@@ -26,6 +26,7 @@ const (
 	ListsChannels                      // ListsChannels marks pg_listening_channels.
 	Runs                               // Runs marks CALL and DO, which may commit inside.
 	Overflow                           // Overflow means that Result.Ops is incomplete.
+	Pins                               // Pins marks what is meant to outlast the transaction: a session lock, a temporary object, WITH HOLD and LOAD.
 
 	// Only a scan with a Catalog raises the rest.
 
@@ -100,12 +101,13 @@ const (
 	OpListen
 	OpUnlisten
 	OpUnlistenAll
+	OpNeedsDatabase // OpNeedsDatabase drops, copies, renames or moves a database, which may then have no other connection.
 )
 
 // Op is a statement that the pooler has to follow by name.
 type Op struct {
 	Kind OpKind
-	// Name is the prepared statement, the channel or the lower-case setting.
+	// Name is the prepared statement, the channel, the database or the lower-case setting.
 	Name string
 	// Statement is the index among the non-empty top-level statements.
 	Statement int

@@ -5,7 +5,7 @@ var significantWords = func() (lengths [32]uint32) {
 	for _, word := range keywords {
 		switch word.sym {
 		case kwCreate, kwInto, kwInsert, kwUpdate, kwWith, kwHold, kwReturning, idChannels, idCurrentSetting, idLastval,
-			idLock, idNextval, idNotify, idSetConfig, idSettings, idStatements, idTemp:
+			idLock, idNextval, idNotify, idSetConfig, idSettings, idStatements, idTemp, idUnlock:
 			if word.text[2] != '_' { // skim stops at every pg_ name anyway
 				lengths[word.text[0]%32] |= 1 << len(word.text)
 			}

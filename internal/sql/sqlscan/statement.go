@@ -33,6 +33,7 @@ type statement struct {
 	prev, prev2 symbol
 	counted     bool
 	mayBeTemp   bool // mayBeTemp means that TEMP here would make the new object temporary.
+	makesTemp   bool // makesTemp means that the statement makes a temporary object which outlasts the transaction.
 	capturing   bool // capturing is set in a PREPARE, whose source is being kept.
 	inBody      bool // inBody is set past the AS of a PREPARE.
 	fromCatalog bool // fromCatalog means that the statement mentions pg_settings.
@@ -62,7 +63,10 @@ func (s *Scanner) token(t token, end int) {
 	if t.sym == symClose && st.depth > 0 {
 		st.depth--
 	}
-	if st.phase != inOrdinary {
+	if s.beginsDatabaseCommand(t) {
+		st.phase = inHead
+		s.head.clear()
+	} else if st.phase != inOrdinary {
 		s.advance(t)
 	}
 	if t.sym == symOpen {
@@ -73,6 +77,7 @@ func (s *Scanner) token(t token, end int) {
 	}
 	if t.sym == idTemp {
 		s.found.flags |= Temporary
+		st.makesTemp = st.makesTemp || st.verb == kwCreate && (st.prev == kwTable || st.prev == kwRoutine)
 	}
 	st.prev2, st.prev = st.prev, t.sym
 }
@@ -85,13 +90,16 @@ func (s *Scanner) begin(t token) {
 		st.counted, st.firstOp = true, len(s.found.ops)
 		s.statements++
 	}
+	if t.isName() && (t.sym == kwDiscard || equalFold(t.text, "drop") || equalFold(t.text, "close")) {
+		s.found.unpins = true
+	}
 	switch t.sym {
 	case kwBegin, kwStart:
 		s.found.flags |= Begins
 	case kwNotify:
 		s.found.flags |= Notifies
 	case kwLoad:
-		s.found.flags |= Loads
+		s.found.flags |= Loads | Pins
 	case kwCall:
 		s.found.flags |= Runs | AdvancesSequence
 	case kwDo:
@@ -174,6 +182,10 @@ func (s *Scanner) createToken(t token) {
 		if t.sym == kwAs && st.depth == 0 {
 			st.phase = afterCreateTableAs
 		}
+		// Outside parentheses, this word can only end ON COMMIT DROP.
+		if t.sym == kwInert && st.depth == 0 && equalFold(t.text, "drop") {
+			st.makesTemp = false
+		}
 	case afterCreateTableAs:
 		st.phase = inOrdinary
 		if t.sym == kwExecute {
@@ -220,10 +232,11 @@ func (s *Scanner) flagWord(t token) {
 	case kwTemp:
 		if mayBeTemp {
 			*flags |= Temporary
+			st.makesTemp = true
 		}
 	case kwHold:
 		if st.prev == kwWith {
-			*flags |= HoldsCursor
+			*flags |= HoldsCursor | Pins
 		}
 	case kwUpdate:
 		if st.phase == inOrdinary {
@@ -236,7 +249,10 @@ func (s *Scanner) flagWord(t token) {
 	case idLastval:
 		*flags |= ReadsSequence
 	case idLock:
+		*flags |= Locks | Pins
+	case idUnlock:
 		*flags |= Locks
+		s.found.unpins = true
 	case idNotify:
 		*flags |= Notifies
 	case idStatements:
@@ -255,6 +271,9 @@ func (s *Scanner) endStatement() {
 	}
 	for len(s.calls) > 0 {
 		s.closeCall()
+	}
+	if st.makesTemp {
+		s.found.flags |= Pins
 	}
 	// The names in pg_settings are ones that the server can be asked for.
 	if st.setsColumn && st.fromCatalog {

@@ -26,6 +26,7 @@ const (
 	symName       // symName and every symbol after it can be a name.
 
 	kwAll
+	kwAlter
 	kwAnalyze
 	kwAs
 	kwAtomic
@@ -39,6 +40,7 @@ const (
 	kwConstraints
 	kwCopy
 	kwCreate
+	kwDatabase
 	kwDeallocate
 	kwDefault
 	kwDeferrable
@@ -103,6 +105,7 @@ const (
 	idStatements
 	idTemp
 	idType
+	idUnlock
 )
 
 type keyword struct {
@@ -128,17 +131,15 @@ var keywords = buildTable(map[symbol][]string{
 	kwSequences: {"sequences"}, kwSession: {"session"}, kwSet: {"set"}, kwShow: {"show"}, kwStart: {"start"},
 	kwStdin: {"stdin", "stdout"}, kwTable: {"table"}, kwTemp: {"temp", "temporary"}, kwTime: {"time"}, kwTo: {"to"},
 	kwTransaction: {"transaction"}, kwUescape: {"uescape"}, kwUnlisten: {"unlisten"}, kwUpdate: {"update"},
-	kwWith: {"with"}, kwXML: {"xml"},
+	kwWith: {"with"}, kwAlter: {"alter"}, kwDatabase: {"database"}, kwXML: {"xml"},
 
 	idCatalog: {"pg_catalog"}, idChannels: {"pg_listening_channels"}, idConcat: {"concat"},
 	idCurrentSetting: {"current_setting"}, idFormat: {"format"}, idLastval: {"lastval", "currval"}, idName: {"name"},
 	idNextval: {"nextval", "setval"}, idNotify: {"pg_notify"}, idSetConfig: {"set_config"}, idSettings: {"pg_settings"},
 	idStatements: {"pg_prepared_statements", "pg_prepared_statement"}, idTemp: {"pg_temp"},
-	idType: {"text", "varchar", "character", "varying", "bool", "boolean", "int", "integer", "bigint", "int4", "int8"},
-	idLock: {
-		"pg_advisory_lock", "pg_advisory_lock_shared", "pg_try_advisory_lock", "pg_try_advisory_lock_shared",
-		"pg_advisory_unlock", "pg_advisory_unlock_shared", "pg_advisory_unlock_all",
-	},
+	idType:   {"text", "varchar", "character", "varying", "bool", "boolean", "int", "integer", "bigint", "int4", "int8"},
+	idLock:   {"pg_advisory_lock", "pg_advisory_lock_shared", "pg_try_advisory_lock", "pg_try_advisory_lock_shared"},
+	idUnlock: {"pg_advisory_unlock", "pg_advisory_unlock_shared", "pg_advisory_unlock_all"},
 })
 
 func buildTable(words map[symbol][]string) *[tableSize]keyword {
