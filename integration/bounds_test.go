@@ -72,7 +72,7 @@ func TestAClientHasAtMost200000Statements(t *testing.T) {
 	equal(t, "one in another's place", c.batch(closeStatement("first"), parse("more", "SELECT 3"), run("more")).value(), "3")
 }
 
-func TestAClientWithTooMuchStateIsDisconnectedAlone(t *testing.T) {
+func TestSettingsTooLargeToCarryPinUntilTheyAreReset(t *testing.T) {
 	settings := func(first, end int) string { return strings.Join(series("SET app.s%d = 1", first, end), ";") }
 	large := func(name string) string {
 		return "SELECT 1 FROM set_config('" + name + "', repeat('x', 5000000), false)"
@@ -84,15 +84,22 @@ func TestAClientWithTooMuchStateIsDisconnectedAlone(t *testing.T) {
 	each(t, map[string][]string{
 		"2000 settings": append(allowed, settings(2000, 2001)),
 		"8388608 bytes": {large("app.a"), large("app.b")},
+		"one of 40 MB":  {"SET app.s1 = 1", "SELECT 1 FROM set_config('app.a', repeat('x', 40000000), false)"},
 	}, func(t *testing.T, requests []string) {
-		p := startPooler(t, config{"pooler": {"default_pool_size": 1}})
-		c, last := p.connect(), len(requests)-1
-		for _, sql := range requests[:last] {
+		const sizes = "SELECT length(concat(current_setting('app.s1', true), current_setting('app.s2000', true), current_setting('app.a', true)))"
+		p := startPooler(t, config{"pooler": {"default_pool_size": 2}})
+		c, direct := p.connect(), p.db.direct().connect()
+		for _, sql := range requests {
+			equal(t, "pins", len(p.pins()), 0)
 			c.exec(sql)
+			direct.exec(sql)
 		}
-		c.send(query(requests[last]))
-		c.dies("54000", "at most 2000 settings, of 8388608 bytes")
-		equal(t, "what another client finds", p.connect().value("SELECT concat(current_setting('app.s1', true), current_setting('app.a', true))"), "")
+		hasValues(t, p.showOne("PINS", "user", "app"), row{"reason": "settings too large to carry"})
+		equal(t, "what the client finds", c.value(sizes), direct.value(sizes))
+		equal(t, "what another client finds", p.connect().value(sizes), "0")
+		c.exec("RESET ALL")
+		p.awaitNoPin()
+		equal(t, "what is left", c.value(sizes), "0")
 	})
 }
 

@@ -67,7 +67,7 @@ func TestAPinLastsUntilItsCauseIsGone(t *testing.T) {
 }
 
 func TestWhatEndsWithItsTransactionPinsNothing(t *testing.T) {
-	compareAll(t, table{"max_pinned_connections": 0}, inBothProtocols(map[string][]string{
+	compareAll(t, nil, inBothProtocols(map[string][]string{
 		"transaction-level lock": {"SELECT pg_advisory_xact_lock(7)"},
 		"lock given back":        {"BEGIN", takeLock, "SELECT pg_advisory_unlock(7)", "COMMIT"},
 		"ON COMMIT DROP":         {"BEGIN", "CREATE TEMP TABLE scratch () ON COMMIT DROP", "TABLE scratch", "COMMIT"},
@@ -131,23 +131,6 @@ func TestALeavingClientTakesItsPinnedStateAlong(t *testing.T) {
 	})
 }
 
-func TestAPoolOfTwoHoldsOnePinAndUndoesASecond(t *testing.T) {
-	each(t, pinKinds(), func(t *testing.T, kind pin) {
-		p := startPooler(t, config{"pooler": {"default_pool_size": 2}})
-		first, second := p.connect(), p.connect()
-		first.exec("SELECT pg_advisory_lock(8)")
-		for protocol, send := range protocols() {
-			refusal := send(second, kind.take).failure()
-			equal(t, protocol, refusal.Severity+" "+refusal.Code, "ERROR 53400")
-			contains(t, refusal.Message+refusal.Detail, "max_pinned_connections", kind.reason)
-			equal(t, "what is left, with the first client's lock", second.value(leftovers), "1")
-		}
-		first.exec("SELECT pg_advisory_unlock(8)")
-		second.exec(kind.take)
-		equal(t, "rows once there is room", len(second.exec(kind.use).rows()), 1)
-	})
-}
-
 func TestShowPinsTellsWhoPinsWhyAndSinceWhen(t *testing.T) {
 	t.Parallel()
 	p := startPooler(t, nil)
@@ -178,18 +161,4 @@ func TestAClientDoesNotOutliveItsPinnedBackend(t *testing.T) {
 	p.db.admin.exec("SELECT pg_terminate_backend(" + c.backendPID() + ")")
 	c.dies("57P01", "terminating connection")
 	p.connect().exec(takeLock)
-}
-
-func TestAHeldCursorWaitsForAnotherPinToEnd(t *testing.T) {
-	t.Parallel()
-	const declare = "DECLARE c CURSOR WITH HOLD FOR SELECT 7"
-	p := startPooler(t, config{"pooler": {"default_pool_size": 2}})
-	first, second := p.connect(), p.connect()
-	first.exec(declare)
-	second.send(query(declare))
-	second.until('C')
-	first.exec("CLOSE c")
-	second.succeeds()
-	equal(t, "its row", second.value("FETCH c"), "7")
-	equal(t, "a cursor that finds no room in time", first.query(declare).failure().Code, "53400")
 }
