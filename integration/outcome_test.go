@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -31,6 +32,9 @@ func TestAFatalErrorWaitsForTheOutcomeOfTheRequest(t *testing.T) {
 		p.db.openGate()
 		equal(t, "the error", failure.Severity+" "+failure.Code, "FATAL "+cause.code)
 		p.db.awaitBackends("state = 'active'", 0)
+		if strings.HasPrefix(cause.command, "SHUTDOWN") {
+			equal(t, "the exit status", p.awaitExit(), 0)
+		}
 		equal(t, "rows stored", p.db.admin.value("SELECT count(*) FROM events"), "0")
 	})
 }

@@ -52,6 +52,7 @@ type Settings struct {
 	MaxDBClientConnections   int
 	MaxUserClientConnections int
 	ServerRoundRobin         bool
+	DeferBegin               bool
 	MaxPreparedStatements    int
 	MaxPacketSize            int
 

@@ -34,6 +34,8 @@ func poolingSettings() []setting[Settings] {
 			"The server's CPU cores, for [SHOW ADVICE](sizing.md#show-advice) to weigh. It limits nothing. 0 is unknown."),
 		declare("server_round_robin", boolean(), "0", func(s *Settings) *bool { return &s.ServerRoundRobin },
 			"Reuse the server connection that has been idle longest, not the one released last."),
+		declare("defer_begin", boolean(), "1", func(s *Settings) *bool { return &s.DeferBegin },
+			"In transaction mode, answer a lone `BEGIN` at once and [send it with the next statement](features.md#late-begin). `now()` is then later.").inINI("0"),
 		declare("max_prepared_statements", count(), "200", func(s *Settings) *int { return &s.MaxPreparedStatements },
 			"Prepared statements kept on each server connection in transaction and statement mode. 0 turns their tracking off."),
 		declare("max_packet_size", integer(1, math.MaxInt32), "2147483647", func(s *Settings) *int { return &s.MaxPacketSize },

@@ -77,6 +77,13 @@ func (p *Pool) PinLimit() int {
 	return p.pinLimitLocked()
 }
 
+// PinsAreFull reports whether there are pins, and no room for another.
+func (p *Pool) PinsAreFull() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pins.held > 0 && p.pins.held+p.pins.waiters.len >= p.pinLimitLocked()
+}
+
 func (p *Pool) addPinsLocked(n int) {
 	p.pins.held += n
 	for _, q := range p.quotas {

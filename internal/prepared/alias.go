@@ -128,6 +128,7 @@ func (b *Backend) ProvideAllAliases(inTransaction bool, out Sender) {
 func (b *Backend) ProvideAllNames(out Sender) {
 	b.cache.trim(0)
 	b.closeEvicted(out)
+	b.closeOwn(out)
 	for _, st := range b.client.named {
 		b.ProvideName(st, out)
 	}

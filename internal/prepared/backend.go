@@ -27,6 +27,8 @@ type Backend struct {
 	cache *cache
 	// aliases has every client's name that may exist on the server.
 	aliases map[string]*alias
+	// own has the names of our own statements, by their SQL.
+	own map[string]string
 	// spare has unnamed statements for reuse, so that a query allocates none.
 	spare []*Statement
 	// parameters and columns are buffers for the description that is arriving.

@@ -69,6 +69,7 @@ func (c *Client) ReplaceUnnamedLocally(definition []byte) {
 	c.unnamed = nil
 	if definition != nil {
 		c.unnamed = &Statement{unnamed: append([]byte(nil), definition...), id: identity{context: c.context}}
+		c.scanAgain(c.unnamed)
 	}
 }
 

@@ -24,7 +24,7 @@ func (b *Backend) Deallocated(name string) {
 // DeallocatedAll records DEALLOCATE ALL or DISCARD ALL. If that was our own, the client keeps its statements.
 func (b *Backend) DeallocatedAll(byClient bool) {
 	b.cache.clear()
-	b.aliases, b.undescribed = nil, nil
+	b.aliases, b.undescribed, b.own = nil, nil, nil
 	if byClient {
 		b.client.named, b.client.sourceless = nil, 0
 	}

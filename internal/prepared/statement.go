@@ -43,6 +43,11 @@ func (st *Statement) FromSQL() bool { return st.fromSQL }
 
 func (st *Statement) isSourceless() bool { return st.fromSQL && st.source == "" }
 
+// TakesNothing reports whether the statement is known to have neither parameters nor a result.
+func (st *Statement) TakesNothing() bool {
+	return st.shape.known() && !st.shape.returnsRows() && st.shape.parameters.Value() == noTypes
+}
+
 // Text returns the statement's SQL.
 func (st *Statement) Text() string {
 	if st.fromSQL {

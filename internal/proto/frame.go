@@ -54,8 +54,9 @@ const (
 
 // Transaction statuses in ReadyForQuery.
 const (
-	Idle   = 'I'
-	Failed = 'E'
+	Idle          = 'I'
+	InTransaction = 'T'
+	Failed        = 'E'
 )
 
 // HeaderSize covers a message's type and length.

@@ -19,6 +19,8 @@ func (s *Session) Activity() Activity {
 	switch b := s.backend; {
 	case s.runsUnlinked:
 		return Running
+	case b == nil && s.block.open:
+		return IdleInTransaction
 	case b == nil:
 		return Idle
 	case b.phase != serving && !b.touched:

@@ -33,6 +33,8 @@ type Backend struct {
 	// midRequest is set if the last client left part of a message.
 	midRequest  bool
 	closeReason string
+	// aheadInput has the client's bytes that were consumed while the requests ahead of them were unanswered.
+	aheadInput []byte
 	link
 }
 
@@ -47,6 +49,8 @@ type link struct {
 	inBatch bool
 	// fingerprint is that of the client's first request, if known. It moves to the reply when the request is sent.
 	fingerprint uint64
+
+	ahead ahead
 
 	checkDue, wasReset bool
 	// definedCode is set if the present transaction has run DDL that other clients' catalogs may lack.

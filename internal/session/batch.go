@@ -27,7 +27,7 @@ type batchCandidate struct {
 func (s *Session) BatchKey(data []byte) uint64 {
 	o := s.options
 	s.batch = batchCandidate{alone: s.batch.alone}
-	if s.LoggingIn() || s.loginUnchecked || s.skipping || s.refusal != nil || s.state.HasListener() || s.request.remaining > 0 ||
+	if s.LoggingIn() || s.loginUnchecked || s.skipping || s.block.open || s.refusal != nil || s.state.HasListener() || s.request.remaining > 0 ||
 		o.sessionMode() || o.CheckAlways || o.ResetAlways {
 		return 0
 	}

@@ -13,12 +13,12 @@ func (s *Session) takeParse(f proto.Frame, following []byte, plan *Plan) bool {
 		return s.takeMalformed(invalidFormat(), plan)
 	}
 	e := s.statements.Scan(text)
+	if s.provideLink(f.Size, s.pinEffectsOfParse(len(name) > 0, e, following), plan) != ready {
+		return false
+	}
 	if err := s.statements.CheckLimit(len(name) > 0, e); err != nil {
 		sender{b, plan}.refuse(f.Kind, err)
 		return true
-	}
-	if s.providePinAtParse(len(name) > 0, e, following, plan) != ready {
-		return false
 	}
 	if len(name) == 0 {
 		if p := s.provideState(f.Kind, e, plan); p != ready {
@@ -57,7 +57,7 @@ func (s *Session) takeBind(f proto.Frame, plan *Plan) bool {
 	if !ok {
 		return s.takeMalformed(invalidFormat(), plan)
 	}
-	st, internalName, p := s.provideStatement(f.Kind, name, plan)
+	st, internalName, p := s.provideStatement(f, name, plan)
 	if p != ready {
 		return p == answered
 	}
@@ -102,7 +102,7 @@ func (s *Session) takeDescribe(f proto.Frame, plan *Plan) bool {
 		s.forward(f, plan)
 		return true
 	}
-	switch st, internalName, p := s.provideStatement(f.Kind, name, plan); {
+	switch st, internalName, p := s.provideStatement(f, name, plan); {
 	case p != ready:
 		return p == answered
 	case internalName != "":

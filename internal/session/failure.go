@@ -28,6 +28,9 @@ func (s *Session) takeError(r *reply, f proto.Frame, plan *Plan) bool {
 	case b.phase == serving && b.endsCut(err):
 		plan.Fatal = b.cut
 		return true
+	case r.ahead:
+		s.takeAheadError(err, plan)
+		return true
 	case r.own && (b.phase != serving || b.injecting):
 		b.failure = err
 	case r.own && r.request == proto.Query:

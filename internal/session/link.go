@@ -35,9 +35,9 @@ func (s *Session) beginLink(b *Backend) {
 	returning := s.last == b && s.lastLink == b.links
 	b.links++
 	b.link = link{fingerprint: s.batch.request.Fingerprint}
-	b.statements.Attach(&s.statements, returning, s.options.MaxPrepared, s.options.Shared.parsed)
+	b.statements.Attach(&s.statements, returning && !s.unnamedReplaced, s.options.MaxPrepared, s.options.Shared.parsed)
 	b.state.Attach(&s.state, &s.options.Shared.state, !returning && b.used)
-	s.backend = b
+	s.backend, s.unnamedReplaced = b, false
 }
 
 // Releasable reports whether the link can end.
@@ -112,6 +112,7 @@ func (s *Session) BackendFailed(err *proto.Error, plan *Plan) {
 func (s *Session) Cancel() (askServer bool) {
 	s.batch = batchCandidate{}
 	if b := s.backend; b != nil && b.touched && !s.AwaitsPinOnBackend() {
+		b.ahead.canceled = true
 		return b.phase == serving && !b.replies.empty()
 	}
 	if !s.LoggingIn() && s.stalled && !s.runsUnlinked {

@@ -30,7 +30,7 @@ func (s *Session) Notify(n connstate.Notification, unsent int, plan *Plan) {
 		return
 	}
 	// PostgreSQL too holds notifications back until the transaction ends.
-	if b := s.backend; s.skipping || b != nil && b.touched && !s.atRest() || s.MidResponse() {
+	if b := s.backend; s.skipping || s.block.open || b != nil && b.touched && !s.atRest() || s.MidResponse() {
 		plan.Fatal = s.state.Enqueue(n, 0)
 		return
 	}

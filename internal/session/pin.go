@@ -9,7 +9,7 @@ import (
 // runs, because afterwards the transaction may have committed, and can no longer be refused.
 func (s *Session) providePin(e sqlscan.Effects, plan *Plan) progress {
 	b := s.backend
-	failsAnyway := b.status == proto.Failed && b.replies.empty()
+	failsAnyway := b.status == proto.Failed && b.replies.empty() || s.block.failed
 	if !e.Any() || !s.state.Tracks() || failsAnyway || !b.state.NeedsPin(e) {
 		return ready
 	}
@@ -24,16 +24,16 @@ func (s *Session) providePin(e sqlscan.Effects, plan *Plan) progress {
 	return stalled
 }
 
-// providePinAtParse is providePin for a Parse. If its Bind follows at once, it waits here, while the backend can still
-// be given back.
-func (s *Session) providePinAtParse(named bool, e sqlscan.Effects, following []byte, plan *Plan) progress {
+// pinEffectsOfParse returns what providePin is to go by for a Parse. If its Bind follows at once, the wait is here, while
+// the backend can still be given back.
+func (s *Session) pinEffectsOfParse(named bool, e sqlscan.Effects, following []byte) sqlscan.Effects {
 	switch {
 	case named && !s.statements.Renames():
-		return s.providePin(sqlscan.Effects{Flags: sqlscan.Pins}, plan)
+		return sqlscan.Effects{Flags: sqlscan.Pins}
 	case e.Any() && bindsBeforeSync(following):
-		return s.providePin(e, plan)
+		return e
 	}
-	return ready
+	return sqlscan.Effects{}
 }
 
 func bindsBeforeSync(data []byte) bool {

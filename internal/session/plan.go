@@ -20,6 +20,8 @@ type Plan struct {
 	Subscribe bool
 	// NeedsDatabases names the server's databases to which a request that is being sent allows no other connection.
 	NeedsDatabases []string
+	// Unread has bytes of the client's that were consumed, and must be offered again before any others.
+	Unread []byte
 	// RetryAfter, unless 0, asks for a call of Retry after so long.
 	RetryAfter time.Duration
 

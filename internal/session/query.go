@@ -19,12 +19,12 @@ func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 	}
 	text := body[:len(body)-1]
 	e := s.statements.Scan(text)
+	if s.provideLink(f.Size, e, plan) != ready {
+		return false
+	}
 	if err := s.statements.CheckLimit(false, e); err != nil {
 		sender{b, plan}.refuse(f.Kind, err)
 		return true
-	}
-	if s.providePin(e, plan) != ready {
-		return false
 	}
 	if p := s.provideQueryAliases(e, plan); p != ready {
 		return p == answered
@@ -54,7 +54,7 @@ func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 // takeStreamedQuery passes on a Query that is too large to hold, and scans it on the way.
 func (s *Session) takeStreamedQuery(f proto.Frame, plan *Plan) bool {
 	b := s.backend
-	if !s.drained(plan) {
+	if s.sendAhead(f.Size, plan) != ready || !s.drained(plan) {
 		return false
 	}
 	if s.state.Tracks() {
@@ -90,18 +90,18 @@ const oidSize = 4
 
 func (s *Session) takeFunctionCall(f proto.Frame, plan *Plan) bool {
 	b := s.backend
-	if len(f.Body()) < oidSize {
-		s.forward(f, plan)
-		return true
+	var e sqlscan.Effects
+	var arguments []byte
+	if len(f.Body()) >= oidSize {
+		e, arguments = connstate.FunctionEffects(binary.BigEndian.Uint32(f.Body())), f.Body()[oidSize:]
 	}
-	e := connstate.FunctionEffects(binary.BigEndian.Uint32(f.Body()))
-	if s.providePin(e, plan) != ready {
+	if s.provideLink(f.Size, e, plan) != ready {
 		return false
 	}
 	if p := s.provideState(f.Kind, e, plan); p != ready {
 		return p == answered
 	}
-	b.suspect(e, f.Body()[oidSize:])
+	b.suspect(e, arguments)
 	s.forward(f, plan)
 	b.endSeries()
 	return true

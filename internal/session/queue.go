@@ -17,6 +17,8 @@ type reply struct {
 	lone bool
 	// discardsSequences and listens say what is assumed of our own request, and must be undone if it does not run.
 	discardsSequences, listens bool
+	// ahead is set if our request goes ahead of the client's with no Sync between, and begins if it is the deferred BEGIN.
+	ahead, begins bool
 	// fingerprint is that of the statement which this reply completes, or 0 if it is not known.
 	fingerprint uint64
 

@@ -25,6 +25,9 @@ func (s *Session) FromClient(data []byte, plan *Plan) int {
 			break
 		}
 		s.awaitsPin = false
+		if b := s.backend; b != nil && b.awaitsAhead() {
+			b.aheadInput = append(b.aheadInput, f.Bytes...)
+		}
 		rest = rest[len(f.Bytes):]
 		s.request.remaining = f.Size - len(f.Bytes)
 	}
@@ -59,7 +62,7 @@ func (s *Session) takeRequest(f proto.Frame, following []byte, plan *Plan) bool 
 			WithHint("disable_pqexec allows only the extended query protocol."), plan)
 	case b != nil && b.copyIn:
 		return s.takeCopy(f, plan)
-	case b != nil && b.blocks(f.Kind) && !s.drained(plan):
+	case b != nil && b.blocks(f) && !s.drained(plan):
 		return false
 	case b != nil && b.replies.len() >= maxReplies:
 		return s.stall()
@@ -86,8 +89,9 @@ func (s *Session) takeRequest(f proto.Frame, following []byte, plan *Plan) bool 
 }
 
 // blocks reports whether a request must wait until the queue is empty.
-func (b *Backend) blocks(request byte) bool {
-	return b.copyExpected || b.barrier && (request != proto.Sync || !b.unsynced)
+func (b *Backend) blocks(f proto.Frame) bool {
+	return b.copyExpected || b.barrier && (f.Kind != proto.Sync || !b.unsynced) ||
+		b.awaitsAhead() && (!f.Whole() || len(b.aheadInput)+f.Size > maxAheadInput)
 }
 
 // hasEnoughOf reports whether as much of a request has arrived as it takes to decide about it.
@@ -105,7 +109,8 @@ func (s *Session) hasEnoughOf(f proto.Frame) bool {
 	}
 	// What a Query names has to be on the backend first, and a failed transaction takes no DISCARD SEQUENCES.
 	mayNeedAliases := s.statements.Renames() && s.statements.Len() > 0
-	return f.Kind == proto.Query && !mayNeedAliases && !s.state.Listens() && (s.backend == nil || s.backend.status != proto.Failed)
+	return f.Kind == proto.Query && !mayNeedAliases && !s.state.Listens() && !s.block.failed &&
+		(s.backend == nil || s.backend.status != proto.Failed)
 }
 
 func (s *Session) takeLinked(f proto.Frame, following []byte, plan *Plan) bool {
@@ -114,6 +119,10 @@ func (s *Session) takeLinked(f proto.Frame, following []byte, plan *Plan) bool {
 	if err := b.takeFailure(); err != nil {
 		sender{b, plan}.refuse(f.Kind, err)
 		return true
+	}
+	// The other requests may need a pin, which comes first.
+	if f.Kind != proto.Query && f.Kind != proto.Parse && f.Kind != proto.Bind && f.Kind != proto.FunctionCall && s.sendAhead(f.Size, plan) != ready {
+		return false
 	}
 	switch f.Kind {
 	case proto.Query:

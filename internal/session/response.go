@@ -121,6 +121,9 @@ func (s *Session) takeReply(r *reply, f proto.Frame, plan *Plan) bool {
 		b.completed(r, f.Body())
 	}
 	if r.request != proto.Query {
+		if r.begins {
+			s.begun(plan)
+		}
 		b.statements.Succeeded(&r.pending, f.Body(), &plan.ToClient)
 		b.replies.pop()
 	}
@@ -158,6 +161,9 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 	// After a Query inside a series, PostgreSQL 18 answers a lone Sync with "idle" and leaves the transaction open.
 	if r.request != proto.Sync || !r.lone {
 		b.status = f.Body()[0]
+	}
+	if r.begins {
+		s.begun(plan)
 	}
 	own, fingerprint := r.own, r.fingerprint
 	b.statements.Succeeded(&r.pending, nil, &plan.ToClient)

@@ -10,6 +10,8 @@ const (
 	nul = "\x00"
 	// noItems is an empty list of parameter types, formats or values.
 	noItems = "\x00\x00"
+	// allRows is an Execute's limit on rows.
+	allRows = "\x00\x00\x00\x00"
 )
 
 // expect queues the reply to a request that is being sent.
@@ -47,6 +49,8 @@ func (b *Backend) endSeries() {
 	b.namesBeforeSeries = b.namesChanged
 	// A subscription and a new catalog belong before the ReadyForQuery of their own transaction.
 	b.barrier = b.barrier || b.barrierAtSync || b.state.EndsWithSync()
+	// A failure ahead of this series would not stop the next.
+	b.barrier = b.barrier || b.awaitsAhead()
 	b.barrierAtSync = false
 	b.statements.EndSeries()
 }
@@ -95,7 +99,7 @@ func (out sender) Execute(sql string) {
 	out.send(proto.Parse, name, nul, sql, nul, noItems)
 	out.send(proto.Bind, name, nul, name, nul, noItems, noItems, noItems)
 	out.send(proto.Close, string(proto.Statement), name, nul)
-	out.send(proto.Execute, name, nul, "\x00\x00\x00\x00")
+	out.send(proto.Execute, name, nul, allRows)
 	out.send(proto.Close, string(proto.Portal), name, nul)
 }
 

@@ -21,6 +21,11 @@ type Session struct {
 	// last is the backend that the session left last, and lastLink the number of that link.
 	last     *Backend
 	lastLink uint64
+	// unnamedReplaced is set if the unnamed statement has changed since then, with no backend.
+	unnamedReplaced bool
+	// aheadFailed is set if a request of ours has failed ahead of the waiting one.
+	aheadFailed bool
+	block       deferredBlock
 	// retries counts the backends that failed before the waiting request was sent.
 	retries uint8
 

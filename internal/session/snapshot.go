@@ -16,7 +16,7 @@ type Snapshot struct {
 
 // Movable reports whether a Snapshot would hold everything.
 func (s *Session) Movable() bool {
-	return s.backend == nil && !s.runsUnlinked && !s.left && !s.LoggingIn() && s.request.remaining == 0 &&
+	return s.backend == nil && !s.runsUnlinked && !s.left && !s.block.open && !s.LoggingIn() && s.request.remaining == 0 &&
 		!s.state.HasQueued() && (s.statements.Renames() || s.statements.Len() == 0)
 }
 

@@ -27,7 +27,10 @@ func (s *Session) drained(plan *Plan) bool {
 		b.barrier, b.copyExpected = false, false
 		return true
 	}
-	if b.unflushed {
+	if b.replies.pushed == b.ahead.until {
+		// Only after a Sync does the server report the parameters that have changed.
+		sender{b, plan}.send(proto.Sync)
+	} else if b.unflushed {
 		plan.ToServer.Message(proto.Flush)
 		b.unflushed = false
 	}

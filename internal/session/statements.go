@@ -8,8 +8,8 @@ import (
 
 // provideStatement makes a statement available to a Bind or Describe. st is nil if the client has none of that name.
 // internalName is empty if the request can keep the client's name.
-func (s *Session) provideStatement(request byte, name []byte, plan *Plan) (st *prepared.Statement, internalName string, p progress) {
-	b, named := s.backend, len(name) > 0
+func (s *Session) provideStatement(f proto.Frame, name []byte, plan *Plan) (st *prepared.Statement, internalName string, p progress) {
+	b, request, named := s.backend, f.Kind, len(name) > 0
 	if named {
 		if !s.namesKnown() {
 			return nil, "", stalled
@@ -27,7 +27,7 @@ func (s *Session) provideStatement(request byte, name []byte, plan *Plan) (st *p
 		e = s.statements.Effects(st)
 	}
 	if request == proto.Bind {
-		p = s.providePin(e, plan)
+		p = s.provideLink(f.Size, e, plan)
 	}
 	if request == proto.Bind && p == ready {
 		p = s.provideState(request, e, plan)

@@ -12,14 +12,12 @@ func (s *Session) takeUnlinked(f proto.Frame, plan *Plan) bool {
 		return true
 	case proto.Sync:
 		s.skipping = false
-		plan.ToClient.Ready(proto.Idle)
+		plan.ToClient.Ready(s.block.status())
 		return true
 	case proto.Close:
 		if kind, name, ok := proto.CutTarget(f.Body()); ok && kind == proto.Statement && s.statements.Renames() {
 			s.statements.CloseLocally(name)
-			if len(name) == 0 {
-				s.last = nil // That backend still has the unnamed statement.
-			}
+			s.unnamedReplaced = s.unnamedReplaced || len(name) == 0
 			plan.ToClient.Message(proto.CloseComplete)
 			return true
 		}
@@ -38,13 +36,14 @@ func canceledError() *proto.Error {
 func (s *Session) takeRefused(f proto.Frame, plan *Plan) bool {
 	err := s.refusal
 	s.refusal = nil
-	if b := s.backend; b != nil && b.touched {
+	if b := s.backend; b != nil && b.touched && (b.ahead.sent || !s.block.open) {
 		sender{b, plan}.refuse(f.Kind, err)
 		return true
 	}
 	plan.ToClient.Error(err)
+	s.block.failed = s.block.open
 	if f.Kind == proto.Query || f.Kind == proto.FunctionCall {
-		plan.ToClient.Ready(proto.Idle)
+		plan.ToClient.Ready(s.block.status())
 	} else {
 		s.skipping = true
 	}
@@ -56,7 +55,7 @@ func (s *Session) takeRefused(f proto.Frame, plan *Plan) bool {
 // other connections hold every backend would otherwise hang.
 func (s *Session) AckParseLocally(data []byte, plan *Plan) int {
 	parse, ok := proto.Next(data)
-	if !ok || parse.Kind != proto.Parse || !parse.Whole() || s.LoggingIn() {
+	if !ok || parse.Kind != proto.Parse || !parse.Whole() || s.LoggingIn() || s.block.failed {
 		return 0
 	}
 	sync, ok := proto.Next(data[parse.Size:])
@@ -69,12 +68,17 @@ func (s *Session) AckParseLocally(data []byte, plan *Plan) int {
 	return parse.Size
 }
 
+func (s *Session) replaceUnnamedLocally(definition []byte) {
+	s.statements.ReplaceUnnamedLocally(definition)
+	s.unnamedReplaced = true
+}
+
 // ReadCancelCall returns the request for which the session needs a backend, if it only calls pg_cancel_backend.
 func (s *Session) ReadCancelCall(data []byte) *classify.CancelCall {
 	options := s.statements.ScanOptions()
 	options.Catalog = nil // Only built-in functions matter here, and the client's catalog may be old.
 	call := classify.ReadCancelCall(data, s.options.MaxPacketSize, options)
-	if call == nil || s.LoggingIn() || s.state.HasOtherRole() {
+	if call == nil || s.LoggingIn() || s.state.HasOtherRole() || s.block.open {
 		return nil
 	}
 	return call
@@ -85,8 +89,8 @@ func (s *Session) BeginCancelCall() { s.runsUnlinked, s.wantsBackend = true, fal
 
 // EndCancelCall answers the call, which is at the start of data.
 func (s *Session) EndCancelCall(call *classify.CancelCall, data []byte, plan *Plan) {
-	s.runsUnlinked, s.last = false, nil
-	s.statements.ReplaceUnnamedLocally(call.Definition(data))
+	s.runsUnlinked = false
+	s.replaceUnnamedLocally(call.Definition(data))
 	plan.Counts.Queries++
 	plan.Counts.Transactions++
 	plan.ToClient.Copy(call.Reply)

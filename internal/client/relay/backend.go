@@ -191,6 +191,11 @@ func (b *Backend) receive(data []byte) (consumed int, next netio.Next, slow *cli
 	defer c.unlock(&e)
 	c.times.activeAt = e.now
 	consumed = c.session.FromServer(data, e.plan)
+	if unread := e.plan.Unread; unread != nil {
+		unread = append(unread, c.input.Bytes()...)
+		c.input.Reset()
+		c.input.Append(unread)
+	}
 	complete := b.protocol.AwaitsRequest()
 	c.advanceLocked(nil, &e)
 	if c.linkedToLocked(b) && c.conn.Drained() != nil {

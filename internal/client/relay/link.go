@@ -21,6 +21,11 @@ func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool)
 		return 0, false
 	}
 	picked := c.route.Pick()
+	// While the pins are all taken, a transaction may have to wait for one, and should hold no backend meanwhile.
+	if control := c.session.ReadControl(data); control.Size > 0 && (c.route.Config.DeferBegin || !control.Begins() || picked.Backends.PinsAreFull()) {
+		c.session.AnswerControl(control, data, e.plan)
+		return control.Size, true
+	}
 	slot := picked.Backends.Take(c.lastSlot, c.session.Tag())
 	if slot == nil {
 		if consumed := c.session.AckParseLocally(data, e.plan); consumed > 0 || c.greetUncheckedLocked(picked, e) {

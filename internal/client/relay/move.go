@@ -123,5 +123,6 @@ func (c *client) keepsBackendLocked() bool {
 func (c *client) willMoveLocked() bool {
 	m := c.relay.move.Load()
 	return c.state == stateFrozen ||
-		m != nil && c.staysFor != m && c.origin.TLS == "" && !c.keepsBackendLocked() && (c.state.linked() || c.session.Movable())
+		m != nil && c.staysFor != m && c.origin.TLS == "" && !c.keepsBackendLocked() &&
+			(c.state.linked() || c.session.InDeferredBlock() || c.session.Movable())
 }

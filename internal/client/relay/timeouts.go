@@ -109,7 +109,7 @@ func (c *client) timeoutLocked(now pool.Instant) *proto.Error {
 	case cfg.ServerFastClose && activity == session.Idle && c.state == stateActive && c.route.Options.Mode == config.SessionMode &&
 		c.backend.slot.CloseNeeded():
 		return proto.Fatalf(proto.AdminShutdown, upstream.Reconfigured).WithHint("server_fast_close has ended the session. Connect again.")
-	case activity == session.IdleInTransaction && pool.Passed(t.activeAt, timeouts.IdleTransactionTimeout, now):
+	case activity == session.IdleInTransaction && !c.state.waits() && pool.Passed(t.activeAt, timeouts.IdleTransactionTimeout, now):
 		return transactionTimedOut(cfg.Config, "idle_transaction_timeout", proto.IdleInTransactionTimeout, "idle transaction timeout")
 	case activity == session.Idle && !c.state.waits() && pool.Passed(t.activeAt, timeouts.ClientIdleTimeout, now):
 		return proto.TimedOut("client_idle_timeout", proto.IdleSessionTimeout, "client_idle_timeout").

@@ -89,7 +89,7 @@ func (t *times) count(counters *stats.Counters, counts session.Counts, activity 
 	}
 	running := activity == session.Running
 	addInterval(&t.queryAt, &counters.QueryTime, &counters.QueryTimes, counts.Queries > 0 || !running, running, now)
-	addInterval(&t.transactionAt, &counters.TransactionTime, &counters.TransactionTimes, counts.Transactions > 0, running, now)
+	addInterval(&t.transactionAt, &counters.TransactionTime, &counters.TransactionTimes, counts.Transactions > 0, running || activity == session.IdleInTransaction, now)
 }
 
 // addInterval adds the time since start to total if an interval is over, and begins one if work is running.

@@ -3,6 +3,8 @@
 package classify
 
 import (
+	"bytes"
+
 	"pooler/internal/proto"
 	"pooler/internal/sql/sqlscan"
 )
@@ -10,7 +12,7 @@ import (
 // maxSize bounds a request that may share a write with other clients' requests.
 const maxSize = 8 << 10
 
-// Request is a complete autocommit read: a Query, or one Bind and Execute of the unnamed portal, and their Sync.
+// Request is one statement and no more: a Query, or one Bind and Execute of the unnamed portal, and their Sync.
 // The zero value stands for any other request.
 type Request struct {
 	// Size counts the bytes of all its messages.
@@ -23,8 +25,22 @@ type Request struct {
 	parseSize int
 }
 
-// Read looks for a Request at the start of data. If that binds a named statement, the caller must check the statement.
+// Read looks for a Request that only reads, at the start of data. If that binds a named statement, the caller must check
+// the statement.
 func Read(data []byte, maxPacketSize int, options sqlscan.Options) (r Request, statement []byte) {
+	r, text, statement := ReadLone(data, maxPacketSize)
+	if r.Size == 0 || len(statement) > 0 {
+		return r, statement
+	}
+	if !OnlyReads(text, options) {
+		return Request{}, nil
+	}
+	r.Fingerprint = Fingerprint(text)
+	return r, nil
+}
+
+// ReadLone looks for any Request at the start of data, and returns its text or else its statement's name.
+func ReadLone(data []byte, maxPacketSize int) (r Request, text, statement []byte) {
 	data = data[:min(len(data), maxSize)]
 	take := func(kind byte) ([]byte, bool) {
 		f, ok := proto.Next(data[r.Size:])
@@ -36,35 +52,49 @@ func Read(data []byte, maxPacketSize int, options sqlscan.Options) (r Request, s
 	}
 	if body, ok := take(proto.Query); ok {
 		text, rest, ok := proto.CutString(body)
-		if !ok || len(rest) > 0 || !OnlyReads(text, options) {
-			return Request{}, nil
+		if !ok || len(rest) > 0 {
+			return Request{}, nil, nil
 		}
-		return Request{Size: r.Size, Fingerprint: Fingerprint(text), Simple: true}, nil
+		return Request{Size: r.Size, Simple: true}, text, nil
 	}
 	if body, ok := take(proto.Parse); ok {
-		name, text, _, ok := proto.CutParse(body)
-		if !ok || len(name) > 0 || !OnlyReads(text, options) {
-			return Request{}, nil
+		statement, text, _, ok = proto.CutParse(body)
+		if !ok || len(statement) > 0 {
+			return Request{}, nil, nil
 		}
-		r.parseSize, r.Fingerprint = r.Size, Fingerprint(text)
+		r.parseSize = r.Size
 	}
 	body, _ := take(proto.Bind)
 	portal, statement, _, ok := proto.CutBind(body)
 	if !ok || len(portal) > 0 || r.Parses() != (len(statement) == 0) {
-		return Request{}, nil
+		return Request{}, nil, nil
 	}
 	const unnamedPortal, allRows = "\x00", "\x00\x00\x00\x00"
 	body, r.Describes = take(proto.Describe)
 	if r.Describes && string(body) != "P"+unnamedPortal {
-		return Request{}, nil
+		return Request{}, nil, nil
 	}
 	if body, _ := take(proto.Execute); string(body) != unnamedPortal+allRows {
-		return Request{}, nil
+		return Request{}, nil, nil
 	}
 	if _, ok := take(proto.Sync); !ok {
-		return Request{}, nil
+		return Request{}, nil, nil
 	}
-	return r, statement
+	return r, text, statement
+}
+
+// BindsNothing reports whether the request, which is at the start of data, declares and gives no parameter.
+func (r Request) BindsNothing(data []byte) bool {
+	const noItems = "\x00\x00"
+	if r.Simple {
+		return true
+	}
+	_, types, _ := proto.CutString(r.Definition(data))
+	bind, _ := proto.Next(data[r.parseSize:])
+	_, _, tail, _ := proto.CutBind(bind.Body())
+	// One format for all of the result's columns may follow.
+	formats, ok := bytes.CutPrefix(tail, []byte(noItems+noItems))
+	return (!r.Parses() || string(types) == noItems) && ok && (string(formats) == noItems || len(formats) == 4 && string(formats[:3]) == "\x00\x01\x00")
 }
 
 // Parses reports whether the request begins with a Parse of the unnamed statement.
