@@ -35,6 +35,8 @@ type backoff struct {
 	delay                   time.Duration
 	probing                 bool    // The one dial that is allowed while err is set is under way.
 	retryAt, minSizeRetryAt Instant // No dial for a waiter, or for MinSize, starts before its time.
+	failedAt                Instant
+	outage                  outage
 }
 
 func noBackoff() backoff { return backoff{retryAt: longAgo, minSizeRetryAt: longAgo} }
@@ -73,6 +75,7 @@ type dialAttempt struct {
 	timeout    time.Duration
 	generation uint64
 	probe      bool
+	began      Instant
 }
 
 // startDialsLocked starts at most n dials. Its lock is Manager.mu, so the room that the manager has just seen in the quotas
@@ -81,7 +84,7 @@ func (p *Pool) startDialsLocked(n int, now Instant) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for range min(n, p.dialsWantedLocked(now)) {
-		a := dialAttempt{p.dialCtx, p.limits.ConnectTimeout, p.generation, p.backoff.err != nil}
+		a := dialAttempt{p.dialCtx, p.limits.ConnectTimeout, p.generation, p.backoff.err != nil, now}
 		p.backoff.probing = a.probe
 		p.dialing++
 		p.chargeLocked(1, 1)
@@ -97,6 +100,9 @@ func (p *Pool) dial(a dialAttempt) {
 	panicked := panics.Catch(p.manager.log, func() {
 		ctx, cancel := context.WithTimeout(a.ctx, a.timeout)
 		defer cancel()
+		if a.probe {
+			go p.watchSilentDial(ctx)
+		}
 		var conn Conn
 		conn, err = p.dialer.Dial(ctx)
 		if err != nil {
@@ -170,12 +176,18 @@ func (p *Pool) dialFailedLocked(a dialAttempt, err error, temporary bool) {
 	}
 	switch {
 	case temporary:
-	case p.active > 0 && p.generationConnected && now-max(p.lastOffer, p.waiters.oldestSince(now)) < stallTimeout:
+	case p.isServingLocked(now):
 		b.delay = p.limits.MaxBackoff
 	default:
 		p.refuseAllLocked(err)
 		b.delay = minBackoff // The next waiter should hear its own answer at once too.
 	}
-	b.err = err
+	b.err, b.failedAt = err, now
 	b.retryAt, b.minSizeRetryAt = now+b.delay, now+minSizeBackoff
+	p.noteOutageLocked(a, err, now)
+}
+
+// isServingLocked reports whether the backends that are open keep the queue moving, so that it needs no dial.
+func (p *Pool) isServingLocked(now Instant) bool {
+	return p.active > 0 && p.generationConnected && now-max(p.lastOffer, p.waiters.oldestSince(now)) < stallTimeout
 }

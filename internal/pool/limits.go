@@ -20,6 +20,7 @@ type Limits struct {
 	ReserveSize    int
 	ReserveTimeout time.Duration
 	WaitTimeout    time.Duration
+	DownTimeout    time.Duration // Waiters are refused once dials have failed with UnreachableError for so long.
 	// Lifetime is the age at which an unused backend is retired. Zero means that each is used once; a negative value means
 	// no limit.
 	Lifetime       time.Duration
@@ -49,7 +50,7 @@ func (l Limits) normalized() Limits {
 	if l.ReserveSize == 0 {
 		l.ReserveTimeout = 0
 	}
-	for _, d := range []*time.Duration{&l.ReserveTimeout, &l.WaitTimeout, &l.IdleTimeout, &l.ConnectTimeout} {
+	for _, d := range []*time.Duration{&l.ReserveTimeout, &l.WaitTimeout, &l.DownTimeout, &l.IdleTimeout, &l.ConnectTimeout} {
 		if *d <= 0 || *d > forever {
 			*d = forever
 		}

@@ -80,6 +80,6 @@ func Causes() []Cause {
 func Timeouts() []string {
 	return []string{
 		"query_wait_timeout", "query_timeout", "transaction_timeout", "idle_transaction_timeout", "client_idle_timeout",
-		"client_login_timeout", "server_connect_timeout",
+		"client_login_timeout", "server_connect_timeout", "server_down_timeout",
 	}
 }

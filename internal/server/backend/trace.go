@@ -11,9 +11,20 @@ type Trace struct {
 
 type traceKey struct{}
 
-// WithTrace returns a context under which Dial reports to trace, whose functions must both be set.
+// WithTrace returns a context under which Dial reports to trace, whose functions must both be set. It still
+// reports to any trace that ctx has.
 func WithTrace(ctx context.Context, trace Trace) context.Context {
-	return context.WithValue(ctx, traceKey{}, trace)
+	outer := traceOf(ctx)
+	return context.WithValue(ctx, traceKey{}, Trace{
+		Connecting: func() {
+			outer.Connecting()
+			trace.Connecting()
+		},
+		Answered: func() {
+			outer.Answered()
+			trace.Answered()
+		},
+	})
 }
 
 func traceOf(ctx context.Context) Trace {

@@ -147,6 +147,12 @@ func WaitError(err error) *proto.Error {
 		reply.Detail = "The server cannot be reached: " + timeout.LastDialError.Error()
 		return reply
 	}
+	if down, ok := errors.AsType[*pool.DownTimeout](err); ok {
+		// The first words are PgBouncer's, by which applications know that they may try again.
+		message := "server login has been failing, cached error: " + down.LastDialError.Error() + " (server_down_timeout)"
+		return proto.TimedOut("server_down_timeout", proto.ConnectionFailure, message).
+			WithHint("The server has been unreachable for %v. The request has not run.", down.Down.Round(time.Millisecond))
+	}
 	if fromServer, ok := errors.AsType[*proto.Error](err); ok {
 		return fromServer.AsFatal()
 	}

@@ -43,10 +43,10 @@ func (d *Dialer) Dial(ctx context.Context, why Purpose) (*backend.Conn, topology
 	cluster.Watch(d, false)
 	since := time.Now()
 	conn, at, err := cluster.Dial(ctx, func(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
-		return d.dialAt(ctx, at, why)
+		return d.dialUnlessSilent(ctx, at, why)
 	})
 	d.logDial(err, why, since)
-	return conn, at, err
+	return conn, at, markUnreachable(err)
 }
 
 // DialMonitor opens the connection that follows one server's budget.

@@ -49,6 +49,7 @@ type Dialer struct {
 // NewDialer returns a Dialer that needs Configure. limited is the pool that its share of the budget applies to, or nil.
 func (s *Servers) NewDialer(database, user string, limited budget.Pool) *Dialer {
 	d := &Dialer{Database: database, User: user, servers: s, pooler: s.pooler}
+	d.multiplexing.turn = make(chan struct{}, 1)
 	d.budget = s.Budget.Open(user, d, limited)
 	return d
 }
@@ -60,6 +61,7 @@ func (d *Dialer) Configure(cfg *instance.Config, entry *config.Database, size in
 	resolved := cfg.Pool(entry, d.User)
 	return pool.Limits{
 		WaitTimeout: resolved.QueryWaitTimeout,
+		DownTimeout: cfg.ServerDownTimeout,
 		Lifetime:    resolved.ServerLifetime,
 		Database:    pool.Quota{Name: d.Database, Max: resolved.MaxDBConnections},
 		User:        pool.Quota{Name: d.User, Max: cfg.Pool(new(config.Database), d.User).MaxUserConnections},
@@ -101,6 +103,9 @@ func (d *Dialer) Close() {
 	d.closed.Store(true)
 	d.budget.Close()
 }
+
+// AllowsOnlyOne reports whether the servers' own limits leave the user a single connection to the database.
+func (d *Dialer) AllowsOnlyOne() bool { return d.budget.AllowsOnlyOne() }
 
 func (d *Dialer) hosts() *topology.Cluster {
 	d.mu.Lock()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"strconv"
-	"sync"
 	"time"
 
 	"pooler/internal/server/backend"
@@ -12,8 +11,9 @@ import (
 
 // multiplexing is what is known of whether a dialer's server is itself a transaction pooler.
 type multiplexing struct {
-	// mu is held during a test, so that dials at the same time make only one.
-	mu       sync.Mutex
+	// turn is full during a test, so that dials at the same time make only one. It guards the rest. It is no mutex, because
+	// a dial must be able to stop waiting for a test that has met a silent connection.
+	turn     chan struct{}
 	testedAt time.Time
 	found    bool
 }
@@ -22,8 +22,12 @@ type multiplexing struct {
 func (d *Dialer) IsMultiplexed(ctx context.Context, conn *backend.Conn) (bool, error) {
 	const validFor = time.Minute
 	m := &d.multiplexing
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	select {
+	case m.turn <- struct{}{}:
+		defer func() { <-m.turn }()
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
 	if time.Since(m.testedAt) < validFor {
 		return m.found, nil
 	}
@@ -74,7 +78,8 @@ func (d *Dialer) testMultiplexing(ctx context.Context, conn *backend.Conn) (bool
 
 // value returns the first column of a query's first row, or "".
 func value(ctx context.Context, conn *backend.Conn, sql string) (string, error) {
-	rows, err := conn.Query(ctx, sql)
+	// Under a serializable default, a standby would refuse a SELECT, and a primary might delay it.
+	rows, err := conn.Query(ctx, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"+sql)
 	if len(rows) == 0 || len(rows[0]) == 0 || rows[0][0] == nil {
 		return "", err
 	}
