@@ -33,8 +33,12 @@ func (s *Session) Greet(parameters settings.Values, plan *Plan) {
 // checkLogin is the step of syncState for a client whose login is unchecked.
 func (s *Session) checkLogin(plan *Plan) {
 	b := s.backend
+	mayGreet := s.MayGreet(plan)
 	switch {
-	case s.MayGreet(plan):
+	case mayGreet && s.LoggingIn():
+		// A server reports a promotion or a new default only when it is sent something.
+		b.beginPhase(checking, "", plan)
+	case mayGreet:
 		s.syncState(plan)
 	case plan.Fatal != nil:
 		b.phase = serving

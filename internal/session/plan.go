@@ -16,6 +16,8 @@ type Plan struct {
 	Terminated bool
 	// Greeted means that the login has completed on a backend, which confirmed Session.Parameters.
 	Greeted bool
+	// Promoted means that the backend's server has reported that it is no longer a standby.
+	Promoted bool
 	// Subscribe asks that the shared connection listen to Session.Channels. The session waits for Subscribed.
 	Subscribe bool
 	// RetryAfter, unless 0, asks for a call of Retry after so long.

@@ -49,6 +49,7 @@ func (s *Session) takeResponse(f proto.Frame, plan *Plan) bool {
 		return false
 	case f.Kind == proto.ParameterStatus:
 		b.state.Report(f.Body())
+		plan.Promoted = plan.Promoted || string(f.Body()) == "in_hot_standby\x00off\x00"
 	case f.Kind == proto.NotificationResponse:
 		s.takeNotification(f, plan)
 	case r == nil:

@@ -222,6 +222,7 @@ func (b *Backend) close(ended error) {
 		failure.Message = "the server closed the connection unexpectedly"
 	}
 	b.closeReason.CompareAndSwap(nil, &failure.Message)
+	b.pool.Greetings.Expire() // The next backend may find another server.
 	hadBatch := b.batch.fail()
 	b.failClient(failure)
 	if pooler.Config().LogDisconnections {
@@ -249,6 +250,7 @@ func (b *Backend) checkHost() {
 		return
 	}
 	b.slot.MarkCloseNeeded(reason)
+	b.pool.Greetings.Expire()
 	// A primary that has been superseded is left even in the middle of a transaction.
 	if reason == topology.Superseded {
 		err := proto.Fatalf(proto.ConnectionFailure, "the connection to the server was closed: %s", reason).

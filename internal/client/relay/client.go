@@ -109,7 +109,7 @@ func (r *Relay) StartClient(from *login.Conn) error {
 	c.session.Start(&c.route.Options, from.Settings(), keyData)
 	c.input.Append(from.Handshake.Buffered())
 	e.plan.ToClient.Copy(from.Handshake.Unsent())
-	if parameters, ok := c.route.Home().Greetings.For(c.session.Startup()); ok && c.session.MayGreet(e.plan) {
+	if parameters, ok := c.route.Home().Greetings.Current(c.session.Startup()); ok && c.session.MayGreet(e.plan) {
 		c.session.Greet(parameters, e.plan)
 		c.logLoginLocked()
 	}

@@ -127,8 +127,12 @@ func (c *client) applyPlanLocked(e *event) {
 	plan, home := e.plan, c.route.Home()
 	if plan.Greeted {
 		plan.Greeted = false
-		home.Greetings.Learn(c.session.Startup(), c.session.Parameters())
+		c.learnGreetingLocked()
 		c.logLoginLocked()
+	}
+	if plan.Promoted {
+		plan.Promoted = false
+		home.Greetings.LearnPromotion()
 	}
 	if plan.RetryAfter != 0 {
 		time.AfterFunc(plan.RetryAfter, func() { c.update(func(e *event) { c.session.Retry(e.plan) }) })

@@ -35,46 +35,11 @@ func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool)
 	if slot == nil {
 		c.setStateLocked(stateWaiting, nil)
 		c.queue, c.toldOfWait = picked, false
+		c.limitLoginWaitLocked(e.now)
 		return 0, false
 	}
 	c.attachLocked(slot, e)
 	return 0, true
-}
-
-// greetUncheckedLocked completes a login that would otherwise wait for another client. A fault in its startup
-// parameters, or a role that may no longer log in, then shows at its first request.
-func (c *client) greetUncheckedLocked(p *registry.Pool, e *event) bool {
-	if !c.session.LoggingIn() || !p.Backends.Exhausted() {
-		return false
-	}
-	parameters, ok := p.Greetings.For(c.session.Startup())
-	if !ok {
-		parameters, ok = p.Greetings.Guess(c.session.Startup())
-	}
-	if ok {
-		c.session.Greet(parameters, e.plan)
-		c.logLoginLocked()
-	}
-	return ok
-}
-
-// loginIsSlowLocked reports whether a login has waited long for a backend that it needs only to check its role.
-func (c *client) loginIsSlowLocked(now pool.Instant) bool {
-	const patience = 100 * time.Millisecond
-	if c.state != stateWaiting || !c.session.LoggingIn() || now-c.times.waitingAt < patience {
-		return false
-	}
-	_, ok := c.queue.Greetings.For(c.session.Startup())
-	return ok
-}
-
-// greetSlowLocked completes such a login, so that a pause or an outage holds up only queries.
-func (c *client) greetSlowLocked(e *event) {
-	if parameters, ok := c.queue.Greetings.For(c.session.Startup()); ok {
-		c.session.Greet(parameters, e.plan)
-		c.logLoginLocked()
-		c.leaveQueueLocked()
-	}
 }
 
 // attachLocked links the slot's backend, unless that is closing.
