@@ -19,17 +19,24 @@ type dispatcher struct {
 	transport *transport
 	routes    routes
 	roundTrip *roundTrip // roundTrip is the one under way, or nil.
+	heartbeat heartbeat
 }
 
 // serve returns nil when the connection is no longer wanted.
 func (d *dispatcher) serve(ctx context.Context, conn *backend.Conn) error {
-	d.start(&roundTrip{steps: []step{{kind: disableTimeouts, text: disableTimeoutsSQL(conn.Parameters)}}})
+	d.start(&roundTrip{steps: []step{{kind: overrideDefaults, text: overrideDefaultsSQL(conn.Parameters)}}})
+	ticker := time.NewTicker(d.hub.tick)
+	defer ticker.Stop()
 	var idle <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-d.hub.wake:
+		case <-ticker.C:
+			if err := d.checkHeartbeat(); err != nil {
+				return err
+			}
 		case <-idle:
 			if !d.wanted() {
 				return nil
@@ -49,6 +56,14 @@ func (d *dispatcher) serve(ctx context.Context, conn *backend.Conn) error {
 			idle = time.After(idleTimeout)
 		}
 	}
+}
+
+func (d *dispatcher) checkHeartbeat() error {
+	due, err := d.heartbeat.tick(d.roundTrip != nil)
+	if due {
+		d.start(&roundTrip{steps: []step{{kind: beat}}})
+	}
+	return err
 }
 
 func (d *dispatcher) wanted() bool {
@@ -78,16 +93,22 @@ func (d *dispatcher) advance(ctx context.Context) {
 }
 
 func (d *dispatcher) start(next *roundTrip) {
+	d.heartbeat.progressed()
+	d.send(next)
+}
+
+func (d *dispatcher) send(next *roundTrip) {
 	d.roundTrip = next
 	var queries []byte
 	for _, s := range next.steps {
-		queries = proto.Append(queries, &pgproto3.Query{String: s.query()})
+		queries = proto.Append(queries, s.message())
 	}
 	d.transport.send(queries)
 }
 
 // receiveAll takes first and what has already arrived behind it.
 func (d *dispatcher) receiveAll(first message) error {
+	d.heartbeat.heard()
 	err := d.receive(first)
 	for n := min(len(d.transport.in), maxBatch-1); n > 0 && err == nil; n-- {
 		err = d.receive(<-d.transport.in)
@@ -125,17 +146,18 @@ func (d *dispatcher) ready() error {
 	current := d.roundTrip
 	s := current.steps[current.done]
 	switch {
-	case s.kind == disableTimeouts && s.err != nil:
+	case s.kind == overrideDefaults && s.err != nil:
 		if s.err.Code != proto.QueryCanceled {
 			return s.err
 		}
-		d.start(&roundTrip{steps: []step{{kind: disableTimeouts, text: s.text}}}) // The very timeout that it turns off has cancelled it.
+		d.send(&roundTrip{steps: []step{{kind: overrideDefaults, text: s.text}}}) // The very timeout that it turns off has cancelled it.
 		return nil
 	case s.kind == listen && s.err != nil:
 		current.refused[s.text] = s.err
 	case s.kind == listen:
 		d.routes.open(s.text)
 	}
+	d.heartbeat.progressed()
 	current.done++
 	if current.done == len(current.steps) {
 		d.roundTrip = nil

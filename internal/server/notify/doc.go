@@ -3,6 +3,8 @@
 // It guarantees that:
 //   - a listener gets the notifications of its channels in the server's order, and is told if it may have missed one;
 //   - what was committed before a Subscribe is delivered before that call's Subscribed;
+//   - a connection that goes silent is given up within 8 seconds, and every wait has a bound if the Dialer has one;
+//   - a new listener whose connection fails before the answer gets a second connection, since it has missed nothing;
 //   - a request that the server refuses fails only the listener that made it;
 //   - a panic is logged, and at worst ends the connection as any other failure does;
 //   - there is at most one connection, and neither a connection nor a goroutine soon after the last listener leaves;

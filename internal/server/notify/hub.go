@@ -25,6 +25,7 @@ type Listener interface {
 	// Subscribed answers the oldest unanswered Subscribe.
 	Subscribed()
 	// Lost says that the listener has no channels any more. It comes once, or once for each unanswered Subscribe.
+	// A listener that had channels may have missed notifications.
 	Lost(err error)
 }
 
@@ -34,6 +35,7 @@ type Dialer func(ctx context.Context) (*backend.Conn, error)
 // Hub serves the listeners of one database.
 type Hub struct {
 	log  *zap.Logger
+	tick time.Duration // tick is the unit of the heartbeat's times.
 	wake chan struct{} // wake tells the hub's goroutine that the fields below have changed.
 
 	mu          sync.Mutex
@@ -60,6 +62,7 @@ type subscriber struct {
 	// The hub's goroutine owns these.
 	channels []string // The channels are sorted.
 	pending  []uint8  // pending indexes its notifications in the batch being delivered.
+	retried  bool     // A connection has failed since its last answer.
 }
 
 func (sub *subscriber) gone() bool { return sub.left.Load() || sub.failed.Load() }
@@ -74,7 +77,7 @@ type request struct {
 
 // NewHub returns a hub without a connection.
 func NewHub(log *zap.Logger) *Hub {
-	return &Hub{log: log, wake: make(chan struct{}, 1), subscribers: map[Listener]*subscriber{}, cancel: func() {}}
+	return &Hub{log: log, tick: defaultTick, wake: make(chan struct{}, 1), subscribers: map[Listener]*subscriber{}, cancel: func() {}}
 }
 
 // Subscribe makes l's channels exactly these, from the end of a round trip to the server that begins after the call.
@@ -126,7 +129,10 @@ func (h *Hub) Leave(l Listener) {
 func (h *Hub) Break(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.breakLocked(err)
+	h.cancel()
+	for _, sub := range h.subscribers {
+		h.failLocked(sub, err)
+	}
 }
 
 // Connection returns the connection, or nil, and when it was made. It is there until the server has closed it.
@@ -140,13 +146,6 @@ func (h *Hub) signal() {
 	select {
 	case h.wake <- struct{}{}:
 	default:
-	}
-}
-
-func (h *Hub) breakLocked(err error) {
-	h.cancel()
-	for _, sub := range h.subscribers {
-		h.failLocked(sub, err)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgproto3"
+
 	"pooler/internal/proto"
 )
 
@@ -13,17 +15,25 @@ type stepKind uint8
 
 const (
 	emptyQuery stepKind = iota // The server sends pending notifications before it is ready again.
-	disableTimeouts
+	overrideDefaults
 	listen
 	unlisten
 	notifyMarker
+	beat // A heartbeat is a lone Sync, which the server answers without running or logging a statement.
 )
 
 // step is one query. Each is a transaction of its own, so that an error in one leaves the others alone.
 type step struct {
 	kind stepKind
-	text string // text is the channel, or the SQL that disables the timeouts.
+	text string // text is the channel, or the SQL that overrides the defaults.
 	err  *proto.Error
+}
+
+func (s step) message() pgproto3.Message {
+	if s.kind == beat {
+		return &pgproto3.Sync{}
+	}
+	return &pgproto3.Query{String: s.query()}
 }
 
 func (s step) query() string {
@@ -38,17 +48,19 @@ func (s step) query() string {
 	return s.text
 }
 
-// disableTimeoutsSQL turns off the timeouts that a role or database may have by default.
-func disableTimeoutsSQL(parameters []proto.Setting) string {
+// overrideDefaultsSQL overrides the timeouts and the isolation that a role or database may have by default. The server
+// takes a snapshot to read notifications, and a serializable, deferrable one would wait for other transactions.
+func overrideDefaultsSQL(parameters []proto.Setting) string {
 	var major int
 	for _, p := range parameters {
 		if p.Name == "server_version" {
 			_, _ = fmt.Sscanf(p.Value, "%d", &major) // An unreadable version counts as old.
 		}
 	}
-	sql := "SET statement_timeout = 0; SET lock_timeout = 0"
+	sql := "SET statement_timeout = 0; SET lock_timeout = 0; SET default_transaction_isolation = 'read committed'"
 	if major >= 14 {
-		sql += "; SET idle_session_timeout = 0"
+		// The heartbeat keeps this from passing. It frees the server's end of a connection that we have given up as silent.
+		sql += "; SET idle_session_timeout = '1min'"
 	}
 	if major >= 17 {
 		sql += "; SET transaction_timeout = 0"

@@ -55,16 +55,42 @@ func (h *Hub) connect(ctx context.Context, first request) {
 	h.setConnection(conn, time.Now())
 	t := openTransport(conn.Net, h.log)
 	d := dispatcher{hub: h, transport: t, routes: newRoutes()}
-	if err := h.catch(func() error { return d.serve(ctx, conn) }); err != nil {
-		h.mu.Lock()
-		if ctx.Err() == nil { // After a Break, the subscribers are new ones that wait for the next connection.
-			h.breakLocked(err)
-		}
-		h.mu.Unlock()
+	err = h.catch(func() error { return d.serve(ctx, conn) })
+	if err != nil {
+		h.connectionFailed(ctx, d.roundTrip, err)
 	}
 	h.reportFailures()
-	t.close()
+	if errors.Is(err, errSilent) {
+		t.close(0) // The server would not confirm the close either.
+	} else {
+		t.close(closeTimeout)
+	}
 	h.setConnection(nil, time.Time{})
+}
+
+// connectionFailed fails the listeners that may have missed something. Those that only wait for their first channels
+// have not, so their requests go to the next connection, once.
+func (h *Hub) connectionFailed(ctx context.Context, unfinished *roundTrip, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if ctx.Err() != nil {
+		return // After a Break, the subscribers are new ones that wait for the next connection.
+	}
+	h.cancel()
+	if unfinished != nil {
+		h.requests = slices.Concat(unfinished.requests, h.requests)
+	}
+	queued := map[*subscriber]int{}
+	for _, r := range h.requests {
+		queued[r.subscriber]++
+	}
+	for _, sub := range h.subscribers {
+		// A panic among the answers to a round trip loses the rest of its requests.
+		if len(sub.channels) > 0 || sub.retried || queued[sub] != sub.unanswered {
+			h.failLocked(sub, err)
+		}
+		sub.retried = true
+	}
 }
 
 // catch returns work's error, or the one that stands for its panic.
@@ -106,6 +132,7 @@ func (h *Hub) acknowledge(sub *subscriber) {
 		return
 	}
 	sub.unanswered--
+	sub.retried = false
 	if sub.unanswered == 0 && len(sub.channels) == 0 {
 		delete(h.subscribers, sub.listener)
 	}

@@ -16,7 +16,7 @@ import (
 const (
 	maxMessage   = 1 << 20
 	maxBatch     = 256 // An index into a batch must fit in subscriber.pending.
-	closeTimeout = 5 * time.Second
+	closeTimeout = 2 * time.Second
 )
 
 type message struct {
@@ -66,8 +66,8 @@ func (t *transport) send(data []byte) {
 }
 
 // close waits for the server to close its end, which it does when its process has given up its connection slot.
-func (t *transport) close() {
-	t.socket.SetDeadline(time.Now().Add(closeTimeout))
+func (t *transport) close(timeout time.Duration) {
+	t.socket.SetDeadline(time.Now().Add(timeout))
 	t.send(proto.Append(nil, &pgproto3.Terminate{}))
 	for range t.in {
 	}
