@@ -13,7 +13,7 @@ func TestEachPackageImportsOnlyThoseBeforeIt(t *testing.T) {
 		proto panics wait memory config stats charset settings sqlscan classify prepared pool catalog connstate session advice
 		scram hba ldap auth tlsconfig netio logging listen daemon backend notify topology budget instance upstream registry
 		admin cancelkey takeover login unpooled relay inspect metrics web proxy
-		certtest pgtest ldaptest`)
+		certtest pgtest ldaptest nettest`)
 	listing, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.Name}} {{join .Imports " "}}`, "pooler/internal/...").Output()
 	if err != nil {
 		t.Fatal(err)
