@@ -42,3 +42,11 @@ func TestTheSharedListenerGivesWayWhenALimitFallsToOne(t *testing.T) {
 	equal(t, "the query", other.value("SELECT 42"), "42")
 	listener.dies("53300", "queries need it")
 }
+
+func TestTheSharedListenerOpensUnderAFleetsSmallLease(t *testing.T) {
+	t.Parallel()
+	db := smallServer(t, 50)
+	c := newPooler(db).start(member(1)).connect()
+	c.exec("LISTEN x")
+	equal(t, "listening connections", db.backends(sharedListener), 1)
+}

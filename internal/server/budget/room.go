@@ -12,8 +12,12 @@ func (c *Consumer) AllowsOnlyOne() bool {
 			continue
 		}
 		room := Unlimited
-		for _, lim := range e.server.limitsFor(c.subjectsLocked()) {
-			room = min(room, min(lim.size, 2)+lim.borrowable)
+		for scope, lim := range e.server.limitsFor(c.subjectsLocked()) {
+			size := lim.size
+			if scope == wholeServer && t.inFleetLocked() {
+				size = t.totalLocked(e.server) // A member's lease grows when a helper asks.
+			}
+			room = min(room, min(size, 2)+lim.borrowable)
 		}
 		if room > 1 {
 			return false
