@@ -16,6 +16,8 @@ type Plan struct {
 	Terminated bool
 	// Greeted means that the login has completed on a backend, which confirmed Session.Parameters.
 	Greeted bool
+	// Promoted means that the backend's server has reported that it is no longer a standby.
+	Promoted bool
 	// Subscribe asks that the shared connection listen to Session.Channels. The session waits for Subscribed.
 	Subscribe bool
 	// NeedsDatabases names the server's databases to which a request that is being sent allows no other connection.

@@ -225,6 +225,7 @@ func (b *Backend) checkHost() {
 		return
 	}
 	b.slot.MarkCloseNeeded(reason)
+	b.pool.Greetings.Expire()
 	// A primary that has been superseded is left even in the middle of a transaction.
 	if reason == topology.Superseded {
 		err := proto.Fatalf(proto.ConnectionFailure, "the connection to the server was closed: %s", reason).

@@ -25,6 +25,7 @@ func (b *Backend) close(ended error) {
 		failure.Message = "the server closed the connection unexpectedly"
 	}
 	b.closeReason.CompareAndSwap(nil, &failure.Message)
+	b.pool.Greetings.Expire() // The next backend may find another server.
 	hadBatch := b.batch.fail()
 	b.failClient(failure)
 	if pooler.Config().LogDisconnections {
