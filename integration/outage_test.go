@@ -64,35 +64,6 @@ func TestAPermanentLoginFailureReachesTheClient(t *testing.T) {
 	})
 }
 
-func TestTheServerIsOfferedProtocol32(t *testing.T) {
-	t.Parallel()
-	var version atomic.Uint32
-	p := startBehindGateway(t, nil, func(_ int, conn net.Conn) bool {
-		version.Store(refuseLogin(conn, "3D000"))
-		return false
-	})
-	p.beginLogin()
-	eventually(t, "protocol version", pgproto3.ProtocolVersion32, version.Load)
-}
-
-func TestAServerThatRefusesProtocol32IsAskedAgain(t *testing.T) {
-	t.Parallel()
-	var offeredOlder atomic.Bool
-	p := startBehindGateway(t, nil, func(n int, conn net.Conn) bool {
-		code := "3D000"
-		if n == 1 {
-			code = "0A000"
-		}
-		// The budget opens a connection too, so the second attempt need not be the last.
-		if refuseLogin(conn, code) == pgproto3.ProtocolVersion30 {
-			offeredOlder.Store(true)
-		}
-		return false
-	})
-	p.beginLogin()
-	eventually(t, "protocol 3.0 is offered", true, offeredOlder.Load)
-}
-
 func TestServerConnectTimeoutGivesUpOnASilentServer(t *testing.T) {
 	t.Parallel()
 	var abandoned atomic.Bool

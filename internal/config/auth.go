@@ -11,10 +11,6 @@ import (
 	"strings"
 )
 
-// DefaultAuthQuery is PgBouncer's.
-const DefaultAuthQuery = "SELECT rolname, CASE WHEN rolvaliduntil < now() THEN NULL ELSE rolpassword END " +
-	"FROM pg_authid WHERE rolname=$1 AND rolcanlogin"
-
 // Lookup says how to ask a server for the password of a user whom auth_file lacks.
 type Lookup struct {
 	User, Query string
@@ -27,7 +23,7 @@ func (c *Config) Lookup(db *Database) (Lookup, bool) {
 	own := cmp.Or(db, &Database{})
 	lookup := Lookup{
 		User:   cmp.Or(own.AuthUser, c.AuthUser),
-		Query:  cmp.Or(own.AuthQuery, c.AuthQuery),
+		Query:  qualified(cmp.Or(own.AuthQuery, c.AuthQuery)),
 		DBName: cmp.Or(own.AuthDBName, c.AuthDBName),
 	}
 	if lookup.User == "" || db == nil && lookup.DBName == "" {
@@ -49,7 +45,7 @@ func authSettings() []setting[Settings] {
 		declare("auth_user", anyText(), "", func(s *Settings) *string { return &s.AuthUser },
 			"The server user who runs `auth_query` for users that are not in `auth_file`. Empty is no lookup.").nullable(),
 		declare("auth_query", anyText(), DefaultAuthQuery, func(s *Settings) *string { return &s.AuthQuery },
-			"Returns the name and password of the user `$1`."),
+			"Returns the name and password of the user `$1`. The default runs with `pg_catalog` before each name and operator."),
 		declare("auth_dbname", lookupDatabase(), "", func(s *Settings) *string { return &s.AuthDBName },
 			"The entry of `[databases]` in which `auth_query` runs. Empty is the client's database, and no lookup for the console.").nullable(),
 		declare("auth_ldap_options", anyText(), "", func(s *Settings) *string { return &s.AuthLDAPOptions },

@@ -13,8 +13,8 @@ func TestALookupTakesTheDatabasesSettingsOverTheGlobalOnes(t *testing.T) {
 	own := Lookup{User: "u", Query: "q", DBName: "app"}
 	for global, want := range map[string]map[string]Lookup{
 		"":                                     {"own": own},
-		"auth_user = 'g'":                      {"own": own, "app": {"g", DefaultAuthQuery, ""}},
-		"auth_user = 'g'\nauth_dbname = 'own'": {"own": own, "app": {"g", DefaultAuthQuery, "own"}, "console": {"g", DefaultAuthQuery, "own"}},
+		"auth_user = 'g'":                      {"own": own, "app": {"g", authIDQuery, ""}},
+		"auth_user = 'g'\nauth_dbname = 'own'": {"own": own, "app": {"g", authIDQuery, "own"}, "console": {"g", authIDQuery, "own"}},
 	} {
 		c := mustLoad(t, Source{File: fileWith(t, databases+"[pooler]\n"+global)})
 		got := map[string]Lookup{}

@@ -191,9 +191,6 @@ func (s realServer) testCancel(t *testing.T) {
 		target := s.admin()
 		target.Host, target.KeepAlive = host, net.KeepAliveConfig{Enable: true}
 		c := dial(t, target)
-		if s.Major >= 18 && len(c.cancelKey) <= 4 {
-			t.Errorf("the cancel key has %d bytes", len(c.cancelKey))
-		}
 		cancelAQuery(t, c)
 	}
 }

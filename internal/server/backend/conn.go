@@ -43,6 +43,8 @@ type Conn struct {
 	PID        uint32
 	User       string
 	TLS        string // TLS is as tlsconfig.Describe gives it, and empty for plain text.
+	// FailedHandshake is set if the connection is in plain text only because a TLS handshake has failed.
+	FailedHandshake error
 
 	socket           net.Conn   // The socket lies under Net, and closing it never blocks.
 	encryption       encryption // A cancel request uses the same encryption, if TLS is set.
@@ -52,16 +54,7 @@ type Conn struct {
 
 // Dial connects and logs in. A refusal, by the server, by our TLS settings or for want of a password, is a *proto.Error.
 func Dial(ctx context.Context, target Target) (*Conn, error) {
-	// Protocol 3.2 has long cancel keys. An older server negotiates down, but one before 10.2, 9.6.7 or 9.5.11 refuses.
-	c, err := dialWith(ctx, target, pgproto3.ProtocolVersion32)
-	if refusal, ok := errors.AsType[*proto.Error](err); ok && refusal.Code == proto.FeatureNotSupported {
-		return dialWith(ctx, target, pgproto3.ProtocolVersion30)
-	}
-	return c, err
-}
-
-func dialWith(ctx context.Context, target Target, version uint32) (*Conn, error) {
-	packet, err := startupPacket(target, version)
+	packet, err := startupPacket(target)
 	if err != nil {
 		return nil, err
 	}
@@ -70,8 +63,12 @@ func dialWith(ctx context.Context, target Target, version uint32) (*Conn, error)
 	err = c.open(ctx, target, packet, first)
 	if err != nil && second != first && c.worthRetrying(err, first) {
 		c = newConn(target)
+		if second == never && isHandshakeError(err) {
+			c.FailedHandshake = err
+		}
+		retry := c.open(ctx, target, packet, second)
 		// If the server refuses that way too, the first error is the one that tells what to fix.
-		if retry := c.open(ctx, target, packet, second); !isTLSModeError(retry) {
+		if !isTLSModeError(retry) {
 			err = retry
 		}
 	}

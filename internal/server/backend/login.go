@@ -21,7 +21,9 @@ const (
 	insufficientResources = "53000"
 )
 
-func startupPacket(target Target, version uint32) ([]byte, error) {
+// startupPacket asks for protocol 3.0. Other poolers and servers that imitate PostgreSQL hang up on any other version,
+// and 3.2 would only give a longer cancel key, which no client sees.
+func startupPacket(target Target) ([]byte, error) {
 	parameters := map[string]string{"user": target.User, "database": target.Database}
 	if target.Replication != "" {
 		parameters["replication"] = target.Replication
@@ -38,7 +40,7 @@ func startupPacket(target Target, version uint32) ([]byte, error) {
 		spellings[name] = setting.Name
 		parameters[setting.Name] = setting.Value
 	}
-	packet, err := (&pgproto3.StartupMessage{ProtocolVersion: version, Parameters: parameters}).Encode(nil)
+	packet, err := (&pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion30, Parameters: parameters}).Encode(nil)
 	if err != nil {
 		return nil, proto.Fatalf(proto.InvalidParameterValue, "%v", err)
 	}
@@ -74,7 +76,7 @@ func (c *Conn) login(ctx context.Context, packet []byte, responder *auth.Respond
 				h.Queue(response)
 			}
 		case kind == 'N': // A notice is for no client in particular.
-		case kind == 'v' && !accepted: // Protocol 3.0 differs only in the cancel key's length.
+		case kind == 'v' && !accepted: // No version is older than the one that we have asked for.
 		case kind == 'S' && accepted && c.setParameter(body):
 		case kind == 'K' && accepted && c.setCancelKey(body):
 		case kind == 'Z' && accepted && string(body) == "I":

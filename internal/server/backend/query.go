@@ -32,6 +32,11 @@ func (c *Conn) Query(ctx context.Context, sql string, args ...string) (rows [][]
 		}
 		h.Queue(&pgproto3.Parse{Query: sql}, bind, &pgproto3.Execute{}, &pgproto3.Sync{})
 	}
+	return c.exchange(ctx, h)
+}
+
+// exchange sends what h has queued, and returns as Query does.
+func (c *Conn) exchange(ctx context.Context, h *proto.Handshake) (rows [][]*string, err error) {
 	var failure *proto.Error
 	err = closeOnCancel(ctx, c.socket, func() (err error) {
 		err = h.Flush()

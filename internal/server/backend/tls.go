@@ -49,6 +49,16 @@ func isTLSModeError(err error) bool {
 	return ok
 }
 
+// A handshakeError is the kind of tlsModeError that nobody has chosen, unlike a rule of pg_hba.conf.
+type handshakeError struct{ error }
+
+func (h handshakeError) Unwrap() error { return h.error }
+
+func isHandshakeError(err error) bool {
+	_, ok := errors.AsType[handshakeError](err)
+	return ok
+}
+
 // worthRetrying is false if the server declined TLS, so that the attempt was in plain text already.
 func (c *Conn) worthRetrying(err error, use tlsUse) bool {
 	declined := use == ifOffered && c.Net == c.socket
@@ -121,10 +131,11 @@ func requestTLS(socket net.Conn) (offered bool, err error) {
 // handshakeFailure is permanent, unless the connection was cut.
 func handshakeFailure(err error) error {
 	if isDisconnect(err) {
-		return tlsModeError{fmt.Errorf("TLS handshake: %w", err)}
+		return tlsModeError{handshakeError{fmt.Errorf("TLS handshake: %w", err)}}
 	}
-	return tlsModeError{proto.Fatalf(proto.InvalidAuthorization, "TLS with the server failed: %v", err).
-		WithHint("Check the server_tls settings against the server's.")}
+	refusal := proto.Fatalf(proto.InvalidAuthorization, "TLS with the server failed: %v", err).
+		WithHint("Check the server_tls settings against the server's.")
+	return tlsModeError{handshakeError{refusal}}
 }
 
 func isDisconnect(err error) bool {

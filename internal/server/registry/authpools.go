@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"pooler/internal/auth"
-	"pooler/internal/config"
 	"pooler/internal/pool"
 	"pooler/internal/process/instance"
 	"pooler/internal/proto"
@@ -27,7 +26,7 @@ func (r *Registry) AuthQuery(cfg *instance.Config, databaseName string) func(con
 	if !ok || !exists && (!cfg.IsConsole(databaseName) || how.DBName == "") {
 		return nil
 	}
-	key := upstream.AuthKey{Database: cmp.Or(how.DBName, databaseName), User: how.User, CatalogOnly: how.Query == config.DefaultAuthQuery}
+	key := upstream.AuthKey{Database: cmp.Or(how.DBName, databaseName), User: how.User}
 	return func(ctx context.Context, user string) (string, bool, error) {
 		a, err := r.holdAuthPool(key)
 		if err != nil {

@@ -20,8 +20,6 @@ import (
 // AuthKey says which logins can share an AuthPool.
 type AuthKey struct {
 	Database, User string
-	// CatalogOnly keeps a database's owner, who can set its search_path, from answering in pg_authid's place.
-	CatalogOnly bool
 }
 
 // AuthPool runs auth_query in one database as one user, on connections that no client ever touches.
@@ -61,11 +59,7 @@ func (a *AuthPool) Close() {
 func (a *AuthPool) Dial(ctx context.Context) (pool.Conn, error) {
 	ctx, stop := wait.WithTimeout(ctx, a.dialer.pooler.Config().ServerConnectTimeout)
 	defer stop()
-	settings := Named("pooler auth_query")
-	if a.key.CatalogOnly {
-		settings = append(settings, proto.Setting{Name: "search_path", Value: "pg_catalog,pg_temp"})
-	}
-	conn, at, err := a.dialer.Dial(ctx, Purpose{Settings: settings, Use: budget.Pooled})
+	conn, at, err := a.dialer.Dial(ctx, Purpose{Settings: Named("pooler auth_query"), Use: budget.Pooled})
 	if err != nil {
 		return nil, err
 	}
@@ -113,15 +107,47 @@ func (a *AuthPool) query(ctx context.Context, sql, user string) ([][]*string, er
 			go c.Close()
 			continue
 		}
-		rows, err := c.conn.Query(ctx, sql, user)
-		if refusal, ok := errors.AsType[*proto.Error](err); err == nil || ok && !refusal.IsFatal() {
+		rows, err := a.queryInTime(ctx, c, sql, user)
+		refusal, refused := errors.AsType[*proto.Error](err)
+		if err == nil || refused && !refusal.IsFatal() {
 			c.release()
 			return rows, err
 		}
-		// Nothing reads an idle connection, so only now does it show that the server has closed it.
-		go c.Close()
+		unanswered := errors.Is(err, errUnanswered)
+		if unanswered || ctx.Err() != nil {
+			go a.cancelAndClose(c)
+		} else {
+			go c.Close()
+		}
+		// Nothing reads an idle connection, so only now does it show that the server or a firewall has dropped it.
 		if !wasIdle || ctx.Err() != nil {
 			return nil, err
 		}
+		if unanswered {
+			// The other idle connections are probably as silent, and each would cost the same wait.
+			a.Pool.Reconnect(errUnanswered.Error())
+		}
 	}
+}
+
+var errUnanswered = errors.New("the server did not answer auth_query")
+
+// queryInTime has a limit even if the login has none, because two silent connections would stop every lookup.
+func (a *AuthPool) queryInTime(ctx context.Context, c *Conn, sql, user string) ([][]*string, error) {
+	timeout := cmp.Or(a.dialer.pooler.Config().ServerConnectTimeout, time.Minute)
+	limited, stop := context.WithTimeout(ctx, timeout)
+	defer stop()
+	rows, err := c.conn.QueryReadCommitted(limited, sql, user)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return nil, fmt.Errorf("%w in %v (server_connect_timeout)", errUnanswered, timeout)
+	}
+	return rows, err
+}
+
+// cancelAndClose ends an abandoned lookup. A backend that waits for a lock does not notice that its socket is closed.
+func (a *AuthPool) cancelAndClose(c *Conn) {
+	ctx, stop := context.WithTimeout(a.dialer.pooler.Context, time.Second)
+	defer stop()
+	_ = c.conn.Cancel(ctx) // The connection is closed either way.
+	c.Close()
 }

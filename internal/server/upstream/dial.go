@@ -76,6 +76,7 @@ func (d *Dialer) dialAt(ctx context.Context, at topology.Endpoint, why Purpose) 
 	if err != nil {
 		return nil, failedAt{err, net.JoinHostPort(at.Host, strconv.Itoa(at.Port))}
 	}
+	d.servers.fallbacks.warn(d.pooler.Log, conn, at)
 	return conn, nil
 }
 

@@ -25,6 +25,8 @@ type Servers struct {
 	Budget   *budget.Tracker
 	pooler   *instance.Instance
 
+	fallbacks fallbacks
+
 	mu sync.Mutex
 	// clusters is keyed by the name of a database's entry, which may be "*".
 	clusters    map[string]*topology.Cluster
