@@ -40,6 +40,8 @@ type pooler struct {
 	db  *database
 	dir string   // the working directory, with the files named above
 	env []string // added to the environment
+	// wrapper is a command that runs its further arguments in its own place.
+	wrapper []string
 
 	cmd     *exec.Cmd
 	exited  chan struct{}
@@ -141,7 +143,8 @@ func (p *pooler) launch(args ...string) {
 	output, err := os.Create(p.path(logFile))
 	must(p.t, err)
 	defer output.Close()
-	p.cmd = command(context.Background(), executable, args...)
+	words := slices.Concat(p.wrapper, []string{executable}, args)
+	p.cmd = command(context.Background(), words[0], words[1:]...)
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = p.dir, output, output
 	p.cmd.Env = append(p.cmd.Env, p.env...)
 	must(p.t, p.cmd.Start())

@@ -12,6 +12,7 @@ import (
 	"pooler/internal/observe/metrics"
 	"pooler/internal/observe/web"
 	"pooler/internal/process/daemon"
+	"pooler/internal/process/descriptors"
 	"pooler/internal/process/instance"
 	"pooler/internal/process/listen"
 	"pooler/internal/process/logging"
@@ -85,7 +86,7 @@ func (s *service) reportLogfile(err error) {
 
 func (s *service) note(cfg *config.Config) {
 	s.drainOnSigterm.Store(cfg.DrainOnSigterm)
-	for _, warning := range cfg.Warnings() {
+	for _, warning := range append(cfg.Warnings(), descriptors.Warnings(cfg, descriptors.Limit())...) {
 		s.log.Warn(warning)
 	}
 	if names := cfg.Deferred(); len(names) > 0 {

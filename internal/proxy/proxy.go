@@ -63,6 +63,7 @@ func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.I
 		AuthQuery:   p.registry.AuthQuery,
 		Suspension:  p.registry.Suspension,
 		Cancel:      p.cancel,
+		Demand:      p.registry.Demand,
 		Console:     func(conn *login.Conn) error { return p.unpooled.ServeConsole(conn, p) },
 		Replication: p.unpooled.ServeReplication,
 		Client:      p.relay.StartClient,

@@ -17,6 +17,7 @@ import (
 
 	"pooler/internal/client/cancelkey"
 	"pooler/internal/netio"
+	"pooler/internal/process/descriptors"
 	"pooler/internal/process/instance"
 )
 
@@ -27,25 +28,12 @@ type Handlers struct {
 	// Suspension returns a channel for clients to wait on before they go on, or nil.
 	Suspension func() <-chan struct{}
 	Cancel     func(cancelkey.Key)
+	// Demand says how many descriptors to keep for server connections.
+	Demand func() descriptors.Demand
 	// Console and Replication serve the connection until it ends.
 	Console, Replication func(*Conn) error
 	// Client keeps the connection if it returns nil, and with it the connection's place in Admitted.
 	Client func(*Conn) error
-}
-
-// Admitted counts connections against max_client_conn. The zero value counts none.
-type Admitted struct{ atomic.Int64 }
-
-func (a *Admitted) addWithin(limit int) bool {
-	for {
-		count := a.Load()
-		if limit > 0 && count >= int64(limit) {
-			return false
-		}
-		if a.CompareAndSwap(count, count+1) {
-			return true
-		}
-	}
 }
 
 // Acceptor serves the listening sockets.
@@ -57,11 +45,17 @@ type Acceptor struct {
 	accepting sync.WaitGroup
 	pending   pendingLogins
 	running   atomic.Int64
+
+	descriptors *descriptors.Budget
+	// admitting lets one connection at a time be admitted, and unadmitted counts those that have not been.
+	admitting  sync.Mutex
+	unadmitted atomic.Int64
 }
 
 // NewAcceptor returns an Acceptor that needs Start. It stops when the listeners are closed.
 func NewAcceptor(pooler *instance.Instance, listeners []net.Listener, admitted *Admitted, handlers Handlers) *Acceptor {
 	a := &Acceptor{pooler: pooler, admitted: admitted, handlers: handlers}
+	a.descriptors = descriptors.NewBudget(descriptors.Limit, handlers.Demand)
 	for _, listener := range listeners {
 		a.listeners = append(a.listeners, netio.RawListener(listener))
 	}
@@ -122,11 +116,8 @@ func (a *Acceptor) startLogin(socket net.Conn) {
 	c := &Conn{acceptor: a, socket: socket, Net: socket, Config: a.pooler.Config()}
 	c.Origin = Origin{Remote: socket.RemoteAddr(), Local: socket.LocalAddr()}
 	c.ctx, c.stop = context.WithCancelCause(context.Background())
-	limit := c.Config.MaxPendingLogins
-	if c.Origin.IsUnix() {
-		limit = 0 // This is an operator's way in while logins flood the port.
-	}
-	a.pending.add(c, limit)
+	a.pending.add(c, c.pendingLimit())
+	a.unadmitted.Add(1)
 	a.running.Add(1)
 	go c.run()
 }

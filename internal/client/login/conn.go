@@ -79,6 +79,8 @@ func (c *Conn) run() {
 	a.pending.remove(c)
 	if c.admitted {
 		a.admitted.Add(-1)
+	} else {
+		a.unadmitted.Add(-1)
 	}
 	_ = c.Net.Close() // Nothing is left to lose.
 }
@@ -100,10 +102,10 @@ func (c *Conn) logIn() (err error) {
 	c.cutNames()
 	// A connection is counted before any work is spent on it. An operator must reach the console of a full pooler.
 	forConsole := c.Config.IsConsole(c.Startup.Database)
-	c.admitted = !forConsole && a.admitted.addWithin(c.Config.MaxClientConn)
-	if !forConsole && !c.admitted {
-		return proto.Fatalf(proto.TooManyConnections, "no more connections allowed (max_client_conn)").
-			WithHint("Raise max_client_conn, which is %d.", c.Config.MaxClientConn)
+	if !forConsole {
+		if err := c.admit(); err != nil {
+			return err
+		}
 	}
 	if err := c.authenticate(forConsole); err != nil {
 		return err

@@ -22,7 +22,7 @@ func (p *pendingLogins) add(c *Conn, limit int) {
 	const timeout = 5 * time.Second
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for limit > 0 && p.conns.Len() >= limit {
+	for p.conns.Len() >= limit {
 		oldest := p.conns.Front().Value.(*Conn)
 		if left := timeout - time.Since(oldest.Since); left > 0 {
 			p.awaitRemovalLocked(left)
@@ -30,7 +30,7 @@ func (p *pendingLogins) add(c *Conn, limit int) {
 		}
 		p.conns.Remove(oldest.place)
 		oldest.interrupt(proto.Fatalf(proto.TooManyConnections, "too many logins are under way (max_pending_logins)").
-			WithHint("This one was the slowest. Try again, or raise max_pending_logins."))
+			WithHint("This one was the slowest. Try again, or raise max_pending_logins, which the limit on open files may also hold down."))
 	}
 	c.Since, c.place = time.Now(), p.conns.PushBack(c)
 }

@@ -73,6 +73,7 @@ func newPanicRig(t *testing.T, server *pgtest.Server) *panicRig {
 	r.relay = New(pooler, pools, keys, admitted)
 	pools.Configure(pooler.Config(), r.relay.Reroute)
 	login.NewAcceptor(pooler, listeners, admitted, login.Handlers{
+		Demand:    pools.Demand,
 		AuthQuery: pools.AuthQuery, Suspension: pools.Suspension, Client: r.relay.StartClient,
 	}).Start()
 	t.Cleanup(func() {
