@@ -20,24 +20,20 @@ type Key struct {
 	Secret []byte
 }
 
-func random(minorVersion, peerID int) Key {
+func newSecret(minorVersion, peerID int) []byte {
 	size := 4
 	if minorVersion >= 2 {
 		size = 32
 	}
-	var pid [4]byte
 	secret := make([]byte, size)
-	rand.Read(pid[:])
 	rand.Read(secret)
 	if peerID > 0 {
-		binary.LittleEndian.PutUint16(pid[1:], uint16(peerID))
 		secret[3] |= hopsMask
 	}
-	pid[0] &= 0x7f // Some programs refuse a negative process ID.
-	return Key{binary.BigEndian.Uint32(pid[:]), secret}
+	return secret
 }
 
-// index takes in the secret because, with peers, the process ID has too few free bits to be unique.
+// index takes in the secret because a peer that has run out of process IDs gives one to two connections.
 func (k Key) index() uint64 { return uint64(k.PID)<<32 | uint64(binary.BigEndian.Uint32(k.Secret)) }
 
 func (k Key) peerID() int { return int(k.PID>>16&0xff | k.PID&0xff00) }

@@ -17,6 +17,12 @@ type Target interface {
 type Table struct {
 	mu      sync.Mutex
 	entries map[uint64]*Entry
+	// holders counts the entries that have each process ID, and reserved has the IDs that an older process may use.
+	holders  map[uint32]int32
+	reserved map[uint32]bool
+	// unsure is set while an older process may use any ID.
+	unsure bool
+	cycle  peerCycle
 }
 
 // Entry is one connection's place in a Table. It is part of the connection, so that an idle client stays small.
@@ -29,9 +35,15 @@ type Entry struct {
 
 // Add gives an entry a key that is not in use, and lists it. The entry must not change afterwards.
 func (t *Table) Add(e *Entry, minorVersion, peerID int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for {
-		e.Key = random(minorVersion, peerID)
-		if e.PID != 0 && t.Restore(e) {
+		pid, unique := t.newProcessIDLocked(peerID)
+		e.Key = Key{pid, newSecret(minorVersion, peerID)}
+		if !unique {
+			e.User = "" // The other holder may be in an older process, where holders does not count it.
+		}
+		if t.listLocked(e) {
 			return
 		}
 	}
@@ -41,13 +53,19 @@ func (t *Table) Add(e *Entry, minorVersion, peerID int) {
 func (t *Table) Restore(e *Entry) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	return t.listLocked(e)
+}
+
+func (t *Table) listLocked(e *Entry) bool {
 	if t.entries[e.index()] != nil {
 		return false
 	}
 	if t.entries == nil {
 		t.entries = map[uint64]*Entry{}
+		t.holders = map[uint32]int32{}
 	}
 	t.entries[e.index()] = e
+	t.holders[e.PID]++
 	return true
 }
 
@@ -55,7 +73,14 @@ func (t *Table) Restore(e *Entry) bool {
 func (t *Table) Remove(key Key) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.entries[key.index()] == nil {
+		return
+	}
 	delete(t.entries, key.index())
+	t.holders[key.PID]--
+	if t.holders[key.PID] == 0 {
+		delete(t.holders, key.PID)
+	}
 }
 
 // Cancel serves a cancel request, and reports whether its key is in the table.
@@ -79,9 +104,15 @@ func (t *Table) CancelMatching(matches func(key []byte) bool) bool {
 	})
 }
 
-// Find returns the user's connection that has this process ID, or nil.
+// Find returns the user's connection that has this process ID. It returns nil if there is none, or if another connection
+// has the same ID, as one from an older release may.
 func (t *Table) Find(user string, pid uint32) Target {
-	for _, e := range t.all() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.holders[pid] != 1 || t.unsure {
+		return nil
+	}
+	for _, e := range t.entries {
 		if e.PID == pid && e.User == user {
 			return e.Target
 		}

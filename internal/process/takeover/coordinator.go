@@ -79,7 +79,7 @@ func (c *Coordinator) Offer() Offer {
 	if t := c.target.Load(); t != nil {
 		t.dismissSource()
 	}
-	offer := Offer{Version: Version}
+	offer := Offer{Version: Version, ProcessIDs: c.keys.Claimed(c.pooler.Config().PeerID)}
 	offer.Paused, offer.Disabled = c.registry.Restrictions()
 	switch {
 	case c.target.Load() != nil:

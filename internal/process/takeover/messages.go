@@ -26,6 +26,7 @@ type Offer struct {
 	Listeners        int // of clients
 	HTTPAddr         string
 	Paused, Disabled []string // databases; "" is all of them
+	ProcessIDs       []uint32 // those that the old process's clients have or may get
 }
 
 // Ready says that the new process accepts clients, so that the old one must stop.

@@ -40,6 +40,7 @@ var errAbandoned = errors.New("the old process has given up waiting for this one
 func (c *Coordinator) TakeOver(from *Inheritance, configure func()) {
 	t := &target{Coordinator: c, link: from.Link, done: make(chan struct{}), toldToLeave: make(chan struct{}), canceled: make(chan struct{})}
 	c.target.Store(t)
+	c.keys.Reserve(from.ProcessIDs, c.pooler.Config().PeerID)
 	c.setCaps(nil, 0)
 	configure()
 	c.followPauses(from.Paused)
@@ -59,6 +60,7 @@ func (t *target) run() {
 		t.process.Drain()
 	}
 	t.registry.SetCaps(nil)
+	t.keys.EndReservation()
 	t.target.Store(nil)
 	close(t.done)
 	if !abandoned {
