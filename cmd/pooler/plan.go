@@ -15,6 +15,7 @@ import (
 	"pooler/internal/auth/tlsconfig"
 	"pooler/internal/config"
 	"pooler/internal/observe/advice"
+	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/budget"
 )
@@ -109,6 +110,9 @@ func measureServer(source config.Source) (*budget.Reading, error) {
 		return nil, errors.New("a plan is for one server: give the URL one host")
 	}
 	target := backend.Target{Host: cmp.Or(db.Host, cfg.UnixSocketDir), Port: db.Port, Database: cmp.Or(db.DBName, user), User: user}
+	if db.Options != "" { // Some hosted servers find the database by them.
+		target.Settings = []proto.Setting{{Name: "options", Value: db.Options}}
+	}
 	if password := cfg.Passwords[user]; password != "" {
 		target.Credential = auth.Password(user, password)
 	}

@@ -13,8 +13,8 @@ import (
 // showHelp answers with a notice and no rows, as PgBouncer does.
 func showHelp(_ context.Context, c *Console, _ arguments) error {
 	var detail strings.Builder
-	for i := range c.commands {
-		if command := &c.commands[i]; command.help != "" {
+	for _, command := range c.commands() {
+		if command.help != "" {
 			fmt.Fprintf(&detail, "\n\t%-27s%s", command.usage(), command.help)
 		}
 	}

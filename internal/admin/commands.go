@@ -25,11 +25,11 @@ type action struct {
 	tag    func(arguments) string // tag makes the command tag. If it is nil, the tag is the first keyword.
 }
 
-func commands() []command {
-	return slices.Concat(showCommands(), driverCommands(), controlCommands())
+func commands(counters counterSet) []command {
+	return slices.Concat(showCommands(counters), driverCommands(), controlCommands())
 }
 
-func showCommands() []command {
+func showCommands(counters counterSet) []command {
 	none := syntax{parse: noArguments}
 	return []command{
 		{"SHOW HELP", none, StatsAccess, "list the commands", action{do: showHelp}},
@@ -44,10 +44,10 @@ func showCommands() []command {
 		{"SHOW BUDGET", none, StatsAccess, "connections that each server has left, and who holds them", show(Pooler.FreshBudgets, budgetColumns)},
 		{"SHOW HOLDERS", none, StatsAccess, "who holds server connections, now and lately", show(Pooler.Holders, holderColumns)},
 		{"SHOW ADVICE", none, StatsAccess, "how big each pool should be, and why", show(Pooler.Advice, adviceColumns)},
-		{"SHOW STATS", none, StatsAccess, "totals and averages of each database", show(Pooler.Traffic, trafficColumns)},
-		{"SHOW STATS_TOTALS", none, StatsAccess, "totals of each database", show(Pooler.Traffic, totalColumns)},
-		{"SHOW STATS_AVERAGES", none, StatsAccess, "averages of each database", show(Pooler.Traffic, averageColumns)},
-		{"SHOW TOTALS", none, StatsAccess, "totals and averages over all databases", list("name", numeric("value", 0), grandTotals)},
+		{"SHOW STATS", none, StatsAccess, "totals and averages of each database", show(Pooler.Traffic, counters.trafficColumns)},
+		{"SHOW STATS_TOTALS", none, StatsAccess, "totals of each database", show(Pooler.Traffic, counters.totalColumns)},
+		{"SHOW STATS_AVERAGES", none, StatsAccess, "averages of each database", show(Pooler.Traffic, counters.averageColumns)},
+		{"SHOW TOTALS", none, StatsAccess, "totals and averages over all databases", list("name", numeric("value", 0), counters.grandTotals)},
 		{"SHOW DATABASES", none, StatsAccess, "databases and their limits", show(Pooler.Databases, databaseColumns)},
 		{"SHOW USERS", none, StatsAccess, "users and their limits", show(Pooler.Users, userColumns)},
 		{"SHOW PEERS", none, StatsAccess, "poolers that cancel requests are forwarded to", show(Pooler.Peers, peerColumns)},

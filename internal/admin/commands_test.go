@@ -62,7 +62,7 @@ func TestAMistakeAnywhereRunsNothing(t *testing.T) {
 func TestStatsUsersMayOnlyLookInEitherProtocol(t *testing.T) {
 	f := connect(t, &fakePooler{})
 	examples := map[string]string{"database": " app", "id": " 1", "name = value": " pool_mode = session"}
-	for _, command := range slices.Concat(showCommands(), controlCommands()) {
+	for _, command := range slices.Concat(showCommands(allCounters), controlCommands()) {
 		query := command.name + examples[command.takes.usage]
 		open := command.verb() == "SHOW" && command.name != "SHOW FDS"
 		for _, run := range []func() error{
@@ -161,7 +161,7 @@ func TestHelpListsEveryCommandInANotice(t *testing.T) {
 	if len(f.notices) != 1 {
 		t.Fatalf("got %d notices", len(f.notices))
 	}
-	for _, command := range slices.Concat(showCommands(), controlCommands()) {
+	for _, command := range slices.Concat(showCommands(allCounters), controlCommands()) {
 		if !strings.Contains(f.notices[0].Detail, "\n\t"+command.usage()+" ") {
 			t.Errorf("%s is not listed", command.name)
 		}

@@ -26,7 +26,6 @@ type Console struct {
 	access     func() Access
 	counters   *stats.Counters
 	logCommand func(name string)
-	commands   []command
 	types      *pgtype.Map
 
 	cancel   atomic.Pointer[context.CancelCauseFunc] // cancel ends the latest request.
@@ -45,8 +44,16 @@ type Console struct {
 func NewConsole(wire *proto.Handshake, pooler Pooler, access func() Access, counters *stats.Counters, logCommand func(name string)) *Console {
 	return &Console{
 		wire: wire, pooler: pooler, access: access, counters: counters, logCommand: logCommand,
-		commands: commands(), types: pgtype.NewMap(), statements: map[string]call{}, portals: map[string]*portal{},
+		types: pgtype.NewMap(), statements: map[string]call{}, portals: map[string]*portal{},
 	}
+}
+
+// commands is asked for each statement, so that a console that stays open follows a change of the setting.
+func (c *Console) commands() []command {
+	if c.pooler.ExactColumns() {
+		return commands(releaseCounters)
+	}
+	return commands(allCounters)
 }
 
 // Cancel ends the running command, if there is one. Any goroutine may call it.
@@ -186,7 +193,7 @@ func (c *Console) handle(ctx context.Context, message pgproto3.FrontendMessage) 
 func (c *Console) query(ctx context.Context, query string) error {
 	delete(c.statements, "")
 	delete(c.portals, "")
-	calls, err := parse(c.commands, query)
+	calls, err := parse(c.commands(), query)
 	if err != nil {
 		return err
 	}

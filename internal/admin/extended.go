@@ -43,7 +43,7 @@ func (c *Console) prepare(m *pgproto3.Parse) error {
 	if m.Name == "" {
 		delete(c.statements, "")
 	}
-	calls, err := parse(c.commands, m.Query)
+	calls, err := parse(c.commands(), m.Query)
 	switch _, exists := c.statements[m.Name]; {
 	case err != nil:
 		return err

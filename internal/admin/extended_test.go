@@ -45,7 +45,7 @@ func TestEveryResultIsTheSameInEveryQueryMode(t *testing.T) {
 		}
 		return string(encoded)
 	}
-	for _, command := range showCommands() {
+	for _, command := range showCommands(allCounters) {
 		if command.name == "SHOW MEM" {
 			continue // it changes between runs
 		}

@@ -35,6 +35,8 @@ type fakePooler struct {
 	state            stats.RunState
 	listeners        []stats.Socket
 
+	exactColumns atomic.Bool
+
 	warning string // of every Set
 	calls   chan string
 	// result, if set, gives the outcome of every action.
@@ -59,6 +61,7 @@ func (f *fakePooler) DNSZones() []stats.DNSZone   { return f.zones }
 func (f *fakePooler) State() stats.RunState       { return f.state }
 func (f *fakePooler) Listeners() []stats.Socket   { return f.listeners }
 
+func (f *fakePooler) ExactColumns() bool           { return f.exactColumns.Load() }
 func (f *fakePooler) FreshBudgets() []stats.Budget { return f.budgets }
 
 func (f *fakePooler) Pause(ctx context.Context, db string) error { return f.do(ctx, "pause", db) }

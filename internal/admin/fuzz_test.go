@@ -26,7 +26,7 @@ func FuzzAQuotedWordStaysOneWord(f *testing.F) {
 }
 
 func FuzzAQueryIsCommandsOrAnErrorWithACode(f *testing.F) {
-	all := commands()
+	all := commands(allCounters)
 	for _, command := range all {
 		f.Add(command.usage())
 	}

@@ -32,6 +32,8 @@ type Pooler interface {
 	State() stats.RunState
 	// Listeners has the listening sockets, of which only FD and Local are shown.
 	Listeners() []stats.Socket
+	// ExactColumns is the setting pgbouncer_exact_columns.
+	ExactColumns() bool
 
 	// Pause returns when the database's backends are closed, or when ctx ends.
 	Pause(ctx context.Context, database string) error

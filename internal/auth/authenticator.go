@@ -74,7 +74,7 @@ func (a *Authenticator) setRules(cfg *config.Config) error {
 }
 
 func (a *Authenticator) loadRules(cfg *config.Config) (err error) {
-	a.rules, err = hba.Load(cfg.AuthHBAFile, cfg.AuthIdentFile)
+	a.rules, err = hba.Load(cfg.OrEmpty(cfg.AuthHBAFile), cfg.OrEmpty(cfg.AuthIdentFile))
 	if err != nil {
 		return err
 	}

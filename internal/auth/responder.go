@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"pooler/internal/auth/scram"
+	"pooler/internal/config"
 	"pooler/internal/proto"
 )
 
@@ -17,6 +18,7 @@ type Channel struct {
 	Binding []byte // Binding is the tls-server-end-point hash of the server's certificate, or nil for no binding.
 	TLS     bool
 	Require bool // Require allows nothing but SCRAM with channel binding.
+	Methods config.RequireAuth
 }
 
 // Responder answers one server's authentication requests. One goroutine owns it.
@@ -56,6 +58,9 @@ func (r *Responder) Respond(ctx context.Context, body []byte) (pgproto3.Message,
 	if r.channel.Require && !r.answered && request != pgproto3.AuthTypeSASL {
 		return nil, r.bindingRequired("the server did not ask for SCRAM")
 	}
+	if method := methodName(request); !r.answered && !r.channel.Methods.Allows(method) {
+		return nil, proto.Fatalf(proto.InvalidAuthorization, "the server's authentication method is %s, which server_require_auth does not allow", method)
+	}
 	r.answered = true
 	r.next = pgproto3.AuthTypeOk
 	switch request {
@@ -83,6 +88,21 @@ func (r *Responder) Respond(ctx context.Context, body []byte) (pgproto3.Message,
 	}
 	return nil, proto.Fatalf(proto.InvalidAuthorization, "the server asks for unsupported authentication method %d", request).
 		WithHint("Use scram-sha-256, md5, password or trust for the pooler in the server's pg_hba.conf.")
+}
+
+// methodName returns libpq's name for the method that a server's first request begins.
+func methodName(request uint32) string {
+	switch request {
+	case pgproto3.AuthTypeOk:
+		return "none"
+	case pgproto3.AuthTypeCleartextPassword:
+		return "password"
+	case pgproto3.AuthTypeMD5Password:
+		return "md5"
+	case pgproto3.AuthTypeSASL:
+		return "scram-sha-256"
+	}
+	return "unsupported"
 }
 
 func (r *Responder) md5(body []byte) (pgproto3.Message, error) {

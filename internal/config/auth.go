@@ -32,6 +32,11 @@ func (c *Config) Lookup(db *Database) (Lookup, bool) {
 	return lookup, true
 }
 
+// IsStatsUser reports whether stats_users or stats_users_prefix names the user.
+func (c *Config) IsStatsUser(user string) bool {
+	return slices.Contains(c.StatsUsers, user) || c.StatsUsersPrefix != "" && strings.HasPrefix(user, c.StatsUsersPrefix)
+}
+
 func authSettings() []setting[Settings] {
 	return []setting[Settings]{
 		declare("auth_type", authType(), "scram-sha-256", func(s *Settings) *AuthType { return &s.AuthType },
@@ -56,6 +61,8 @@ func authSettings() []setting[Settings] {
 			"Users who may run every console command."),
 		declare("stats_users", list(), "", func(s *Settings) *[]string { return &s.StatsUsers },
 			"Users who may run the console's SHOW commands."),
+		declare("stats_users_prefix", anyText(), "", func(s *Settings) *string { return &s.StatsUsersPrefix },
+			"Users whose names begin with this count as `stats_users`, as in Zalando's build of PgBouncer. Empty is none."),
 	}
 }
 

@@ -72,7 +72,6 @@ func TestASecuritySettingThatCannotWorkIsRefused(t *testing.T) {
 		"[pooler]\nclient_tls_sslmode = 'allow'":                                           "needs client_tls_key_file",
 		"[pooler]\nclient_tls_sslmode = 'verify-ca'" + pair:                                "needs client_tls_ca_file",
 		"[pooler]\nclient_tls_ca_file = 'system'":                                          "cannot be system",
-		"[pooler]\nclient_tls_dheparams = 'legacy'":                                        "DHE key exchange is not supported",
 		"[pooler]\nserver_tls_key_file = 'k'":                                              "or neither",
 		"[pooler]\nserver_tls_sslmode = 'verify-ca'":                                       "needs server_tls_ca_file",
 		"[pooler]\nserver_tls_ca_file = 'system'":                                          "needs server_tls_sslmode verify-full",

@@ -29,6 +29,7 @@ type Config struct {
 	format        format
 	mayBeEmpty    bool     // mayBeEmpty means that the file has no databases on purpose.
 	parseWarnings []string // parseWarnings come from reading the source, so With keeps them.
+	unreadable    []string // unreadable has the files that an .ini has started without.
 	deferred      []string
 	warnings      []string
 }

@@ -103,7 +103,7 @@ func TestTheFallbackServesEveryOtherNameButTheConsoles(t *testing.T) {
 
 func TestRowsShowEachSettingInItsDefaultsSpelling(t *testing.T) {
 	rows := mustLoad(t, Source{File: fileWith(t, oneDatabase)}).Rows()
-	const tlsSettings = 9 + 9 // in two fields
+	const tlsSettings = 9 + 11 // in two fields
 	equal(t, len(rows), reflect.TypeFor[Settings]().NumField()-2+tlsSettings)
 	for _, row := range rows {
 		switch row.Key {

@@ -67,9 +67,8 @@ func FuzzINI(f *testing.F) {
 		if err != nil || !utf8.ValidString(text) {
 			return
 		}
-		write(t, converted, ini.TOML())
 		back := blank(formatTOML)
-		if err := back.readTOML(converted); err != nil {
+		if err := back.readTOML(converted, ini.TOML()); err != nil {
 			t.Fatalf("%v in\n%s", err, ini.TOML())
 		}
 		sameBehavior(t, back, ini)

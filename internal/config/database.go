@@ -26,6 +26,7 @@ type Database struct {
 
 	ConnectQuery                                         string
 	ClientEncoding, DateStyle, TimeZone, ApplicationName string
+	Options                                              string
 
 	AuthUser, AuthQuery, AuthDBName string
 
@@ -72,6 +73,8 @@ func databaseScope() scope[Database] {
 			"The `TimeZone` that server connections log in with."),
 		declare("application_name", anyText(), "", func(d *Database) *string { return &d.ApplicationName },
 			"The `application_name` that server connections log in with."),
+		declare("options", anyText(), "", func(d *Database) *string { return &d.Options },
+			"The `options` that server connections log in with, as in libpq: `-c search_path=shop`."),
 
 		declare("pool_mode", optional(poolMode()), "", func(d *Database) **PoolMode { return &d.PoolMode },
 			"Overrides the global setting."),

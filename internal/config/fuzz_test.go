@@ -3,7 +3,6 @@ package config
 import (
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -51,7 +50,7 @@ func FuzzAURLGivesOneLoginOrAnErrorThatQuotesNothing(f *testing.F) {
 func FuzzAnEncodedPasswordComesOutOfAURLUnchanged(f *testing.F) {
 	f.Add("p@ss/+,?#% :")
 	f.Fuzz(func(t *testing.T, password string) {
-		parts, err := urlParts("postgres://" + url.UserPassword("app", password).String() + "@a,b:1/shop")
+		parts, err := parseURL("postgres://" + url.UserPassword("app", password).String() + "@a,b:1/shop")
 		if err != nil || parts["password"] != password || parts["host"] != "a,b" {
 			t.Fatalf("%q, %v", parts, err)
 		}
@@ -65,10 +64,9 @@ func FuzzATOMLErrorNamesItsFile(f *testing.F) {
 	}
 	f.Add(string(example))
 	f.Add("pooler = {query_timeout = '5ms', admin_users = ['a']}\r\n[[databases.x]]\nport = [1, 2]\n[peers.1]\n[users]\na.pool_size = 1.5")
-	file := filepath.Join(f.TempDir(), "a.toml")
+	const file = "a.toml"
 	f.Fuzz(func(t *testing.T, text string) {
-		write(t, file, text)
-		if err := blank(formatTOML).readTOML(file); err != nil && !strings.HasPrefix(err.Error(), file+":") {
+		if err := blank(formatTOML).readTOML(file, text); err != nil && !strings.HasPrefix(err.Error(), file+":") {
 			t.Fatalf("no place in %q", err)
 		}
 	})

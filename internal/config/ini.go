@@ -12,6 +12,9 @@ import (
 
 const mainSection = "pgbouncer"
 
+// systemDefault is how PgBouncer's sample file spells a CA file that is not set.
+const systemDefault = "<system default>"
+
 // An iniReader applies the lines of a pgbouncer.ini to a Config.
 type iniReader struct {
 	config    *Config
@@ -24,7 +27,15 @@ type iniReader struct {
 	hasMain bool
 }
 
-func (c *Config) readINI(file string) error { return c.readINIWith(ReadText, file) }
+// readINI takes the text of the main file, and reads the files that it includes.
+func (c *Config) readINI(file, text string) error {
+	return c.readINIWith(func(name string) (string, error) {
+		if name == file {
+			return text, nil
+		}
+		return ReadText(name)
+	}, file)
+}
 
 func (c *Config) readINIWith(readText func(string) (string, error), file string) error {
 	r := &iniReader{config: c, global: globalScope(), databases: databaseScope(), users: userScope(), peers: peerScope()}
@@ -49,6 +60,9 @@ func (r *iniReader) read(line iniLine) error {
 		s, err := r.global.find(strings.ToLower(line.key))
 		if err != nil {
 			return err
+		}
+		if line.value == systemDefault && strings.HasSuffix(s.name, "_ca_file") {
+			line.value = ""
 		}
 		return s.set(&r.config.Settings, r.warnIfChanged(line, s.name, line.value, globalNumber(s.typeName, s.name, line.value)))
 	case "databases":

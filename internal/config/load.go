@@ -19,21 +19,6 @@ type Source struct {
 	Overrides map[string]string // Overrides holds global settings from flags, by name. They win over the variables.
 }
 
-// A format decides how a file is read, and which defaults apply.
-type format int
-
-const (
-	formatTOML format = iota // formatTOML also gives a URL its defaults.
-	formatINI
-)
-
-func formatOf(file string) format {
-	if strings.EqualFold(filepath.Ext(file), ".ini") {
-		return formatINI
-	}
-	return formatTOML
-}
-
 // ErrNoSource means that neither a file nor a URL was given.
 var ErrNoSource = errors.New("give a configuration file, --url or POOLER_URL")
 
@@ -50,15 +35,14 @@ func (c *Config) Reload() (*Config, error) {
 
 func load(source Source, running *Config) (*Config, error) {
 	c := &Config{
-		Settings:  *globalScope().defaultsIn(formatOf(source.File)),
+		Settings:  *globalScope().defaults(),
 		Databases: map[string]*Database{},
 		Users:     map[string]*User{},
 		Peers:     map[int]*Peer{},
 		source:    source,
-		format:    formatOf(source.File),
 	}
 	variables := poolerVariables(source.Environ)
-	if err := c.readSource(source.File, cmp.Or(source.URL, variables[urlVariable])); err != nil {
+	if err := c.readSource(source.File, cmp.Or(source.URL, variables[urlVariable]), running); err != nil {
 		return nil, err
 	}
 	if err := c.readVariables(variables); err != nil {
@@ -71,10 +55,11 @@ func load(source Source, running *Config) (*Config, error) {
 	}
 	c.ConfFile = cmp.Or(c.ConfFile, source.File)
 	c.resolvePeers()
+	c.noteUnreadableFiles(running)
 	if running != nil {
 		c.keepFixedSettings(running)
 	}
-	if err := c.readAuthFile(); err != nil {
+	if err := c.loadPasswords(running); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(c.validate(), c.validateKeyPair()); err != nil {
@@ -83,7 +68,7 @@ func load(source Source, running *Config) (*Config, error) {
 	return c, nil
 }
 
-func (c *Config) readSource(file, url string) error {
+func (c *Config) readSource(file, url string, running *Config) error {
 	switch {
 	case file == "" && url == "":
 		return ErrNoSource
@@ -96,13 +81,25 @@ func (c *Config) readSource(file, url string) error {
 			return fmt.Errorf("URL: %w", err)
 		}
 		return nil
-	case c.format == formatINI:
-		if err := c.readINI(file); err != nil {
+	}
+	return c.readFile(file, running)
+}
+
+// readFile reads the file only once, since it may be a pipe.
+func (c *Config) readFile(file string, running *Config) error {
+	text, err := ReadText(file)
+	if err != nil {
+		return err
+	}
+	c.format = formatOf(file, text, running)
+	c.Settings = *globalScope().defaultsIn(c.format)
+	if c.format == formatINI {
+		if err := c.readINI(file, text); err != nil {
 			return err
 		}
 		return c.resolvePaths(".")
 	}
-	if err := c.readTOML(file); err != nil {
+	if err := c.readTOML(file, text); err != nil {
 		return err
 	}
 	return c.resolvePaths(filepath.Dir(file))
@@ -172,9 +169,7 @@ func (c *Config) validate() error {
 	}
 	c.warnAboutAuth()
 	c.warnAboutTracking()
-	if server := c.ServerTLS; server.CAFile != "" && server.Mode < SSLRequire {
-		c.warnings = append(c.warnings, fmt.Sprintf("server_tls_ca_file is not used, because server_tls_sslmode is %v: choose verify-full", server.Mode))
-	}
+	c.warnAboutTLS()
 	return cmp.Or(c.validateAuth(), c.validateTLS(), c.validateBudget())
 }
 

@@ -38,6 +38,9 @@ type Settings struct {
 	AdminUsers      []string
 	StatsUsers      []string
 
+	StatsUsersPrefix      string
+	PgBouncerExactColumns bool
+
 	ClientTLS TLS
 	ServerTLS TLS
 
@@ -147,7 +150,7 @@ func (s *Settings) KeepAlive() net.KeepAliveConfig {
 
 func globalScope() scope[Settings] {
 	return scope[Settings]{section: "[pooler]", settings: slices.Concat(
-		listenSettings(), authSettings(), clientTLSSettings(), serverTLSSettings(), poolingSettings(), budgetSettings(),
+		listenSettings(), authSettings(), consoleSettings(), clientTLSSettings(), serverTLSSettings(), poolingSettings(), budgetSettings(),
 		sessionSettings(), serverSettings(), timeoutSettings(), networkSettings(), processSettings(), logSettings(), ignoredSettings(),
 	)}
 }

@@ -13,6 +13,13 @@ func processSettings() []setting[Settings] {
 	}
 }
 
+func consoleSettings() []setting[Settings] {
+	return []setting[Settings]{
+		declare("pgbouncer_exact_columns", boolean(), "0", func(s *Settings) *bool { return &s.PgBouncerExactColumns },
+			"The SHOW commands have exactly the columns of PgBouncer 1.25.2, and so no counts of logins. For tools that fail on a column that they do not know."),
+	}
+}
+
 func logSettings() []setting[Settings] {
 	return []setting[Settings]{
 		declare("stats_period", durationFrom(time.Second), "60", func(s *Settings) *time.Duration { return &s.StatsPeriod },

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // SystemRoots is the CA file name that stands for the operating system's certificate authorities.
@@ -57,8 +58,22 @@ type TLS struct {
 
 	ECDHCurve, DHEParams string // These apply to clients only.
 
-	Negotiation    Negotiation // Negotiation and ChannelBinding apply to servers only.
+	Negotiation    Negotiation // Negotiation, ChannelBinding and RequireAuth apply to servers only.
 	ChannelBinding ChannelBinding
+	RequireAuth    RequireAuth
+	// AsInPgBouncer gives Mode PgBouncer's meaning, not libpq's. It applies to servers only.
+	AsInPgBouncer bool
+}
+
+// VerifiesServer reports whether a server's certificate must lead to a trusted authority.
+func (t TLS) VerifiesServer() bool {
+	return t.Mode >= SSLVerifyCA || t.Mode == SSLRequire && t.CAFile != "" && !t.AsInPgBouncer
+}
+
+// TrustsSystem reports whether the operating system's authorities are the ones that verify a server.
+func (t TLS) TrustsSystem() bool {
+	allowed := t.Mode == SSLVerifyFull || t.Mode == SSLVerifyCA && t.AsInPgBouncer
+	return allowed && (t.CAFile == "" || t.CAFile == SystemRoots)
 }
 
 func sslMode() kind[SSLMode] {
@@ -67,7 +82,6 @@ func sslMode() kind[SSLMode] {
 
 func clientTLSSettings() []setting[Settings] {
 	of := func(s *Settings) *TLS { return &s.ClientTLS }
-	dheParams := oneOf("auto", "none").refusing("legacy", "DHE key exchange is not supported: clients use ECDHE")
 	return append([]setting[Settings]{
 		declare("client_tls_sslmode", sslMode(), "disable", func(s *Settings) *SSLMode { return &of(s).Mode },
 			"`allow` and `prefer` offer TLS to TCP clients, `require` demands it, and both `verify` modes also demand a valid client certificate."),
@@ -76,9 +90,9 @@ func clientTLSSettings() []setting[Settings] {
 		declare("client_tls_ca_file", anyText(), "", func(s *Settings) *string { return &of(s).CAFile },
 			"The authorities that sign client certificates. When set, any certificate that a client shows must be valid."),
 		declare("client_tls_ecdhcurve", anyText(), "auto", func(s *Settings) *string { return &of(s).ECDHCurve },
-			"Key exchange groups, separated by colons: `X25519MLKEM768`, `X25519`, `prime256v1`, `secp384r1`, `secp521r1`."),
-		declare("client_tls_dheparams", dheParams, "auto", func(s *Settings) *string { return &of(s).DHEParams },
-			"DHE key exchange is never offered, with either value."),
+			"Key exchange groups, separated by colons: `X25519MLKEM768`, `X25519`, `prime256v1`, `secp384r1`, `secp521r1`. `none` is `auto`."),
+		declare("client_tls_dheparams", oneOf("auto", "none", "legacy"), "auto", func(s *Settings) *string { return &of(s).DHEParams },
+			"DHE key exchange is never offered, whatever the value."),
 	}, sharedTLSSettings("client", of)...)
 }
 
@@ -87,15 +101,21 @@ func serverTLSSettings() []setting[Settings] {
 	return append([]setting[Settings]{
 		declare("server_tls_sslmode", sslMode(), "prefer", func(s *Settings) *SSLMode { return &of(s).Mode },
 			"TLS to servers over TCP, as libpq's `sslmode`. Only `verify-full` checks the host's name."),
+		declare("pgbouncer_server_sslmode", boolean(), "0", func(s *Settings) *bool { return &of(s).AsInPgBouncer },
+			"`server_tls_sslmode` means what it does in PgBouncer: `require` never verifies, and `verify-ca` with no CA file trusts the system's authorities.").
+			inINI("1"),
 		declare("server_tls_sslnegotiation", oneOf(NegotiatePostgres, NegotiateDirect), "postgres",
 			func(s *Settings) *Negotiation { return &of(s).Negotiation },
 			"`direct` saves a round trip. It needs PostgreSQL 17 or later, and an sslmode of `require` or stronger."),
 		declare("server_tls_channel_binding", oneOf(BindingDisable, BindingPrefer, BindingRequire), "prefer",
 			func(s *Settings) *ChannelBinding { return &of(s).ChannelBinding },
 			"Use SCRAM-SHA-256-PLUS with servers. `require` refuses every other way to log in."),
+		declare("server_require_auth", requireAuth(), "", func(s *Settings) *RequireAuth { return &of(s).RequireAuth },
+			"The methods that a server may ask for, as libpq's `require_auth`: `none`, `password`, `md5`, `scram-sha-256`. "+
+				"With `!` before each, those that it may not. Empty is all."),
 		declare("server_tls_ca_file", anyText(), "", func(s *Settings) *string { return &of(s).CAFile },
-			"The authorities that sign server certificates, for the `verify` modes and, when set, `require`. "+
-				"`system` or empty is the operating system's, for `verify-full` only."),
+			"The authorities that sign server certificates, for the `verify` modes and, without `pgbouncer_server_sslmode`, for `require`. "+
+				"`system` or empty is the operating system's, for `verify-full`."),
 		declare("server_tls_cert_file", anyText(), "", func(s *Settings) *string { return &of(s).CertFile },
 			"The certificate shown to servers that ask for one, followed by its intermediates, in PEM."),
 	}, sharedTLSSettings("server", of)...)
@@ -123,9 +143,9 @@ func (c *Config) validateTLS() error {
 		return fmt.Errorf("client_tls_sslmode %v needs client_tls_ca_file", client.Mode)
 	case client.CAFile == SystemRoots:
 		return errors.New("client_tls_ca_file cannot be system: anyone can get a certificate from a public authority")
-	case server.Mode == SSLVerifyCA && server.CAFile == "":
+	case server.Mode == SSLVerifyCA && server.CAFile == "" && !server.TrustsSystem():
 		return errors.New("server_tls_sslmode verify-ca needs server_tls_ca_file")
-	case server.CAFile == SystemRoots && server.Mode != SSLVerifyFull:
+	case server.CAFile == SystemRoots && !server.TrustsSystem():
 		return errors.New("server_tls_ca_file system needs server_tls_sslmode verify-full: anyone can get a certificate from a public authority")
 	case server.Negotiation == NegotiateDirect && server.Mode < SSLRequire:
 		return errors.New("server_tls_sslnegotiation direct needs server_tls_sslmode require, verify-ca or verify-full")
@@ -133,6 +153,25 @@ func (c *Config) validateTLS() error {
 		return errors.New("server_tls_channel_binding require needs TLS, but server_tls_sslmode is disable")
 	}
 	return nil
+}
+
+func (c *Config) warnAboutTLS() {
+	warn := func(format string, args ...any) { c.warnings = append(c.warnings, fmt.Sprintf(format, args...)) }
+	server := c.ServerTLS
+	if server.CAFile != "" && !server.VerifiesServer() {
+		warn("server_tls_ca_file is not used, because server_tls_sslmode is %v: choose verify-full", server.Mode)
+	}
+	if server.Mode == SSLVerifyCA && server.TrustsSystem() {
+		warn("server_tls_sslmode verify-ca with the system's authorities takes any public certificate: choose verify-full")
+	}
+	if c.ClientTLS.DHEParams == "legacy" {
+		warn("client_tls_dheparams has no effect: clients use ECDHE")
+	}
+	for _, ciphers := range []string{c.ClientTLS.Ciphers13, server.Ciphers13} {
+		if strings.Contains(strings.ToUpper(ciphers), "CCM") {
+			warn("the CCM ciphers in %q are not supported: TLS 1.3 uses the others, and is off if there are none", ciphers)
+		}
+	}
 }
 
 // validateKeyPair is for files only: the console's SET can give the two halves only one after the other.

@@ -20,11 +20,7 @@ type node struct {
 	children []node // children are in the file's order.
 }
 
-func (c *Config) readTOML(file string) error {
-	text, err := ReadText(file)
-	if err != nil {
-		return err
-	}
+func (c *Config) readTOML(file, text string) error {
 	var top map[string]toml.Primitive
 	meta, err := toml.Decode(text, &top)
 	if err != nil {

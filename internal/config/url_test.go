@@ -23,14 +23,12 @@ func TestAWrongURLIsExplainedWithoutItsPassword(t *testing.T) {
 		"host=db password=s3cret":                        "write postgres://",
 		"postgres://u:s3cret/x@db/app":                   "percent-encoded",
 		"postgres://u:x@s3cret/y@db/app":                 "percent-encoded",
-		"postgres://u:1#s3cret@db/app":                   "percent-encoded",
 		"postgres://u:%s3cret@db/app":                    "percent-encoded",
-		"postgres://u:1?s3cret@db/app":                   "may only have the parameters",
+		"postgres://u@db/app?s3cret=1":                   "may only have the parameters",
 		"postgres://u:s3cret@db:99999/app":               "its port is not valid",
 		"postgres://u:s3cret%00@db/app":                  "its password is not valid",
 		"postgres://u@a,b:s3cret/app":                    "write postgres://",
 		"postgres://u@a/app?target_session_attrs=s3cret": "its target_session_attrs is not valid",
-		"postgres://db/app":                              "names no user",
 		"postgres://u:s3cret@db/app?sslmode=s3cret":      "its sslmode is not valid",
 	} {
 		_, err := Load(Source{URL: url})

@@ -6,7 +6,6 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 
 	"go.uber.org/zap"
@@ -105,5 +104,9 @@ func (p *Proxy) cancel(key cancelkey.Key) {
 func (p *Proxy) IsConsoleUser(ctx context.Context, user, password string, from netip.Addr) bool {
 	cfg := p.pooler.Config()
 	claim := auth.Claim{User: user, Password: password, Database: config.ConsoleName, Addr: from}
-	return cfg.Auth.Verify(ctx, claim, slices.Concat(cfg.AdminUsers, cfg.StatsUsers))
+	admitted := cfg.AdminUsers
+	if cfg.IsStatsUser(user) {
+		admitted = []string{user}
+	}
+	return cfg.Auth.Verify(ctx, claim, admitted)
 }

@@ -1,9 +1,11 @@
 package hba
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net"
 	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -27,7 +29,7 @@ func (r *reader) parseAddress(l *line) (match addresses, remote bool, err error)
 		return func(ip net.IP) matchResult {
 			return matchIf(ip.Equal(net.IPv4(127, 0, 0, 1)) || ip.Equal(net.IPv6loopback))
 		}, false, nil
-	case !strings.ContainsAny(word.text, "/:=") && strings.Trim(word.text, "0123456789.") != "":
+	case !strings.ContainsAny(word.text, "/:=") && strings.Trim(word.text, "0123456789.") != "" && !cNumbers.MatchString(word.text):
 		r.warn(*l, "host name %s is not looked up: %s", word, failsClosed)
 		return func(net.IP) matchResult { return maybe }, true, nil
 	}
@@ -47,7 +49,7 @@ func (r *reader) parseAddress(l *line) (match addresses, remote bool, err error)
 // parseNetwork returns a net.IPNet because that allows masks with gaps, and reads ::ffff:10.0.0.0/104 as IPv4.
 func parseNetwork(word token, l *line) (*net.IPNet, error) {
 	text, length, isCIDR := strings.Cut(word.text, "/")
-	addr, err := netip.ParseAddr(text)
+	addr, err := parseIP(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s is not an IP address", word)
 	}
@@ -62,12 +64,40 @@ func parseNetwork(word token, l *line) (*net.IPNet, error) {
 	if err != nil {
 		return nil, err
 	}
-	mask, err := netip.ParseAddr(next.text)
+	mask, err := parseIP(next.text)
 	if err != nil || mask.BitLen() != addr.BitLen() {
 		return nil, fmt.Errorf("%s is not a mask for %s: one host is written %s/%d", next, addr, addr, addr.BitLen())
 	}
 	return &net.IPNet{IP: addr.AsSlice(), Mask: mask.AsSlice()}, nil
 }
+
+// parseIP also takes what PostgreSQL takes through C's inet_aton: an IPv4 address of fewer than four numbers, of which
+// the last fills the remaining bytes, and numbers in octal or hexadecimal. So 0 is 0.0.0.0, and 127.1 is 127.0.0.1.
+func parseIP(text string) (netip.Addr, error) {
+	addr, notStandard := netip.ParseAddr(text)
+	numbers := strings.Split(text, ".")
+	// Go reads 1_0, 0b1 and 0o7 as numbers, but C does not.
+	if notStandard == nil || len(numbers) > net.IPv4len || !cNumbers.MatchString(text) {
+		return addr, notStandard
+	}
+	var value uint64
+	for i, number := range numbers {
+		bits := 8
+		if i == len(numbers)-1 {
+			bits = 32 - 8*i
+		}
+		n, err := strconv.ParseUint(number, 0, bits)
+		if err != nil {
+			return addr, notStandard
+		}
+		value = value<<bits | n
+	}
+	var bytes [net.IPv4len]byte
+	binary.BigEndian.PutUint32(bytes[:], uint32(value))
+	return netip.AddrFrom4(bytes), nil
+}
+
+var cNumbers = regexp.MustCompile(`^((\d+|0[xX][[:xdigit:]]+)(\.|$))+$`)
 
 // onInterface asks at each login, as PostgreSQL does, because interfaces come and go.
 func onInterface(covers func(own *net.IPNet, ip net.IP) bool) addresses {

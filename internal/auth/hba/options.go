@@ -64,17 +64,34 @@ func (r *Rule) applyOptions() error {
 			return fmt.Errorf("%s needs the method ldap", name)
 		case strings.HasPrefix(name, "client") && r.transport != overTLS:
 			return fmt.Errorf("%s needs the connection type hostssl", name)
-		case name == "clientcert" && value == "verify-full":
-			r.ClientCert = ClientCertVerifyFull
-		case name == "clientcert" && value == "verify-ca" && r.Method != Cert:
-			r.ClientCert = ClientCertVerifyCA
 		case name == "clientcert":
-			return fmt.Errorf("clientcert is %q: use verify-full or, with a method other than cert, verify-ca", value)
+			if err := r.setClientCert(value); err != nil {
+				return err
+			}
 		case name == "clientname" && value != "CN" && value != "DN":
 			return fmt.Errorf("clientname is %q: use CN or DN", value)
 		case name == "clientname":
 			r.UsesDN = value == "DN"
 		}
+	}
+	return nil
+}
+
+// setClientCert also takes the values of PostgreSQL 13 and older. None weakens the method cert, which checks the name.
+func (r *Rule) setClientCert(value string) error {
+	switch value {
+	case "verify-full":
+		r.ClientCert = ClientCertVerifyFull
+	case "verify-ca", "1":
+		if r.Method != Cert {
+			r.ClientCert = ClientCertVerifyCA
+		}
+	case "no-verify", "0":
+		if r.Method == Cert {
+			return fmt.Errorf("clientcert is %q, but the method cert needs a certificate", value)
+		}
+	default:
+		return fmt.Errorf("clientcert is %q: use verify-full or verify-ca", value)
 	}
 	return nil
 }

@@ -31,6 +31,12 @@ func build(side string, settings config.TLS) (cfg *tls.Config, suites allowed13,
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s_tls13_ciphers: %w", side, err)
 	}
+	if suites.isEmpty() {
+		cfg.MaxVersion = min(cfg.MaxVersion, tls.VersionTLS12)
+	}
+	if cfg.MaxVersion < cfg.MinVersion {
+		return nil, nil, fmt.Errorf("%s_tls13_ciphers: CCM is not supported: add another cipher, or allow tlsv1.2", side)
+	}
 	if settings.CertFile != "" || settings.KeyFile != "" {
 		pair, err := readPair(side, settings)
 		if err != nil {

@@ -68,8 +68,11 @@ func cipherName(id uint16) string {
 
 // parseCiphers reads an OpenSSL cipher list. It returns nil for the default of crypto/tls, which also decides the order.
 func parseCiphers(list string) ([]uint16, error) {
-	if slices.Contains([]string{"", "default", "secure", "normal", "fast"}, strings.ToLower(strings.TrimSpace(list))) {
+	switch strings.ToLower(strings.TrimSpace(list)) {
+	case "", "default", "secure", "normal", "fast":
 		return nil, nil
+	case "compat", "legacy", "insecure": // These are shortcuts of older PgBouncer releases.
+		list = "ALL"
 	}
 	chosen, banned := map[uint16]bool{}, map[uint16]bool{}
 	for _, item := range items(strings.ReplaceAll(list, "@", ":@")) {
@@ -143,14 +146,14 @@ func parseCiphers13(list string) (allowed13, error) {
 		}
 	}
 	allowed := slices.DeleteFunc(suites13(), func(id uint16) bool { return !slices.Contains(names, tls.CipherSuiteName(id)) })
-	switch {
-	case len(names) == 0, len(allowed) == len(suites13()):
+	if len(names) == 0 || len(allowed) == len(suites13()) {
 		return nil, nil
-	case len(allowed) == 0:
-		return nil, errors.New("CCM is not supported: add one of " + choices)
 	}
 	return allowed, nil
 }
+
+// isEmpty is true of a list of only CCM suites, which crypto/tls lacks.
+func (a allowed13) isEmpty() bool { return a != nil && len(a) == 0 }
 
 func (a allowed13) forbids(id uint16) bool {
 	return a != nil && slices.Contains(suites13(), id) && !slices.Contains(a, id)

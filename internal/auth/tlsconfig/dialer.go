@@ -15,7 +15,6 @@ type Dialer struct {
 	settings config.TLS
 	base     *tls.Config
 	suites13 allowed13
-	verifies bool
 	roots    *x509.CertPool // roots is nil for the system's authorities.
 }
 
@@ -30,10 +29,7 @@ func ForServers(settings config.TLS) (*Dialer, error) {
 	if err != nil {
 		return nil, err
 	}
-	// As in libpq, require with a CA file is verify-ca.
-	d.verifies = settings.Mode >= config.SSLVerifyCA || settings.Mode == config.SSLRequire && settings.CAFile != ""
-	usesSystem := settings.Mode == config.SSLVerifyFull && (settings.CAFile == "" || settings.CAFile == config.SystemRoots)
-	if d.verifies && !usesSystem {
+	if settings.VerifiesServer() && !settings.TrustsSystem() {
 		d.roots, err = readAuthorities(settings.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("server_tls_ca_file: %w", err)
@@ -73,7 +69,7 @@ func (d *Dialer) Config(host string) *tls.Config {
 }
 
 func (d *Dialer) verify(host string, peerCerts []*x509.Certificate) error {
-	if !d.verifies {
+	if !d.settings.VerifiesServer() {
 		return nil
 	}
 	options := x509.VerifyOptions{Roots: d.roots, Intermediates: x509.NewCertPool()}

@@ -57,17 +57,16 @@ func TestProtocolsAreARangeOfVersions(t *testing.T) {
 func TestARestrictionThatCannotBeKeptIsRefused(t *testing.T) {
 	ours := certtest.NewCA(t, "ca").Localhost(t)
 	for settings, want := range map[config.TLS]string{
-		{Protocols: "sslv3"}:                  `client_tls_protocols: "sslv3"`,
-		{Protocols: "tlsv1.1,tlsv1.3"}:        "no gap",
-		{Protocols: "!all"}:                   "at least one",
-		{Ciphers: "DHE+AESGCM"}:               "client_tls_ciphers: the list leaves no supported cipher",
-		{Ciphers: "HIGH:!SHAA1"}:              `"SHAA1" is not a supported keyword`,
-		{Ciphers: "HIGH:@SECLEVEL=3"}:         `"@SECLEVEL=3" is not a supported keyword`,
-		{Ciphers13: "unknown"}:                "client_tls13_ciphers: failed to set",
-		{Ciphers13: "TLS_AES_128_CCM_SHA256"}: "CCM is not supported",
-		{ECDHCurve: "none"}:                   "forward secrecy",
-		{ECDHCurve: "secp256k1"}:              `client_tls_ecdhcurve: "secp256k1"`,
-		{Mode: config.SSLVerifyCA}:            "client_tls_ca_file",
+		{Protocols: "sslv3"}:           `client_tls_protocols: "sslv3"`,
+		{Protocols: "tlsv1.1,tlsv1.3"}: "no gap",
+		{Protocols: "!all"}:            "at least one",
+		{Ciphers: "DHE+AESGCM"}:        "client_tls_ciphers: the list leaves no supported cipher",
+		{Ciphers: "HIGH:!SHAA1"}:       `"SHAA1" is not a supported keyword`,
+		{Ciphers: "HIGH:@SECLEVEL=3"}:  `"@SECLEVEL=3" is not a supported keyword`,
+		{Ciphers13: "unknown"}:         "client_tls13_ciphers: failed to set",
+		{Ciphers13: "TLS_AES_128_CCM_SHA256", Protocols: "tlsv1.3"}: "CCM is not supported",
+		{ECDHCurve: "secp256k1"}:                                    `client_tls_ecdhcurve: "secp256k1"`,
+		{Mode: config.SSLVerifyCA}:                                  "client_tls_ca_file",
 
 		{Ciphers13: "TLS_AES_256_GCM_SHA384", ECDHCurve: "secp384r1"}: "needs X25519",
 	} {

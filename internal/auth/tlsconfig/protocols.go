@@ -67,10 +67,8 @@ func curveName(id tls.CurveID) string {
 // parseCurves returns nil for the default.
 func parseCurves(list string) (ids []tls.CurveID, _ error) {
 	switch strings.ToLower(strings.TrimSpace(list)) {
-	case "auto":
+	case "auto", "none": // With none, PgBouncer leaves the choice to OpenSSL.
 		return nil, nil
-	case "none":
-		return nil, errors.New("none would leave no key exchange with forward secrecy, because DHE is not supported")
 	}
 	byName := map[string]tls.CurveID{}
 	for id, names := range curves() {

@@ -23,7 +23,7 @@ func (cs *Conns) ServeConsole(from *login.Conn, commands admin.Pooler) error {
 		switch cfg := cs.pooler.Config(); {
 		case from.IsOwner, slices.Contains(cfg.AdminUsers, user):
 			return admin.AdminAccess
-		case cfg.AuthType == config.AuthAny, slices.Contains(cfg.StatsUsers, user):
+		case cfg.AuthType == config.AuthAny, cfg.IsStatsUser(user):
 			return admin.StatsAccess
 		}
 		return admin.NoAccess

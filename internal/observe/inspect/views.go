@@ -105,6 +105,9 @@ func (v *Views) Settings() (rows []stats.Setting) {
 	return rows
 }
 
+// ExactColumns reports whether the console leaves out the columns that PgBouncer's release lacks.
+func (v *Views) ExactColumns() bool { return v.of.Pooler.Config().PgBouncerExactColumns }
+
 // Budgets returns a row for each server that has a budget, as last measured.
 func (v *Views) Budgets() []stats.Budget { return v.of.Upstream.Budget.Snapshot() }
 

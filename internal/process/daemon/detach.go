@@ -20,7 +20,7 @@ const (
 
 // Detach runs this program again in the background. It returns when that process serves, or with its error.
 func Detach(args, environ []string) error {
-	program, err := os.Executable()
+	program, err := startedAs()
 	if err != nil {
 		return err
 	}
@@ -46,6 +46,29 @@ func Detach(args, environ []string) error {
 		return fmt.Errorf("the background process ended: %v", child.ProcessState)
 	}
 	return errors.New(string(report))
+}
+
+// startedAs returns the path that this program was started by, which may be a link. The kernel names a process after
+// that path, and scripts look for the name.
+func startedAs() (string, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	given, err := exec.LookPath(os.Args[0])
+	if err == nil && isSameFile(given, program) {
+		return given, nil
+	}
+	return program, nil // The caller chooses the first argument, so it may name anything.
+}
+
+func isSameFile(one, other string) bool {
+	first, err := os.Stat(one)
+	if err != nil {
+		return false
+	}
+	second, err := os.Stat(other)
+	return err == nil && os.SameFile(first, second)
 }
 
 // A Parent is the process that waits in Detach. A nil Parent ignores reports.

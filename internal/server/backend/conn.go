@@ -116,7 +116,7 @@ func (c *Conn) open(ctx context.Context, target Target, packet []byte, use tlsUs
 			return err
 		}
 		binding := target.TLS.Settings().ChannelBinding
-		channel := auth.Channel{Require: binding == config.BindingRequire}
+		channel := auth.Channel{Require: binding == config.BindingRequire, Methods: target.TLS.Settings().RequireAuth}
 		if encrypted, ok := c.Net.(*tls.Conn); ok {
 			state := encrypted.ConnectionState()
 			c.TLS = tlsconfig.Describe(state)

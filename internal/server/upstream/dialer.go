@@ -76,6 +76,7 @@ func (d *Dialer) setTarget(cfg *instance.Config, entry *config.Database) (change
 	target.Settings = slices.DeleteFunc([]proto.Setting{
 		{Name: "client_encoding", Value: entry.ClientEncoding}, {Name: "DateStyle", Value: entry.DateStyle},
 		{Name: "TimeZone", Value: entry.TimeZone}, {Name: proto.ApplicationName, Value: entry.ApplicationName},
+		{Name: "options", Value: entry.Options},
 	}, func(setting proto.Setting) bool { return setting.Value == "" })
 	var source *auth.Source
 	switch forced, user := entry.User == d.User, cfg.Users[d.User]; {
