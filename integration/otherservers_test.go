@@ -15,11 +15,12 @@ import (
 func startStrictServer(t *testing.T) (port int) {
 	port = freePort(t)
 	startGateway(t, port, func(_ int, conn net.Conn) bool {
-		packet := make([]byte, 4)
-		if _, err := io.ReadFull(conn, packet); err != nil {
+		var length uint32
+		if binary.Read(conn, binary.BigEndian, &length) != nil {
 			return false
 		}
-		packet = append(packet, make([]byte, binary.BigEndian.Uint32(packet)-4)...)
+		packet := make([]byte, length)
+		binary.BigEndian.PutUint32(packet, length)
 		if _, err := io.ReadFull(conn, packet[4:]); err != nil {
 			return false
 		}

@@ -161,10 +161,9 @@ func (c *Conn) peerUID() (uint32, error) {
 	return peer.UID, err
 }
 
-// refuse tells the peer what it may know, and the log why.
+// refuse tells the peer what it may know, and the log why. The login stays pending, since it still has its descriptor.
 func (c *Conn) refuse(err error) {
 	pooler := c.acceptor.pooler
-	c.acceptor.pending.remove(c)
 	if c.ctx.Err() != nil {
 		err = context.Cause(c.ctx)
 	} else if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
