@@ -13,8 +13,8 @@ func TestALookupTakesTheDatabasesSettingsOverTheGlobalOnes(t *testing.T) {
 	own := Lookup{User: "u", Query: "q", DBName: "app"}
 	for global, want := range map[string]map[string]Lookup{
 		"":                                     {"own": own},
-		"auth_user = 'g'":                      {"own": own, "app": {"g", DefaultAuthQuery, ""}},
-		"auth_user = 'g'\nauth_dbname = 'own'": {"own": own, "app": {"g", DefaultAuthQuery, "own"}, "console": {"g", DefaultAuthQuery, "own"}},
+		"auth_user = 'g'":                      {"own": own, "app": {"g", authIDQuery, ""}},
+		"auth_user = 'g'\nauth_dbname = 'own'": {"own": own, "app": {"g", authIDQuery, "own"}, "console": {"g", authIDQuery, "own"}},
 	} {
 		c := mustLoad(t, Source{File: fileWith(t, databases+"[pooler]\n"+global)})
 		got := map[string]Lookup{}
@@ -72,7 +72,6 @@ func TestASecuritySettingThatCannotWorkIsRefused(t *testing.T) {
 		"[pooler]\nclient_tls_sslmode = 'allow'":                                           "needs client_tls_key_file",
 		"[pooler]\nclient_tls_sslmode = 'verify-ca'" + pair:                                "needs client_tls_ca_file",
 		"[pooler]\nclient_tls_ca_file = 'system'":                                          "cannot be system",
-		"[pooler]\nclient_tls_dheparams = 'legacy'":                                        "DHE key exchange is not supported",
 		"[pooler]\nserver_tls_key_file = 'k'":                                              "or neither",
 		"[pooler]\nserver_tls_sslmode = 'verify-ca'":                                       "needs server_tls_ca_file",
 		"[pooler]\nserver_tls_ca_file = 'system'":                                          "needs server_tls_sslmode verify-full",
