@@ -8,8 +8,6 @@ func TestTheSharedListenerIsNotOpenedUnderALimitOfOne(t *testing.T) {
 		sql      string
 	}
 	each(t, map[string]limit{
-		"max_db_connections":   {settings: table{"max_db_connections": 1}},
-		"max_user_connections": {settings: table{"max_user_connections": 1}},
 		"server_budget":        {settings: table{"server_budget": 1}},
 		"of the role":          {sql: "ALTER ROLE app CONNECTION LIMIT 1"},
 		"of the role, unknown": {table{"server_budget": "off"}, "ALTER ROLE app CONNECTION LIMIT 1"},
@@ -19,12 +17,9 @@ func TestTheSharedListenerIsNotOpenedUnderALimitOfOne(t *testing.T) {
 		db.admin.exec(l.sql)
 		p := newPooler(db).start(config{"pooler": l.settings})
 		c := p.connect()
-		c.send(query("LISTEN x"))
-		c.until('C')
-		// The hub's refusal ends the wait, one way or another.
-		r, err := c.read()
-		must(t, err)
-		contains(t, "EZ", string(r.kind))
+		c.exec("LISTEN x")
+		db.admin.exec("NOTIFY x")
+		c.until('A')
 		equal(t, "listening connections", db.backends(sharedListener), 0)
 		c.vanish()
 		equal(t, "another client's query", p.connect().value("SELECT 42"), "42")

@@ -28,8 +28,8 @@ func (p *Pool) Unsubscribe(l notify.Listener) { p.database.hub.Leave(l) }
 func (p *Pool) dialListener(ctx context.Context) (*backend.Conn, error) {
 	const maxDialTime, retryTime, retryPause = 5 * time.Second, 2 * time.Second, 100 * time.Millisecond
 	r := p.registry
-	cfg, limits := r.pooler.Config(), p.Settings()
-	if limits.MaxDBConnections == 1 || limits.MaxUserConnections == 1 || cfg.ServerBudget == 1 || p.AllowsOnlyOne() {
+	cfg := r.pooler.Config()
+	if cfg.ServerBudget == 1 || p.AllowsOnlyOne() {
 		return nil, lastConnectionError()
 	}
 	ctx, stop := context.WithTimeout(ctx, min(cmp.Or(cfg.ServerConnectTimeout, maxDialTime), maxDialTime))
