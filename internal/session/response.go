@@ -123,6 +123,7 @@ func (s *Session) takeReply(r *reply, f proto.Frame, plan *Plan) bool {
 	}
 	if r.request != proto.Query {
 		if r.begins {
+			b.status = proto.InTransaction // The ReadyForQuery of an earlier request may have said otherwise.
 			s.begun(plan)
 		}
 		b.statements.Succeeded(&r.pending, f.Body(), &plan.ToClient)

@@ -102,7 +102,7 @@ func (r *panicRig) begin() *pgconn.PgConn {
 	conn, err := pgconn.Connect(r.ctx, r.url("postgres"))
 	r.must(err)
 	r.t.Cleanup(func() { _ = conn.Close(r.ctx) })
-	r.must(conn.Exec(r.ctx, "BEGIN").Close())
+	r.must(conn.Exec(r.ctx, "BEGIN; SELECT 1").Close())
 	return conn
 }
 
