@@ -36,6 +36,13 @@ func (al allocation) of(g *quotaGroup) *groupAllocation {
 	return al[g]
 }
 
+func (al allocation) heldBackIn(g *quotaGroup) int {
+	if al[g] == nil {
+		return 0
+	}
+	return al[g].heldBack
+}
+
 // allocateLocked shares out the room in the quotas, oldest waiter first, and replaces the claims of the previous pass. Its
 // lock, and that of the methods below, is Manager.mu.
 func allocateLocked(demands []demand, previous allocation, now Instant) allocation {
@@ -58,14 +65,23 @@ func allocateLocked(demands []demand, previous allocation, now Instant) allocati
 func (al allocation) serveLocked(d demand, now Instant) {
 	p := d.pool
 	n := d.dials
+	tightest := p.quotas[databaseQuota].quotaGroup
 	for _, q := range p.quotas {
-		n = max(0, min(n, q.free()-al.of(q.quotaGroup).heldBack))
+		room := max(0, q.free()-al.heldBackIn(q.quotaGroup))
+		// Of two full quotas, the pool queues at the one that fewer share, so that it stands in the way of fewer.
+		if room < n || room == n && len(q.members) < len(tightest.members) {
+			n, tightest = room, q.quotaGroup
+		}
 	}
 	p.startDialsLocked(n, now)
 	if n == d.dials {
 		return
 	}
-	p.throttleLocked(d.forWaiters > n, now)
+	since := never
+	if d.forWaiters > n {
+		since = d.since
+	}
+	p.throttleLocked(tightest, since, now)
 	d.backends += n
 	for range d.forWaiters - n {
 		if !al.makeRoomLocked(d, now) {
@@ -88,10 +104,10 @@ func (al allocation) makeRoomLocked(d demand, now Instant) bool {
 	var full, busy []*quotaGroup
 	var candidates []*Slot
 	for _, q := range d.pool.quotas {
-		a := al.of(q.quotaGroup)
-		if q.freeSoon() > a.heldBack {
+		if q.freeSoon() > al.heldBackIn(q.quotaGroup) {
 			continue
 		}
+		a := al.of(q.quotaGroup)
 		full = append(full, q.quotaGroup)
 		if !a.searched {
 			if s := q.evictionCandidateLocked(d, now); s != nil {

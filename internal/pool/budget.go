@@ -23,6 +23,18 @@ func (p *Pool) overBudgetLocked() bool {
 func (p *Pool) Demand() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return p.demandLocked()
+}
+
+// OnDemand has notify called soon after a pool with no backend has come to want one, and at other times too. notify runs
+// under the pool's locks, so it must not block or call this package.
+func (p *Pool) OnDemand(notify func()) {
+	p.manager.mu.Lock()
+	defer p.manager.mu.Unlock()
+	p.onDemand = notify
+}
+
+func (p *Pool) demandLocked() int {
 	if p.paused || p.closed {
 		return p.active
 	}

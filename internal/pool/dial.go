@@ -87,6 +87,9 @@ func (p *Pool) startDialsLocked(n int, now Instant) {
 		p.chargeLocked(1, 1)
 		p.manager.running.Go(func() { p.dial(a) })
 	}
+	if p.dialing > 0 && p.connectedNode.item == nil {
+		p.manager.connected.push(&p.connectedNode, p)
+	}
 }
 
 // dial is one dial's goroutine. A panic in a callback counts as a permanent failure, so that the waiters are told.

@@ -16,7 +16,8 @@
 //   - In a pool at full size, Take, Wait and Release take one mutex. They do not
 //     allocate, read the clock, touch a timer or wake a goroutine, unless
 //     Release retires its slot.
-//   - Callbacks run with no pool's lock held. The only one that a method calls
+//   - The manager's work does not grow with the number of unused pools.
+//   - Callbacks, but for OnDemand's, run with no pool's lock held. The only one that a method calls
 //     on its caller's goroutine is Conn.Retire, so callers may hold their own locks.
 //
 // One manager goroutine runs timeouts and decides on dials; each dial has its

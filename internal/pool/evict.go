@@ -1,6 +1,10 @@
 package pool
 
-import "time"
+import (
+	"iter"
+	"maps"
+	"time"
+)
 
 // Moving a backend between pools costs a login, so it happens only when the gain is clear.
 const (
@@ -24,7 +28,7 @@ type claim struct {
 func (g *quotaGroup) evictionCandidateLocked(d demand, now Instant) *Slot {
 	var best *Slot
 	bestSince := never
-	for p := range g.members {
+	for p := range g.connectedMembersLocked(d.pool.manager) {
 		p.mu.Lock()
 		if p != d.pool && p.idle.len > 0 {
 			s := p.idle.oldest.item
@@ -36,6 +40,22 @@ func (g *quotaGroup) evictionCandidateLocked(d demand, now Instant) *Slot {
 		p.mu.Unlock()
 	}
 	return best
+}
+
+// connectedMembersLocked yields at least the members that have a backend. Thousands of pools may share a few backends, so
+// it goes through whichever list is shorter. Its lock is Manager.mu.
+func (g *quotaGroup) connectedMembersLocked(m *Manager) iter.Seq[*Pool] {
+	if len(g.members) <= m.connected.len {
+		return maps.Keys(g.members)
+	}
+	return func(yield func(*Pool) bool) {
+		for n := m.connected.oldest; n != nil; n = n.newer {
+			isMember := n.item.quotas[g.key.kind].quotaGroup == g
+			if isMember && !yield(n.item) {
+				return
+			}
+		}
+	}
 }
 
 // evict retires the slot unless someone has taken it meanwhile.

@@ -187,3 +187,9 @@ func release(slots ...*Slot) {
 		}
 	}
 }
+
+func (r *testPool) plannedPoll() Instant {
+	r.Pool.mu.Lock()
+	defer r.Pool.mu.Unlock()
+	return r.nextPoll
+}

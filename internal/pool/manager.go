@@ -16,10 +16,16 @@ type Manager struct {
 	stop      context.CancelFunc
 	running   sync.WaitGroup // running counts the manager's goroutine and the dials.
 	contended atomic.Bool    // contended is set while some quota may have a claim.
+	woken     wokenPools
 
 	// mu guards everything below, and the members of groups.
-	mu         sync.Mutex
-	pools      []*Pool
+	mu    sync.Mutex
+	pools map[*Pool]struct{}
+	polls schedule // polls has the pools by their next poll. An empty pool with no waiter has none.
+	// throttled has the pools that each quota holds back, by the arrival of their oldest waiters.
+	throttled  map[*quotaGroup]*schedule
+	connected  list[Pool] // connected has every pool that has a backend or a dial, and some that lately had.
+	pollCount  int        // pollCount lets tests measure the manager's work.
 	groups     map[quotaKey]*quotaGroup
 	allocation allocation // allocation is the result of the latest pass.
 	closed     bool
@@ -28,7 +34,10 @@ type Manager struct {
 // NewManager starts a manager, which runs until Close.
 func NewManager(log *zap.Logger) *Manager {
 	ctx, stop := context.WithCancel(context.Background())
-	m := &Manager{log: log, wakeup: make(chan struct{}, 1), stop: stop, groups: map[quotaKey]*quotaGroup{}}
+	m := &Manager{
+		log: log, wakeup: make(chan struct{}, 1), stop: stop,
+		pools: map[*Pool]struct{}{}, groups: map[quotaKey]*quotaGroup{}, throttled: map[*quotaGroup]*schedule{},
+	}
 	m.running.Go(func() { m.run(ctx) })
 	return m
 }
@@ -37,7 +46,7 @@ func NewManager(log *zap.Logger) *Manager {
 func (m *Manager) Close() {
 	m.mu.Lock()
 	m.closed = true
-	for _, p := range m.pools {
+	for p := range m.pools {
 		p.Close()
 	}
 	m.mu.Unlock()
@@ -51,13 +60,14 @@ func (m *Manager) NewPool(l Limits, d Dialer) *Pool {
 		manager: m, dialer: d, limits: l.normalized(), cap: unlimited,
 		backoff: noBackoff(), lastOffer: longAgo, lastExpiry: longAgo,
 	}
+	p.pollEntry.pool, p.quotaEntry.pool = p, p
 	p.dialCtx, p.cancelDials = context.WithCancel(context.Background())
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = m.closed
-	m.pools = append(m.pools, p)
+	m.pools[p] = struct{}{}
 	p.joinQuotasLocked()
 	p.wakeLocked()
 	return p
@@ -90,35 +100,4 @@ func (m *Manager) run(ctx context.Context) {
 		}
 		timer.Reset(m.pass() - Now())
 	}
-}
-
-// pass polls the pools that are due, and returns when the next one is.
-func (m *Manager) pass() Instant {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	now := Now()
-	var demands []demand
-	remaining := m.pools[:0]
-	for _, p := range m.pools {
-		if p.lacksQuota || Instant(p.nextPoll.Load()) <= now {
-			d, finished := p.pollLocked(now)
-			if finished {
-				continue
-			}
-			if d.dials > 0 {
-				demands = append(demands, d)
-			}
-		}
-		remaining = append(remaining, p)
-	}
-	clear(m.pools[len(remaining):])
-	m.pools = remaining
-	m.allocation = allocateLocked(demands, m.allocation, now)
-	m.contended.Store(len(m.allocation) > 0)
-
-	next := now + forever
-	for _, p := range m.pools {
-		next = min(next, Instant(p.nextPoll.Load()))
-	}
-	return next
 }

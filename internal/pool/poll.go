@@ -6,20 +6,25 @@ const (
 	// minPollInterval is the manager's pace where the hot path cannot afford to tell
 	// it of a change: quota that may come free, and very short timeouts.
 	minPollInterval = 10 * time.Millisecond
+	// throttledPollInterval is the pace for a pool that is far back in a quota's queue. Its maximum may be above that of
+	// the pools before it.
+	throttledPollInterval = time.Second
 	// idleCheckInterval is the precision of Lifetime and IdleTimeout for idle backends.
 	idleCheckInterval = 250 * time.Millisecond
 )
 
-// pollLocked applies the pool's timeouts, plans its next poll and returns the dials that it wants. A finished pool is
-// closed and empty, and has left its quotas. Its lock is Manager.mu.
-func (p *Pool) pollLocked(now Instant) (d demand, finished bool) {
+// pollLocked applies the pool's timeouts, plans its next poll and returns the dials that it wants. Its lock is Manager.mu.
+func (p *Pool) pollLocked(now Instant) demand {
+	m := p.manager
+	m.pollCount++
 	p.mu.Lock()
 	defer p.unlockAndRetire()
+	if p.totalLocked() == 0 && p.connectedNode.item != nil {
+		m.connected.remove(&p.connectedNode)
+	}
 	if p.closed && p.totalLocked() == 0 {
-		for _, q := range p.quotas {
-			p.leaveQuotaLocked(q.quotaGroup)
-		}
-		return demand{}, true
+		p.finishLocked()
+		return demand{}
 	}
 	for now-p.waiters.oldestSince(now) >= p.limits.WaitTimeout {
 		p.refuseOldestLocked(&WaitTimeout{Waited: now - p.waiters.oldestSince(now), LastDialError: p.backoff.err})
@@ -29,14 +34,37 @@ func (p *Pool) pollLocked(now Instant) (d demand, finished bool) {
 	if p.backoff.retryAt <= now {
 		p.backoff.retryAt = longAgo // Wait's clock may be behind ours.
 	}
-	p.lacksQuota, p.throttled = false, false
-	p.nextPoll.Store(int64(p.nextPollLocked(now)))
+	p.throttled = false
+	p.planPollLocked(p.nextPollLocked(now))
+	if p.onDemand != nil && p.demandLocked() > 0 {
+		p.onDemand()
+	}
 
-	d = demand{pool: p, dials: p.dialsWantedLocked(now), since: never, backends: p.liveLocked() + p.dialing}
+	d := demand{pool: p, dials: p.dialsWantedLocked(now), since: never, backends: p.liveLocked() + p.dialing}
 	if uncovered := p.waiters.len() - p.dialing; uncovered > 0 {
 		d.forWaiters, d.since = min(uncovered, d.dials), p.waiters.oldestSince(now)
 	}
-	return d, false
+	return d
+}
+
+// finishLocked makes the manager let go of a pool that is closed and empty. It needs both Manager.mu and Pool.mu.
+func (p *Pool) finishLocked() {
+	if p.finished {
+		return
+	}
+	p.finished = true
+	for _, q := range p.quotas {
+		p.leaveQuotaLocked(q.quotaGroup)
+	}
+	delete(p.manager.pools, p)
+}
+
+// planPollLocked needs both Manager.mu and Pool.mu.
+func (p *Pool) planPollLocked(at Instant) {
+	p.nextPoll = at
+	if at != never {
+		p.manager.polls.put(&p.pollEntry, at)
+	}
 }
 
 // retireIdleLocked retires the idle backends that should go, least recently used first.
@@ -56,11 +84,15 @@ func (p *Pool) retireIdleLocked(now Instant) {
 }
 
 // nextPollLocked plans as if a waiter came right now to an empty queue. No real one
-// can have an earlier deadline, which is why Wait needs no timer.
+// can have an earlier deadline, which is why Wait needs no timer. An unused pool is not polled until a waiter wakes it.
 func (p *Pool) nextPollLocked(now Instant) Instant {
-	since := p.waiters.oldestSince(now)
-	next := min(since+p.limits.WaitTimeout, now+p.limits.ReserveTimeout)
-	for _, at := range [...]Instant{since + p.limits.ReserveTimeout, p.backoff.retryAt, p.backoff.minSizeRetryAt} {
+	next, reserveAt := never, never
+	if p.waiters.len() > 0 || p.totalLocked() > 0 {
+		since := p.waiters.oldestSince(now)
+		next = min(since+p.limits.WaitTimeout, now+p.limits.ReserveTimeout)
+		reserveAt = since + p.limits.ReserveTimeout
+	}
+	for _, at := range [...]Instant{reserveAt, p.backoff.retryAt, p.backoff.minSizeRetryAt} {
 		if at > now {
 			next = min(next, at)
 		}
@@ -72,15 +104,18 @@ func (p *Pool) nextPollLocked(now Instant) Instant {
 	return max(next, now+minPollInterval)
 }
 
-// throttleLocked notes that a quota holds the pool back. Other pools do not announce their idle backends, so a pool with
-// waiters polls for them. Its lock is Manager.mu.
-func (p *Pool) throttleLocked(forWaiters bool, now Instant) {
-	p.lacksQuota = true
-	if !forWaiters {
-		return
+// throttleLocked queues the pool at a quota that holds it back. since is never unless that keeps a waiter waiting. Its lock
+// is Manager.mu.
+func (p *Pool) throttleLocked(group *quotaGroup, since, now Instant) {
+	m := p.manager
+	if m.throttled[group] == nil {
+		m.throttled[group] = new(schedule)
 	}
+	m.throttled[group].put(&p.quotaEntry, since)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.throttled = true
-	p.nextPoll.Store(min(p.nextPoll.Load(), int64(now+minPollInterval)))
+	p.throttled = since != never
+	if p.nextPoll > now+throttledPollInterval {
+		p.planPollLocked(now + throttledPollInterval)
+	}
 }

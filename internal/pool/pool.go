@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"pooler/internal/process/panics"
@@ -18,10 +17,10 @@ type Pool struct {
 	manager *Manager
 	dialer  Dialer
 
-	// nextPoll is the Instant at which the manager next looks at the pool. It is written under mu.
-	nextPoll atomic.Int64
-	// lacksQuota makes the manager poll the pool on every pass. Manager.mu guards it.
-	lacksQuota bool
+	// Manager.mu guards these places in the manager's schedules and lists.
+	pollEntry, quotaEntry entry
+	connectedNode         node[Pool]
+	onDemand              func() // Manager.mu guards this too.
 	// limits and quotas are written under both Manager.mu and mu; either lock may read them.
 	limits Limits
 	quotas [fixedQuotas + budgetQuotas]membership
@@ -31,6 +30,9 @@ type Pool struct {
 	// One of these two is always empty.
 	idle    list[Slot]
 	waiters waitQueue
+
+	nextPoll Instant // The manager next looks at the pool at this time. It is longAgo once the pool has woken it.
+	finished bool    // The pool is closed and empty, and the manager has let go of it.
 
 	active, dialing, closing int
 	cap                      int // SetCap sets this limit below the pool's size.
@@ -134,7 +136,11 @@ func (p *Pool) unlockAndRetire() {
 
 // wakeLocked asks the manager to poll the pool now.
 func (p *Pool) wakeLocked() {
-	p.nextPoll.Store(int64(longAgo))
+	if p.nextPoll == longAgo || p.finished {
+		return
+	}
+	p.nextPoll = longAgo
+	p.manager.woken.add(p)
 	select {
 	case p.manager.wakeup <- struct{}{}:
 	default:

@@ -224,9 +224,9 @@ func TestHotPathNeitherAllocatesNorWakesTheManager(t *testing.T) {
 		synctest.Wait()
 		m.mu.Lock() // a woken manager cannot hide it by planning its next poll
 		defer m.mu.Unlock()
-		due := r.nextPoll.Load()
+		due := r.plannedPoll()
 		equal(t, "allocations", testing.AllocsPerRun(1000, query), 0)
-		equal(t, "next poll", r.nextPoll.Load(), due)
+		equal(t, "next poll", r.plannedPoll(), due)
 	})
 }
 

@@ -64,8 +64,8 @@ func (p *Pool) Wait(t *Ticket, now Instant) *Slot {
 	}
 	p.waiters.push(t, now)
 
-	// The manager polls at least once in each timeout, so it can be late only for a waiter whose now is old.
-	late := t.since+min(p.limits.WaitTimeout, p.limits.ReserveTimeout)+2*minPollInterval < Instant(p.nextPoll.Load())
+	// The manager polls a pool in use at least once in each timeout. It is late only for an empty pool, or if now is old.
+	late := t.since+min(p.limits.WaitTimeout, p.limits.ReserveTimeout)+2*minPollInterval < p.nextPoll
 	if late || !p.throttled && p.dialsWantedLocked(now) > 0 {
 		p.wakeLocked()
 	}
