@@ -31,7 +31,6 @@ const (
 var (
 	errFull       = fmt.Errorf("%w in the server's connection budget (see SHOW BUDGET)", topology.ErrNoRoom)
 	errWaiting    = errors.New("not yet")
-	errNotOurs    = errors.New("another pooler or a proxy stands in between")
 	errHasMonitor = errors.New("the server has a monitor already")
 )
 
@@ -48,15 +47,32 @@ type DialFunc func(context.Context) (*backend.Conn, error)
 func (c *Consumer) Dial(ctx context.Context, at topology.Endpoint, use Use, dial DialFunc) (*backend.Conn, error) {
 	t := c.tracker
 	for {
-		t.mu.Lock()
-		p := t.newPlaceLocked(c, t.endpointAtLocked(at), use)
-		c.historyAtLocked(p.endpoint)
-		t.mu.Unlock()
+		p, err := c.newPlace(at, use)
+		if err != nil {
+			return nil, err
+		}
 		// A member's first connection to a server is kept for its lease.
-		if conn, err := t.connect(ctx, p, dial); conn != nil || err != nil {
+		conn, err := t.connect(ctx, p, dial)
+		if conn != nil || err != nil {
 			return conn, err
 		}
 	}
+}
+
+// newPlace turns a watcher away before it counts, since a pool would close a backend to make room for it.
+func (c *Consumer) newPlace(at topology.Endpoint, use Use) (*place, error) {
+	t := c.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e, now := t.endpointAtLocked(at), time.Now()
+	c.historyAtLocked(e)
+	c.activateLocked(now)
+	if use == Watcher && !e.server.allowsWatchers(c.subjectsLocked(), 1, now) {
+		return nil, t.turnWatcherAwayLocked(e, now)
+	}
+	p := t.newPlaceLocked(c, e, use)
+	p.count()
+	return p, nil
 }
 
 // connect returns neither a connection nor an error if the connection has become the server's monitor.
@@ -76,17 +92,21 @@ func (t *Tracker) connect(ctx context.Context, p *place, dial DialFunc) (conn *b
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	defer t.balanceAndWakeLocked()
 	if p.endpoint.probeDial == p {
 		p.endpoint.probeDial = nil
 	}
 	if err != nil {
 		t.dialFailedLocked(p, err)
+		t.balanceAndWakeLocked(p.consumer)
 		return nil, err
 	}
 	p.endpoint.server.lease.renewSoon()
 	if t.keepAsMonitorLocked(p) {
-		return nil, nil
+		conn = nil
+	}
+	// A pool's login that has brought no news leaves the figures as its admission made them.
+	if p.use != Pooled || p.measures || p.consumer.maxima[wholeServer] == Unlimited && !t.offLocked() {
+		t.balanceAndWakeLocked(p.consumer)
 	}
 	return conn, nil
 }
@@ -110,7 +130,9 @@ func (t *Tracker) awaitAdmission(ctx context.Context, p *place) (err error) {
 		var changed chan struct{}
 		t.withLock(func() {
 			now := time.Now()
-			t.balanceLocked(now)
+			if !t.fitsWithoutBalanceLocked(p, now) {
+				t.balanceLocked(now, p.consumer)
+			}
 			err, changed = t.admitLocked(p, now), t.changed
 		})
 		if !errors.Is(err, errWaiting) {
@@ -122,11 +144,23 @@ func (t *Tracker) awaitAdmission(ctx context.Context, p *place) (err error) {
 	}
 }
 
+// fitsWithoutBalanceLocked reports whether a pool's dial fits by the latest figures. Those lack no admitted place, and at
+// worst still count some that have closed.
+func (t *Tracker) fitsWithoutBalanceLocked(p *place, now time.Time) bool {
+	s := p.endpoint.server
+	if p.use != Pooled || s.limits == nil {
+		return false
+	}
+	t.addLimitsLocked(s, p.subjects, now) // A new limit has given the pool no share yet.
+	return p.fits(now)
+}
+
 // admitLocked decides whether a place is dialled now, and whether it measures.
 func (t *Tracker) admitLocked(p *place, now time.Time) error {
 	e, s := p.endpoint, p.endpoint.server
-	measurable := !t.offLocked() && e.measurable(now)
-	joining := measurable && t.inFleetLocked() && s.monitor == nil && now.After(s.lease.rejoinAt)
+	refused := p.consumer.historyAtLocked(e).refusedSections(now)
+	measurable := !t.offLocked() && e.measurable(now) && refused&serverSection == 0
+	joining := measurable && t.leasesAtLocked(s) && s.monitor == nil && now.After(s.lease.rejoinAt)
 	unmeasured := joining || measurable && s.reading == nil && e.measureFailedAt.IsZero()
 	probing := e.probeDial != nil && now.Sub(e.probeDial.admittedAt) < probeDialTimeout
 	p.measures = measurable && (unmeasured || p.use == monitoring || now.Sub(s.readAt) >= readingTTL || !s.knows(p.subjects))
@@ -134,8 +168,10 @@ func (t *Tracker) admitLocked(p *place, now time.Time) error {
 	switch {
 	case p.use == monitoring && s.monitor != nil:
 		return errHasMonitor
+	case p.use == Watcher && !s.allowsWatchers(p.subjects, 0, now):
+		return t.turnWatcherAwayLocked(e, now)
 	case !fits && p.use == Pooled:
-		p.consumer.historyAtLocked(e).deniedAt = now
+		e.deniedAt[p.consumer.hosts] = now
 		s.lease.renewSoon()
 		return s.fullFor(p)
 	case !fits, p.measures && probing && (now.Sub(p.since) < admissionTimeout || unmeasured && p.use != Pooled):
@@ -146,6 +182,9 @@ func (t *Tracker) admitLocked(p *place, now time.Time) error {
 		e.probeDial = p
 	}
 	p.admittedAt = now
+	if p.use == Pooled {
+		p.count()
+	}
 	return nil
 }
 
@@ -161,13 +200,13 @@ func (s *server) fullFor(p *place) error {
 
 // afterLogin counts a new connection, and measures on it if that is its job. After an error it is closed.
 func (t *Tracker) afterLogin(ctx context.Context, p *place, conn *backend.Conn) error {
-	var q queryStart
+	var start queryStart
+	var q query
 	t.withLock(func() {
-		p.conn = conn
-		p.consumer.historyAtLocked(p.endpoint).loggedIn = true
-		delete(p.endpoint.server.others, conn.PID)
+		t.noteLoginLocked(p, conn)
 		if p.measures {
-			q = t.beginQueryLocked()
+			start = t.beginQueryLocked()
+			q = t.queryForLocked(p, start.at)
 		}
 	})
 	if !p.measures {
@@ -176,16 +215,17 @@ func (t *Tracker) afterLogin(ctx context.Context, p *place, conn *backend.Conn) 
 
 	limited, stop := context.WithTimeout(ctx, queryTimeout)
 	defer stop()
-	r, err := Measure(limited, conn)
+	r, refused, err := q.runWhatIsAllowed(limited, conn)
 	if err == nil && r.Self.PID != conn.PID {
 		err = errNotOurs
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.noteRefusedLocked(p, refused, time.Now())
 	failure, answered := errors.AsType[*proto.Error](err)
 	switch {
 	case err == nil:
-		t.applyReadingLocked(p, q, r)
+		t.applyReadingLocked(p, start, r)
 		t.warnLocked(p.endpoint.server)
 	case ctx.Err() != nil:
 	case p.endpoint.server.reading != nil && !errors.Is(err, errNotOurs): // The server has answered before, and will again.
@@ -198,6 +238,21 @@ func (t *Tracker) afterLogin(ctx context.Context, p *place, conn *backend.Conn) 
 	return nil
 }
 
+func (t *Tracker) noteLoginLocked(p *place, conn *backend.Conn) {
+	s := p.endpoint.server
+	p.conn = conn
+	p.consumer.noteLoginLocked(p.endpoint)
+	delete(s.others, conn.PID)
+	if p.use == Watcher {
+		t.watchers[conn] = p
+	}
+	if p.use == Pooled {
+		for _, who := range p.subjects {
+			delete(s.lockouts, who)
+		}
+	}
+}
+
 // markUnmeasurableLocked leaves an endpoint without an automatic budget.
 func (t *Tracker) markUnmeasurableLocked(e *endpoint, cause error) {
 	if e.measureFailedAt.IsZero() {
@@ -208,21 +263,4 @@ func (t *Tracker) markUnmeasurableLocked(e *endpoint, cause error) {
 	if e.server.reading != nil {
 		e.server = t.newServerLocked()
 	}
-}
-
-// dialFailedLocked frees a place, and learns from the reason.
-func (t *Tracker) dialFailedLocked(p *place, err error) {
-	delete(t.places, p)
-	refused, ok := errors.AsType[*proto.Error](err)
-	if !ok || refused.Code != proto.TooManyConnections || t.offLocked() {
-		return
-	}
-	s, who := p.endpoint.server, p.subjects[scopeOf(refused)]
-	r := refusal{at: time.Now(), err: refused}
-	r.held = t.placesAtLocked(s, func(other *place) bool { return other.admitted() && other.subjects[who.scope] == who })
-	if who.scope == wholeServer && !t.fixedLocked() { // The headroom has gone too, and the next measurement needs it.
-		r.held = max(0, r.held-t.cfg.ServerBudgetHeadroom)
-	}
-	s.refusals[who] = r
-	p.consumer.historyAtLocked(p.endpoint).deniedAt = r.at
 }

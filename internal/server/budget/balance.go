@@ -1,6 +1,8 @@
 package budget
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"pooler/internal/process/panics"
@@ -26,37 +28,63 @@ func (u serverUsage) note(hosts string, s *server, how usage) {
 	u[hosts][s] = max(u[hosts][s], how)
 }
 
-// balanceLocked works out every limit and share afresh, and tells the pools.
-func (t *Tracker) balanceLocked(now time.Time) {
+// balanceLocked works out the limits and shares afresh, for the consumers that have connections and those given. Its cost
+// depends on the connections, and not on how many pools there are.
+func (t *Tracker) balanceLocked(now time.Time, also ...*Consumer) {
+	t.dropClosedPlacesLocked()
+	consumers := t.connectedConsumersLocked()
+	for _, c := range also {
+		if c.isOpenLocked() {
+			c.activateLocked(now)
+			consumers[c] = struct{}{}
+		}
+	}
+	t.balanceAmongLocked(consumers, now)
+}
+
+// balanceAllLocked also takes in the pools that only wait.
+func (t *Tracker) balanceAllLocked(now time.Time) {
+	t.balanceLocked(now, slices.Collect(maps.Keys(t.active))...)
+}
+
+func (t *Tracker) balanceAmongLocked(consumers consumerSet, now time.Time) {
+	t.visits += len(consumers) + len(t.places)
 	for s := range t.servers {
 		t.resetLimitsLocked(s, now)
 		s.logins = s.logins[:0]
 	}
 	usages := serverUsage{}
-	t.countPlacesLocked(usages)
-	t.countDemandLocked(usages, now)
+	t.countPlacesLocked(usages, now)
+	t.noteDenialsLocked(usages, now)
+	for c := range consumers {
+		t.includeLocked(c, usages[c.hosts], now)
+	}
+	t.countDemandLocked(usages)
 	for s := range t.servers {
 		t.applyLeaseLocked(s, now)
+		t.applyCrowdingLocked(s, now)
+		t.applyTurnsLocked(s, now)
 		t.considerMonitorLocked(s, now)
 		for _, lim := range s.limits {
 			lim.divide(now)
 		}
 	}
-	for c := range t.consumers {
-		if maxima := c.maximaAtLocked(usages[c.hosts]); maxima != c.maxima && c.pool != nil {
-			if panics.Catch(t.log, func() { c.pool.SetBudget(maxima) }) == nil { // Otherwise the next balance tries again.
-				c.maxima = maxima
-			}
+	for c := range consumers {
+		c.setMaximaLocked(c.maximaAtLocked(usages[c.hosts]))
+	}
+}
+
+func (t *Tracker) dropClosedPlacesLocked() {
+	for p := range t.places {
+		if p.conn != nil && p.conn.Closed() {
+			t.dropPlaceLocked(p)
 		}
 	}
 }
 
-func (t *Tracker) countPlacesLocked(usages serverUsage) {
+func (t *Tracker) countPlacesLocked(usages serverUsage, now time.Time) {
 	for p := range t.places {
-		if p.conn != nil && p.conn.Closed() {
-			delete(t.places, p)
-			continue
-		}
+		t.addLimitsLocked(p.endpoint.server, p.subjects, now)
 		p.count()
 		if p.use == Pooled && p.conn != nil {
 			usages.note(p.consumer.hosts, p.endpoint.server, using)
@@ -66,26 +94,57 @@ func (t *Tracker) countPlacesLocked(usages serverUsage) {
 	}
 }
 
-func (t *Tracker) countDemandLocked(usages serverUsage, now time.Time) {
-	for c := range t.consumers {
-		c.sampleDemandLocked(now)
-		for e, h := range c.history {
-			if h.loggedIn && e.measurable(now) {
-				e.server.logins = append(e.server.logins, monitorLogin{c, e})
-			}
-			if since := now.Sub(h.deniedAt); since < denialMemory {
-				usages.note(c.hosts, e.server, using)
+func (t *Tracker) noteDenialsLocked(usages serverUsage, now time.Time) {
+	for _, e := range t.endpoints {
+		for hosts, deniedAt := range e.deniedAt {
+			since := now.Sub(deniedAt)
+			if since < denialMemory {
+				usages.note(hosts, e.server, using)
 			} else if since < 2*denialMemory {
-				usages.note(c.hosts, e.server, asking)
+				usages.note(hosts, e.server, asking)
 			}
 		}
 	}
-	for c := range t.consumers {
-		for s := range usages[c.hosts] {
-			for _, lim := range s.limitsFor(c.subjectsLocked()) {
-				lim.partOf(c.hosts).Want += c.want
+}
+
+// includeLocked gives a consumer its part of each limit at the servers that it uses, and offers its logins to monitors.
+func (t *Tracker) includeLocked(c *Consumer, servers map[*server]usage, now time.Time) {
+	subjects := c.subjectsLocked()
+	for e, h := range c.history {
+		_, loggedIn := e.logins[c]
+		if loggedIn && e.measurable(now) && h.refusedSections(now)&serverSection == 0 {
+			t.addLimitsLocked(e.server, subjects, now)
+			e.server.logins = append(e.server.logins, monitorLogin{c, e})
+		}
+	}
+	for s := range servers {
+		t.addLimitsLocked(s, subjects, now)
+		for _, lim := range s.limitsFor(subjects) {
+			lim.partOf(c.hosts)
+		}
+	}
+}
+
+func (t *Tracker) countDemandLocked(usages serverUsage) {
+	for hosts, servers := range usages {
+		for s := range servers {
+			for who, lim := range s.limits {
+				want := t.wants[demandKey{hosts, who}]
+				if want > 0 {
+					lim.partOf(hosts).Want = want
+				}
 			}
 		}
+	}
+}
+
+func (c *Consumer) setMaximaLocked(maxima [scopes]int) {
+	if maxima == c.maxima || c.pool == nil {
+		return
+	}
+	panicked := panics.Catch(c.tracker.log, func() { c.pool.SetBudget(maxima) })
+	if panicked == nil { // Otherwise the next balance tries again.
+		c.maxima = maxima
 	}
 }
 

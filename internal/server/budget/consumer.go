@@ -3,10 +3,10 @@ package budget
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"pooler/internal/config"
-	"pooler/internal/process/panics"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/topology"
 )
@@ -14,6 +14,8 @@ import (
 // Pool is what the tracker needs of a *pool.Pool.
 type Pool interface {
 	Demand() int
+	// OnDemand takes what to call once there is demand again.
+	OnDemand(func())
 	// SetBudget takes the maxima of the quotas that Consumer.Configure names.
 	SetBudget([scopes]int)
 }
@@ -32,6 +34,7 @@ type Consumer struct {
 	owner   Owner
 	pool    Pool // pool is nil if the consumer has only helpers.
 	user    string
+	awake   atomic.Bool // The consumer is active, or has asked to be.
 
 	entry   *config.Database
 	hosts   string // Consumers with the same host list share their quotas.
@@ -42,29 +45,48 @@ type Consumer struct {
 	wantAt  time.Time
 }
 
+type consumerSet map[*Consumer]struct{}
+
 // endpointHistory is what a consumer knows of an endpoint that it has tried.
 type endpointHistory struct {
-	loggedIn bool
-	deniedAt time.Time // A dial last found no room at this time.
+	refused   sections // The server has refused these to the consumer's login.
+	refusedAt time.Time
 }
 
-// demandMemory keeps a share from following every pause between transactions.
-const demandMemory = time.Second
+// refusedSections forgets after a while, since privileges may have been granted.
+func (h *endpointHistory) refusedSections(now time.Time) sections {
+	if now.Sub(h.refusedAt) >= measureRetryInterval {
+		return 0
+	}
+	return h.refused
+}
 
 // Open adds a consumer, which must be configured before it dials. pool may be nil.
 func (t *Tracker) Open(user string, owner Owner, pool Pool) *Consumer {
-	return &Consumer{
+	c := &Consumer{
 		tracker: t, owner: owner, pool: pool, user: user,
 		history: map[*endpoint]*endpointHistory{}, maxima: [scopes]int{Unlimited, Unlimited, Unlimited},
 	}
+	if pool != nil {
+		pool.OnDemand(c.wake)
+	}
+	return c
 }
 
 // Configure takes the most that the pool may hold, and returns the names of its quotas.
 func (c *Consumer) Configure(entry *config.Database, size int) [scopes]string {
-	c.tracker.mu.Lock()
-	defer c.tracker.mu.Unlock()
+	t := c.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	isNew, want := c.entry == nil, c.want
+	c.setWantLocked(0)
 	c.entry, c.hosts, c.size = entry, hostsOf(entry), size
-	c.tracker.consumers[c] = struct{}{}
+	c.setWantLocked(want)
+	t.consumers[c] = struct{}{}
+	c.activateLocked(time.Now())
+	if isNew {
+		t.balanceLocked(time.Now(), c) // At a full server, the pool then makes room before its first dial.
+	}
 	return [scopes]string{c.hosts, c.hosts + "\x00" + c.user, c.hosts + "\x00" + entry.DBName}
 }
 
@@ -72,15 +94,25 @@ func (c *Consumer) Configure(entry *config.Database, size int) [scopes]string {
 func (c *Consumer) Close() {
 	c.tracker.mu.Lock()
 	defer c.tracker.mu.Unlock()
+	c.setWantLocked(0)
 	delete(c.tracker.consumers, c)
+	delete(c.tracker.active, c)
+	for e := range c.history {
+		c.forgetLocked(e)
+	}
+}
+
+func (c *Consumer) isOpenLocked() bool {
+	_, open := c.tracker.consumers[c]
+	return open
 }
 
 // Join offers the consumer's login for the fleet's connection to an endpoint, before any pool has dialled there.
 func (c *Consumer) Join(at topology.Endpoint) {
 	c.tracker.mu.Lock()
 	defer c.tracker.mu.Unlock()
-	c.historyAtLocked(c.tracker.endpointAtLocked(at)).loggedIn = true
-	c.tracker.balanceAndWakeLocked()
+	c.noteLoginLocked(c.tracker.endpointAtLocked(at))
+	c.tracker.balanceAndWakeLocked(c)
 }
 
 func hostsOf(entry *config.Database) string { return fmt.Sprint(entry.Hosts) }
@@ -94,16 +126,23 @@ func (c *Consumer) historyAtLocked(e *endpoint) *endpointHistory {
 	if c.history[e] == nil {
 		c.history[e] = &endpointHistory{}
 	}
+	if c.isOpenLocked() {
+		e.consumers[c] = struct{}{}
+	}
 	return c.history[e]
 }
 
-func (c *Consumer) sampleDemandLocked(now time.Time) {
-	if c.pool == nil {
-		return
+// noteLoginLocked offers the consumer's login to the endpoint's monitor.
+func (c *Consumer) noteLoginLocked(e *endpoint) {
+	c.historyAtLocked(e)
+	if c.isOpenLocked() {
+		e.logins[c] = struct{}{}
+		e.lastLogin = c
 	}
-	n := c.want // After a panic the last sample stands.
-	_ = panics.Catch(c.tracker.log, func() { n = c.pool.Demand() })
-	if n >= c.want || now.Sub(c.wantAt) > demandMemory {
-		c.want, c.wantAt = n, now
-	}
+}
+
+func (c *Consumer) forgetLocked(e *endpoint) {
+	delete(c.history, e)
+	delete(e.consumers, c)
+	delete(e.logins, c)
 }

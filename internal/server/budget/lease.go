@@ -16,9 +16,8 @@ const (
 	leaseTTL = 3 * time.Second
 )
 
-// joinQuery also frees the share of a member whose machine has vanished, which no closed socket would.
-const joinQuery = `SELECT 'set', set_config('application_name', 'pooler budget', false);
-SELECT 'set', set_config(name, '10s', false) FROM pg_settings WHERE name = 'idle_session_timeout';`
+// joinQuery names a connection that may have been dialled for a pool.
+const joinQuery = "SET application_name = 'pooler budget';"
 
 // lease is this member's share of its fleet's budget at one server.
 type lease struct {
@@ -27,6 +26,9 @@ type lease struct {
 	renewedAt time.Time
 	rejoinAt  time.Time
 	lastTotal int // lastTotal is the fleet's budget at the poll before.
+
+	crowdedPolls int       // So many polls in a row have found no room for a backend beside the monitors.
+	servedAt     time.Time // The member's pools last had a share, or wanted none, at this time.
 
 	membership
 	leased  int             // The other members' leases add up to this.
@@ -39,6 +41,7 @@ type lease struct {
 
 func (ls *lease) begin() {
 	ls.granted, ls.asking, ls.lastTotal = 0, 0, 0
+	ls.crowdedPolls, ls.servedAt = 0, time.Time{}
 	ls.locks = nil
 	ls.wake = make(chan struct{}, 1)
 }
@@ -87,7 +90,7 @@ func (ls *lease) updateShare(r membership, self uint32, total int, clock int64) 
 // applyLeaseLocked holds a member to its lease. Without one, it keeps what it has.
 func (t *Tracker) applyLeaseLocked(s *server, now time.Time) {
 	whole := s.limits[subject{}]
-	if !t.inFleetLocked() || s.reading == nil || whole == nil {
+	if !t.leasesAtLocked(s) || s.reading == nil || whole == nil {
 		return
 	}
 	whole.size = min(whole.size, s.lease.granted)
@@ -98,10 +101,13 @@ func (t *Tracker) applyLeaseLocked(s *server, now time.Time) {
 	whole.borrowable = min(whole.borrowable, whole.queued)
 }
 
-// announceLocked returns the statements that bring the member's locks up to date, and those that read everybody's.
-func (t *Tracker) announceLocked(s *server, monitor *place, q queryStart) (before, after string) {
+// announceLocked returns the statements that bring the member's locks up to date.
+func (t *Tracker) announceLocked(s *server, monitor *place, q queryStart) (sql string) {
 	ls, fleet, whole := &s.lease, fleetNamed(t.cfg.Fleet), s.limits[subject{}]
-	queued := t.placesAtLocked(s, func(p *place) bool { return p.use == Helper && !p.admitted() })
+	queued := t.placesAtLocked(s, func(p *place) bool { return (p.use == Helper || p.use == Watcher) && !p.admitted() })
+	if q.at.Sub(s.watcherDeniedAt) < denialMemory {
+		queued++
+	}
 	locks := map[lock]bool{
 		fleet.lock(leaseTopic, uint32(max(ls.asking, whole.inUse()))):    true,
 		fleet.lock(wantTopic, uint32(whole.want()+whole.helpers+queued)): true,
@@ -113,18 +119,18 @@ func (t *Tracker) announceLocked(s *server, monitor *place, q queryStart) (befor
 	}
 	ls.cancels.announce(locks, fleet, monitor.conn.PID, s.reading.clock)
 	if ls.locks == nil {
-		before = joinQuery
+		sql = joinQuery
 	}
-	before += changeLocks(ls.locks, locks)
+	sql += changeLocks(ls.locks, locks)
 	ls.locks = locks
-	return before, fleet.readLocks()
+	return sql
 }
 
-// renewLocked takes the answer to announceLocked's statements, and returns the pause before the next poll.
-func (t *Tracker) renewLocked(s *server, q queryStart, r *Reading) time.Duration {
+// renewLocked takes a reading that followed announceLocked's statements, and returns the pause before the next poll.
+func (t *Tracker) renewLocked(s *server, q queryStart, r *Reading) (time.Duration, error) {
 	ls, current := &s.lease, fleetNamed(t.cfg.Fleet).membership(r.locks)
 	if current.owners[r.Self.PID] == 0 {
-		return ls.interval() // pg_locks hides our own locks, so there is no lease.
+		return 0, errLocksHidden
 	}
 	orphans := map[uint32]bool{}
 	for pid := range s.others {
@@ -140,7 +146,7 @@ func (t *Tracker) renewLocked(s *server, q queryStart, r *Reading) time.Duration
 	ls.renewedAt = q.at
 	t.exchangeCancelsLocked(s, r)
 	if !ls.locks[fleetNamed(t.cfg.Fleet).lock(leaseTopic, uint32(ls.asking))] {
-		return ls.interval() / 4
+		return ls.interval() / 4, nil
 	}
-	return ls.interval()
+	return ls.interval(), nil
 }

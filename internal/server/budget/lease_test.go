@@ -79,7 +79,10 @@ func TestMembershipTakesTheLargerLeaseOfAMemberThatIsChangingIt(t *testing.T) {
 func TestANewLockIsTakenBeforeTheOldOneIsDropped(t *testing.T) {
 	kept := lock{high: 1, low: 1}
 	sql := changeLocks(map[lock]bool{kept: true, {high: 1, low: 2}: true}, map[lock]bool{kept: true, {high: 1 << 31, low: 3}: true})
-	want := []string{"SELECT 'changed', pg_try_advisory_lock_shared('-2147483648'::int4, '3'::int4);", "SELECT 'changed', pg_advisory_unlock_shared('1'::int4, '2'::int4);"}
+	want := []string{
+		"SELECT pg_catalog.pg_try_advisory_lock_shared('-2147483648'::pg_catalog.int4, '3'::pg_catalog.int4);",
+		"SELECT pg_catalog.pg_advisory_unlock_shared('1'::pg_catalog.int4, '2'::pg_catalog.int4);",
+	}
 	if sql != strings.Join(want, "") {
 		t.Errorf("got %s", sql)
 	}

@@ -11,11 +11,16 @@ type limit struct {
 	size       int // This process may hold so many backends.
 	borrowable int // A helper may borrow so many beyond size.
 	others     int
+	room       int // This is size before leases and turns change it.
+	// The server itself allows ceiling connections, and those that are not this process's occupy so many.
+	ceiling, occupied int
 
-	pooled  int
-	helpers int              // So many helpers are being dialled or open.
-	queued  int              // So many helpers wait for room.
-	parts   map[string]*part // parts has one part for each host list.
+	pooled   int
+	helpers  int // So many helpers are being dialled or open.
+	queued   int // So many helpers wait for room.
+	optional int // So many of both are watchers, or a monitor that holds no lease.
+	watchers int
+	parts    map[string]*part // parts has one part for each host list.
 }
 
 // part is what the pools of one host list have of a limit.
@@ -26,10 +31,14 @@ type part struct {
 
 func (lim *limit) inUse() int { return lim.pooled + lim.helpers }
 
-// forPools leaves the pools one place even if the helpers then have to borrow.
+func (lim *limit) requiredHelpers() int { return lim.helpers + lim.queued - lim.optional }
+
+// forPools leaves the pools one place even if the helpers then have to borrow. No optional helper takes their last backend.
 func (lim *limit) forPools() int {
 	left := lim.size - lim.helpers - lim.queued
-	return max(0, left, min(1, lim.size, left+lim.borrowable))
+	borrowed := min(1, lim.size, left+lim.borrowable)
+	kept := min(1, lim.size, lim.pooled, left+lim.borrowable+lim.optional)
+	return max(0, left, borrowed, kept)
 }
 
 func (lim *limit) partOf(hosts string) *part {
@@ -50,6 +59,12 @@ func (lim *limit) want() (n int) {
 func (lim *limit) short() bool { return lim.want() > lim.forPools() }
 
 func (lim *limit) divide(now time.Time) {
+	if len(lim.parts) == 1 {
+		for _, only := range lim.parts {
+			only.share = lim.forPools()
+		}
+		return
+	}
 	names := slices.Sorted(maps.Keys(lim.parts))
 	claims := make([]Claim, len(names))
 	for i, name := range names {
@@ -76,15 +91,24 @@ func (t *Tracker) sumLocked(s *server) Sum {
 	if t.fixedLocked() {
 		sum.Headroom = 0
 	}
-	if t.inFleetLocked() && t.fixedLocked() {
-		sum.Headroom = joinHeadroom(int(t.cfg.ServerBudget))
-	} else if t.inFleetLocked() {
-		sum.Headroom += joinHeadroom(sum.Left())
-	}
+	beforeOthers := sum.Left()
 	for pid := range s.others {
 		if s.lease.owners[pid] == 0 {
 			sum.Others++
 		}
+	}
+	if !t.leasesAtLocked(s) {
+		return sum
+	}
+	// The headroom gives way where the members' monitors would otherwise leave no backend for any of them.
+	least := len(s.lease.members) + 1
+	switch budget := int(t.cfg.ServerBudget); {
+	case t.fixedLocked():
+		sum.Headroom = max(0, min(joinHeadroom(budget), budget-len(s.lease.orphans)-least))
+	case sum.Left() > 0:
+		sum.Headroom = max(0, min(sum.Headroom+joinHeadroom(beforeOthers), sum.Ceiling-sum.Reserved-sum.Others-least))
+	default:
+		sum.Headroom += joinHeadroom(beforeOthers)
 	}
 	return sum
 }
@@ -92,7 +116,7 @@ func (t *Tracker) sumLocked(s *server) Sum {
 // totalLocked is what this process, or its whole fleet, may hold at a server.
 func (t *Tracker) totalLocked(s *server) int {
 	switch {
-	case t.fixedLocked() && t.inFleetLocked() && s.reading != nil:
+	case t.fixedLocked() && t.leasesAtLocked(s) && s.reading != nil:
 		return max(0, int(t.cfg.ServerBudget)-t.sumLocked(s).Headroom-len(s.lease.orphans))
 	case t.fixedLocked():
 		return int(t.cfg.ServerBudget)
@@ -102,57 +126,70 @@ func (t *Tracker) totalLocked(s *server) int {
 	return t.sumLocked(s).Left()
 }
 
-// resetLimitsLocked sizes a server's limits. Their use is still to be counted.
+// resetLimitsLocked sizes the limit of the whole server, and drops the others. Its use is still to be counted.
 func (t *Tracker) resetLimitsLocked(s *server, now time.Time) {
 	s.limits = map[subject]*limit{}
 	if t.offLocked() {
 		return
 	}
-	whole := s.limitOn(subject{})
+	whole := newLimit()
 	whole.size, whole.borrowable = t.totalLocked(s), t.cfg.ServerBudgetHeadroom
+	if s.reading != nil {
+		whole.ceiling, whole.occupied = s.reading.Ceiling-s.reading.Reserved, len(s.others)
+	}
 	if t.fixedLocked() {
 		whole.borrowable = 1
 	} else if s.reading != nil {
-		sum := t.sumLocked(s)
-		whole.others = sum.Others
-		whole.borrowable = min(whole.borrowable, max(0, sum.Ceiling-sum.Reserved-sum.Others))
+		whole.others = t.sumLocked(s).Others
+		whole.borrowable = min(whole.borrowable, max(0, whole.ceiling-whole.others))
 	}
-	for who, entry := range s.catalog {
-		if entry.limit != Unlimited {
-			t.sizeLimitLocked(s, who, entry)
-		}
+	s.addLimit(subject{}, whole, now)
+}
+
+// addLimitsLocked sizes the limits of a login's role and database, if they have any and this balance has not done so yet.
+func (t *Tracker) addLimitsLocked(s *server, subjects [scopes]subject, now time.Time) {
+	if t.offLocked() {
+		return
 	}
-	for who, r := range s.refusals {
-		n := r.allows(now)
-		if n == Unlimited {
-			delete(s.refusals, who)
+	for _, who := range subjects[oneRole:] {
+		if len(s.connectionLimits[who.scope]) == 0 && len(s.refusals) == 0 || s.limits[who] != nil {
 			continue
 		}
-		if lim := s.limitOn(who); n < lim.size {
-			lim.size, lim.borrowable = n, 0
+		ceiling, limited := s.connectionLimits[who.scope][s.catalog[who].oid]
+		_, refused := s.refusals[who]
+		if limited {
+			// Only a login can tell when a limit of 0 has been lifted.
+			s.addLimit(who, t.connectionLimitLocked(s, who, max(1, ceiling)), now)
+		} else if refused {
+			s.addLimit(who, newLimit(), now)
 		}
 	}
 }
 
-// sizeLimitLocked is for a role or database. The members of a fleet that use it get equal parts.
-func (t *Tracker) sizeLimitLocked(s *server, who subject, entry catalogEntry) {
-	lim, members := s.limitOn(who), map[uint32]bool{0: true}
-	for pid, b := range s.others {
-		if who.scope == oneRole && b.Role == entry.oid || who.scope == oneDatabase && b.Database == entry.oid {
-			lim.others++
-			members[s.lease.owners[pid]] = true
-		}
+// connectionLimitLocked is for a role or database. The members of a fleet that use it get equal parts.
+func (t *Tracker) connectionLimitLocked(s *server, who subject, ceiling int) *limit {
+	lim, members := newLimit(), map[uint32]bool{0: true}
+	for pid := range s.othersOf(who) {
+		lim.others++
+		members[s.lease.owners[pid]] = true
 	}
-	lim.size = max(0, entry.limit-lim.others)
-	if t.inFleetLocked() {
+	lim.ceiling, lim.occupied = ceiling, lim.others
+	lim.size = max(0, ceiling-lim.others)
+	if t.leasesAtLocked(s) {
 		const least = 2 // That is the monitor, and one backend to work with.
-		lim.size = min(lim.size, max(least, (entry.limit-joinHeadroom(entry.limit))/len(members)))
+		lim.size = min(lim.size, max(least, (ceiling-joinHeadroom(ceiling))/len(members)))
 	}
+	return lim
 }
 
-func (s *server) limitOn(who subject) *limit {
-	if s.limits[who] == nil {
-		s.limits[who] = &limit{size: Unlimited, parts: map[string]*part{}}
+func newLimit() *limit { return &limit{size: Unlimited, ceiling: Unlimited, parts: map[string]*part{}} }
+
+// addLimit lowers the limit to what a refusal has shown.
+func (s *server) addLimit(who subject, lim *limit, now time.Time) {
+	r, refused := s.refusals[who]
+	if refused && r.allows(now) < lim.size {
+		lim.size, lim.borrowable = r.allows(now), 0
 	}
-	return s.limits[who]
+	lim.room = lim.size
+	s.limits[who] = lim
 }

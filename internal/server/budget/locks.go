@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"pooler/internal/server/backend"
 )
 
 // A member says things by holding shared advisory locks on its monitor connection. They never conflict, they go when the
@@ -52,9 +55,9 @@ var errLockTaken = errors.New("another session holds one of the fleet's advisory
 
 func (k lock) arguments() string {
 	if k.wide {
-		return fmt.Sprintf("'%d'::int8", int64(k.high)<<32|int64(k.low))
+		return fmt.Sprintf("'%d'::pg_catalog.int8", int64(k.high)<<32|int64(k.low))
 	}
-	return fmt.Sprintf("'%d'::int4, '%d'::int4", int32(k.high), int32(k.low))
+	return fmt.Sprintf("'%d'::pg_catalog.int4, '%d'::pg_catalog.int4", int32(k.high), int32(k.low))
 }
 
 // changeLocks takes the new before it drops the old, so that nobody sees a member without a lease.
@@ -63,7 +66,7 @@ func changeLocks(from, to map[lock]bool) string {
 	call := func(function string, these, unless map[lock]bool) {
 		for k := range these {
 			if !unless[k] {
-				fmt.Fprintf(&sql, "SELECT 'changed', %s(%s);", function, k.arguments())
+				fmt.Fprintf(&sql, "SELECT pg_catalog.%s(%s);", function, k.arguments())
 			}
 		}
 	}
@@ -72,11 +75,28 @@ func changeLocks(from, to map[lock]bool) string {
 	return sql.String()
 }
 
+// runLockChanges runs the statements of changeLocks, on a connection whose defaults have been overridden.
+func runLockChanges(ctx context.Context, conn *backend.Conn, sql string) error {
+	if sql == "" {
+		return nil
+	}
+	rows, err := conn.Query(ctx, sql)
+	for _, row := range rows {
+		f := fields{row: row}
+		if f.text() != "t" {
+			return errLockTaken
+		}
+	}
+	return err
+}
+
 // readLocks lists the advisory locks of the fleet's members.
 func (f fleetID) readLocks() string {
 	return fmt.Sprintf(`
-WITH held AS (SELECT pid, classid, objid, objsubid FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock' AND granted)
-SELECT 'lock', * FROM held WHERE pid IN (SELECT pid FROM held WHERE objsubid = 2 AND classid = '%d');`, f.lock(leaseTopic, 0).high)
+WITH held AS (SELECT pid, classid, objid, objsubid FROM pg_catalog.pg_lock_status()
+	WHERE locktype OPERATOR(pg_catalog.=) 'advisory' AND mode OPERATOR(pg_catalog.=) 'ShareLock' AND granted)
+SELECT 'lock', * FROM held WHERE pid OPERATOR(pg_catalog.=) ANY (
+	SELECT pid FROM held WHERE objsubid OPERATOR(pg_catalog.=) 2 AND classid OPERATOR(pg_catalog.=) '%d');`, f.lock(leaseTopic, 0).high)
 }
 
 // member is what one pooler has announced.

@@ -7,10 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
-	"pooler/internal/process/panics"
-	"pooler/internal/process/wait"
 	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/topology"
@@ -59,7 +55,10 @@ func (t *Tracker) considerMonitorLocked(s *server, now time.Time) {
 		return
 	}
 	login := s.bestLogin()
-	if stays := t.inFleetLocked() || s.tightest(login.consumer.subjectsLocked()) >= minBudgetForMonitor; stays || short {
+	leases := t.leasesAtLocked(s) || t.mayRejoinLocked(s, login, now)
+	stays := leases || needed && s.tightest(login.consumer.subjectsLocked()) >= minBudgetForMonitor
+	othersMayHaveLeft := s.crowded() && len(s.others) > 0 && now.Sub(s.readAt) >= outsideReadingTTL
+	if stays || short || othersMayHaveLeft {
 		t.startMonitorLocked(s, login, !stays, monitorRestartDelay)
 	}
 }
@@ -72,15 +71,21 @@ func (s *server) canStartMonitor() bool {
 func (s *server) tightest(subjects [scopes]subject) int {
 	size := Unlimited
 	for _, lim := range s.limitsFor(subjects) {
-		size = min(size, lim.size)
+		size = min(size, lim.room)
 	}
 	return size
 }
 
-// bestLogin prefers a login without limits of its own, and then the busiest, whose database nobody is about to drop.
+// bestLogin prefers a login that may ask everything, then one without limits of its own, and then the busiest, whose
+// database nobody is about to drop.
 func (s *server) bestLogin() monitorLogin {
+	now := time.Now()
+	refused := func(login monitorLogin) sections {
+		return login.consumer.historyAtLocked(login.endpoint).refusedSections(now)
+	}
 	return slices.MaxFunc(s.logins, func(a, b monitorLogin) int {
 		return cmp.Or(
+			cmp.Compare(refused(b), refused(a)),
 			cmp.Compare(s.tightest(a.consumer.subjectsLocked()), s.tightest(b.consumer.subjectsLocked())),
 			cmp.Compare(a.consumer.want, b.consumer.want))
 	})
@@ -122,11 +127,11 @@ func (t *Tracker) monitorDialEndedLocked(s *server, login monitorLogin, err erro
 	case refused && refusal.Code == proto.TooManyConnections:
 		s.nextMonitorAt = time.Now().Add(refusedBackoff)
 	case !backend.Temporary(err) && !errors.As(err, new(panicError)):
-		login.consumer.historyAtLocked(login.endpoint).loggedIn = false
+		delete(login.endpoint.logins, login.consumer)
 		fallthrough
 	default:
 		// Pools must not wait on figures that nobody can renew. Their own dials will tell them what is wrong.
-		if !t.inFleetLocked() {
+		if !t.leasesAtLocked(s) {
 			s.reading, s.others = nil, nil
 		}
 	}
@@ -135,17 +140,22 @@ func (t *Tracker) monitorDialEndedLocked(s *server, login monitorLogin, err erro
 // keepAsMonitorLocked makes a new connection the server's monitor, if it is to be that.
 func (t *Tracker) keepAsMonitorLocked(p *place) bool {
 	s := p.endpoint.server
-	if s.monitor != nil || s.reading == nil || t.ctx.Err() != nil || !t.inFleetLocked() && (p.use != monitoring || p.pollOnce) {
+	if s.monitor != nil || s.reading == nil || t.ctx.Err() != nil || !t.leasesAtLocked(s) && (p.use != monitoring || p.pollOnce) {
 		return false
 	}
-	t.balanceLocked(time.Now())
-	if whole := s.limits[subject{}]; !t.inFleetLocked() && (whole == nil || whole.inUse() > whole.size) {
-		return false // The connection has borrowed from the headroom, so it may not stay.
+	now := time.Now()
+	t.balanceLocked(now, p.consumer)
+	if t.mayRejoinLocked(s, monitorLogin{p.consumer, p.endpoint}, now) {
+		s.outside = nil
+	}
+	if !t.mayBecomeMonitorLocked(p, now) {
+		return false
 	}
 	s.monitor = p
-	p.use, p.inHeadroom = monitoring, false
+	delete(t.watchers, p.conn)
+	p.use, p.inHeadroom, p.holdsLease = monitoring, false, t.leasesAtLocked(s)
 	pause := pollInterval
-	if t.inFleetLocked() {
+	if p.holdsLease {
 		pause = 0
 		s.lease.begin()
 	}
@@ -154,99 +164,22 @@ func (t *Tracker) keepAsMonitorLocked(p *place) bool {
 	return true
 }
 
-// runMonitor is the monitor's goroutine.
-func (t *Tracker) runMonitor(s *server, p *place, pause time.Duration, wake <-chan struct{}) {
-	var err error
-	panicked := panics.Catch(t.log, func() {
-		for stays := true; stays && t.sleep(pause, wake); {
-			stays, pause, err = t.poll(s, p)
-		}
-	})
-	err = cmp.Or(panicked, err)
-	t.mu.Lock()
-	s.lease.end()
-	if panicked != nil || err != nil && !p.conn.Closed() { // The next connection would probably fail in the same way.
-		s.nextMonitorAt = time.Now().Add(refusedBackoff)
-		s.lease.rejoinAt = s.nextMonitorAt
-	}
-	if err != nil && t.inFleetLocked() && t.ctx.Err() == nil {
-		t.log.Warn("lost the fleet's lease; no new connections until it is back", zap.Stringer("server", p.endpoint), zap.Error(err))
-	}
-	t.balanceAndWakeLocked()
-	t.mu.Unlock()
-	t.closeConn(p.conn)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s.monitor = nil
-	t.balanceAndWakeLocked()
-}
-
-// sleep reports whether the tracker still runs. A signal on wake shortens it, but never below minPollInterval.
-func (t *Tracker) sleep(pause time.Duration, wake <-chan struct{}) bool {
-	whole := time.After(pause)
-	if !wait.For(t.ctx, time.After(min(pause, minPollInterval))) {
-		return false
-	}
-	select {
-	case <-t.ctx.Done():
-		return false
-	case <-wake:
-	case <-whole:
-	}
-	return true
-}
-
-// poll measures once, and in a fleet renews the lease in the same query.
-func (t *Tracker) poll(s *server, p *place) (stays bool, pause time.Duration, err error) {
-	var q queryStart
-	var fleet bool
-	var before, after string
-	t.withLock(func() {
-		t.balanceLocked(time.Now())
-		stays = t.keepsMonitorLocked(s, p)
-		q, fleet = t.beginQueryLocked(), t.inFleetLocked()
-		if stays && fleet {
-			before, after = t.announceLocked(s, p, q)
-		}
-	})
-	if !stays {
-		return false, 0, nil
-	}
-
-	ctx, stop := context.WithTimeout(context.Background(), queryTimeout)
-	defer stop()
-	defer context.AfterFunc(t.ctx, func() { time.AfterFunc(closeTimeout, stop) })()
-	r, err := measure(ctx, p.conn, before, after)
-	if err != nil {
-		return false, 0, err
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.applyReadingLocked(p, q, r)
-	pause = pollInterval
-	if fleet {
-		pause = t.renewLocked(s, q, r)
-	}
-	t.warnLocked(s)
-	t.balanceAndWakeLocked()
-	return true, pause, nil
-}
-
-// keepsMonitorLocked reports whether a monitor is still worth its place.
-func (t *Tracker) keepsMonitorLocked(s *server, p *place) bool {
-	if p.endpoint.server != s || t.offLocked() || len(s.logins) == 0 {
-		return false
-	}
-	if t.inFleetLocked() {
+// mayBecomeMonitorLocked reports whether a new connection can stay. If it cannot hold a lease, the process leaves its fleet
+// until it has a login that can.
+func (t *Tracker) mayBecomeMonitorLocked(p *place, now time.Time) bool {
+	s := p.endpoint.server
+	cannotMeasure := p.consumer.historyAtLocked(p.endpoint).refusedSections(now)&serverSection != 0
+	whole := s.limits[subject{}]
+	switch {
+	case whole == nil:
+	case !t.leasesAtLocked(s):
+		return !cannotMeasure && whole.inUse() <= whole.size // A connection that has borrowed from the headroom may not stay.
+	case cannotMeasure:
+		t.leaveFleetLocked(p, errCannotMeasure, now)
+	case s.cannotSpareMonitor(p.subjects):
+		t.leaveFleetLocked(p, errCrowded, now)
+	default:
 		return true
 	}
-	for _, lim := range s.limitsFor(p.subjects) {
-		if lim.queued > 0 && lim.borrowable == 0 || lim.size < minBudgetForMonitor {
-			return false
-		}
-	}
-	pooled := t.placesAtLocked(s, func(other *place) bool {
-		return other.consumer == p.consumer && other.use == Pooled && other.admitted()
-	})
-	return time.Since(s.monitorNeededAt) < monitorIdleTimeout && (p.consumer.want > 0 || pooled > 0 || s.bestLogin().consumer == p.consumer)
+	return false
 }

@@ -57,6 +57,8 @@ func (p *panicker) Demand() int {
 	return 1
 }
 
+func (p *panicker) OnDemand(func()) {}
+
 func (p *panicker) SetBudget([scopes]int) {
 	p.enter("SetBudget")
 	p.budgets.Add(1)

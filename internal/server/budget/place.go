@@ -11,8 +11,9 @@ type Use int
 
 // These are the uses of a connection.
 const (
-	Helper Use = iota // A helper is outside any pool. It waits for room, and comes before the pools.
-	Pooled            // A pooled dial does not wait for room, because its pool does.
+	Helper  Use = iota // A helper is outside any pool. It waits for room, and comes before the pools.
+	Pooled             // A pooled dial does not wait for room, because its pool does.
+	Watcher            // A watcher is a helper that the pools can do without, so it leaves them room.
 	monitoring
 )
 
@@ -26,6 +27,7 @@ type place struct {
 
 	admittedAt time.Time     // admittedAt is zero while the place waits.
 	measures   bool          // The connection measures the server before anyone gets it.
+	holdsLease bool          // The monitor is the one that keeps the process in its fleet.
 	pollOnce   bool          // The monitor measures once and leaves.
 	inHeadroom bool          // That one poll uses the headroom, so no pool has to make way.
 	conn       *backend.Conn // conn is nil until the dial has logged in.
@@ -35,6 +37,11 @@ func (t *Tracker) newPlaceLocked(c *Consumer, e *endpoint, use Use) *place {
 	p := &place{consumer: c, subjects: c.subjectsLocked(), endpoint: e, use: use, since: time.Now()}
 	t.places[p] = struct{}{}
 	return p
+}
+
+func (t *Tracker) dropPlaceLocked(p *place) {
+	delete(t.places, p)
+	delete(t.watchers, p.conn)
 }
 
 // placesAtLocked counts the places at a server that match.
@@ -52,17 +59,29 @@ func (p *place) admitted() bool { return !p.admittedAt.IsZero() }
 // count adds the place to its server's limits. A superuser's counts against a database's limit too, as in PostgreSQL.
 func (p *place) count() {
 	for _, who := range p.subjects {
-		switch lim := p.endpoint.server.limits[who]; {
-		case lim == nil || p.inHeadroom:
-		case p.use == Pooled && p.admitted():
-			lim.pooled++
-			lim.partOf(p.consumer.hosts).Held++
-		case p.use == Pooled:
-		case p.admitted():
-			lim.helpers++
-		default:
-			lim.queued++
+		lim := p.endpoint.server.limits[who]
+		if lim != nil && !p.inHeadroom {
+			p.countIn(lim)
 		}
+	}
+}
+
+func (p *place) countIn(lim *limit) {
+	switch {
+	case p.use == Pooled && p.admitted():
+		lim.pooled++
+		lim.partOf(p.consumer.hosts).Held++
+	case p.use == Pooled:
+	case p.admitted():
+		lim.helpers++
+	default:
+		lim.queued++
+	}
+	if p.use == Watcher {
+		lim.watchers++
+	}
+	if p.use == Watcher || p.use == monitoring && !p.holdsLease {
+		lim.optional++
 	}
 }
 

@@ -1,28 +1,28 @@
 package budget
 
 import (
-	"context"
 	"errors"
 	"strings"
 	"testing"
 )
 
-// canned answers with rows of words.
+// canned is an answer, with commas between the columns.
 type canned []string
 
-func (c canned) Query(context.Context, string, ...string) (rows [][]*string, _ error) {
+func (c canned) parse() (*Reading, error) {
+	var rows [][]*string
 	for _, line := range c {
 		var row []*string
-		for word := range strings.FieldsSeq(line) {
+		for word := range strings.SplitSeq(line, ",") {
 			row = append(row, &word)
 		}
 		rows = append(rows, row)
 	}
-	return rows, nil
+	return parseReading(rows, measurement)
 }
 
 func TestAReadingCountsEveryoneButItself(t *testing.T) {
-	r, err := Measure(t.Context(), canned{"server x 100 5 7 0 1", "backend 6 10 1", "backend 7 11 2", "role 11 4", "database 1 9"})
+	r, err := canned{"server,x,5432,100,3,2,7,1", "reserved,", "backend,6,10,1", "backend,7,11,2", "role,11,4", "database,1,9"}.parse()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,8 +32,8 @@ func TestAReadingCountsEveryoneButItself(t *testing.T) {
 }
 
 func TestALookAlikesAnswerIsNoReading(t *testing.T) {
-	for _, answer := range []canned{nil, {""}, {"1"}, {"server x"}, {"server x many 5 7 0 1"}, {"server x 100 5 7 0 1"}} {
-		if _, err := Measure(t.Context(), answer); !errors.Is(err, errUnexpectedAnswer) {
+	for _, answer := range []canned{nil, {""}, {"1"}, {"server,x"}, {"server,x,5432,many,3,2,7,1"}, {"server,x,5432,100,3,2,7,1"}} {
+		if _, err := answer.parse(); !errors.Is(err, errUnexpectedAnswer) {
 			t.Errorf("%q: got %v", answer, err)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 func (t *Tracker) Snapshot() (rows []stats.Budget) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.balanceLocked(time.Now())
+	t.balanceAllLocked(time.Now())
 	for s := range t.servers {
 		if name := t.nameOfLocked(s); name != "" && !t.offLocked() && (s.reading != nil || t.fixedLocked()) {
 			rows = append(rows, t.rowLocked(s, name))
@@ -85,7 +85,7 @@ func (t *Tracker) Refresh(ctx context.Context) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
-	t.balanceLocked(now)
+	t.balanceAllLocked(now)
 	polls := map[*server]*place{}
 	for s := range t.servers {
 		if t.offLocked() || s.reading == nil || now.Sub(s.readAt) < readingTTL || now.Before(s.nextMonitorAt) || !s.canStartMonitor() {
@@ -110,7 +110,7 @@ func (t *Tracker) Refresh(ctx context.Context) {
 
 // warnLocked logs what an operator should know after a reading, once.
 func (t *Tracker) warnLocked(s *server) {
-	if t.fixedLocked() || t.inFleetLocked() && s.lease.renewedAt.IsZero() {
+	if t.fixedLocked() || t.leasesAtLocked(s) && s.lease.renewedAt.IsZero() {
 		return
 	}
 	sum := t.sumLocked(s)
@@ -121,15 +121,33 @@ func (t *Tracker) warnLocked(s *server) {
 				zap.String("server", t.nameOfLocked(s)), zap.Stringer("budget", sum))
 		}
 	}
+	// The check goes through every pool, so the more there are, the less often it comes.
+	pools := len(t.consumers) + len(t.cfg.Databases)
+	if pools > 100 && time.Since(s.sizesCheckedAt) < time.Duration(pools)*time.Millisecond {
+		return
+	}
+	s.sizesCheckedAt = time.Now()
 	lists := map[string]bool{}
-	for c := range t.consumers {
-		for e := range c.history {
-			if e.server == s {
-				lists[c.hosts] = true
-			}
+	for _, e := range t.endpoints {
+		if e.server != s {
+			continue
+		}
+		for c := range e.consumers {
+			lists[c.hosts] = true
 		}
 	}
 	t.checkSizesLocked(lists, sum.Left(), sum.String())
+}
+
+// checkFixedSizesLocked checks each host list once against a server_budget that is a number.
+func (t *Tracker) checkFixedSizesLocked() {
+	lists := map[string]bool{}
+	for _, db := range t.cfg.Databases {
+		lists[hostsOf(db)] = true
+	}
+	for hosts := range lists {
+		t.checkSizesLocked(map[string]bool{hosts: true}, int(t.cfg.ServerBudget), "server_budget = "+t.cfg.ServerBudget.String())
+	}
 }
 
 // checkSizesLocked warns if the pools of some host lists could together hold more than a budget.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"pooler/internal/proto"
 	"pooler/internal/server/topology"
 )
 
@@ -31,6 +30,25 @@ type endpoint struct {
 	server          *server
 	probeDial       *place    // The probe dial goes ahead of the others, to measure the server.
 	measureFailedAt time.Time // This is zero again once a measurement has worked.
+
+	consumers consumerSet // These have tried the endpoint.
+	logins    consumerSet // These have logged in there, so a monitor may use their logins.
+	lastLogin *Consumer
+	// deniedAt has, for each host list that has tried the endpoint, when a dial last found no room.
+	deniedAt map[string]time.Time
+}
+
+// anyLogin returns the consumer that logged in last, else another that has, or nil.
+func (e *endpoint) anyLogin() *Consumer {
+	if _, valid := e.logins[e.lastLogin]; valid {
+		return e.lastLogin
+	}
+	e.lastLogin = nil
+	for c := range e.logins {
+		e.lastLogin = c
+		break
+	}
+	return e.lastLogin
 }
 
 func (e *endpoint) measurable(now time.Time) bool {
@@ -39,28 +57,41 @@ func (e *endpoint) measurable(now time.Time) bool {
 
 // server is one PostgreSQL, through however many addresses.
 type server struct {
-	reading   *Reading // reading is nil while the server is unmeasured.
-	readAt    time.Time
-	others    map[uint32]Backend // others has the reading's backends that are not ours, by PID.
-	catalog   map[subject]catalogEntry
-	refusals  map[subject]refusal
-	exhausted bool // It has been logged that nothing is left.
+	reading  *Reading // reading is nil while the server is unmeasured.
+	readAt   time.Time
+	others   map[uint32]Backend // others has the reading's backends that are not ours, by PID.
+	othersAt time.Time          // The latest reading that listed backends was made at this time.
+	// These are by scope, and then by OID.
+	otherPIDs        [scopes]map[uint32][]uint32
+	connectionLimits [scopes]map[uint32]int
+
+	catalog         map[subject]catalogEntry
+	refusals        map[subject]refusal
+	lockouts        map[subject]lockout
+	turns           map[subject]*turn
+	watcherDeniedAt time.Time
+
+	// These keep the log from repeating itself.
+	exhausted      bool
+	sizesCheckedAt time.Time
+	loggedRefusals map[sections]string
+	loggedAbsence  string
 
 	monitor         *place // monitor is the open monitor, or nil.
 	startingMonitor *place // startingMonitor waits for room or is being dialled.
 	nextMonitorAt   time.Time
 	monitorNeededAt time.Time // The server last needed a monitor at this time.
 	lease           lease
+	outside         *absence // outside is nil unless the process has left its fleet here.
 
-	// The latest balance made these.
+	// The latest balance made these, for the consumers that it looked at.
 	limits map[subject]*limit
 	logins []monitorLogin
 }
 
-// catalogEntry is a role or database that we have logged in with.
+// catalogEntry is a role or database that we have logged in with. Its OID is 0 if the server hides that.
 type catalogEntry struct {
 	oid       uint32
-	limit     int
 	superuser bool
 }
 
@@ -70,35 +101,11 @@ type monitorLogin struct {
 	endpoint *endpoint
 }
 
-// refusal is a 53300: the server was full at fewer connections than it had said.
-type refusal struct {
-	held int
-	at   time.Time
-	err  *proto.Error
-}
-
-// allows returns the limit that the refusal still sets. It grows back from what was held, in steps that double.
-func (r refusal) allows(now time.Time) int {
-	const step, steps = 500 * time.Millisecond, 16
-	if n := now.Sub(r.at) / step; n < steps {
-		return r.held + 1<<max(n, 0) - 1
-	}
-	return Unlimited
-}
-
-// scopeOf goes by the routine that refused, because the message may be translated.
-func scopeOf(refusal *proto.Error) scope {
-	switch refusal.Routine {
-	case "InitializeSessionUserId":
-		return oneRole
-	case "CheckMyDatabase":
-		return oneDatabase
-	}
-	return wholeServer
-}
-
 func (t *Tracker) newServerLocked() *server {
-	s := &server{catalog: map[subject]catalogEntry{}, refusals: map[subject]refusal{}}
+	s := &server{
+		catalog: map[subject]catalogEntry{}, connectionLimits: [scopes]map[uint32]int{oneRole: {}, oneDatabase: {}},
+		refusals: map[subject]refusal{}, lockouts: map[subject]lockout{}, turns: map[subject]*turn{}, loggedRefusals: map[sections]string{},
+	}
 	s.lease.cancels = cancelExchange{outgoing: map[*cancelRequest]struct{}{}, incoming: map[heldLock]bool{}}
 	t.servers[s] = struct{}{}
 	return s
@@ -106,7 +113,9 @@ func (t *Tracker) newServerLocked() *server {
 
 func (t *Tracker) endpointAtLocked(at topology.Endpoint) *endpoint {
 	if t.endpoints[at] == nil {
-		t.endpoints[at] = &endpoint{Endpoint: at, server: t.newServerLocked()}
+		t.endpoints[at] = &endpoint{
+			Endpoint: at, server: t.newServerLocked(), consumers: consumerSet{}, logins: consumerSet{}, deniedAt: map[string]time.Time{},
+		}
 	}
 	return t.endpoints[at]
 }
@@ -132,7 +141,7 @@ type queryStart struct {
 }
 
 func (t *Tracker) beginQueryLocked() queryStart {
-	q := queryStart{at: time.Now()}
+	q := queryStart{at: time.Now(), open: make([]*place, 0, len(t.places))}
 	for p := range t.places {
 		if p.conn != nil {
 			q.open = append(q.open, p)
@@ -145,20 +154,54 @@ func (t *Tracker) beginQueryLocked() queryStart {
 func (t *Tracker) applyReadingLocked(p *place, q queryStart, r *Reading) {
 	s := t.identifyLocked(p.endpoint, r)
 	p.endpoint.measureFailedAt = time.Time{}
-	s.catalog[p.subjects[oneRole]] = catalogEntry{oid: r.Self.Role, superuser: r.Superuser}
-	s.catalog[p.subjects[oneDatabase]] = catalogEntry{oid: r.Self.Database}
+	s.learn(p.subjects[oneRole], catalogEntry{oid: r.Self.Role, superuser: r.Superuser})
+	s.learn(p.subjects[oneDatabase], catalogEntry{oid: r.Self.Database})
 	s.updateLimits(r)
 	if s.reading != nil && q.at.Before(s.readAt) {
 		return
 	}
 	s.reading, s.readAt = r, q.at
-	s.others = map[uint32]Backend{}
-	for _, b := range r.Backends {
-		s.others[b.PID] = b
+	if r.sections&backendsSection != 0 {
+		s.setOthers(r.Backends, slices.Concat(q.open, t.beginQueryLocked().open))
+		s.othersAt = q.at
+	} else if q.at.Sub(s.othersAt) >= measureRetryInterval { // Until then, what a more privileged login saw is the best guess.
+		s.setOthers(nil, nil)
 	}
-	for _, ours := range slices.Concat(q.open, t.beginQueryLocked().open) {
-		if ours.endpoint.server == s {
-			delete(s.others, ours.conn.PID)
+}
+
+// learn keeps an OID that another login could see.
+func (s *server) learn(who subject, entry catalogEntry) {
+	if entry.oid != 0 || s.catalog[who].oid == 0 {
+		s.catalog[who] = entry
+	}
+}
+
+func (s *server) setOthers(backends []Backend, ours []*place) {
+	isOurs := make(map[uint32]bool, len(backends))
+	for _, p := range ours {
+		if p.endpoint.server == s {
+			isOurs[p.conn.PID] = true
+		}
+	}
+	s.others = map[uint32]Backend{}
+	s.otherPIDs = [scopes]map[uint32][]uint32{oneRole: {}, oneDatabase: {}}
+	for _, b := range backends {
+		if !isOurs[b.PID] {
+			s.others[b.PID] = b
+			s.otherPIDs[oneRole][b.Role] = append(s.otherPIDs[oneRole][b.Role], b.PID)
+			s.otherPIDs[oneDatabase][b.Database] = append(s.otherPIDs[oneDatabase][b.Database], b.PID)
+		}
+	}
+}
+
+// othersOf yields the PIDs of a role's or database's backends that are not ours.
+func (s *server) othersOf(who subject) iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		for _, pid := range s.otherPIDs[who.scope][s.catalog[who].oid] {
+			_, isOthers := s.others[pid] // A login of ours that was under way has been taken out since.
+			if isOthers && !yield(pid) {
+				return
+			}
 		}
 	}
 }
@@ -166,31 +209,37 @@ func (t *Tracker) applyReadingLocked(p *place, q queryStart, r *Reading) {
 // updateLimits takes the roles' and databases' limits from a reading. One that no backend uses is not in it, and keeps its
 // limit.
 func (s *server) updateLimits(r *Reading) {
-	inUse := [scopes]map[uint32]bool{oneRole: {}, oneDatabase: {}}
-	for _, b := range r.Backends {
-		inUse[oneRole][b.Role], inUse[oneDatabase][b.Database] = true, true
-	}
-	limits := [scopes]map[uint32]int{oneRole: r.RoleLimits, oneDatabase: r.DatabaseLimits}
-	for who, entry := range s.catalog {
-		if n, limited := limits[who.scope][entry.oid]; limited {
-			entry.limit = n
-		} else if inUse[who.scope][entry.oid] {
-			entry.limit = Unlimited
+	update := func(known, read map[uint32]int, oid uint32) {
+		n, limited := read[oid]
+		if limited {
+			known[oid] = n
+		} else {
+			delete(known, oid)
 		}
-		s.catalog[who] = entry
+	}
+	for _, b := range slices.Concat(r.Backends, []Backend{r.Self}) {
+		if r.sections&rolesSection != 0 {
+			update(s.connectionLimits[oneRole], r.RoleLimits, b.Role)
+		}
+		if r.sections&databasesSection != 0 {
+			update(s.connectionLimits[oneDatabase], r.DatabaseLimits, b.Database)
+		}
 	}
 }
 
 func (s *server) knows(subjects [scopes]subject) bool {
-	return s.catalog[subjects[oneRole]].oid != 0 && s.catalog[subjects[oneDatabase]].oid != 0
+	_, knowsRole := s.catalog[subjects[oneRole]]
+	_, knowsDatabase := s.catalog[subjects[oneDatabase]]
+	return knowsRole && knowsDatabase
 }
 
 // limitsFor yields the limits that apply to a login.
 func (s *server) limitsFor(subjects [scopes]subject) iter.Seq2[scope, *limit] {
 	return func(yield func(scope, *limit) bool) {
 		for _, who := range subjects {
-			exempt := who.scope == oneDatabase && s.catalog[subjects[oneRole]].superuser
-			if lim := s.limits[who]; lim != nil && !exempt && !yield(who.scope, lim) {
+			lim := s.limits[who]
+			applies := lim != nil && (who.scope != oneDatabase || !s.catalog[subjects[oneRole]].superuser)
+			if applies && !yield(who.scope, lim) {
 				return
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/process/panics"
+	"pooler/internal/server/backend"
 	"pooler/internal/server/topology"
 )
 
@@ -22,23 +23,30 @@ type Tracker struct {
 	ctx     context.Context // ctx ends at Close.
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	woken   wokenConsumers
 
 	// mu guards everything below, and the consumers.
 	mu        sync.Mutex
 	cfg       *config.Config
-	consumers map[*Consumer]struct{}
+	consumers consumerSet
+	active    consumerSet
+	wants     map[demandKey]int // wants adds up the active consumers' demands.
 	endpoints map[topology.Endpoint]*endpoint
 	servers   map[*server]struct{}
 	places    map[*place]struct{}
-	warned    map[string]bool // These host lists' pools have been logged as too large under cfg.
-	changed   chan struct{}   // changed is closed when a waiting dial should look again.
+	watchers  map[*backend.Conn]*place // These are the places of the open watchers.
+	visits    int                      // visits counts the consumers and places that balances have looked at, so that tests can measure the work.
+	warned    map[string]bool          // These host lists' pools have been logged as too large under cfg.
+	changed   chan struct{}            // changed is closed when a waiting dial should look again.
 }
 
 // New starts a tracker, which runs until Close.
 func New(cfg *config.Config, clients Clients, log *zap.Logger) *Tracker {
 	t := &Tracker{
-		log: log, clients: clients, cfg: cfg, consumers: map[*Consumer]struct{}{}, endpoints: map[topology.Endpoint]*endpoint{},
-		servers: map[*server]struct{}{}, places: map[*place]struct{}{}, warned: map[string]bool{}, changed: make(chan struct{}),
+		log: log, clients: clients, cfg: cfg, woken: wokenConsumers{signal: make(chan struct{}, 1)},
+		consumers: consumerSet{}, active: consumerSet{}, wants: map[demandKey]int{}, endpoints: map[topology.Endpoint]*endpoint{},
+		servers: map[*server]struct{}{}, places: map[*place]struct{}{}, watchers: map[*backend.Conn]*place{},
+		warned: map[string]bool{}, changed: make(chan struct{}),
 	}
 	t.ctx, t.stop = context.WithCancel(context.Background())
 	t.running.Go(t.run)
@@ -51,12 +59,13 @@ func (t *Tracker) Configure(cfg *config.Config) {
 	defer t.mu.Unlock()
 	t.cfg = cfg
 	clear(t.warned)
-	if t.fixedLocked() {
-		for _, db := range cfg.Databases {
-			t.checkSizesLocked(map[string]bool{hostsOf(db): true}, int(cfg.ServerBudget), "server_budget = "+cfg.ServerBudget.String())
-		}
+	for s := range t.servers {
+		s.sizesCheckedAt = time.Time{}
 	}
-	t.balanceAndWakeLocked()
+	if t.fixedLocked() {
+		t.checkFixedSizesLocked()
+	}
+	t.balanceAllAndWakeLocked()
 }
 
 // Close closes the monitor connections, which gives up the leases.
@@ -74,15 +83,24 @@ func (t *Tracker) run() {
 		select {
 		case <-t.ctx.Done():
 			return
+		case <-t.woken.signal:
+			t.withLock(func() { t.balanceAndWakeLocked(t.woken.takeAll()...) })
 		case <-ticker.C:
+			ticker.Reset(t.tick())
 		}
-		t.mu.Lock()
-		t.pruneLocked()
-		t.balanceAndWakeLocked()
-		// A balance asks every pool, so with hundreds of them it comes less often and its cost stays flat.
-		ticker.Reset(balanceInterval * time.Duration(min(1+len(t.consumers)/100, 10)))
-		t.mu.Unlock()
 	}
+}
+
+// tick follows the pools' demands, and returns the time until the next tick.
+func (t *Tracker) tick() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	t.pruneLocked(now)
+	t.balanceAllAndWakeLocked()
+	t.deactivateIdleLocked(now)
+	// A tick asks every active pool, so with hundreds of them it comes less often and its cost stays flat.
+	return balanceInterval * time.Duration(min(1+len(t.active)/100, 10))
 }
 
 func (t *Tracker) offLocked() bool     { return t.cfg.ServerBudget == config.BudgetOff }
@@ -90,35 +108,59 @@ func (t *Tracker) fixedLocked() bool   { return t.cfg.ServerBudget > 0 }
 func (t *Tracker) inFleetLocked() bool { return t.cfg.Fleet != "" }
 
 // balanceAndWakeLocked rebalances after a change, and wakes the dials that wait.
-func (t *Tracker) balanceAndWakeLocked() {
-	t.balanceLocked(time.Now())
+func (t *Tracker) balanceAndWakeLocked(also ...*Consumer) {
+	t.balanceLocked(time.Now(), also...)
+	t.wakeDialsLocked()
+}
+
+func (t *Tracker) balanceAllAndWakeLocked() {
+	t.balanceAllLocked(time.Now())
+	t.wakeDialsLocked()
+}
+
+func (t *Tracker) wakeDialsLocked() {
 	close(t.changed)
 	t.changed = make(chan struct{})
 }
 
 // pruneLocked drops what the configuration no longer leads to.
-func (t *Tracker) pruneLocked() {
+func (t *Tracker) pruneLocked(now time.Time) {
 	used := map[*endpoint]bool{}
 	for p := range t.places {
 		used[p.endpoint] = true
 	}
-	for c := range t.consumers {
+	for c := range t.active {
 		for e := range c.history {
-			reaches := true // After a panic the endpoint stays.
-			_ = panics.Catch(t.log, func() { reaches = c.owner.HasEndpoint(e.Endpoint) })
-			if reaches {
-				used[e] = true
-			} else {
-				delete(c.history, e)
-			}
+			c.pruneLocked(e)
 		}
 	}
 	clear(t.servers)
 	for at, e := range t.endpoints {
-		if used[e] {
+		if e.reachedLocked() || used[e] {
 			t.servers[e.server] = struct{}{}
+			e.server.forgetOldRefusals(now)
 		} else {
 			delete(t.endpoints, at)
 		}
 	}
+}
+
+// pruneLocked reports whether the consumer still leads to an endpoint, and forgets that if not.
+func (c *Consumer) pruneLocked(e *endpoint) bool {
+	reaches := true // After a panic the endpoint stays.
+	_ = panics.Catch(c.tracker.log, func() { reaches = c.owner.HasEndpoint(e.Endpoint) })
+	if !reaches {
+		c.forgetLocked(e)
+	}
+	return reaches
+}
+
+// reachedLocked reports whether any consumer still leads to the endpoint. The first that it asks usually does.
+func (e *endpoint) reachedLocked() bool {
+	for c := range e.consumers {
+		if c.pruneLocked(e) {
+			return true
+		}
+	}
+	return false
 }

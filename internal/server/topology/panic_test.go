@@ -33,6 +33,8 @@ func (p *panicker) DialWatcher(ctx context.Context, e Endpoint) (*backend.Conn, 
 	return conn, err
 }
 
+func (p *panicker) WatcherMustLeave(*backend.Conn) bool { return false }
+
 type panickingSocket struct {
 	net.Conn
 	panicker *panicker

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -21,6 +22,9 @@ const (
 
 	replaced = "has been replaced by a promoted standby"
 )
+
+// roleCheckTimeout bounds the queries that follow a login, also where server_connect_timeout is off.
+const roleCheckTimeout = 5 * time.Second
 
 // endpointState is what is known of one endpoint's role. The cluster's lock owns it.
 type endpointState struct {
@@ -115,6 +119,8 @@ func (c *Cluster) withRoleCheck(dial DialFunc) DialFunc {
 }
 
 func (c *Cluster) checkRole(ctx context.Context, conn *backend.Conn, e Endpoint) error {
+	ctx, cancel := context.WithTimeout(ctx, roleCheckTimeout)
+	defer cancel()
 	k, err := kindAtLogin(ctx, conn)
 	if err != nil {
 		return err
@@ -156,6 +162,10 @@ func (c *Cluster) setRoleLocked(e Endpoint, state *endpointState, r role) {
 	}
 	if old == nil || old.kind != r.kind || old.timeline != r.timeline {
 		c.log.Info("host role", zap.Stringer("server", e), zap.Stringer("role", r.kind), zap.Uint64("timeline", r.timeline))
+	}
+	if r.refusal != "" && (old == nil || old.refusal != r.refusal) {
+		c.log.Warn("the server hides part of its role, so a superseded or read-only primary may keep its connections",
+			zap.Stringer("server", e), zap.String("error", r.refusal))
 	}
 	c.signalChangeLocked()
 }

@@ -17,6 +17,8 @@ const loginTTL = time.Second
 // WatcherDialer logs in for the watchers. It must be comparable.
 type WatcherDialer interface {
 	DialWatcher(context.Context, Endpoint) (*backend.Conn, error)
+	// WatcherMustLeave reports whether a pool needs the place that the connection takes on its server.
+	WatcherMustLeave(*backend.Conn) bool
 }
 
 // watcherLogin is the login that the watchers use.
@@ -84,7 +86,7 @@ func (c *Cluster) assignWatchersLocked() {
 			c.states[choice.Endpoint] = state
 		}
 		if state.stop == nil && c.login.WatcherDialer != nil {
-			w := &watcher{cluster: c, candidate: choice, state: state, dial: c.login.DialWatcher}
+			w := &watcher{cluster: c, candidate: choice, state: state, dialer: c.login.WatcherDialer}
 			var ctx context.Context
 			ctx, state.stop = context.WithCancel(c.resolver.ctx)
 			go w.run(ctx)

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"pooler/internal/process/panics"
 	"pooler/internal/process/wait"
+	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 )
 
@@ -24,8 +26,8 @@ const (
 type watcher struct {
 	cluster *Cluster
 	candidate
-	state *endpointState
-	dial  DialFunc
+	state  *endpointState
+	dialer WatcherDialer
 }
 
 func (w *watcher) run(ctx context.Context) {
@@ -41,7 +43,7 @@ func (w *watcher) run(ctx context.Context) {
 func (w *watcher) connect(ctx context.Context) time.Duration {
 	a := newAttempt(w.candidate)
 	limited, cancel := context.WithTimeout(ctx, loginTimeout)
-	a.run(limited, w.cluster, w.dial)
+	a.run(limited, w.cluster, w.dialer.DialWatcher)
 	cancel()
 	switch {
 	case a.conn != nil:
@@ -52,6 +54,9 @@ func (w *watcher) connect(ctx context.Context) time.Duration {
 		w.update(ctx, w.cluster.assignWatchersLocked)
 	case errors.Is(a.err, ErrNoRoom): // This is not the host's fault. Dials check its role themselves meanwhile.
 		w.update(ctx, func() { w.markDownLocked(false) })
+	case isTooManyConnections(a.err): // Nor is this, and the next place that comes free should go to a pool.
+		w.update(ctx, func() { w.markDownLocked(false) })
+		return recheckInterval
 	case ctx.Err() == nil:
 		w.cluster.recordFailure(a, cmp.Or(a.hostFailure(), "cannot watch the host's role: "+a.err.Error()))
 		w.update(ctx, func() { w.markDownLocked(a.contacted && !a.answered && errors.Is(a.err, context.DeadlineExceeded)) })
@@ -62,8 +67,17 @@ func (w *watcher) connect(ctx context.Context) time.Duration {
 	return pollInterval
 }
 
+func isTooManyConnections(err error) bool {
+	refusal, ok := errors.AsType[*proto.Error](err)
+	return ok && refusal.Code == proto.TooManyConnections
+}
+
 // pollUntilUseless asks for the role again and again, until the connection is of no more use.
 func (w *watcher) pollUntilUseless(ctx context.Context, conn *backend.Conn) error {
+	err := overrideDefaults(ctx, conn)
+	if err != nil {
+		return err
+	}
 	var last *role
 	for since, useful := time.Now(), true; useful; useful = useful && sleep(ctx, pollInterval) {
 		r, err := poll(ctx, conn, last)
@@ -76,8 +90,23 @@ func (w *watcher) pollUntilUseless(ctx context.Context, conn *backend.Conn) erro
 			// The address may be a proxy's, which by now leads new connections to a better server.
 			useful = time.Since(since) < recheckInterval || w.cluster.hasUsableHostLocked()
 		})
+		useful = useful && !w.dialer.WatcherMustLeave(conn)
 	}
 	return nil
+}
+
+// overrideDefaults leaves a connection through a proxy as it is, because a setting there might reach another's session.
+func overrideDefaults(ctx context.Context, conn *backend.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	pid, err := askValue(ctx, conn, pidQuery)
+	if err == nil && pid == strconv.FormatUint(uint64(conn.PID), 10) {
+		err = conn.OverrideDefaults(ctx)
+	}
+	if isRefusal(err) {
+		return nil // The role's own defaults then apply, and few of them matter.
+	}
+	return err
 }
 
 func poll(ctx context.Context, conn *backend.Conn, last *role) (role, error) {

@@ -56,8 +56,11 @@ func (d *Dialer) DialMonitor(ctx context.Context, at topology.Endpoint) (*backen
 
 // DialWatcher opens the connection that follows one host's role.
 func (d *Dialer) DialWatcher(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
-	return d.dialAt(ctx, at, Purpose{Settings: Named("pooler watcher")})
+	return d.dialAt(ctx, at, Purpose{Settings: Named("pooler watcher"), Use: budget.Watcher})
 }
+
+// WatcherMustLeave reports whether a pool needs the place of such a connection.
+func (d *Dialer) WatcherMustLeave(conn *backend.Conn) bool { return d.budget.WatcherMustLeave(conn) }
 
 func (d *Dialer) dialAt(ctx context.Context, at topology.Endpoint, why Purpose) (conn *backend.Conn, err error) {
 	d.mu.Lock()

@@ -26,6 +26,8 @@ type Options struct {
 	HBA string
 	// Files are written to the data directory with mode 0600, so Settings can name them by relative path.
 	Files map[string][]byte
+	// BinDir, unless empty, has the programs to run in place of the usual ones.
+	BinDir string
 }
 
 // Server is a running PostgreSQL whose superuser is postgres.
@@ -59,7 +61,10 @@ func start(opts Options, primary *Server) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Host: loopback, Port: port, options: opts}
-	bin, err := BinDir()
+	bin := opts.BinDir
+	if bin == "" {
+		bin, err = BinDir()
+	}
 	if err == nil {
 		err = s.createLocal(bin, opts, primary)
 	} else if primary == nil && useContainer(err) {

@@ -1,0 +1,64 @@
+package budget
+
+import (
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"pooler/internal/server/backend"
+	"pooler/internal/server/topology"
+)
+
+var errNoRoomToWatch = fmt.Errorf("%w for a watcher, because the pools need it", topology.ErrNoRoom)
+
+// allowsWatchers reports whether the limit has room for its watchers and so many more. Where pools want backends, watchers
+// take at most half of it, and never the last place.
+func (lim *limit) allowsWatchers(more int) bool {
+	if lim.pooled == 0 && lim.want() == 0 {
+		return true
+	}
+	half := max(lim.size/2, min(1, lim.borrowable))
+	left := lim.size + lim.borrowable - lim.helpers - lim.queued - more
+	return lim.watchers+more <= half && left > 0
+}
+
+// allowsWatchers reports whether all limits of a login have room for their watchers and so many more.
+func (s *server) allowsWatchers(subjects [scopes]subject, more int, now time.Time) bool {
+	for _, lim := range s.limitsFor(subjects) {
+		if !lim.allowsWatchers(more) {
+			return false
+		}
+	}
+	return s.poolRefusals(subjects, now) == 0
+}
+
+// turnWatcherAwayLocked returns the error for a watcher that has no room.
+func (t *Tracker) turnWatcherAwayLocked(e *endpoint, now time.Time) error {
+	s := e.server
+	if s.watcherDeniedAt.IsZero() {
+		t.log.Info("the server cannot spare a connection for every watcher; without one, a host's role is checked only at each login",
+			zap.Stringer("server", e))
+	}
+	s.watcherDeniedAt = now
+	return errNoRoomToWatch
+}
+
+// WatcherMustLeave reports whether a connection that was dialled as a Watcher must close, because pools need its place.
+func (c *Consumer) WatcherMustLeave(conn *backend.Conn) bool {
+	t := c.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.watchers[conn]
+	if p == nil {
+		return false
+	}
+	s := p.endpoint.server
+	if s.allowsWatchers(p.subjects, 0, time.Now()) {
+		return false
+	}
+	for _, lim := range s.limitsFor(p.subjects) {
+		lim.watchers-- // The others need not all leave before the next balance.
+	}
+	return true
+}
