@@ -6,11 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"go.uber.org/zap"
-
 	"pooler/internal/process/panics"
 	"pooler/internal/process/wait"
-	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/topology"
 )
@@ -31,6 +28,7 @@ const (
 var (
 	errFull       = fmt.Errorf("%w in the server's connection budget (see SHOW BUDGET)", topology.ErrNoRoom)
 	errWaiting    = errors.New("not yet")
+	errNotOurs    = errors.New("another pooler or a proxy stands in between")
 	errHasMonitor = errors.New("the server has a monitor already")
 )
 
@@ -104,11 +102,25 @@ func (t *Tracker) connect(ctx context.Context, p *place, dial DialFunc) (conn *b
 	if t.keepAsMonitorLocked(p) {
 		conn = nil
 	}
-	// A pool's login that has brought no news leaves the figures as its admission made them.
-	if p.use != Pooled || p.measures || p.consumer.maxima[wholeServer] == Unlimited && !t.offLocked() {
-		t.balanceAndWakeLocked(p.consumer)
+	if t.loginChangesFiguresLocked(p) {
+		t.balanceLocked(time.Now(), p.consumer)
 	}
+	t.wakeDialsLocked()
 	return conn, nil
+}
+
+// loginChangesFiguresLocked is false for most of the pools' logins, which their admission has counted already.
+func (t *Tracker) loginChangesFiguresLocked(p *place) bool {
+	s := p.endpoint.server
+	switch {
+	case t.offLocked():
+		return false
+	case p.use != Pooled || t.usages[p.consumer.hosts][s] != using:
+		return true
+	case p.loginOnly:
+		return s.reading == nil || p.measures && s.hasConnectionLimit(p.subjects)
+	}
+	return p.measures
 }
 
 // closeConn closes a connection, if there is one. An earlier panic may have left it in a state that causes another.
@@ -144,14 +156,16 @@ func (t *Tracker) awaitAdmission(ctx context.Context, p *place) (err error) {
 	}
 }
 
-// fitsWithoutBalanceLocked reports whether a pool's dial fits by the latest figures. Those lack no admitted place, and at
-// worst still count some that have closed.
+// fitsWithoutBalanceLocked reports whether a pool's dial fits by the latest figures, which lack no admitted place.
 func (t *Tracker) fitsWithoutBalanceLocked(p *place, now time.Time) bool {
 	s := p.endpoint.server
 	if p.use != Pooled || s.limits == nil {
 		return false
 	}
 	t.addLimitsLocked(s, p.subjects, now) // A new limit has given the pool no share yet.
+	if !p.fits(now) {
+		t.dropClosedBackendsLocked()
+	}
 	return p.fits(now)
 }
 
@@ -163,7 +177,9 @@ func (t *Tracker) admitLocked(p *place, now time.Time) error {
 	joining := measurable && t.leasesAtLocked(s) && s.monitor == nil && now.After(s.lease.rejoinAt)
 	unmeasured := joining || measurable && s.reading == nil && e.measureFailedAt.IsZero()
 	probing := e.probeDial != nil && now.Sub(e.probeDial.admittedAt) < probeDialTimeout
-	p.measures = measurable && (unmeasured || p.use == monitoring || now.Sub(s.readAt) >= readingTTL || !s.knows(p.subjects))
+	needsReading := unmeasured || s.reading == nil || p.use == monitoring || now.Sub(s.readAt) >= readingTTL
+	p.measures = measurable && (needsReading || !s.knows(p.subjects))
+	p.loginOnly = !needsReading
 	fits := joining || p.fits(now)
 	switch {
 	case p.use == monitoring && s.monitor != nil:
@@ -196,71 +212,4 @@ func (s *server) fullFor(p *place) error {
 		}
 	}
 	return errFull
-}
-
-// afterLogin counts a new connection, and measures on it if that is its job. After an error it is closed.
-func (t *Tracker) afterLogin(ctx context.Context, p *place, conn *backend.Conn) error {
-	var start queryStart
-	var q query
-	t.withLock(func() {
-		t.noteLoginLocked(p, conn)
-		if p.measures {
-			start = t.beginQueryLocked()
-			q = t.queryForLocked(p, start.at)
-		}
-	})
-	if !p.measures {
-		return nil
-	}
-
-	limited, stop := context.WithTimeout(ctx, queryTimeout)
-	defer stop()
-	r, refused, err := q.runWhatIsAllowed(limited, conn)
-	if err == nil && r.Self.PID != conn.PID {
-		err = errNotOurs
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.noteRefusedLocked(p, refused, time.Now())
-	failure, answered := errors.AsType[*proto.Error](err)
-	switch {
-	case err == nil:
-		t.applyReadingLocked(p, start, r)
-		t.warnLocked(p.endpoint.server)
-	case ctx.Err() != nil:
-	case p.endpoint.server.reading != nil && !errors.Is(err, errNotOurs): // The server has answered before, and will again.
-	case !conn.Closed() || limited.Err() != nil || answered && failure.Code != proto.AdminShutdown:
-		t.markUnmeasurableLocked(p.endpoint, err)
-	}
-	if conn.Closed() {
-		return fmt.Errorf("measure the connection budget: %s", err.Error()) // The error is not wrapped, so that the dial is repeated.
-	}
-	return nil
-}
-
-func (t *Tracker) noteLoginLocked(p *place, conn *backend.Conn) {
-	s := p.endpoint.server
-	p.conn = conn
-	p.consumer.noteLoginLocked(p.endpoint)
-	delete(s.others, conn.PID)
-	if p.use == Watcher {
-		t.watchers[conn] = p
-	}
-	if p.use == Pooled {
-		for _, who := range p.subjects {
-			delete(s.lockouts, who)
-		}
-	}
-}
-
-// markUnmeasurableLocked leaves an endpoint without an automatic budget.
-func (t *Tracker) markUnmeasurableLocked(e *endpoint, cause error) {
-	if e.measureFailedAt.IsZero() {
-		t.log.Warn("the server does not tell its connection limit, so only a fixed server_budget applies to it, and no fleet",
-			zap.Stringer("server", e), zap.Error(cause))
-	}
-	e.measureFailedAt = time.Now()
-	if e.server.reading != nil {
-		e.server = t.newServerLocked()
-	}
 }

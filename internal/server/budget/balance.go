@@ -60,6 +60,7 @@ func (t *Tracker) balanceAmongLocked(consumers consumerSet, now time.Time) {
 		t.includeLocked(c, usages[c.hosts], now)
 	}
 	t.countDemandLocked(usages)
+	t.usages = usages
 	for s := range t.servers {
 		t.applyLeaseLocked(s, now)
 		t.applyCrowdingLocked(s, now)
@@ -136,6 +137,13 @@ func (t *Tracker) countDemandLocked(usages serverUsage) {
 			}
 		}
 	}
+}
+
+// takeLatestShareLocked gives a pool that the latest balance has left out its host list's share of the servers. A limit of
+// its role or database may be missing there, and then its first dial finds that out.
+func (c *Consumer) takeLatestShareLocked() {
+	share := c.maximaAtLocked(c.tracker.usages[c.hosts])[wholeServer]
+	c.setMaximaLocked([scopes]int{share, Unlimited, Unlimited})
 }
 
 func (c *Consumer) setMaximaLocked(maxima [scopes]int) {

@@ -85,7 +85,7 @@ func (c *Consumer) Configure(entry *config.Database, size int) [scopes]string {
 	t.consumers[c] = struct{}{}
 	c.activateLocked(time.Now())
 	if isNew {
-		t.balanceLocked(time.Now(), c) // At a full server, the pool then makes room before its first dial.
+		c.takeLatestShareLocked() // At a full server, the pool then makes room before its first dial.
 	}
 	return [scopes]string{c.hosts, c.hosts + "\x00" + c.user, c.hosts + "\x00" + entry.DBName}
 }

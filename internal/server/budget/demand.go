@@ -49,6 +49,15 @@ func (w *wokenConsumers) takeAll() []*Consumer {
 	return consumers
 }
 
+func (t *Tracker) activateWokenLocked() {
+	for _, c := range t.woken.takeAll() {
+		if c.isOpenLocked() {
+			c.activateLocked(time.Now())
+			c.takeLatestShareLocked()
+		}
+	}
+}
+
 // activateLocked also samples the consumer's demand.
 func (c *Consumer) activateLocked(now time.Time) {
 	if !c.isOpenLocked() {

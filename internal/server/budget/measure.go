@@ -2,7 +2,6 @@ package budget
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"go.uber.org/zap"
@@ -75,5 +74,3 @@ func (t *Tracker) noteRefusedLocked(p *place, refused refusedSections, now time.
 		}
 	}
 }
-
-var errNotOurs = errors.New("another pooler or a proxy stands in between")

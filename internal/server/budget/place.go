@@ -27,6 +27,7 @@ type place struct {
 
 	admittedAt time.Time     // admittedAt is zero while the place waits.
 	measures   bool          // The connection measures the server before anyone gets it.
+	loginOnly  bool          // The server's figures are fresh, so it asks only for the limits of its own role and database.
 	holdsLease bool          // The monitor is the one that keeps the process in its fleet.
 	pollOnce   bool          // The monitor measures once and leaves.
 	inHeadroom bool          // That one poll uses the headroom, so no pool has to make way.
@@ -42,6 +43,23 @@ func (t *Tracker) newPlaceLocked(c *Consumer, e *endpoint, use Use) *place {
 func (t *Tracker) dropPlaceLocked(p *place) {
 	delete(t.places, p)
 	delete(t.watchers, p.conn)
+}
+
+// dropClosedBackendsLocked takes the pools' closed connections out of the latest figures.
+func (t *Tracker) dropClosedBackendsLocked() {
+	for p := range t.places {
+		if p.use != Pooled || p.conn == nil || !p.conn.Closed() {
+			continue
+		}
+		t.dropPlaceLocked(p)
+		for _, who := range p.subjects {
+			lim := p.endpoint.server.limits[who]
+			if lim != nil && lim.partOf(p.consumer.hosts).Held > 0 {
+				lim.pooled--
+				lim.partOf(p.consumer.hosts).Held--
+			}
+		}
+	}
 }
 
 // placesAtLocked counts the places at a server that match.

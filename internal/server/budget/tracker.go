@@ -34,6 +34,7 @@ type Tracker struct {
 	endpoints map[topology.Endpoint]*endpoint
 	servers   map[*server]struct{}
 	places    map[*place]struct{}
+	usages    serverUsage              // The latest balance found these.
 	watchers  map[*backend.Conn]*place // These are the places of the open watchers.
 	visits    int                      // visits counts the consumers and places that balances have looked at, so that tests can measure the work.
 	warned    map[string]bool          // These host lists' pools have been logged as too large under cfg.
@@ -84,7 +85,7 @@ func (t *Tracker) run() {
 		case <-t.ctx.Done():
 			return
 		case <-t.woken.signal:
-			t.withLock(func() { t.balanceAndWakeLocked(t.woken.takeAll()...) })
+			t.withLock(t.activateWokenLocked)
 		case <-ticker.C:
 			ticker.Reset(t.tick())
 		}
