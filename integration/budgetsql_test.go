@@ -86,7 +86,8 @@ func TestAFleetWorksOnAStandbyWithASerializableDefault(t *testing.T) {
 	p.connect()
 	p.awaitBudget("fleet_members", 1)
 	standby.awaitBackends(isWatcher, 1)
-	equal(t, "the server refused a query", strings.Contains(r.standby.Log(), "serializable mode"), false)
+	p.awaitLog("host role")
+	equal(t, "warned", p.hasLogged("refuses") || p.hasLogged("lost the fleet's lease"), false)
 }
 
 func TestARolesIdleTimeoutEndsNeitherTheLeaseNorTheWatcher(t *testing.T) {
