@@ -105,9 +105,9 @@ func TestTheWatchersOfManyDatabasesLeaveRoomForTheirPools(t *testing.T) {
 		loads = append(loads, p.in(fmt.Sprint("tenant", i)).startLoad(1))
 	}
 	for _, busy := range loads {
-		busy.awaitProgress(3)
+		busy.awaitProgress(1)
 	}
-	eventually(t, "watchers have at most half of the budget of 4", true, func() bool { return db.backends(isWatcher) <= 2 })
+	eventually(t, "the pools have half of the budget of 4", true, func() bool { return db.backends("application_name = ''") >= 2 })
 	equal(t, "refusals", db.refusals(), 0)
 }
 

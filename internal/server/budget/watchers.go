@@ -12,15 +12,15 @@ import (
 
 var errNoRoomToWatch = fmt.Errorf("%w for a watcher, because the pools need it", topology.ErrNoRoom)
 
-// allowsWatchers reports whether the limit has room for its watchers and so many more. Where pools want backends, watchers
-// take at most half of it, and never the last place.
+// allowsWatchers reports whether the limit has room for its watchers and so many more. Where pools want backends, no watcher
+// takes their last place, and only one may leave them less than half.
 func (lim *limit) allowsWatchers(more int) bool {
 	if lim.pooled == 0 && lim.want() == 0 {
 		return true
 	}
-	half := max(lim.size/2, min(1, lim.borrowable))
-	left := lim.size + lim.borrowable - lim.helpers - lim.queued - more
-	return lim.watchers+more <= half && left > 0
+	helpers := lim.helpers + lim.queued + more
+	withinHalf := helpers <= lim.size/2 || lim.watchers+more <= 1
+	return withinHalf && helpers < lim.size+lim.borrowable
 }
 
 // allowsWatchers reports whether all limits of a login have room for their watchers and so many more.
