@@ -26,12 +26,12 @@ func (p *Pool) Demand() int {
 	return p.demandLocked()
 }
 
-// OnDemand has notify called soon after a pool with no backend has come to want one, and at other times too. notify runs
+// OnDemand has notify called soon after a pool with no backend has come to want or have one, and at other times too. notify runs
 // under the pool's locks, so it must not block or call this package.
 func (p *Pool) OnDemand(notify func()) {
 	p.manager.mu.Lock()
 	defer p.manager.mu.Unlock()
-	p.onDemand = notify
+	p.onDemand = append(p.onDemand, notify)
 }
 
 func (p *Pool) demandLocked() int {

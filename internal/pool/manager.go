@@ -73,6 +73,13 @@ func (m *Manager) NewPool(l Limits, d Dialer) *Pool {
 	return p
 }
 
+// Len counts the pools.
+func (m *Manager) Len() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.pools)
+}
+
 // DatabaseConnections counts what is charged to a database's quota, dials and closing backends included.
 func (m *Manager) DatabaseConnections(name string) int { return m.connections(databaseQuota, name) }
 

@@ -36,8 +36,10 @@ func (p *Pool) pollLocked(now Instant) demand {
 	}
 	p.throttled = false
 	p.planPollLocked(p.nextPollLocked(now))
-	if p.onDemand != nil && p.demandLocked() > 0 {
-		p.onDemand()
+	if p.waiters.len() > 0 || p.totalLocked() > 0 || p.demandLocked() > 0 {
+		for _, notify := range p.onDemand {
+			notify()
+		}
 	}
 
 	d := demand{pool: p, dials: p.dialsWantedLocked(now), since: never, backends: p.liveLocked() + p.dialing}

@@ -20,7 +20,7 @@ type Pool struct {
 	// Manager.mu guards these places in the manager's schedules and lists.
 	pollEntry, quotaEntry entry
 	connectedNode         node[Pool]
-	onDemand              func() // Manager.mu guards this too.
+	onDemand              []func() // Manager.mu guards these too.
 	// limits and quotas are written under both Manager.mu and mu; either lock may read them.
 	limits Limits
 	quotas [fixedQuotas + budgetQuotas]membership

@@ -19,6 +19,8 @@ type janitor struct {
 	periodStart time.Time
 	// stride is the number of ticks between two checks of the backends.
 	stride int
+	// forgetAt is when unused pools and databases are next looked for.
+	forgetAt pool.Instant
 }
 
 func (j *janitor) run() {
@@ -48,16 +50,27 @@ func (j *janitor) checkTimeouts(tick int) {
 	}
 	if eachSecond || p.pooler.Config().ClientIdleTimeout > 0 {
 		p.relay.CheckClients(now)
-		p.registry.ForgetUnused(now)
 	}
+	j.forgetUnused(now)
 	if eachSecond {
 		p.Sample(now)
 		// With hundreds of pools their backends are checked less often, so that the cost stays flat.
-		j.stride = min(1+len(p.registry.Pools(""))/100, ticksPerSecond/2)
+		j.stride = min(1+p.registry.PoolCount()/100, ticksPerSecond/2)
 	}
 	p.relay.CheckHosts()
 	p.registry.CheckListenerHosts()
 	p.relay.CheckBackends(now)
+}
+
+// forgetUnused goes through every pool, so with thousands of them it comes less often and its cost stays flat.
+func (j *janitor) forgetUnused(now pool.Instant) {
+	const pausePerPool = 4 * time.Millisecond
+	if now < j.forgetAt {
+		return
+	}
+	registry := j.proxy.registry
+	registry.ForgetUnused(now)
+	j.forgetAt = now + max(time.Second, time.Duration(registry.PoolCount())*pausePerPool)
 }
 
 func (j *janitor) endStatsPeriod(now time.Time) {

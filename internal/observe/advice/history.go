@@ -66,7 +66,7 @@ type History struct {
 // Add records the next second.
 func (h *History) Add(sample stats.Sample) {
 	if h.age%samplesPerHour == 0 {
-		h.hours = append(h.hours[max(len(h.hours)-hoursKept+1, 0):], peaks{})
+		h.beginHour()
 	}
 	h.age++
 	h.quiet++
@@ -93,6 +93,21 @@ func (h *History) Add(sample stats.Sample) {
 	mean := meanOf(last[:])
 	h.hours[len(h.hours)-1].include(peaks{mean, mean})
 }
+
+// AddQuiet records so many seconds without use. Its cost does not depend on their number.
+func (h *History) AddQuiet(seconds int) {
+	for ; seconds > 0 && h.ring != nil; seconds-- {
+		h.Add(stats.Sample{})
+	}
+	hoursBegun := func(age int) int { return (age + samplesPerHour - 1) / samplesPerHour }
+	for range min(hoursBegun(h.age+seconds)-hoursBegun(h.age), hoursKept) {
+		h.beginHour()
+	}
+	h.age += seconds
+	h.quiet += seconds
+}
+
+func (h *History) beginHour() { h.hours = append(h.hours[max(len(h.hours)-hoursKept+1, 0):], peaks{}) }
 
 // Samples returns a copy of the last minutes, oldest first.
 func (h *History) Samples() []stats.Sample { return slices.Concat(h.ring[h.next:], h.ring[:h.next]) }

@@ -16,16 +16,14 @@ import (
 func (v *Views) Sample(now pool.Instant) {
 	v.of.Relay.CollectHoldTimes(now)
 	elapsed := now - pool.Instant(v.sampledAt.Swap(int64(now)))
-	for _, p := range v.of.Registry.Pools("") {
-		p.Sample(elapsed)
-	}
+	v.of.Registry.SamplePools(elapsed)
 }
 
 // History returns the last minutes of each pool.
 func (v *Views) History() (rows []stats.PoolHistory) {
 	end := pool.WallTime(pool.Instant(v.sampledAt.Load()))
 	for _, p := range v.sortedPools() {
-		p.Meter.History(func(h *advice.History) {
+		p.History(func(h *advice.History) {
 			rows = append(rows, stats.PoolHistory{Database: p.Database, User: p.User, End: end, Samples: h.Samples()})
 		})
 	}
@@ -49,7 +47,7 @@ func (v *Views) Advice() []stats.Advice {
 		if limit, ok := advice.BudgetLimit(budgets, p.Database, p.User); ok {
 			described.Limits = append(described.Limits, limit)
 		}
-		p.Meter.History(func(h *advice.History) { described.Past = h.Past() })
+		p.History(func(h *advice.History) { described.Past = h.Past() })
 		pools = append(pools, described)
 	}
 	return advice.Advise(pools)

@@ -34,6 +34,7 @@ func (p *Pool) dialListener(ctx context.Context) (*backend.Conn, error) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			p.database.hubEndpoint = at
+			r.listening.add(p.database)
 			return conn, err
 		}
 		if !wait.For(ctx, time.After(retryPause)) {
@@ -46,7 +47,7 @@ func (p *Pool) dialListener(ctx context.Context) (*backend.Conn, error) {
 func (r *Registry) CheckListenerHosts() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, db := range r.databases {
+	for _, db := range r.listeningLocked() {
 		if conn, _ := db.hub.Connection(); conn == nil {
 			continue
 		}

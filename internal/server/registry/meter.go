@@ -13,6 +13,8 @@ type Meter struct {
 	mu      sync.Mutex
 	held    advice.Held
 	history advice.History
+	// samples is the number of the latest sample in history, among those of the registry.
+	samples int64
 	// hits is the count of prepared statements found on their backend, as last reported.
 	hits int64
 	// lastHeld and lastTotals are as they were at the latest sample.
@@ -28,28 +30,41 @@ func (m *Meter) Add(held advice.Held) {
 }
 
 // History lets read look at the pool's history.
-func (m *Meter) History(read func(*advice.History)) {
+func (p *Pool) History(read func(*advice.History)) {
+	m := &p.Meter
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.catchUpLocked(p.registry.samples.Load())
 	read(&m.history)
 }
 
-// Sample adds the time that has elapsed since the last call to the pool's history.
-func (p *Pool) Sample(elapsed time.Duration) {
+// catchUpLocked records the samples up to a number, for which the pool was not in use.
+func (m *Meter) catchUpLocked(number int64) {
+	if number > m.samples {
+		m.history.AddQuiet(int(number - m.samples))
+		m.samples = number
+	}
+}
+
+// sample adds the time that has elapsed since the sample before to the pool's history, and reports whether it was busy.
+func (p *Pool) sample(number int64, elapsed time.Duration) bool {
 	m, totals, waiting := &p.Meter, p.Counters.Load(), p.Backends.Snapshot().Waiting
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	mean := func(spent time.Duration) float32 { return float32(spent.Seconds() / elapsed.Seconds()) }
 	waited := time.Duration(totals.WaitTime - m.lastTotals.WaitTime)
-	m.history.Add(stats.Sample{
+	sample := stats.Sample{
 		Rate:     float32(float64(totals.Transactions-m.lastTotals.Transactions) / elapsed.Seconds()),
 		Wait:     float32(waited.Seconds() / float64(max(totals.Assignments-m.lastTotals.Assignments, 1))),
 		Waiters:  float32(waiting),
 		Backends: mean(m.held.Total() - m.lastHeld.Total()),
 		Idle:     mean(m.held.Idle - m.lastHeld.Idle),
 		Pinned:   mean(m.held.Pinned - m.lastHeld.Pinned),
-	})
-	m.lastHeld, m.lastTotals = m.held, totals
+	}
+	m.catchUpLocked(number - 1)
+	m.history.Add(sample)
+	m.samples, m.lastHeld, m.lastTotals = number, m.held, totals
+	return sample != stats.Sample{}
 }
 
 func (p *Pool) usage() *stats.Usage {

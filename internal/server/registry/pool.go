@@ -46,6 +46,8 @@ type Pool struct {
 func (r *Registry) addPoolLocked(db *database, user string) *Pool {
 	p := &Pool{registry: r, database: db, shared: session.NewShared(), usedAt: pool.Now()}
 	p.Backends = r.manager.NewPool(pool.Limits{}, backendDialer{p})
+	p.Backends.OnDemand(func() { r.sampled.add(p) })
+	p.Meter.samples = r.samples.Load()
 	p.Dialer = r.servers.NewDialer(db.name, user, p.Backends)
 	p.login = catalog.NewLogin(user, r.pooler.Log.With(p.Fields()...), func() { p.replaceBackends(session.RoleChanged) })
 	r.followStateLocked(db.name, p.Backends)

@@ -31,6 +31,12 @@ type Registry struct {
 	// ConsoleCounters is the traffic of the consoles.
 	ConsoleCounters stats.Counters
 
+	// sampled has the pools whose history is being written, and samples counts the calls of SamplePools.
+	sampled inUse[*Pool]
+	samples atomic.Int64
+	// listening has the databases whose listeners may have a connection.
+	listening inUse[*database]
+
 	pooler     *instance.Instance
 	servers    *upstream.Servers
 	manager    *pool.Manager
