@@ -100,13 +100,11 @@ func (t *Tracker) sumLocked(s *server) Sum {
 	if !t.leasesAtLocked(s) {
 		return sum
 	}
-	// The headroom gives way where the members' monitors would otherwise leave no backend for any of them.
-	least := len(s.lease.members) + 1
-	switch budget := int(t.cfg.ServerBudget); {
+	switch budget, members := int(t.cfg.ServerBudget), len(s.lease.members); {
 	case t.fixedLocked():
-		sum.Headroom = max(0, min(joinHeadroom(budget), budget-len(s.lease.orphans)-least))
+		sum.Headroom = min(joinHeadroom(budget), spareBeside(members, budget-len(s.lease.orphans)))
 	case sum.Left() > 0:
-		sum.Headroom = max(0, min(sum.Headroom+joinHeadroom(beforeOthers), sum.Ceiling-sum.Reserved-sum.Others-least))
+		sum.Headroom = min(sum.Headroom+joinHeadroom(beforeOthers), spareBeside(members, sum.Ceiling-sum.Reserved-sum.Others))
 	default:
 		sum.Headroom += joinHeadroom(beforeOthers)
 	}

@@ -22,6 +22,15 @@ func (s Sum) String() string {
 // joinHeadroom is how much of a limit a fleet keeps free, because a newcomer must connect before it can ask for a share.
 func joinHeadroom(limit int) int { return min((limit+4)/5, 10) }
 
+// spareBeside is how many of the available connections may stay free as headroom, once each member of a fleet has its monitor
+// and one backend. The last of them goes only if there would be no backend at all.
+func spareBeside(members, available int) int {
+	if available <= members+1 {
+		return 0
+	}
+	return max(1, available-2*members)
+}
+
 // Claim is one party's interest in a budget.
 type Claim struct {
 	Want int // The party would use so many backends now.

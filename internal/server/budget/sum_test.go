@@ -73,3 +73,9 @@ func TestARefusalIsForgottenInDoublingSteps(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHeadroomGivesWayToABackendForEachMember(t *testing.T) {
+	for available, want := range map[int]int{3: 0, 4: 0, 5: 1, 6: 1, 8: 2, 100: 94} {
+		equal(t, "headroom beside three members", spareBeside(3, available), want)
+	}
+}
