@@ -23,7 +23,7 @@ func (s *Sweeper) GoroutineExited() { s.exitedGoroutines.Add(1) }
 
 // Run returns when ctx ends. It needs a goroutine of its own, since a sweep takes longer than a timeout may be late.
 func (s *Sweeper) Run(ctx context.Context) {
-	const manyExited, muchGrowth = 256, 8 << 20
+	const muchGrowth = 8 << 20
 	var lastExited int64
 	var lastResident uint64
 	afterSweep := residentBytes()
@@ -31,7 +31,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 		exited, resident := s.exitedGoroutines.Load(), residentBytes()
 		burstIsOver := exited-lastExited <= exited/8 && resident <= lastResident
 		lastExited, lastResident = exited, resident
-		if burstIsOver && (exited >= manyExited || resident >= afterSweep+max(muchGrowth, afterSweep)) {
+		if burstIsOver && (manyHaveExited(exited, runtime.NumGoroutine()) || resident >= afterSweep+max(muchGrowth, afterSweep)) {
 			s.exitedGoroutines.Add(-exited)
 			runtime.GC() // A sync.Pool lets go only at the second collection.
 			debug.FreeOSMemory()
@@ -39,6 +39,10 @@ func (s *Sweeper) Run(ctx context.Context) {
 		}
 	}
 }
+
+// manyHaveExited reports whether the stacks are worth a sweep. Its cost grows with the connections that remain, so a steady
+// turnover among thousands must not cause one every few seconds.
+func manyHaveExited(exited int64, running int) bool { return exited >= int64(max(256, running/2)) }
 
 func residentBytes() uint64 {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}

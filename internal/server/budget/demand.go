@@ -94,7 +94,8 @@ func (t *Tracker) connectedConsumersLocked() consumerSet {
 		}
 	}
 	for _, e := range t.endpoints {
-		if c := e.anyLogin(); c != nil {
+		c := e.anyLogin()
+		if c != nil {
 			consumers[c] = struct{}{}
 		}
 	}

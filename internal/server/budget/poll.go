@@ -105,7 +105,8 @@ func (t *Tracker) poll(s *server, p *place) (stays bool, pause time.Duration, er
 	defer t.mu.Unlock()
 	now := time.Now()
 	t.noteRefusedLocked(p, refused, now)
-	if cause := cmp.Or(refused[serverSection], refused[locksSection]); cause != nil && p.holdsLease {
+	cause := cmp.Or(refused[serverSection], refused[locksSection])
+	if cause != nil && p.holdsLease {
 		t.leaveFleetLocked(p, cause, now)
 		return false, 0, nil
 	}

@@ -46,7 +46,8 @@ const lockoutMemory = 3 * time.Second
 // poolRefusals counts how often in a row a pool was lately locked out, under any of a login's limits.
 func (s *server) poolRefusals(subjects [scopes]subject, now time.Time) (n int) {
 	for _, who := range subjects {
-		if l := s.lockouts[who]; now.Sub(l.at) < lockoutMemory {
+		l := s.lockouts[who]
+		if now.Sub(l.at) < lockoutMemory {
 			n = max(n, l.refusals)
 		}
 	}
@@ -77,7 +78,8 @@ func (t *Tracker) dialFailedLocked(p *place, err error) {
 	pooled := t.placesAtLocked(s, func(other *place) bool {
 		return other.use == Pooled && other.conn != nil && !other.conn.Closed() && other.subjects[who.scope] == who
 	})
-	if last := s.lockouts[who]; p.use == Pooled && pooled == 0 && p.admittedAt.After(last.at) { // Dials that fail together count once.
+	last := s.lockouts[who]
+	if p.use == Pooled && pooled == 0 && p.admittedAt.After(last.at) { // Dials that fail together count once.
 		s.lockouts[who] = lockout{last.refusals + 1, now}
 	}
 	if t.offLocked() {
