@@ -6,11 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"go.uber.org/zap"
-
 	"pooler/internal/process/panics"
 	"pooler/internal/process/wait"
-	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/topology"
 )
@@ -48,15 +45,32 @@ type DialFunc func(context.Context) (*backend.Conn, error)
 func (c *Consumer) Dial(ctx context.Context, at topology.Endpoint, use Use, dial DialFunc) (*backend.Conn, error) {
 	t := c.tracker
 	for {
-		t.mu.Lock()
-		p := t.newPlaceLocked(c, t.endpointAtLocked(at), use)
-		c.historyAtLocked(p.endpoint)
-		t.mu.Unlock()
+		p, err := c.newPlace(at, use)
+		if err != nil {
+			return nil, err
+		}
 		// A member's first connection to a server is kept for its lease.
-		if conn, err := t.connect(ctx, p, dial); conn != nil || err != nil {
+		conn, err := t.connect(ctx, p, dial)
+		if conn != nil || err != nil {
 			return conn, err
 		}
 	}
+}
+
+// newPlace turns a watcher away before it counts, since a pool would close a backend to make room for it.
+func (c *Consumer) newPlace(at topology.Endpoint, use Use) (*place, error) {
+	t := c.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e, now := t.endpointAtLocked(at), time.Now()
+	c.historyAtLocked(e)
+	c.activateLocked(now)
+	if use == Watcher && !e.server.allowsWatchers(c.subjectsLocked(), 1, now) {
+		return nil, t.turnWatcherAwayLocked(e, now)
+	}
+	p := t.newPlaceLocked(c, e, use)
+	p.count()
+	return p, nil
 }
 
 // connect returns neither a connection nor an error if the connection has become the server's monitor.
@@ -76,19 +90,37 @@ func (t *Tracker) connect(ctx context.Context, p *place, dial DialFunc) (conn *b
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	defer t.balanceAndWakeLocked()
 	if p.endpoint.probeDial == p {
 		p.endpoint.probeDial = nil
 	}
 	if err != nil {
 		t.dialFailedLocked(p, err)
+		t.balanceAndWakeLocked(p.consumer)
 		return nil, err
 	}
 	p.endpoint.server.lease.renewSoon()
 	if t.keepAsMonitorLocked(p) {
-		return nil, nil
+		conn = nil
 	}
+	if t.loginChangesFiguresLocked(p) {
+		t.balanceLocked(time.Now(), p.consumer)
+	}
+	t.wakeDialsLocked()
 	return conn, nil
+}
+
+// loginChangesFiguresLocked is false for most of the pools' logins, which their admission has counted already.
+func (t *Tracker) loginChangesFiguresLocked(p *place) bool {
+	s := p.endpoint.server
+	switch {
+	case t.offLocked():
+		return false
+	case p.use != Pooled || t.usages[p.consumer.hosts][s] != using:
+		return true
+	case p.loginOnly:
+		return s.reading == nil || p.measures && s.hasConnectionLimit(p.subjects)
+	}
+	return p.measures
 }
 
 // closeConn closes a connection, if there is one. An earlier panic may have left it in a state that causes another.
@@ -110,7 +142,9 @@ func (t *Tracker) awaitAdmission(ctx context.Context, p *place) (err error) {
 		var changed chan struct{}
 		t.withLock(func() {
 			now := time.Now()
-			t.balanceLocked(now)
+			if !t.fitsWithoutBalanceLocked(p, now) {
+				t.balanceLocked(now, p.consumer)
+			}
 			err, changed = t.admitLocked(p, now), t.changed
 		})
 		if !errors.Is(err, errWaiting) {
@@ -122,20 +156,38 @@ func (t *Tracker) awaitAdmission(ctx context.Context, p *place) (err error) {
 	}
 }
 
+// fitsWithoutBalanceLocked reports whether a pool's dial fits by the latest figures, which lack no admitted place.
+func (t *Tracker) fitsWithoutBalanceLocked(p *place, now time.Time) bool {
+	s := p.endpoint.server
+	if p.use != Pooled || s.limits == nil {
+		return false
+	}
+	t.addLimitsLocked(s, p.subjects, now) // A new limit has given the pool no share yet.
+	if !p.fits(now) {
+		t.dropClosedBackendsLocked()
+	}
+	return p.fits(now)
+}
+
 // admitLocked decides whether a place is dialled now, and whether it measures.
 func (t *Tracker) admitLocked(p *place, now time.Time) error {
 	e, s := p.endpoint, p.endpoint.server
-	measurable := !t.offLocked() && e.measurable(now)
-	joining := measurable && t.inFleetLocked() && s.monitor == nil && now.After(s.lease.rejoinAt)
+	refused := p.consumer.historyAtLocked(e).refusedSections(now)
+	measurable := !t.offLocked() && e.measurable(now) && refused&serverSection == 0
+	joining := measurable && t.leasesAtLocked(s) && s.monitor == nil && now.After(s.lease.rejoinAt)
 	unmeasured := joining || measurable && s.reading == nil && e.measureFailedAt.IsZero()
 	probing := e.probeDial != nil && now.Sub(e.probeDial.admittedAt) < probeDialTimeout
-	p.measures = measurable && (unmeasured || p.use == monitoring || now.Sub(s.readAt) >= readingTTL || !s.knows(p.subjects))
+	needsReading := unmeasured || s.reading == nil || p.use == monitoring || now.Sub(s.readAt) >= readingTTL
+	p.measures = measurable && (needsReading || !s.knows(p.subjects))
+	p.loginOnly = !needsReading
 	fits := joining || p.fits(now)
 	switch {
 	case p.use == monitoring && s.monitor != nil:
 		return errHasMonitor
+	case p.use == Watcher && !s.allowsWatchers(p.subjects, 0, now):
+		return t.turnWatcherAwayLocked(e, now)
 	case !fits && p.use == Pooled:
-		p.consumer.historyAtLocked(e).deniedAt = now
+		e.deniedAt[p.consumer.hosts] = now
 		s.lease.renewSoon()
 		return s.fullFor(p)
 	case !fits, p.measures && probing && (now.Sub(p.since) < admissionTimeout || unmeasured && p.use != Pooled):
@@ -146,6 +198,9 @@ func (t *Tracker) admitLocked(p *place, now time.Time) error {
 		e.probeDial = p
 	}
 	p.admittedAt = now
+	if p.use == Pooled {
+		p.count()
+	}
 	return nil
 }
 
@@ -157,72 +212,4 @@ func (s *server) fullFor(p *place) error {
 		}
 	}
 	return errFull
-}
-
-// afterLogin counts a new connection, and measures on it if that is its job. After an error it is closed.
-func (t *Tracker) afterLogin(ctx context.Context, p *place, conn *backend.Conn) error {
-	var q queryStart
-	t.withLock(func() {
-		p.conn = conn
-		p.consumer.historyAtLocked(p.endpoint).loggedIn = true
-		delete(p.endpoint.server.others, conn.PID)
-		if p.measures {
-			q = t.beginQueryLocked()
-		}
-	})
-	if !p.measures {
-		return nil
-	}
-
-	limited, stop := context.WithTimeout(ctx, queryTimeout)
-	defer stop()
-	r, err := Measure(limited, conn)
-	if err == nil && r.Self.PID != conn.PID {
-		err = errNotOurs
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	failure, answered := errors.AsType[*proto.Error](err)
-	switch {
-	case err == nil:
-		t.applyReadingLocked(p, q, r)
-		t.warnLocked(p.endpoint.server)
-	case ctx.Err() != nil:
-	case p.endpoint.server.reading != nil && !errors.Is(err, errNotOurs): // The server has answered before, and will again.
-	case !conn.Closed() || limited.Err() != nil || answered && failure.Code != proto.AdminShutdown:
-		t.markUnmeasurableLocked(p.endpoint, err)
-	}
-	if conn.Closed() {
-		return fmt.Errorf("measure the connection budget: %s", err.Error()) // The error is not wrapped, so that the dial is repeated.
-	}
-	return nil
-}
-
-// markUnmeasurableLocked leaves an endpoint without an automatic budget.
-func (t *Tracker) markUnmeasurableLocked(e *endpoint, cause error) {
-	if e.measureFailedAt.IsZero() {
-		t.log.Warn("the server does not tell its connection limit, so only a fixed server_budget applies to it, and no fleet",
-			zap.Stringer("server", e), zap.Error(cause))
-	}
-	e.measureFailedAt = time.Now()
-	if e.server.reading != nil {
-		e.server = t.newServerLocked()
-	}
-}
-
-// dialFailedLocked frees a place, and learns from the reason.
-func (t *Tracker) dialFailedLocked(p *place, err error) {
-	delete(t.places, p)
-	refused, ok := errors.AsType[*proto.Error](err)
-	if !ok || refused.Code != proto.TooManyConnections || t.offLocked() {
-		return
-	}
-	s, who := p.endpoint.server, p.subjects[scopeOf(refused)]
-	r := refusal{at: time.Now(), err: refused}
-	r.held = t.placesAtLocked(s, func(other *place) bool { return other.admitted() && other.subjects[who.scope] == who })
-	if who.scope == wholeServer && !t.fixedLocked() { // The headroom has gone too, and the next measurement needs it.
-		r.held = max(0, r.held-t.cfg.ServerBudgetHeadroom)
-	}
-	s.refusals[who] = r
-	p.consumer.historyAtLocked(p.endpoint).deniedAt = r.at
 }

@@ -41,6 +41,7 @@ func (p *Pool) dialListener(ctx context.Context) (*backend.Conn, error) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			p.database.hubEndpoint = at
+			r.listening.add(p.database)
 			return conn, err
 		}
 		if time.Since(began) >= retryTime || !wait.For(ctx, time.After(retryPause)) {
@@ -58,7 +59,7 @@ func lastConnectionError() *proto.Error {
 func (r *Registry) CheckListenerHosts() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, db := range r.databases {
+	for _, db := range r.listeningLocked() {
 		if conn, _ := db.hub.Connection(); conn == nil {
 			continue
 		}
