@@ -3,6 +3,8 @@ package integration
 import (
 	"strings"
 	"testing"
+
+	"pooler/internal/testlab/pgtest"
 )
 
 // These test that our own SQL works wherever the client's does.
@@ -128,4 +130,21 @@ func TestCancelsThatLandOnOurStatementsDisconnectNobody(t *testing.T) {
 	}
 	canceler.succeeds()
 	equal(t, "its setting", c.value("SHOW app.tenant"), "7")
+}
+
+func TestStateIsCarriedUnderAHostileSearchPath(t *testing.T) {
+	each(t, map[string]string{"suspect": "suspect", "always": "always"}, func(t *testing.T, check string) {
+		p := newPooler(newDatabase(t, sharedServer))
+		p.db.admin.exec(pgtest.ShadowCatalog)
+		p.db.admin.exec("ALTER DATABASE " + p.db.name + " SET search_path = " + pgtest.ShadowPath)
+		p.start(config{"pooler": {"default_pool_size": 2, "session_state_check": check}, "databases.app": {"connect_query": "SET app.a = 1"}})
+		useState(p)
+		c := p.connect()
+		c.exec("SET ROLE app; LISTEN news; PREPARE s AS SELECT 1; DO $$BEGIN PREPARE t AS SELECT 2; END$$; RESET ROLE")
+		c.exec("SELECT pg_catalog.pg_advisory_lock(7); CREATE TEMP TABLE t (); DECLARE c CURSOR WITH HOLD FOR SELECT 1")
+		hasValues(t, p.showOne("PINS", "user", "app"), row{"reason": "advisory lock, temporary object, held cursor"})
+		c.exec("DISCARD ALL")
+		p.awaitNoPin()
+		equal(t, "a statement of ours has failed", p.hasLogged("shadow") || p.hasLogged("cannot"), false)
+	})
 }

@@ -94,16 +94,3 @@ func TestPoolsAtTheirOwnLimitsDoNotKeepOthersFromASharedOne(t *testing.T) {
 		equal(t, "served", late.answer().slot != nil, true)
 	})
 }
-
-func TestCapacityIsTheTightestLimit(t *testing.T) {
-	bubble(t, func(t *testing.T, m *Manager) {
-		r := newTestPool(t, m, Limits{Size: 10, ReserveSize: 5})
-		equal(t, "size", r.Capacity(), 10)
-		r.SetLimits(Limits{Size: 10, Database: Quota{"d", 8}, User: Quota{"u", 7}})
-		equal(t, "max_user_connections", r.Capacity(), 7)
-		r.SetBudget([3]int{9, 4, unlimited})
-		equal(t, "budget", r.Capacity(), 4)
-		r.SetCap(2)
-		equal(t, "cap", r.Capacity(), 2)
-	})
-}

@@ -48,7 +48,9 @@ func (j *janitor) checkTimeouts(tick int) {
 	if !eachSecond && tick%j.stride != 0 || p.registry.Suspension() != nil {
 		return
 	}
-	if eachSecond || p.pooler.Config().ClientIdleTimeout > 0 {
+	// A client whose BEGIN is deferred is in a transaction, and has no backend.
+	cfg := p.pooler.Config()
+	if eachSecond || cfg.ClientIdleTimeout > 0 || cfg.DeferBegin && cfg.IdleTransactionTimeout+cfg.TransactionTimeout > 0 {
 		p.relay.CheckClients(now)
 	}
 	j.forgetUnused(now)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -182,4 +183,18 @@ func (t *Tracker) mayBecomeMonitorLocked(p *place, now time.Time) bool {
 		return true
 	}
 	return false
+}
+
+// LeaveDatabase moves the monitors out of a database, by the server's name for it, so that it can be dropped or copied.
+// Its logins serve monitors again once they have next been used.
+func (t *Tracker) LeaveDatabase(dbname string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range t.endpoints {
+		maps.DeleteFunc(e.logins, func(c *Consumer, _ struct{}) bool { return c.entry.DBName == dbname })
+		if p := e.server.monitor; p != nil && p.consumer.entry.DBName == dbname {
+			p.mustLeave = true
+		}
+	}
+	t.balanceAndWakeLocked()
 }

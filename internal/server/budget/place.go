@@ -30,6 +30,7 @@ type place struct {
 	loginOnly  bool          // The server's figures are fresh, so it asks only for the limits of its own role and database.
 	holdsLease bool          // The monitor is the one that keeps the process in its fleet.
 	pollOnce   bool          // The monitor measures once and leaves.
+	mustLeave  bool          // A client needs the database that the monitor is in.
 	inHeadroom bool          // That one poll uses the headroom, so no pool has to make way.
 	conn       *backend.Conn // conn is nil until the dial has logged in.
 }

@@ -141,7 +141,7 @@ func (t *Tracker) renewOrLeaveLocked(s *server, p *place, start queryStart, r *R
 
 // keepsMonitorLocked reports whether a monitor is still worth its place.
 func (t *Tracker) keepsMonitorLocked(s *server, p *place, now time.Time) bool {
-	if p.endpoint.server != s || t.offLocked() || len(s.logins) == 0 || p.holdsLease != t.leasesAtLocked(s) {
+	if p.mustLeave || p.endpoint.server != s || t.offLocked() || len(s.logins) == 0 || p.holdsLease != t.leasesAtLocked(s) {
 		return false
 	}
 	if s.poolRefusals(p.subjects, now) > 1 { // One refusal may be a race with another application.

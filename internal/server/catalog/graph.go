@@ -142,9 +142,15 @@ func (g *graph) text(column []byte) []byte {
 	return g.buffer
 }
 
-func oid(column []byte) uint32 {
-	n, _ := strconv.ParseUint(string(column), 10, 32)
-	return uint32(n)
+// oid gives 0 for a column that is no number. Many are not, and strconv would allocate an error for each.
+func oid(column []byte) (n uint32) {
+	for _, digit := range column {
+		if digit < '0' || digit > '9' {
+			return 0
+		}
+		n = 10*n + uint32(digit-'0')
+	}
+	return n
 }
 
 // addRow drops a row that refers to something unlisted, such as a sequence or a temporary table.

@@ -26,6 +26,7 @@ func (r *Registry) CloseIdleOf(dbname string) {
 	r.exclusiveUntil[dbname] = pool.Now() + exclusiveWait
 	if !running {
 		r.pooler.Go(func() {
+			r.servers.Budget.LeaveDatabase(dbname)
 			for r.closeIdleOnce(dbname) && wait.For(r.pooler.Context, time.After(exclusiveInterval)) {
 			}
 		})
