@@ -19,7 +19,7 @@ const (
 
 // tenantScript is "pgbench -S" after each client has set a value of its own.
 const tenantScript = `\if :first
-SET app.tenant = :client_id;
+SELECT set_config('app.tenant', :client_id::text, false);
 \set first 0
 \endif
 \set aid random(1, 100000 * :scale)
@@ -30,6 +30,15 @@ SELECT abalance FROM pgbench_accounts WHERE aid = :aid;
 const setTenantScript = `\set aid random(1, 100000 * :scale)
 SELECT set_tenant(:client_id);
 SELECT abalance FROM pgbench_accounts WHERE aid = :aid;
+`
+
+// thinkTimeScript is a transaction whose client works, or is far away, between its statements.
+const thinkTimeScript = `\set aid random(1, 100000 * :scale)
+BEGIN;
+\sleep 2 ms
+SELECT abalance FROM pgbench_accounts WHERE aid = :aid;
+\sleep 2 ms
+COMMIT;
 `
 
 type settings = map[string]string
@@ -68,7 +77,8 @@ func workloads() []workload {
 		{name: "large-result", clients: 4, workers: 4, operation: statement("TABLE bulk")},
 		{name: "pipelined-256", clients: 256, args: []string{"-S", "-M", "extended"}, ours: pipelined},
 		{name: "pipelined-slow", clients: 256, args: mostlySelects, script: slow, ours: pipelined},
-		{name: "tenants-64", clients: 64, args: []string{"-n", "-s", strconv.Itoa(scale), "-D", "first=1"}, script: tenantScript},
+		{name: "tenants-64", clients: 64, args: []string{"-n", "-M", "prepared", "-s", strconv.Itoa(scale), "-D", "first=1"}, script: tenantScript},
+		{name: "think-time-128", clients: 128, args: []string{"-n", "-s", strconv.Itoa(scale)}, script: thinkTimeScript},
 		{name: "catalog-select", clients: 64, args: selects, schema: large},
 		{name: "catalog-set-tenant", clients: 64, args: []string{"-n", "-s", strconv.Itoa(scale)}, script: setTenantScript, schema: large},
 		{name: "clients-100", clients: 100, workers: 50, operation: statement("SELECT 1"), shared: settings{}},

@@ -73,3 +73,14 @@ const (
 func (a SessionAttrs) String() string {
 	return [...]string{"any", "read-write", "read-only", "primary", "standby", "prefer-standby"}[a]
 }
+
+// IOUring says whether writes may be batched.
+type IOUring int
+
+// The values of io_uring.
+const (
+	IOUringAuto IOUring = iota
+	IOUringOff
+)
+
+func (u IOUring) String() string { return [...]string{"auto", "off"}[u] }

@@ -22,6 +22,7 @@ type Settings struct {
 	HTTPAddr        string
 	MetricsMaxPools int
 	WorkerThreads   int
+	IOUring         IOUring
 
 	ProxyProtocolNetworks []netip.Prefix
 	MaxPendingLogins      int

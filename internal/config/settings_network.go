@@ -31,6 +31,8 @@ func listenSettings() []setting[Settings] {
 			"Most pools, and most databases of `*`, with [metrics](metrics.md#labels) of their own. The rest are added up."),
 		declare("worker_threads", integer(0, 1024), "0", func(s *Settings) *int { return &s.WorkerThreads },
 			"Most cores to use at once. 0 is half of the machine's, and at least one.").restart(),
+		declare("io_uring", oneOf(IOUringAuto, IOUringOff), "auto", func(s *Settings) *IOUring { return &s.IOUring },
+			"Send many small writes in one system call, where Linux allows that. The start-up log says whether it does.").restart(),
 		declare("proxy_protocol_networks", networks(), "", func(s *Settings) *[]netip.Prefix { return &s.ProxyProtocolNetworks },
 			"Addresses or networks (`10.0.0.0/8`) of load balancers that send a PROXY protocol header, which then gives the client's address."),
 		declare("max_pending_logins", integer(1, math.MaxInt32), "1000", func(s *Settings) *int { return &s.MaxPendingLogins },

@@ -33,11 +33,14 @@ type Conn struct {
 	socket   socket
 	tlsLayer *tlsLayer // tlsLayer is nil without TLS.
 
+	batcher *Batcher // batcher is nil if every write goes directly.
+
 	backlogged atomic.Bool // backlogged mirrors drained != nil, for readers without mu.
 
 	// mu also keeps the descriptor from being closed, and its number reused, under a raw write.
 	mu          sync.Mutex
-	backlog     Spool
+	backlog     Spool         // Unless drained is set, the backlog is what waits for the batcher.
+	queued      bool          // The batcher has the Conn in its queue.
 	flushing    int           // So many bytes have left the backlog and are being written.
 	drained     chan struct{} // drained is not nil while a goroutine flushes the backlog.
 	writesEnded bool          // Nothing more is sent once this is set.
@@ -55,6 +58,13 @@ func New(conn net.Conn) *Conn {
 	}
 	c.socket = socketOf(c.net)
 	return c
+}
+
+// SendThrough makes small writes go with the batcher's others. It must come before the first Send.
+func (c *Conn) SendThrough(b *Batcher) {
+	if c.socket.usable() {
+		c.batcher = b
+	}
 }
 
 // Serve passes what it reads to r. It returns nil after Stop, and otherwise why reading ended.
@@ -151,18 +161,48 @@ func (c *Conn) sendRaw(data []byte) {
 	if c.writesEnded {
 		return
 	}
+	if c.drained == nil && c.batcher != nil && c.backlog.Len()+len(data) <= maxBatched && (c.queued || c.batcher.join(c)) {
+		c.queued = true
+		c.backlog.Append(data)
+		return
+	}
+	c.flushLocked()
+	if c.drained == nil && c.socket.usable() {
+		data = data[c.socket.write(data):]
+	}
+	if len(data) > 0 {
+		c.backlog.Append(data)
+		c.startFlushingLocked()
+	}
+}
+
+// Flush writes what waits for the batcher. Drained then tells whether the socket has taken everything.
+func (c *Conn) Flush() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.flushLocked()
+}
+
+func (c *Conn) flushLocked() {
+	if c.drained == nil && c.backlog.Len() > 0 {
+		c.wroteLocked(c.socket.write(c.backlog.Bytes()))
+	}
+}
+
+// wroteLocked follows a write of what has waited for the batcher.
+func (c *Conn) wroteLocked(n int) {
+	c.backlog.Keep(c.backlog.Bytes()[n:])
+	if c.backlog.Len() > 0 {
+		c.startFlushingLocked()
+	}
+}
+
+func (c *Conn) startFlushingLocked() {
 	if c.drained == nil {
-		if c.socket.usable() {
-			data = data[c.socket.write(data):]
-			if len(data) == 0 {
-				return
-			}
-		}
 		c.drained = make(chan struct{})
 		c.backlogged.Store(true)
 		go c.flushBacklog()
 	}
-	c.backlog.Append(data)
 }
 
 func (c *Conn) flushBacklog() {
@@ -218,6 +258,7 @@ func (c *Conn) CloseWrite(timeout time.Duration) {
 	c.sendCloseNotify()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.flushLocked()
 	c.writesEnded = true
 	if c.drained == nil {
 		c.shutWritesLocked()
@@ -242,12 +283,16 @@ func (c *Conn) shutWritesLocked() {
 // Close waits up to timeout for the backlog, and closes the connection. Serve must not be running.
 func (c *Conn) Close(timeout time.Duration) {
 	c.sendCloseNotify()
+	c.Flush()
 	if drained := c.Drained(); drained != nil {
 		c.CloseWrite(timeout)
 		<-drained
 	}
 	c.mu.Lock()
 	c.writesEnded, c.closed = true, true
+	if c.drained == nil {
+		c.backlog.Reset() // The batcher must not write to a descriptor that is no longer ours.
+	}
 	c.mu.Unlock()
 	_ = c.net.Close() // Nothing is left to lose.
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -67,11 +68,28 @@ func socketPair(t *testing.T, network string) (ours, peer stream) {
 	return accepted.(stream), dialed.(stream)
 }
 
+// eagerBatcher takes every small write.
+func eagerBatcher(t *testing.T) *Batcher {
+	b, err := StartBatcher(t.Context())
+	if err != nil {
+		t.Skip(err)
+	}
+	b.credit = math.MaxInt
+	b.gathering.Store(true)
+	return b
+}
+
 func onEveryPath(t *testing.T, test func(t *testing.T, c *Conn, peer stream)) {
 	for _, network := range []string{"tcp", "unix"} {
 		t.Run(network, func(t *testing.T) {
 			ours, peer := socketPair(t, network)
 			test(t, New(ours), peer)
+		})
+		t.Run(network+"-batched", func(t *testing.T) {
+			ours, peer := socketPair(t, network)
+			c := New(ours)
+			c.SendThrough(eagerBatcher(t))
+			test(t, c, peer)
 		})
 		t.Run(network+"-portable", func(t *testing.T) {
 			ours, peer := socketPair(t, network)

@@ -19,3 +19,9 @@ func (socket) awaitBytes()          {}
 
 // RawListener has nothing to change here.
 func RawListener(plain net.Listener) net.Listener { return plain }
+
+type ring struct{}
+
+func newRing() (*ring, error)     { return nil, errors.New("io_uring needs Linux on amd64 or arm64") }
+func (*ring) send([]batchedWrite) {}
+func (*ring) close()              {}

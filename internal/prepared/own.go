@@ -23,6 +23,9 @@ func (b *Backend) Own(sql string, out Sender) string {
 	return name
 }
 
+// OwnName is Own for a statement that the backend has already. Otherwise it returns "".
+func (b *Backend) OwnName(sql string) string { return b.own[sql] }
+
 func (b *Backend) closeOwn(out Sender) {
 	for _, name := range b.own {
 		closeStatement(name, Pending{}, out)

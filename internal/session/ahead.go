@@ -16,7 +16,8 @@ const maxAheadInput = 16 << 10
 
 // ahead is the state of those requests in one link.
 type ahead struct {
-	sent bool
+	// replays is set if the client's settings are among them.
+	replays, sent bool
 	// until is the position in the queue just past them.
 	until uint64
 	// canceled is set if the client has asked for a cancel since they were sent.
@@ -24,6 +25,13 @@ type ahead struct {
 }
 
 func (b *Backend) awaitsAhead() bool { return b.replies.popped < b.ahead.until }
+
+// maySendAhead reports whether a replay can wait for the client's first request. Where the pooler tracks no statements,
+// it prepares none of its own for that.
+func (s *Session) maySendAhead() bool {
+	b := s.backend
+	return !b.touched && !b.ahead.sent && !s.LoggingIn() && !s.aheadFailed && !s.block.failed && s.statements.Renames()
+}
 
 // provideLink makes the link fit for a request, of this size, that may be the first to use it.
 func (s *Session) provideLink(size int, e sqlscan.Effects, plan *Plan) progress {
@@ -35,18 +43,23 @@ func (s *Session) provideLink(size int, e sqlscan.Effects, plan *Plan) progress 
 
 func (s *Session) sendAhead(size int, plan *Plan) progress {
 	b := s.backend
-	if b.ahead.sent || !s.block.open {
+	if b.ahead.sent || !s.block.open && !b.ahead.replays {
 		return ready
 	}
 	b.ahead.sent = true
-	if s.state.Tracks() {
+	if s.block.open && s.state.Tracks() {
 		s.discardSequences(proto.Query, sqlscan.Begins, plan)
 	}
-	if s.aheadFailed || s.block.failed {
+	if s.block.open && (s.aheadFailed || s.block.failed) {
 		return s.beginAlone(plan)
 	}
 	first := b.replies.len()
-	s.beginAhead(plan)
+	if b.ahead.replays {
+		s.replayAhead(plan)
+	}
+	if s.block.open {
+		s.beginAhead(plan)
+	}
 	for i := first; i < b.replies.len(); i++ {
 		b.replies.at(i).ahead = true
 	}
@@ -59,11 +72,9 @@ func (s *Session) sendAhead(size int, plan *Plan) progress {
 	return ready
 }
 
-// runOwn runs one of the statements that stay prepared for us. tail is the end of its Bind, from the formats on.
-func (out sender) runOwn(sql string, tail ...string) *reply {
-	var parts [12]string
-	name := out.backend.statements.Own(sql, out)
-	out.send(proto.Bind, append(append(parts[:0], nul, name, nul), tail...)...)
+// runOwn runs one of the statements that stay prepared for us.
+func (out sender) runOwn(sql string) *reply {
+	out.send(proto.Bind, nul, out.backend.statements.Own(sql, out), nul+noItems+noItems+noItems)
 	return out.send(proto.Execute, nul, allRows)
 }
 

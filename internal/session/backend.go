@@ -75,6 +75,9 @@ type link struct {
 	// unflushed is set if the server may be holding replies back.
 	unflushed bool
 	copyIn    bool
+	// mayBeInBlock is set unless what has been sent is sure to leave no transaction block open, or else a failed one.
+	// portalEndsBlock is set if the unnamed portal is a lone COMMIT or ROLLBACK.
+	mayBeInBlock, portalEndsBlock bool
 	// barrier allows only the series' Sync until the queue is empty. barrierAtSync sets it when the series ends.
 	barrier, barrierAtSync bool
 	// copyExpected allows nothing until the queue is empty, since COPY would ignore a Sync.
@@ -83,6 +86,8 @@ type link struct {
 	// These are positions in the queue. A series may rely on its own changes to statements, since a failure skips the
 	// rest of it. It must know the outcome of earlier series' changes to names, which end at namesBeforeSeries.
 	namesChanged, namesBeforeSeries, unnamedChanged uint64
+	// lastReady is the position of the latest request that ReadyForQuery answers.
+	lastReady uint64
 	// sequencesDiscarded is the position of a DISCARD SEQUENCES that no request has waited for.
 	sequencesDiscarded uint64
 

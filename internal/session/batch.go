@@ -20,6 +20,8 @@ type batchCandidate struct {
 	catalog *catalog.Snapshot
 	// alone is set if a batch has not worked for the request, so that it waits for a backend of its own.
 	alone bool
+	// changes counts the settings that are replayed ahead of the request.
+	changes uint8
 }
 
 // BatchKey looks at the request, at the start of data, for which the session needs a backend. Requests with the same
@@ -50,7 +52,10 @@ func (s *Session) BatchKey(data []byte) uint64 {
 	if s.batch.alone || !o.Shared.latencies.KnownFast(request.Fingerprint) {
 		return 0
 	}
-	return s.Tag() | 1
+	if s.state.SharesBatches() {
+		return 1
+	}
+	return s.Tag() | 2
 }
 
 // RecordLatency notes how the request that BatchKey looked at has run, in a batch or alone. It returns the request's size.
@@ -66,10 +71,10 @@ func (s *Session) RecordLatency(fast bool) (size int) {
 // TakesBatch reports whether the backend needs no request of ours before a client's.
 func (b *Backend) TakesBatch() bool { return b.used && b.state.Known() && !b.statements.HasAliases() }
 
-// AddToBatch adds the request, which is at the start of data, to out, if the backend has all that it needs.
-func (s *Session) AddToBatch(b *Backend, data []byte, out *proto.Output) bool {
+// AddToBatch adds the request, which is at the start of data, if the backend has all that it needs.
+func (s *Session) AddToBatch(b *Backend, data []byte, batch *Batch) bool {
 	s.batch.alone = true
-	if s.batch.request.Size == 0 || s.refusal != nil || s.left || !b.state.Matches(&s.state) {
+	if s.batch.request.Size == 0 || s.refusal != nil || s.left {
 		return false
 	}
 	if watch := s.options.Catalog; watch != nil {
@@ -77,12 +82,16 @@ func (s *Session) AddToBatch(b *Backend, data []byte, out *proto.Output) bool {
 			return false
 		}
 	}
-	data = data[:s.batch.request.Size]
+	var name string
 	if st := s.batch.statement; st != nil {
-		name := b.statements.EntryName(&s.statements, st)
-		if name == "" {
-			return false
-		}
+		name = b.statements.EntryName(&s.statements, st)
+	}
+	if s.batch.statement != nil && name == "" || !s.addReplay(b, batch) {
+		return false
+	}
+	out := &batch.Out
+	data = data[:s.batch.request.Size]
+	if name != "" {
 		bind, _ := proto.Next(data)
 		out.Copy(out.BindAs(bind, name))
 		data = data[bind.Size:]
@@ -121,6 +130,9 @@ func (s *Session) FromBatch(b *Backend, sent, data []byte, plan *Plan) (consumed
 // expectBatched queues the replies to the messages that AddToBatch has sent.
 func (s *Session) expectBatched(sent []byte, plan *Plan) {
 	b, request := s.backend, s.batch.request
+	if s.HasBatchReplay() {
+		s.expectReplay()
+	}
 	if request.Simple {
 		b.setPending(b.expectForClient(proto.Query), b.statements.DropUnnamed())
 		return

@@ -90,7 +90,7 @@ func (s *Session) AnswerControl(control LocalControl, data []byte, plan *Plan) {
 
 func (s *Session) beginAhead(plan *Plan) {
 	b := s.backend
-	sender{b, plan}.runOwn(s.block.modes.BeginSQL(), noItems, noItems, noItems).begins = true
+	sender{b, plan}.runOwn(s.block.modes.BeginSQL()).begins = true
 	b.status = proto.InTransaction
 	b.suspect(sqlscan.Effects{Flags: sqlscan.Begins}, nil)
 }
@@ -115,7 +115,7 @@ func (s *Session) beginAlone(plan *Plan) progress {
 
 // begun follows the last reply to the BEGIN.
 func (s *Session) begun(plan *Plan) {
-	s.block, s.aheadFailed = deferredBlock{}, false
+	s.block = deferredBlock{}
 	if s.backend.status == proto.Idle {
 		plan.Fatal = proto.Fatalf(proto.ConnectionFailure, "the server could not begin the transaction")
 	}

@@ -26,7 +26,7 @@ func (b *Backend) endsCut(err *proto.Error) bool {
 		return false
 	}
 	for i := range b.replies.len() - 1 {
-		if b.replies.at(i).endsInReady() {
+		if b.replies.at(i).endsInReady() && !b.replies.at(i+1).early {
 			return false
 		}
 	}

@@ -69,6 +69,9 @@ func (s *Session) takeBind(f proto.Frame, plan *Plan) bool {
 		}
 	}
 	b.setPortal(portal, e)
+	if len(portal) == 0 {
+		b.portalEndsBlock = st != nil && b.mayBeInBlock && b.state.MayProbe() && endsBlock(proto.ReadOnlyBytes(st.Text()))
+	}
 	if internalName == "" {
 		s.forward(f, plan)
 		return true
@@ -126,6 +129,8 @@ func (s *Session) takeExecute(f proto.Frame, plan *Plan) bool {
 	if len(portal) > 0 {
 		e = b.portals[string(proto.CutName(portal))]
 	}
+	// A BEGIN may have been bound before a COMMIT has run.
+	b.mayBeInBlock = b.mayBeInBlock && (len(portal) > 0 || !b.portalEndsBlock) || e.Flags&sqlscan.Begins != 0
 	r := s.forward(f, plan)
 	if e.Any() {
 		s.follow(r, e, nil, plan)

@@ -34,6 +34,12 @@ func (s *Session) endPhase(plan *Plan) {
 	case b.phase == checkingLogin:
 		s.loginChecked(err, plan)
 		return
+	case b.phase == probingEarly:
+		if err == nil {
+			b.state.EarlyProbed()
+		}
+		s.beginSync(plan)
+		return
 	case b.phase == readingCatalog:
 		b.state.CatalogRead(err)
 	case b.phase == probing:

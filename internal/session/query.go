@@ -35,6 +35,7 @@ func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 	if b.suspect(e, nil) {
 		b.state.KeepStatement(text)
 	}
+	b.mayBeInBlock = b.mayBeInBlock && !endsBlock(text)
 	var r *reply
 	injected, after := b.state.Inject(text, e)
 	if injected == "" {

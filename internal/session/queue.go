@@ -19,6 +19,8 @@ type reply struct {
 	discardsSequences, listens bool
 	// ahead is set if our request goes ahead of the client's with no Sync between, and begins if it is the deferred BEGIN.
 	ahead, begins bool
+	// early is set if it is a probe that follows the client's request in the same write.
+	early bool
 	// fingerprint is that of the statement which this reply completes, or 0 if it is not known.
 	fingerprint uint64
 

@@ -85,7 +85,12 @@ func (s *Session) takeRequest(f proto.Frame, following []byte, plan *Plan) bool 
 		return s.stall()
 	}
 	b.touched, s.retries = true, 0
-	return s.takeLinked(f, following, plan)
+	mayProbe := b.mayProbeAfter(f, following)
+	consumed := s.takeLinked(f, following, plan)
+	if consumed && mayProbe {
+		s.probeEarly(plan)
+	}
+	return consumed
 }
 
 // blocks reports whether a request must wait until the queue is empty.

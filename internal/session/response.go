@@ -47,7 +47,7 @@ func (s *Session) takeResponse(f proto.Frame, plan *Plan) bool {
 		s.deliver(r, f, plan)
 	case f.Kind == proto.ErrorResponse:
 		return s.takeError(r, f, plan)
-	case f.Kind == proto.DataRow && b.phase == probing && f.Size > connstate.MaxProbeRow:
+	case f.Kind == proto.DataRow && (b.phase == probing || b.phase == probingEarly) && f.Size > connstate.MaxProbeRow:
 		b.state.SkipProbeRow()
 	case f.Size > maxResponse:
 		s.BackendFailed(proto.Fatalf(proto.ProgramLimitExceeded, "the server sent a message of type %q and %d bytes, and at most %d can be held",
@@ -76,7 +76,7 @@ func (s *Session) takeResponse(f proto.Frame, plan *Plan) bool {
 
 // readsRows reports whether the rows of our own query go to addRow.
 func (p phase) readsRows() bool {
-	return p == probing || p == probingBaseline || p == readingCatalog || p == checkingLogin
+	return p == probing || p == probingEarly || p == probingBaseline || p == readingCatalog || p == checkingLogin
 }
 
 func (b *Backend) addRow(body []byte) {
@@ -167,6 +167,9 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 	if r.begins {
 		s.begun(plan)
 	}
+	if r.early {
+		b.statements.LoseUnnamed() // The client's Parse has been answered since the probe was sent.
+	}
 	own, fingerprint := r.own, r.fingerprint
 	b.statements.Succeeded(&r.pending, nil, &plan.ToClient)
 	b.replies.pop()
@@ -176,6 +179,7 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 		}
 		return true
 	}
+	s.aheadFailed = false
 	plan.Counts.Queries++
 	if b.status == proto.Idle {
 		plan.Counts.Transactions++
@@ -184,7 +188,9 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 	if fingerprint != 0 {
 		s.checkBatchable(fingerprint, plan)
 	}
-	ended := s.betweenTransactions()
+	early := b.awaitsOnlyEarlyProbe()
+	ended := early || s.betweenTransactions()
+	b.mayBeInBlock = b.status != proto.Idle || b.mayBeInBlock && !ended
 	b.syncDue = !ended
 	if ended {
 		b.state.Sequences.EndTransaction()
@@ -193,6 +199,8 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 	case b.status != proto.Idle && s.options.Mode == config.StatementMode:
 		plan.Fatal = proto.Fatalf(proto.ProtocolViolation, "transaction blocks not allowed in statement pooling mode").
 			WithHint("The transaction was rolled back. Set pool_mode to transaction to allow it.")
+	case early:
+		b.owesReady, b.phase = true, probingEarly
 	case ended && !b.inBatch && s.needsSync():
 		b.owesReady = true
 		s.beginSync(plan)

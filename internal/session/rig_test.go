@@ -53,8 +53,10 @@ func (r *relayRig) release(s *Session) bool {
 // addToBatch returns the size of the request that it has added, or 0.
 func addToBatch(s *Session, b *Backend, data []byte, out *proto.Output) int {
 	s.BatchKey(data)
-	if !s.AddToBatch(b, data, out) {
+	batch := Batch{Out: *out}
+	if !s.AddToBatch(b, data, &batch) {
 		return 0
 	}
+	*out = batch.Out
 	return s.batch.request.Size
 }

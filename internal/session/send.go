@@ -21,6 +21,9 @@ func (b *Backend) expect(request byte) *reply {
 	b.unsynced = !r.endsInReady()
 	b.hasCommand = b.unsynced && (b.hasCommand || request != proto.Close)
 	b.unflushed = b.unsynced
+	if !b.unsynced {
+		b.lastReady = b.replies.pushed
+	}
 	return r
 }
 

@@ -17,6 +17,7 @@ const (
 	checkingLogin         // The server is asked whether it would admit a new client of the role.
 	readingCatalog        // The database's catalog is checked or read.
 	probing               // The server is asked what the client's transaction has changed.
+	probingEarly          // The same, by a probe that has followed the client's request.
 	describing            // The client's statements are described.
 	listing               // They are parsed inside a transaction block, for pg_prepared_statements.
 	pausing               // Nothing runs: another client reads the catalog.
@@ -75,6 +76,7 @@ func (b *Backend) beginPhase(next phase, sql string, plan *Plan) {
 
 func (s *Session) takeStep(plan *Plan) {
 	b := s.backend
+	b.ahead.replays = false
 	switch step, sql := b.state.Next(); step {
 	case connstate.ReadCatalog:
 		b.beginPhase(readingCatalog, sql, plan)
@@ -91,8 +93,13 @@ func (s *Session) takeStep(plan *Plan) {
 		b.phase, plan.Subscribe = subscribing, true
 	case connstate.Unlisten:
 		b.beginPhase(unlistening, sql, plan)
-	case connstate.Replay:
-		b.beginPhase(replaying, sql, plan)
+	case connstate.Replay, connstate.ReplayAhead:
+		b.ahead.replays = step == connstate.ReplayAhead && s.maySendAhead()
+		if b.ahead.replays {
+			s.resume(plan)
+		} else {
+			b.beginPhase(replaying, b.state.ReplaySQL(), plan)
+		}
 	case connstate.Done:
 		s.resume(plan)
 	}
@@ -154,7 +161,11 @@ func (s *Session) resume(plan *Plan) {
 		s.deliverNotifications(plan)
 		s.ConfirmTransaction(plan)
 	}
-	s.statements.SetParameters(b.state.Reported(), s.state.Settings())
+	reported := b.state.Reported()
+	if b.ahead.replays {
+		reported = s.state.Told()
+	}
+	s.statements.SetParameters(reported, s.state.Settings())
 	if s.resetsAlways() {
 		b.reset(s.options.ResetQuery, plan)
 	}

@@ -54,8 +54,9 @@ type Backend struct {
 // NewBackend is a registry.NewBackend.
 func (r *Relay) NewBackend(p *registry.Pool, login *backend.Conn, at topology.Endpoint) pool.Conn {
 	b := &Backend{
-		relay: r, pool: p, id: r.pooler.NextID(), login: login, endpoint: at, conn: netio.New(login.Net), since: time.Now(),
+		relay: r, pool: p, id: r.pooler.NextID(), login: login, endpoint: at, since: time.Now(),
 	}
+	b.conn = r.senders.newConn(login.Net, b.id)
 	b.out = netio.NewWriter(b.conn)
 	b.protocol = session.NewBackend(login.PID, login.Parameters, p.ConnectQuery(), pinLimit{b})
 	b.batch.backend = b

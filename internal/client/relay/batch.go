@@ -7,6 +7,7 @@ import (
 
 	"pooler/internal/pool"
 	"pooler/internal/proto"
+	"pooler/internal/session"
 )
 
 // batch is several clients' requests on one backend, sent in one write. It holds the backend's slot. Whoever begins
@@ -16,11 +17,13 @@ type batch struct {
 	// running is set while requests are owed replies. It is written under the backend's lock.
 	running atomic.Bool
 	key     uint64
-	out     proto.Output
+	out     session.Batch
 	// headSince is when the reply to the head became the next one.
 	headSince pool.Instant
 	// checkHead is set if the head's whole reply must be seen before any of it is passed on.
 	checkHead bool
+	// replayPassed is set once the head's replay, if it has one, is known to have succeeded.
+	replayPassed bool
 
 	// The backend's lock guards the rest, except that the owner may read the clients and head without it.
 	requests []batchedRequest
@@ -33,7 +36,8 @@ type batch struct {
 }
 
 type batchedRequest struct {
-	client *client
+	client    *client
+	hasReplay bool
 	// canceled is set if the client has asked for that, or has gone. sent is set once the server has been told.
 	canceled, sent bool
 	// goneAt is 0 unless the client has gone.
@@ -67,7 +71,7 @@ func (t *batch) beginLocked(first *client, e *event) bool {
 		clear(t.requests)
 		t.out.Reset()
 		t.key, t.requests, t.head = first.ticket.BatchKey, t.requests[:0], 0
-		t.cancelSent, t.checkHead = false, false
+		t.cancelSent, t.checkHead, t.replayPassed = false, false, false
 	}
 	b.mu.Unlock()
 	return usable && t.addLocked(first, e)
@@ -79,7 +83,7 @@ func (t *batch) addLocked(c *client, e *event) bool {
 		return false
 	}
 	b.mu.Lock()
-	t.requests = append(t.requests, batchedRequest{client: c})
+	t.requests = append(t.requests, batchedRequest{client: c, hasReplay: c.session.HasBatchReplay()})
 	b.mu.Unlock()
 	if c.state == stateWaiting {
 		c.setStateLocked(stateIdle, nil)
@@ -132,7 +136,7 @@ func (t *batch) send(now pool.Instant) bool {
 	if !b.closing {
 		t.headSince = now
 		t.running.Store(true)
-		b.out.Send(t.out.Bytes())
+		b.out.Send(t.out.Out.Bytes())
 	}
 	return !b.closing
 }

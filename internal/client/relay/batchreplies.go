@@ -21,7 +21,14 @@ func (t *batch) receive(data []byte) (consumed int, next netio.Next) {
 		c, rest := t.requests[t.head].client, data[consumed:]
 		var size int
 		var canceled bool
-		if t.checkHead {
+		if t.requests[t.head].hasReplay && !t.replayPassed {
+			t.replayPassed, size = session.CheckReplay(rest)
+			if !t.replayPassed && size == 0 {
+				break
+			}
+			canceled = !t.replayPassed
+		}
+		if t.checkHead && !canceled {
 			size, canceled = session.CheckCanceled(rest)
 			if size == 0 && len(rest) < maxHeld {
 				break
@@ -30,7 +37,7 @@ func (t *batch) receive(data []byte) (consumed int, next netio.Next) {
 		}
 		complete, lost := true, false
 		if canceled {
-			c.update(func(*event) { t.requeueLocked(c) })
+			t.dropReply(c)
 		} else {
 			size, complete, lost = t.deliver(c, rest, &e)
 			e.serveNext()
@@ -50,6 +57,18 @@ func (t *batch) receive(data []byte) (consumed int, next netio.Next) {
 	return consumed, netio.Again
 }
 
+// dropReply is for a request that was skipped or rolled back.
+func (t *batch) dropReply(c *client) {
+	t.noteUnread()
+	c.update(func(*event) { t.requeueLocked(c) })
+}
+
+func (t *batch) noteUnread() {
+	if t.out.HasReplays() {
+		t.backend.protocol.MarkCloseNeeded("a reply in a batch with replays was dropped")
+	}
+}
+
 // deliver reports whether the client's reply is complete, and whether the backend is lost, as it is after a panic.
 func (t *batch) deliver(c *client, data []byte, e *event) (consumed int, complete, lost bool) {
 	protocol := t.backend.protocol
@@ -58,6 +77,7 @@ func (t *batch) deliver(c *client, data []byte, e *event) (consumed int, complet
 	defer c.unlock(e)
 	if c.panicked && !protocol.Running() {
 		// No session is left to read the reply, so it is dropped whole.
+		t.noteUnread()
 		consumed, _ = session.CheckCanceled(data)
 		return consumed, consumed > 0, consumed == 0 && len(data) >= maxHeld
 	}
@@ -95,7 +115,7 @@ func (t *batch) advanceHead(e *event, moreData bool) bool {
 	t.head++
 	owed, free := t.head < len(t.requests), t.cancels == 0
 	if owed {
-		t.headSince = e.now
+		t.headSince, t.replayPassed = e.now, false
 		t.checkHead = t.cancelSent && !t.requests[t.head].canceled
 	} else {
 		t.running.Store(false)

@@ -3,6 +3,7 @@ package relay
 import (
 	"errors"
 	"io"
+	"net"
 	"sync"
 	"time"
 
@@ -66,8 +67,9 @@ type client struct {
 	staysFor *move
 }
 
-func (r *Relay) newClient(conn *netio.Conn, origin login.Origin, since time.Time) *client {
-	c := &client{relay: r, id: r.pooler.NextID(), origin: origin, conn: conn, since: since}
+func (r *Relay) newClient(socket net.Conn, origin login.Origin, since time.Time) *client {
+	c := &client{relay: r, id: r.pooler.NextID(), origin: origin, since: since}
+	c.conn = r.senders.newConn(socket, c.id)
 	c.ticket.Waiter = waiter{c}
 	c.times.activeAt = pool.Now()
 	return c
@@ -88,7 +90,7 @@ func (c *client) listLocked(join func() (*registry.Route, error)) (err error) {
 // StartClient takes an authenticated connection, and completes its login at once if that needs no backend.
 func (r *Relay) StartClient(from *login.Conn) error {
 	from.Net.SetDeadline(time.Time{})
-	c, startup := r.newClient(netio.New(from.Net), from.Origin, from.Since), from.Startup
+	c, startup := r.newClient(from.Net, from.Origin, from.Since), from.Startup
 	e := r.newEvent()
 	defer r.endEvent(&e)
 	// The lock is held until the greeting, or another event, such as a reload, could answer ahead of AuthenticationOk.
@@ -223,6 +225,7 @@ func (c *client) endLocked(reason string, err *proto.Error, e *event) {
 		e.plan.ToClient.Error(err)
 	}
 	c.conn.Send(e.plan.ToClient.Bytes())
+	c.conn.Flush() // The process may be about to exit.
 	e.plan.ToClient.Reset()
 	if c.subscribed {
 		c.route.Home().Unsubscribe(subscriber{c})

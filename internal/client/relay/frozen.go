@@ -87,6 +87,7 @@ func (f *frozenClient) Flush(ctx context.Context) bool {
 	if f.marker != "" && !wait.For(ctx, f.sawMarker) {
 		return false
 	}
+	f.conn.Flush()
 	if drained := f.conn.Drained(); drained != nil && !wait.For(ctx, drained) {
 		return false
 	}

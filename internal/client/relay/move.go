@@ -71,7 +71,7 @@ func (t Takeover) Adopt(state takeover.Client, socket *os.File) (takeover.Frozen
 	if state.Remote.IsValid() {
 		origin.Remote = net.TCPAddrFromAddrPort(state.Remote)
 	}
-	c := r.newClient(netio.New(conn), origin, state.Since)
+	c := r.newClient(conn, origin, state.Since)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.key = cancelkey.Entry{Key: cancelkey.Key(state.Key), User: state.User, Target: c}
@@ -103,6 +103,7 @@ func (t Takeover) Adopt(state takeover.Client, socket *os.File) (takeover.Frozen
 
 // freezeLocked stops serving the client if it can move now. The state of TLS cannot be exported.
 func (c *client) freezeLocked(m *move) bool {
+	c.conn.Flush()
 	if c.readingEnded || c.staysFor == m || c.origin.TLS != "" || !c.session.Movable() || c.conn.Drained() != nil {
 		return false
 	}

@@ -43,6 +43,7 @@ type Relay struct {
 	keys     *cancelkey.Table
 	admitted *login.Admitted
 	sweeper  memory.Sweeper
+	senders  senders
 	plans    sync.Pool
 	holders  holders
 	draining atomic.Bool
@@ -60,7 +61,7 @@ type Relay struct {
 // New returns a Relay with no connections.
 func New(pooler *instance.Instance, registry *registry.Registry, keys *cancelkey.Table, admitted *login.Admitted) *Relay {
 	r := &Relay{
-		pooler: pooler, registry: registry, keys: keys, admitted: admitted,
+		pooler: pooler, registry: registry, keys: keys, admitted: admitted, senders: startSenders(pooler),
 		plans:   sync.Pool{New: func() any { return new(session.Plan) }},
 		clients: map[*client]struct{}{}, backends: map[*Backend]struct{}{},
 	}
@@ -131,6 +132,7 @@ func (r *Relay) Flush(ctx context.Context) error {
 	limited, stop := wait.WithTimeout(ctx, r.pooler.Config().SuspendTimeout)
 	defer stop()
 	for _, c := range r.allClients() {
+		c.conn.Flush()
 		if drained := c.conn.Drained(); drained == nil || wait.For(limited, drained) {
 			continue
 		}

@@ -20,6 +20,7 @@ type Backend struct {
 	accounted settings.Values
 	// applied has what has been set since login, and baseline the part of that which connect_query has set.
 	applied, baseline settings.Values
+	defaultsSet       defaultsSet
 	// maybeReset is set if some of applied may have been reset.
 	maybeReset bool
 	// hasUnknown is set if there may be settings that applied lacks, or that only RESET ALL can take back.
@@ -40,7 +41,8 @@ type link struct {
 
 	catalog  catalogCheck
 	suspects suspects
-	probe    probe
+	// early is the probe that has followed the transaction in the same write, with its answer.
+	probe, early probe
 	// pinDue and subscribeDue are steps that Next has yet to give.
 	pinDue, subscribeDue bool
 
@@ -97,6 +99,12 @@ func (b *Backend) Attach(c *Client, shared *Shared, afterOther bool) {
 // Detach ends the link, and gives back the backend's place among the pins.
 func (b *Backend) Detach() {
 	b.unpin()
+	if c := b.client; c != nil {
+		c.toldBy = settings.Values{}
+		if b.Matches(c) && b.reported == b.accounted {
+			c.toldBy = b.initial
+		}
+	}
 	if b.catalog.reading != nil {
 		b.catalog.reading.Abandon()
 	}
@@ -122,7 +130,7 @@ func (b *Backend) Matches(c *Client) bool {
 
 // DiscardedAll records DISCARD ALL. If that was our own, the client keeps its state.
 func (b *Backend) DiscardedAll(byClient bool) {
-	b.applied, b.accounted = settings.Values{}, b.initial
+	b.applied, b.accounted, b.defaultsSet = settings.Values{}, b.initial, 0
 	b.maybeReset, b.hasUnknown, b.Sequences.foreign = false, false, false
 	b.holds &= holdsLibrary | holdsFunction | holdsDblink
 	if !byClient {
@@ -146,7 +154,7 @@ func (b *Backend) DiscardedAll(byClient bool) {
 }
 
 // BeginReset is for server_reset_query, which may reset anything.
-func (b *Backend) BeginReset() { b.maybeReset = true }
+func (b *Backend) BeginReset() { b.maybeReset, b.defaultsSet = true, 0 }
 
 // EndReset follows server_reset_query. A client that stays keeps what is carried for it.
 func (b *Backend) EndReset() {

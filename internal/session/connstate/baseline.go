@@ -12,7 +12,7 @@ import (
 
 // BaselineProbe returns SQL that asks what connect_query has set. Its rows go to AddProbeRow.
 func (b *Backend) BaselineProbe(connectQuery string) string {
-	b.probe = probe{listed: true, roles: true}
+	b.probe = probe{questions: questions{listed: true, roles: true}}
 	for _, setting := range sqlscan.Scan([]byte(connectQuery), sqlscan.Options{}).Settings {
 		if name, ok := setting.Constant(); ok {
 			b.probe.names = append(b.probe.names, name)

@@ -124,9 +124,13 @@ func (b *Backend) planForCode(p *probe) {
 	if snapshot.DblinkSchema != 0 && (s.flags&sqlscan.Dblink != 0 || b.catalog.outdated || b.catalog.defined) {
 		p.holds |= holdsDblink
 	}
-	for _, reach := range s.reached {
+}
+
+// countAsks notes which of the database's code has caused a probe.
+func (b *Backend) countAsks() {
+	for _, reach := range b.suspects.reached {
 		reach.Asks.Add(1)
-		if reach.Flags&sqlscan.Hides != 0 {
+		if reach.Flags&sqlscan.Hides != 0 && b.watch() != nil {
 			b.watch().WarnWiped(reach.Function)
 		}
 		if reach.Flags&(sqlscan.KeepsState|sqlscan.Dblink|sqlscan.SetsPrivileged) != 0 {

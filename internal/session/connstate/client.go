@@ -38,6 +38,8 @@ type Client struct {
 	settings settings.Values
 	// told has the parameters that the client has been sent.
 	told settings.Values
+	// toldBy is the initial parameters of a backend that reports just those under the client's settings, or is empty.
+	toldBy settings.Values
 	// listener is nil unless the client listens.
 	listener *listener
 }

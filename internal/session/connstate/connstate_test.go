@@ -69,7 +69,7 @@ func (r *rig) run(sql string, rows ...row) (steps []Step, probeSQL string) {
 				r.AddProbeRow(proto.Append(nil, &pgproto3.DataRow{Values: values})[proto.HeaderSize:])
 			}
 			_ = r.Probed(nil)
-		case Replay:
+		case Replay, ReplayAhead:
 			r.Replayed()
 		}
 	}
@@ -140,7 +140,8 @@ func TestAReplaySetsOnlyTheDifferenceAndTheRoleLast(t *testing.T) {
 		r, next := newRig(0, test.have...), newRig(0, test.want...)
 		r.Replayed()
 		r.Attach(&next.client, &r.pool, true)
-		step, sql := r.Next()
+		step, _ := r.Next()
+		sql := r.ReplaySQL()
 		if got := strings.ReplaceAll(sql, "pg_catalog.set_config", ""); step != Replay || got != readCommitted+"SELECT ARRAY["+test.calls+"] IS NULL" {
 			t.Errorf("from %v to %v: step %v with %s", test.have, test.want, step, got)
 		}

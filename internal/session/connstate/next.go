@@ -26,8 +26,10 @@ const (
 	Subscribe
 	// Unlisten runs the SQL.
 	Unlisten
-	// Replay runs the SQL. Its outcome goes to Replayed or RetryReplay.
+	// Replay runs ReplaySQL. Its outcome goes to Replayed or RetryReplay.
 	Replay
+	// ReplayAhead is a Replay that is very likely to succeed. Backend.ReplayAhead can do it instead, with no wait.
+	ReplayAhead
 	// Done means that they agree.
 	Done
 )
@@ -46,6 +48,7 @@ func (b *Backend) NeedsSync() bool {
 
 // BeginSync follows a transaction that NeedsSync. What to ask is decided once the catalog has been checked.
 func (b *Backend) BeginSync() {
+	b.defaultsSet = 0
 	b.probe.unplanned, b.hadChannels = true, b.client.Listens()
 	b.catalog.defined = b.catalog.defined || b.suspects.flags&sqlscan.Defines != 0
 	b.beginCatalogCheck()
@@ -81,7 +84,7 @@ func (b *Backend) Next() (Step, string) {
 	case b.listening && b.holds&holdsChannels == 0, len(b.markers) > 0:
 		return Unlisten, b.unlistenSQL()
 	case b.applied != b.client.settings || b.maybeReset || b.wipe:
-		return Replay, b.replaySQL()
+		return b.planReplay(), ""
 	}
 	return Done, ""
 }

@@ -20,8 +20,14 @@ type probe struct {
 	// size counts the bytes of the settings' values in the answer.
 	size int
 
-	// names has the settings to read. With listed, it also reads every one that pg_settings shows as set.
-	names  []string
+	// names has the settings to read.
+	names []string
+	questions
+}
+
+// questions is what a probe asks, but for the names.
+type questions struct {
+	// listed also reads every setting that pg_settings shows as set.
 	listed bool
 	// roles, holds, channels and statements say what else to ask about.
 	roles                bool
@@ -60,6 +66,13 @@ const (
 
 // planProbe decides what to ask about the transaction that has just ended.
 func (b *Backend) planProbe() {
+	b.countAsks()
+	b.chooseQuestions()
+	b.useEarlyProbe()
+}
+
+// chooseQuestions changes nothing outside the Backend itself, so that it can be tried on a copy.
+func (b *Backend) chooseQuestions() {
 	c, s := b.client, &b.suspects
 	changed, _ := b.ReportedChanges()
 	for _, name := range changed {
@@ -69,8 +82,8 @@ func (b *Backend) planProbe() {
 
 	always := b.asksEverything()
 	suspected := func(flags sqlscan.Flags) bool { return always || s.flags&flags != 0 }
-	p := probe{
-		names:      slices.Concat(s.names, s.candidates),
+	p := probe{names: slices.Concat(s.names, s.candidates)}
+	p.questions = questions{
 		listed:     suspected(sqlscan.SetsListed | sqlscan.SetsUnknown | sqlscan.Hides),
 		holds:      b.holds & probedHolds,
 		channels:   suspected(sqlscan.Listens),

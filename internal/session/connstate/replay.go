@@ -16,55 +16,25 @@ const (
 
 func isRole(name string) bool { return name == role || name == sessionAuthorization }
 
-// replaySQL gives the backend the client's settings, all or none.
-func (b *Backend) replaySQL() string {
-	var a settings.Assignments
-	prefix := readCommitted
-	want, have := b.client.settings.Map(), b.applied.Map()
-	// Whoever logged in may set the most, so the roles are dropped first and taken last.
-	if _, ok := have[sessionAuthorization]; ok || b.wipe {
-		a.Reset(sessionAuthorization)
-		a.Reset(role)
-	} else if _, ok := have[role]; ok {
-		a.Reset(role)
-	}
+// ReplaySQL gives the backend the client's settings, all or none.
+func (b *Backend) ReplaySQL() string {
+	sql := readCommitted
 	if b.wipe {
-		prefix += "RESET ALL;"
-		have = nil
+		sql += "RESET ALL;"
 	}
 	if b.wipeSequences {
-		prefix += DiscardSequences + ";"
+		sql += DiscardSequences + ";"
 	}
-	if b.rolesFirst {
-		setRoles(&a, want)
-	}
-	for name := range have {
-		if _, ok := want[name]; !ok && !isRole(name) {
+	var a settings.Assignments
+	b.visitChanges(func(name, value string, reset bool) {
+		if reset {
 			a.Reset(name)
-		}
-	}
-	for name, value := range b.client.settings.All() {
-		if old, ok := have[name]; ok && old == value && !b.maybeReset || isRole(name) {
-			continue
-		}
-		if name == "datestyle" {
-			a.Reset(name) // A value may give only one of its two halves.
-		}
-		a.Set(name, value)
-	}
-	if !b.rolesFirst {
-		setRoles(&a, want)
-	}
-	b.replayCalls = b.MayCallSetConfig()
-	return prefix + strings.Join(a.Statements(b.replayCalls), ";")
-}
-
-func setRoles(a *settings.Assignments, values map[string]string) {
-	for _, name := range [...]string{sessionAuthorization, role} {
-		if value, ok := values[name]; ok {
+		} else {
 			a.Set(name, value)
 		}
-	}
+	})
+	b.replayCalls = b.MayCallSetConfig()
+	return sql + strings.Join(a.Statements(b.replayCalls), ";")
 }
 
 // Replayed follows the success of the Replay step.
@@ -73,7 +43,7 @@ func (b *Backend) Replayed() {
 		b.Sequences.Discarded(true)
 	}
 	b.hasUnknown = b.hasUnknown && !b.wipe || b.rolesFirst
-	b.applied, b.accounted = b.client.settings, b.reported
+	b.applied, b.accounted, b.defaultsSet = b.client.settings, b.reported, 0
 	b.maybeReset, b.wipe, b.wipeSequences, b.rolesFirst = false, false, false, false
 }
 

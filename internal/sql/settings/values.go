@@ -127,3 +127,50 @@ func Canonical(name, value, current string) string {
 	}
 	return value
 }
+
+// Presence says how a setting differs from one set to the next.
+type Presence uint8
+
+// The ways to differ.
+const (
+	Same Presence = iota
+	Changed
+	Added
+	Dropped
+)
+
+// Compare calls visit for each name in either set, in order, with its value in next. It allocates nothing.
+func (v Values) Compare(next Values, visit func(name, value string, presence Presence)) {
+	old, now := v.text(), next.text()
+	for old != "" || now != "" {
+		oldName, oldValue, oldRest := cutSetting(old)
+		name, value, rest := cutSetting(now)
+		switch {
+		case now == "" || old != "" && oldName < name:
+			visit(oldName, "", Dropped)
+			old = oldRest
+		case old == "" || name < oldName:
+			visit(name, value, Added)
+			now = rest
+		case value == oldValue:
+			visit(name, value, Same)
+			old, now = oldRest, rest
+		default:
+			visit(name, value, Changed)
+			old, now = oldRest, rest
+		}
+	}
+}
+
+func (v Values) text() string {
+	if v.Empty() {
+		return ""
+	}
+	return v.encoded.Value()
+}
+
+func cutSetting(text string) (name, value, rest string) {
+	name, rest, _ = strings.Cut(text, "\x00")
+	value, rest, _ = strings.Cut(rest, "\x00")
+	return name, value, rest
+}
