@@ -126,3 +126,16 @@ func TestADeferredBeginOutlastsAPauseAndADrain(t *testing.T) {
 	equal(t, "the exit status", p.awaitExit(), 0)
 	equal(t, "what is stored", p.db.admin.value("SELECT sum(n) FROM events"), "2")
 }
+
+func TestWaitingForServersLetsADeferredTransactionFinish(t *testing.T) {
+	t.Parallel()
+	p := startPooler(t, nil)
+	c, idle := p.connect(), p.connect()
+	c.exec("BEGIN")
+	p.console().exec("SHUTDOWN WAIT_FOR_SERVERS")
+	idle.send(query("BEGIN"))
+	idle.dies("57P01", "shutting down")
+	c.exec("INSERT INTO events VALUES (1)")
+	c.exec("COMMIT")
+	equal(t, "the exit status", p.awaitExit(), 0)
+}

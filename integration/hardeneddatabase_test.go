@@ -51,6 +51,18 @@ func TestStateIsCarriedWhateverIsRevoked(t *testing.T) {
 	})
 }
 
+func TestAStatementKeepsItsTimeZoneWithoutSetConfig(t *testing.T) {
+	t.Parallel()
+	p := startPooler(t, config{"pooler": {"default_pool_size": 1}})
+	p.db.admin.exec("REVOKE EXECUTE ON FUNCTION set_config FROM PUBLIC")
+	c := p.connect()
+	c.exec("SET TimeZone = 'Asia/Tokyo'")
+	c.batch(parse("s", "SELECT extract(epoch FROM '1970-01-01 09:00'::timestamptz)::int"))
+	c.exec("RESET TimeZone")
+	p.console().exec("RECONNECT")
+	equal(t, "the result", c.batch(run("s")).value(), "0")
+}
+
 func TestAListKeepsItsItemsWithoutSetConfig(t *testing.T) {
 	t.Parallel()
 	p := startPooler(t, config{"pooler": {"default_pool_size": 1}})

@@ -144,27 +144,3 @@ func TestAHugeParseIsHeldAtMostTwice(t *testing.T) {
 		}
 	}
 }
-
-func TestAQueuedRequestHoldsLittleMoreThanItsSize(t *testing.T) {
-	const waiters = 3000
-	p := startPooler(t, config{"pooler": {"default_pool_size": 1, "log_connections": false, "log_disconnections": false}})
-	clients := make([]*client, waiters)
-	for i := range clients {
-		clients[i] = p.connect()
-	}
-	holder := p.connect()
-	holder.hold()
-	before := p.kilobytes("VmData")
-	for _, c := range clients {
-		c.send(query("SELECT 7 --" + strings.Repeat("x", 2500)))
-	}
-	p.awaitPools("cl_waiting", waiters)
-	// Pages that are never touched count here, as they do for the garbage collector.
-	if growth := p.kilobytes("VmData") - before; growth >= 40<<10 && !raceEnabled() {
-		t.Errorf("the pooler grew by %d kB", growth)
-	}
-	holder.exec("COMMIT")
-	for _, c := range clients {
-		equal(t, "the result", c.succeeds().value(), "7")
-	}
-}

@@ -184,3 +184,18 @@ func TestPinsLeaveABackendUnderEveryLimit(t *testing.T) {
 		equal(t, "an ordinary query", p.connect().value("SELECT 1"), "1")
 	})
 }
+
+func TestAPinWaiterThatHasRunNothingInItsTransactionHoldsNoBackend(t *testing.T) {
+	each(t, map[string][]message{
+		"BEGIN in the same series": {oneShot("BEGIN"), oneShot(takeLock), syncMessage(), query("COMMIT")},
+		"after an INSERT":          {query("INSERT INTO events VALUES (1)"), query(takeLock)},
+	}, func(t *testing.T, requests []message) {
+		p, first := startWithPinsTaken(t, table{})
+		c := p.connect()
+		c.send(requests...)
+		p.awaitPools("cl_waiting", 1)
+		p.connect().exec("SELECT 1")
+		first.exec("SELECT pg_advisory_unlock(8)")
+		equal(t, "the error", c.ready(2).failure().Message, "")
+	})
+}

@@ -52,7 +52,7 @@ func TestServerRoundRobinUsesEveryBackend(t *testing.T) {
 	each(t, map[string]int{"off": 1, "on": 3}, func(t *testing.T, want int) {
 		p := startPooler(t, config{"pooler": {"server_round_robin": want > 1}})
 		clients := []*client{p.connect(), p.connect(), p.connect()}
-		for _, sql := range []string{"BEGIN", "COMMIT"} {
+		for _, sql := range []string{"BEGIN; SELECT 1", "COMMIT"} {
 			for _, c := range clients {
 				c.exec(sql)
 			}

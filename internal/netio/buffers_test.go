@@ -67,3 +67,14 @@ func TestSpoolDoesNotGrowWithBytesAlreadyUsed(t *testing.T) {
 		t.Errorf("%d bytes of memory hold %d", cap(s.buffer), s.Len())
 	}
 }
+
+func TestAQueuedRequestHoldsLittleMoreThanItsSize(t *testing.T) {
+	for _, size := range []int{2049, 2500, 9000, 70_000, 200_000} {
+		var s Spool
+		s.Keep(make([]byte, size))
+		if cap(s.buffer) >= 2*size {
+			t.Errorf("%d bytes hold %d", size, cap(s.buffer))
+		}
+		s.Reset()
+	}
+}

@@ -47,13 +47,14 @@ func pinShare(backends int) int {
 	return backends - (backends+3)/4
 }
 
-// capacityLocked returns how many backends the pool can have beside other pools' pins, and whether it shares them with any.
+// capacityLocked returns how many backends the pool can have beside other pools' pins, and whether there may be any
+// such. Under a cap, another process has the rest of the pool, and may have pinned that.
 func (p *Pool) capacityLocked() (backends int, shared bool) {
-	backends = min(p.limits.Size, p.cap)
+	backends, shared = min(p.limits.Size, p.cap), p.cap < p.limits.Size
 	for _, q := range p.quotas {
 		others := int(q.pins.Load()) - p.pins.held
 		if left := q.max - others; left <= backends {
-			backends, shared = left, others > 0
+			backends, shared = left, shared || others > 0
 		}
 	}
 	return backends, shared

@@ -33,7 +33,7 @@ type shutdown struct {
 func (s *shutdown) Shutdown(mode admin.ShutdownMode) {
 	p := s.proxy
 	s.mu.Lock()
-	p.registry.Stop(mode == admin.ShutdownWaitForServers)
+	p.registry.Stop(mode == admin.ShutdownWaitForServers && !p.relay.RefuseNewTransactions())
 	s.mode = mode
 	if mode == admin.ShutdownDrain && s.drainingSince == 0 {
 		s.drainingSince = pool.Now()
@@ -91,7 +91,9 @@ func (s *shutdown) checkShutdown() {
 		over = p.relay.Len() == 0 && !p.relay.Stopping() || pool.Passed(drainingSince, timeout, now-relay.CutTimeout-time.Second)
 	case mode == admin.ShutdownWaitForClients:
 		over = p.relay.Len()+p.unpooled.Len() == 0
+	case mode == admin.ShutdownWaitForServers && p.relay.RefuseNewTransactions():
 	default:
+		p.registry.Stop(true)
 		over = !p.registry.AnyPool("", func(s pool.Snapshot) bool { return s != pool.Snapshot{} })
 	}
 	if over {

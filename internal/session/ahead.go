@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"pooler/internal/proto"
+	"pooler/internal/session/connstate"
 	"pooler/internal/sql/sqlscan"
 )
 
@@ -27,6 +28,11 @@ func (b *Backend) awaitsAhead() bool { return b.replies.popped < b.ahead.until }
 
 // provideLink makes the link fit for a request, of this size, that may be the first to use it.
 func (s *Session) provideLink(size int, e sqlscan.Effects, plan *Plan) progress {
+	if b := s.backend; e.Any() && s.state.Tracks() && b.state.MayRefuseTempBuffers(e) && s.betweenTransactions() && !b.Pinned() {
+		b.lose(connstate.TempBuffersInUse)
+		s.stall()
+		return stalled
+	}
 	if s.providePin(e, plan) != ready {
 		return stalled
 	}

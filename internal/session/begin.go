@@ -43,13 +43,13 @@ func (s *Session) ReadControl(data []byte) LocalControl {
 	if s.options.Mode != config.TransactionMode || s.LoggingIn() {
 		return LocalControl{}
 	}
-	request, text, name := classify.ReadLone(data, s.options.MaxPacketSize)
+	request, text, name := classify.ReadStatement(data, s.options.MaxPacketSize)
 	if st := s.statements.Lookup(name); len(name) > 0 && st != nil && st.TakesNothing() {
 		text = proto.ReadOnlyBytes(st.Text())
 	}
 	control := classify.ReadControl(text)
 	switch {
-	case control.Tag == "", control.Begins() == s.block.open, !request.BindsNothing(data):
+	case control.Tag == "", control.Begins() == s.block.open, request.Unsynced && !control.Begins(), !request.BindsNothing(data):
 		return LocalControl{}
 	case control.Modes.NeedPrimary() && s.Parameters().Get("in_hot_standby") != "off":
 		return LocalControl{}
@@ -80,6 +80,9 @@ func (s *Session) AnswerControl(control LocalControl, data []byte, plan *Plan) {
 		out.Message(proto.NoData)
 	}
 	out.Message(proto.CommandComplete, tag, nul)
+	if control.Unsynced {
+		return
+	}
 	plan.Counts.Queries++
 	if !s.block.open {
 		plan.Counts.Transactions++
@@ -91,6 +94,7 @@ func (s *Session) AnswerControl(control LocalControl, data []byte, plan *Plan) {
 func (s *Session) beginAhead(plan *Plan) {
 	b := s.backend
 	sender{b, plan}.runOwn(s.block.modes.BeginSQL(), noItems, noItems, noItems).begins = true
+	sender{b, plan}.send(proto.Close, string(proto.Portal), nul)
 	b.status = proto.InTransaction
 	b.suspect(sqlscan.Effects{Flags: sqlscan.Begins}, nil)
 }

@@ -9,7 +9,11 @@ import "pooler/internal/proto"
 // can commit, so that the client can end at once.
 func (s *Session) Cut(err *proto.Error, plan *Plan) bool {
 	b := s.backend
-	if b == nil || b.lost || !b.touched || b.phase != serving || b.copyIn || s.request.midMessage() || s.drained(plan) {
+	if b == nil || b.lost || !b.touched || b.phase != serving || b.copyIn {
+		return false
+	}
+	// A message that has come only in part cannot run, but an earlier one can.
+	if s.request.midMessage() && b.replies.len() <= 1 || !s.request.midMessage() && s.drained(plan) {
 		return false
 	}
 	b.cut = err

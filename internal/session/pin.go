@@ -19,6 +19,7 @@ func (s *Session) providePin(e sqlscan.Effects, plan *Plan) progress {
 	}
 	if s.drained(plan) {
 		s.awaitsPin = true
+		b.StopLingering()
 		s.stall()
 	}
 	return stalled

@@ -104,7 +104,7 @@ func (out sender) Execute(sql string) {
 }
 
 func (out sender) Assign(a settings.Assignments) {
-	for _, sql := range a.Statements(out.backend.state.MayCallSetConfig()) {
+	for _, sql := range a.Statements(out.backend.state.SetConfigWorks()) {
 		out.Execute(sql)
 	}
 }

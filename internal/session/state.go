@@ -31,11 +31,6 @@ func (s *Session) provideState(request byte, e sqlscan.Effects, plan *Plan) prog
 		sender{b, plan}.refuse(request, err)
 		return answered
 	}
-	if b.state.MayRefuseTempBuffers(e) && s.betweenTransactions() && !b.Pinned() {
-		b.lose(connstate.TempBuffersInUse)
-		s.stall()
-		return stalled
-	}
 	if flags&sqlscan.ListsStatements != 0 && s.statements.Renames() && s.provideListing(request, plan) != ready {
 		return stalled
 	}
@@ -73,7 +68,7 @@ func (s *Session) discardSequences(request byte, flags sqlscan.Flags, plan *Plan
 	case !b.state.Sequences.NeedsDiscard(reads):
 		return ready
 	case s.betweenTransactions():
-		out.query(connstate.DiscardSequences).discardsSequences = true
+		out.query(connstate.DiscardSequencesAlone).discardsSequences = true
 		b.sequencesDiscarded = b.replies.pushed
 		// A request that does not read need not wait. If the discard fails, a later reader gets another one.
 		if reads {

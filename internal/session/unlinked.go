@@ -1,6 +1,8 @@
 package session
 
 import (
+	"bytes"
+
 	"pooler/internal/proto"
 	"pooler/internal/sql/classify"
 )
@@ -42,6 +44,10 @@ func (s *Session) takeRefused(f proto.Frame, plan *Plan) bool {
 	}
 	plan.ToClient.Error(err)
 	s.block.failed = s.block.open
+	// PostgreSQL drops the unnamed statement even if its successor fails.
+	if f.Kind == proto.Query || f.Kind == proto.Parse && bytes.HasPrefix(f.Body(), []byte(nul)) {
+		s.replaceUnnamedLocally(nil)
+	}
 	if f.Kind == proto.Query || f.Kind == proto.FunctionCall {
 		plan.ToClient.Ready(s.block.status())
 	} else {

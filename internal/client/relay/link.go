@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"pooler/internal/pool"
+	"pooler/internal/process/instance"
 	"pooler/internal/server/registry"
 	"pooler/internal/session"
 )
@@ -21,8 +22,11 @@ func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool)
 		return 0, false
 	}
 	picked := c.route.Pick()
-	// While the pins are all taken, a transaction may have to wait for one, and should hold no backend meanwhile.
-	if control := c.session.ReadControl(data); control.Size > 0 && (c.route.Config.DeferBegin || !control.Begins() || picked.Backends.PinsAreFull()) {
+	if c.relay.refusing.Load() && !c.session.InDeferredBlock() {
+		c.failLocked(instance.ShuttingDown(), e)
+		return 0, false
+	}
+	if control := c.session.ReadControl(data); control.Size > 0 && c.answersItselfLocked(control, picked) {
 		c.session.AnswerControl(control, data, e.plan)
 		return control.Size, true
 	}
@@ -45,6 +49,12 @@ func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool)
 	}
 	c.attachLocked(slot, e)
 	return 0, true
+}
+
+// answersItselfLocked reports whether a BEGIN is to be deferred. While the pins are all taken, any transaction may have to
+// wait for one, and should hold no backend meanwhile.
+func (c *client) answersItselfLocked(control session.LocalControl, p *registry.Pool) bool {
+	return !control.Begins() || c.route.Config.DeferBegin && !control.Unsynced || p.Backends.PinsAreFull()
 }
 
 // attachLocked links the slot's backend, unless that is closing.

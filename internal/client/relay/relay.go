@@ -46,6 +46,8 @@ type Relay struct {
 	plans    sync.Pool
 	holders  holders
 	draining atomic.Bool
+	// refusing is set if only a transaction that has begun may take a backend.
+	refusing atomic.Bool
 	// cutting counts the clients whose error waits for the outcome of their request.
 	cutting atomic.Int64
 	// move is nil unless a new process is taking the clients.
@@ -112,6 +114,17 @@ func (r *Relay) Drain() {
 	for _, c := range r.allClients() {
 		c.update(nil)
 	}
+}
+
+// RefuseNewTransactions ends each client that begins one from now on. It reports whether the pools are still needed, for a
+// transaction whose BEGIN was deferred.
+func (r *Relay) RefuseNewTransactions() (deferred bool) {
+	r.refusing.Store(true)
+	return slices.ContainsFunc(r.allClients(), func(c *client) bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return !c.state.ended() && c.session.InDeferredBlock()
+	})
 }
 
 // Kill ends the chosen clients, or all for nil, and returns their IDs.

@@ -94,7 +94,7 @@ func (c *client) timeoutLocked(now pool.Instant) *proto.Error {
 	case activity == session.Preparing && pool.Passed(t.linkedAt, cfg.ServerConnectTimeout, now),
 		activity == session.Cleaning && c.session.AwaitsServer() && pool.Passed(t.activeAt, cfg.ServerConnectTimeout, now):
 		return proto.TimedOut("server_connect_timeout", proto.ConnectionFailure, "the server did not answer within server_connect_timeout")
-	case activity == session.Cleaning && pool.Passed(t.activeAt, timeouts.QueryTimeout, now),
+	case activity == session.Cleaning && c.session.AwaitsServer() && pool.Passed(t.activeAt, timeouts.QueryTimeout, now),
 		activity == session.Running && pool.Passed(t.queryAt, timeouts.QueryTimeout, now),
 		c.state.waits() && pool.Passed(t.waitingAt, timeouts.QueryTimeout, now):
 		return proto.TimedOut("query_timeout", proto.QueryCanceled, "query timeout (query_timeout)").

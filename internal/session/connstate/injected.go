@@ -54,7 +54,7 @@ func (b *Backend) restoreDefaults(op sqlscan.Op) (statements []string) {
 			a.Set(name, value)
 		}
 	}
-	statements = append(statements, a.Statements(b.MayCallSetConfig())...)
+	statements = append(statements, a.Statements(b.SetConfigWorks())...)
 	// A change of the session's user takes the role with it.
 	if op.Name == sessionAuthorization {
 		op.Name = role

@@ -57,8 +57,10 @@ func (d *denials) add(p privileges) {
 	d.denied.Or(uint32(p))
 }
 
-// MayCallSetConfig reports whether our statements can use set_config. If not, they must use SET.
-func (b *Backend) MayCallSetConfig() bool { return b.shared.denials.get()&callSetConfig == 0 }
+// SetConfigWorks reports whether set_config is sure enough to succeed inside the client's transaction. If not, SET is used.
+func (b *Backend) SetConfigWorks() bool {
+	return b.shared.setConfigWorks.Load() && !b.client.HasOtherRole()
+}
 
 // leaveOutDenied takes out of the probe what it may not ask. What the client is then likely to hold is assumed, and pins.
 // Anything else is wiped.

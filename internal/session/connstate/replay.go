@@ -55,7 +55,7 @@ func (b *Backend) replaySQL() string {
 	if !b.rolesFirst {
 		setRoles(&a, want)
 	}
-	b.replayCalls = b.MayCallSetConfig()
+	b.replayCalls = b.shared.denials.get()&callSetConfig == 0
 	return prefix + strings.Join(a.Statements(b.replayCalls), ";")
 }
 
@@ -69,6 +69,9 @@ func setRoles(a *settings.Assignments, values map[string]string) {
 
 // Replayed follows the success of the Replay step.
 func (b *Backend) Replayed() {
+	if b.replayCalls {
+		b.shared.setConfigWorks.Store(true)
+	}
 	if b.wipeSequences {
 		b.Sequences.Discarded(true)
 	}
@@ -82,6 +85,7 @@ func (b *Backend) Replayed() {
 func (b *Backend) RetryReplay(err *proto.Error, loggedIn bool) bool {
 	if b.replayCalls && deniedPrivilege(err) == callSetConfig {
 		b.shared.denials.add(callSetConfig)
+		b.shared.setConfigWorks.Store(false)
 		return true
 	}
 	if err.Code != proto.InsufficientPrivilege || b.rolesFirst || !loggedIn {

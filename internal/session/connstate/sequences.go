@@ -9,6 +9,9 @@ import (
 // DiscardSequences makes a backend forget the values behind lastval and currval.
 const DiscardSequences = "DISCARD SEQUENCES"
 
+// DiscardSequencesAlone is the same as a transaction of its own.
+const DiscardSequencesAlone = readCommitted + DiscardSequences
+
 // Sequences is what is known of a backend's values for lastval and currval. Nothing can set those. So another client's
 // are discarded, and a backend lingers with a client that is likely to ask for its own.
 type Sequences struct {

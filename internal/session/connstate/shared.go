@@ -12,7 +12,9 @@ type Shared struct {
 	listenPins atomic.Bool
 	// multiplexed is set if the server is itself a transaction pooler.
 	multiplexed atomic.Bool
-	denials     denials
+	// setConfigWorks is set if the latest replay that has tried set_config was allowed to.
+	setConfigWorks atomic.Bool
+	denials        denials
 
 	// hasReaders is set once a client has called lastval or currval.
 	hasReaders atomic.Bool

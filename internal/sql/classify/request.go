@@ -22,13 +22,19 @@ type Request struct {
 	// Simple is set for a Query, and Describes for a Bind that a Describe follows.
 	Simple, Describes bool
 
+	// Unsynced is set if the series goes on with another statement, in place of the Sync.
+	Unsynced bool
+
 	parseSize int
 }
 
 // Read looks for a Request that only reads, at the start of data. If that binds a named statement, the caller must check
 // the statement.
 func Read(data []byte, maxPacketSize int, options sqlscan.Options) (r Request, statement []byte) {
-	r, text, statement := ReadLone(data, maxPacketSize)
+	r, text, statement := ReadStatement(data, maxPacketSize)
+	if r.Unsynced {
+		return Request{}, nil
+	}
 	if r.Size == 0 || len(statement) > 0 {
 		return r, statement
 	}
@@ -39,8 +45,8 @@ func Read(data []byte, maxPacketSize int, options sqlscan.Options) (r Request, s
 	return r, nil
 }
 
-// ReadLone looks for any Request at the start of data, and returns its text or else its statement's name.
-func ReadLone(data []byte, maxPacketSize int) (r Request, text, statement []byte) {
+// ReadStatement looks for any Request at the start of data, and returns its text or else its statement's name.
+func ReadStatement(data []byte, maxPacketSize int) (r Request, text, statement []byte) {
 	data = data[:min(len(data), maxSize)]
 	take := func(kind byte) ([]byte, bool) {
 		f, ok := proto.Next(data[r.Size:])
@@ -74,10 +80,15 @@ func ReadLone(data []byte, maxPacketSize int) (r Request, text, statement []byte
 	if r.Describes && string(body) != "P"+unnamedPortal {
 		return Request{}, nil, nil
 	}
-	if body, _ := take(proto.Execute); string(body) != unnamedPortal+allRows {
+	execute, _ := take(proto.Execute)
+	if len(execute) != len(unnamedPortal+allRows) || execute[0] != 0 {
 		return Request{}, nil, nil
 	}
-	if _, ok := take(proto.Sync); !ok {
+	if next, ok := proto.Next(data[r.Size:]); ok && (next.Kind == proto.Parse || next.Kind == proto.Bind) {
+		r.Unsynced = true
+		return r, text, statement
+	}
+	if _, ok := take(proto.Sync); !ok || string(execute) != unnamedPortal+allRows {
 		return Request{}, nil, nil
 	}
 	return r, text, statement

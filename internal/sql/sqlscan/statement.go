@@ -77,9 +77,15 @@ func (s *Scanner) token(t token, end int) {
 	}
 	if t.sym == idTemp {
 		s.found.flags |= Temporary
-		st.makesTemp = st.makesTemp || st.verb == kwCreate && (st.prev == kwTable || st.prev == kwRoutine)
+		st.makesTemp = st.makesTemp || st.namesNewObject()
 	}
 	st.prev2, st.prev = st.prev, t.sym
+}
+
+// namesNewObject reports whether the next name may be that of what the statement makes, and is no part of a search_path.
+func (st *statement) namesNewObject() bool {
+	inPath := st.prev == symComma || st.prev == symEquals || st.prev == kwTo
+	return st.verb == kwCreate && st.depth == 0 && !inPath || st.prev == kwInto && st.prev2 != kwInsert
 }
 
 // begin takes the first token of a statement.
