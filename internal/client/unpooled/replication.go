@@ -76,6 +76,7 @@ func (cs *Conns) ServeReplication(from *login.Conn) error {
 	row := upstream.Row(server, cs.pooler.NextID(), c.database, time.Now())
 	row.Link, row.Replication, row.ApplicationName = c.id, c.replication, c.row().ApplicationName
 	c.server.Store(&row)
+	defer c.server.Store(nil) // PAUSE returns once the place is free, and the row must be gone by then.
 	return cs.serve(c, server.Parameters, func() error { return cs.pipe(c.ctx, c.Net, c.Handshake.Reader(), server.Net) })
 }
 

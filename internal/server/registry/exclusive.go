@@ -26,7 +26,6 @@ func (r *Registry) CloseIdleOf(dbname string) {
 	r.exclusiveUntil[dbname] = pool.Now() + exclusiveWait
 	if !running {
 		r.pooler.Go(func() {
-			r.servers.Budget.LeaveDatabase(dbname)
 			for r.closeIdleOnce(dbname) && wait.For(r.pooler.Context, time.After(exclusiveInterval)) {
 			}
 		})
@@ -59,6 +58,7 @@ func (r *Registry) closeIdleOnce(dbname string) bool {
 		}
 		if waiting && db.clients == 0 {
 			r.retireIdleLocked(db, now)
+			r.servers.Budget.LeaveDatabase(dbname)
 		}
 	}
 	return waiting
