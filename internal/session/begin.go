@@ -93,8 +93,8 @@ func (s *Session) AnswerControl(control LocalControl, data []byte, plan *Plan) {
 
 func (s *Session) beginAhead(plan *Plan) {
 	b := s.backend
-	sender{b, plan}.runOwn(s.block.modes.BeginSQL(), noItems, noItems, noItems).begins = true
-	sender{b, plan}.send(proto.Close, string(proto.Portal), nul)
+	sender{b, plan}.runOwn(s.block.modes.BeginSQL(), noItems, noItems, noItems)
+	sender{b, plan}.send(proto.Close, string(proto.Portal), nul).begins = true
 	b.status = proto.InTransaction
 	b.suspect(sqlscan.Effects{Flags: sqlscan.Begins}, nil)
 }
