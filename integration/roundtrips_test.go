@@ -139,6 +139,7 @@ func TestClientsWithDifferentSettingsShareABatch(t *testing.T) {
 	for i, c := range clients {
 		want[i] = c.value(read)
 	}
+	pipelined := func() int { return (&workload{pooler: p, web: address}).metric(pipelinedRequests) }
 	turn := func(failing *client) {
 		holder.hold()
 		for i, c := range clients {
@@ -154,9 +155,9 @@ func TestClientsWithDifferentSettingsShareABatch(t *testing.T) {
 		}
 	}
 	eventually(t, "all have shared one batch", len(clients), func() int {
-		before := p.pipelined()
+		before := pipelined()
 		turn(nil)
-		return p.pipelined() - before
+		return pipelined() - before
 	})
 	p.db.admin.exec("DROP TEXT SEARCH CONFIGURATION mine")
 	turn(clients[3])

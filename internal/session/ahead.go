@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"pooler/internal/proto"
+	"pooler/internal/session/connstate"
 	"pooler/internal/sql/sqlscan"
 )
 
@@ -35,6 +36,11 @@ func (s *Session) maySendAhead() bool {
 
 // provideLink makes the link fit for a request, of this size, that may be the first to use it.
 func (s *Session) provideLink(size int, e sqlscan.Effects, plan *Plan) progress {
+	if b := s.backend; e.Any() && s.state.Tracks() && b.state.MayRefuseTempBuffers(e) && s.betweenTransactions() && !b.Pinned() {
+		b.lose(connstate.TempBuffersInUse)
+		s.stall()
+		return stalled
+	}
 	if s.providePin(e, plan) != ready {
 		return stalled
 	}
@@ -73,9 +79,9 @@ func (s *Session) sendAhead(size int, plan *Plan) progress {
 }
 
 // runOwn runs one of the statements that stay prepared for us.
-func (out sender) runOwn(sql string) *reply {
+func (out sender) runOwn(sql string) {
 	out.send(proto.Bind, nul, out.backend.statements.Own(sql, out), nul+noItems+noItems+noItems)
-	return out.send(proto.Execute, nul, allRows)
+	out.send(proto.Execute, nul, allRows)
 }
 
 // takeAheadError gives up the backend, and takes back the client's requests, which the server has skipped.

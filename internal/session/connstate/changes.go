@@ -97,7 +97,7 @@ func visitRoles(values settings.Values, visit func(name, value string, reset boo
 // planReplay returns the step that gives the backend the client's settings.
 func (b *Backend) planReplay() Step {
 	// The client's request is scanned and parsed before the server has reported anything, so that must be known already.
-	ahead := !b.wipe && b.Known() && b.client.toldBy == b.initial && b.MayCallSetConfig() && !b.shared.multiplexed.Load()
+	ahead := !b.wipe && b.Known() && b.client.toldBy == b.initial && b.shared.setConfigWorks.Load() && !b.shared.multiplexed.Load()
 	changes := 0
 	set := b.visitChanges(func(name, value string, _ bool) {
 		const maxChanges = 16

@@ -33,12 +33,15 @@ func (b *Backend) ReplaySQL() string {
 			a.Set(name, value)
 		}
 	})
-	b.replayCalls = b.MayCallSetConfig()
+	b.replayCalls = b.shared.denials.get()&callSetConfig == 0
 	return sql + strings.Join(a.Statements(b.replayCalls), ";")
 }
 
 // Replayed follows the success of the Replay step.
 func (b *Backend) Replayed() {
+	if b.replayCalls {
+		b.shared.setConfigWorks.Store(true)
+	}
 	if b.wipeSequences {
 		b.Sequences.Discarded(true)
 	}
@@ -52,6 +55,7 @@ func (b *Backend) Replayed() {
 func (b *Backend) RetryReplay(err *proto.Error, loggedIn bool) bool {
 	if b.replayCalls && deniedPrivilege(err) == callSetConfig {
 		b.shared.denials.add(callSetConfig)
+		b.shared.setConfigWorks.Store(false)
 		return true
 	}
 	if err.Code != proto.InsufficientPrivilege || b.rolesFirst || !loggedIn {
