@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -139,7 +140,11 @@ func TestClientsWithDifferentSettingsShareABatch(t *testing.T) {
 	for i, c := range clients {
 		want[i] = c.value(read)
 	}
-	pipelined := func() int { return (&workload{pooler: p, web: address}).metric(pipelinedRequests) }
+	pipelined := func() int {
+		n, err := strconv.Atoi(regexp.MustCompile(`pipelined_requests_total{database="app"} (\d+)`).FindStringSubmatch(metricsPage(t, address))[1])
+		must(t, err)
+		return n
+	}
 	turn := func(failing *client) {
 		holder.hold()
 		for i, c := range clients {

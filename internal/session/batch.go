@@ -97,6 +97,9 @@ func (s *Session) AddToBatch(b *Backend, data []byte, batch *Batch) bool {
 		data = data[bind.Size:]
 	}
 	out.Copy(data)
+	if s.BatchReadies() > 1 {
+		out.Message(proto.Sync)
+	}
 	s.runsUnlinked, s.wantsBackend, s.last = true, false, nil
 	// This counts as a link even if the reply is dropped, so the backend's last client knows that another has used it.
 	b.links++
@@ -135,6 +138,9 @@ func (s *Session) expectBatched(sent []byte, plan *Plan) {
 	}
 	if request.Simple {
 		b.setPending(b.expectForClient(proto.Query), b.statements.DropUnnamed())
+		if s.BatchReadies() > 1 {
+			b.expect(proto.Sync).own = true
+		}
 		return
 	}
 	if !request.Parses() {
@@ -172,8 +178,9 @@ func (s *Session) checkBatchable(fingerprint uint64, plan *Plan) {
 }
 
 // CheckCanceled looks at a whole reply in a batch, which another client's cancel request may have hit. It returns the
-// reply's size, or 0 if more must come first, and whether the request was canceled, and so rolled back.
-func CheckCanceled(data []byte) (size int, canceled bool) {
+// reply's size, or 0 if more must come first, and whether the request was canceled, and so rolled back. readies is as
+// from BatchReadies.
+func CheckCanceled(data []byte, readies int) (size int, canceled bool) {
 	for {
 		f, ok := proto.Next(data[size:])
 		if !ok || !f.Whole() {
@@ -184,6 +191,9 @@ func CheckCanceled(data []byte) (size int, canceled bool) {
 		case proto.ErrorResponse:
 			canceled = proto.DecodeError(f.Body()).Code == proto.QueryCanceled
 		case proto.ReadyForQuery:
+			readies--
+		}
+		if readies == 0 {
 			return size, canceled
 		}
 	}

@@ -25,7 +25,7 @@ func FuzzABatchedRequestIsOneRequestAndTakesOneReply(f *testing.F) {
 		if !bytes.Equal(out.Bytes(), sent[:added]) {
 			t.Fatalf("sent %q", out.Bytes())
 		}
-		size, _ := CheckCanceled(reply)
+		size, _ := CheckCanceled(reply, 1)
 		if consumed, complete := s.FromBatch(rig.backend, sent, reply, &rig.plan); complete && consumed != size {
 			t.Fatalf("took %d bytes of a reply of %d", consumed, size)
 		}

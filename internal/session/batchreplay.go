@@ -65,6 +65,15 @@ func (s *Session) expectReplay() {
 // HasBatchReplay reports whether the session's request in a batch follows a replay.
 func (s *Session) HasBatchReplay() bool { return s.batch.changes > 0 }
 
+// BatchReadies counts the ReadyForQuery messages in the reply to the session's request. A Sync of ours follows a Query that
+// has a replay, because after a failed replay the server skips all up to a Sync.
+func (s *Session) BatchReadies() int {
+	if s.HasBatchReplay() && s.batch.request.Simple {
+		return 2
+	}
+	return 1
+}
+
 // CheckReplay looks at the start of a reply that begins with a replay's. It reports whether that has succeeded. If it has
 // failed, the request was skipped, and skipped is the size of the whole reply. Otherwise more must come first.
 func CheckReplay(data []byte) (succeeded bool, skipped int) {

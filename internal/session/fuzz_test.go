@@ -174,7 +174,7 @@ func FuzzSessionBytes(f *testing.F) {
 				t.Fatalf("the batch took %d of %d bytes", n, len(fromServer))
 			}
 		}
-		if size, _ := CheckCanceled(fromServer); size > len(fromServer) {
+		if size, _ := CheckCanceled(fromServer, 1); size > len(fromServer) {
 			t.Fatalf("a reply of %d in %d bytes", size, len(fromServer))
 		}
 		plan.Reset()

@@ -38,6 +38,7 @@ type batch struct {
 type batchedRequest struct {
 	client    *client
 	hasReplay bool
+	readies   int
 	// canceled is set if the client has asked for that, or has gone. sent is set once the server has been told.
 	canceled, sent bool
 	// goneAt is 0 unless the client has gone.
@@ -83,7 +84,7 @@ func (t *batch) addLocked(c *client, e *event) bool {
 		return false
 	}
 	b.mu.Lock()
-	t.requests = append(t.requests, batchedRequest{client: c, hasReplay: c.session.HasBatchReplay()})
+	t.requests = append(t.requests, batchedRequest{client: c, hasReplay: c.session.HasBatchReplay(), readies: c.session.BatchReadies()})
 	b.mu.Unlock()
 	if c.state == stateWaiting {
 		c.setStateLocked(stateIdle, nil)

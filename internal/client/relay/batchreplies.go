@@ -29,7 +29,7 @@ func (t *batch) receive(data []byte) (consumed int, next netio.Next) {
 			canceled = !t.replayPassed
 		}
 		if t.checkHead && !canceled {
-			size, canceled = session.CheckCanceled(rest)
+			size, canceled = session.CheckCanceled(rest, t.requests[t.head].readies)
 			if size == 0 && len(rest) < maxHeld {
 				break
 			}
@@ -78,7 +78,7 @@ func (t *batch) deliver(c *client, data []byte, e *event) (consumed int, complet
 	if c.panicked && !protocol.Running() {
 		// No session is left to read the reply, so it is dropped whole.
 		t.noteUnread()
-		consumed, _ = session.CheckCanceled(data)
+		consumed, _ = session.CheckCanceled(data, t.requests[t.head].readies)
 		return consumed, consumed > 0, consumed == 0 && len(data) >= maxHeld
 	}
 	c.times.activeAt = e.now
