@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -100,6 +101,7 @@ func (p *pooler) baseTable(header string) table {
 		return table{
 			"listen_addr": loopback, "listen_port": p.port, "unix_socket_dir": "",
 			"auth_type": "trust", "auth_file": p.path(authFile), "admin_users": "postgres",
+			"io_uring":       cmp.Or(os.Getenv("IO_URING"), "auto"),
 			"worker_threads": 4, // a small machine's default is one thread, which hides races
 		}
 	case header == `databases."*"`:
