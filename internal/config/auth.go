@@ -23,12 +23,13 @@ func (c *Config) Lookup(db *Database) (Lookup, bool) {
 	own := cmp.Or(db, &Database{})
 	lookup := Lookup{
 		User:   cmp.Or(own.AuthUser, c.AuthUser),
-		Query:  qualified(cmp.Or(own.AuthQuery, c.AuthQuery)),
+		Query:  cmp.Or(own.AuthQuery, c.AuthQuery),
 		DBName: cmp.Or(own.AuthDBName, c.AuthDBName),
 	}
 	if lookup.User == "" || db == nil && lookup.DBName == "" {
 		return Lookup{}, false
 	}
+	lookup.Query = qualified(lookup.Query)
 	return lookup, true
 }
 

@@ -40,9 +40,9 @@ type Conn struct {
 	// mu also keeps the descriptor from being closed, and its number reused, under a raw write.
 	mu          sync.Mutex
 	backlog     Spool         // Unless drained is set, the backlog is what waits for the batcher.
-	queued      bool          // The batcher has the Conn in its queue.
 	flushing    int           // So many bytes have left the backlog and are being written.
 	drained     chan struct{} // drained is not nil while a goroutine flushes the backlog.
+	queued      bool          // The batcher has the Conn in its queue.
 	writesEnded bool          // Nothing more is sent once this is set.
 	closed      bool          // The descriptor is no longer ours.
 }

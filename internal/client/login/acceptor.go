@@ -17,6 +17,7 @@ import (
 
 	"pooler/internal/client/cancelkey"
 	"pooler/internal/netio"
+
 	"pooler/internal/process/descriptors"
 	"pooler/internal/process/instance"
 )
@@ -32,8 +33,8 @@ type Handlers struct {
 	Demand func() descriptors.Demand
 	// Console and Replication serve the connection until it ends.
 	Console, Replication func(*Conn) error
-	// Client keeps the connection if it returns nil, and with it the connection's place in Admitted.
-	Client func(*Conn) error
+	// Client keeps the connection unless it returns an error, and with it the connection's place in Admitted. serve is then called.
+	Client func(*Conn) (serve func(), err error)
 }
 
 // Acceptor serves the listening sockets.
@@ -45,6 +46,7 @@ type Acceptor struct {
 	accepting sync.WaitGroup
 	pending   pendingLogins
 	running   atomic.Int64
+	workers   workers
 
 	descriptors *descriptors.Budget
 	// admitting lets one connection at a time be admitted, and unadmitted counts those that have not been.
@@ -54,7 +56,7 @@ type Acceptor struct {
 
 // NewAcceptor returns an Acceptor that needs Start. It stops when the listeners are closed.
 func NewAcceptor(pooler *instance.Instance, listeners []net.Listener, admitted *Admitted, handlers Handlers) *Acceptor {
-	a := &Acceptor{pooler: pooler, admitted: admitted, handlers: handlers}
+	a := &Acceptor{pooler: pooler, admitted: admitted, handlers: handlers, workers: workers{make(chan *Conn)}}
 	a.descriptors = descriptors.NewBudget(descriptors.Limit, handlers.Demand)
 	for _, listener := range listeners {
 		a.listeners = append(a.listeners, netio.RawListener(listener))
@@ -119,5 +121,5 @@ func (a *Acceptor) startLogin(socket net.Conn) {
 	a.pending.add(c, c.pendingLimit())
 	a.unadmitted.Add(1)
 	a.running.Add(1)
-	go c.run()
+	a.workers.start(c)
 }

@@ -46,8 +46,9 @@ type Conn struct {
 	place *list.Element
 	ctx   context.Context
 	stop  context.CancelCauseFunc
-	// admitted is set if it counts against max_client_conn, and kept if a handler has taken it.
-	admitted, kept bool
+	// admitted is set if it counts against max_client_conn, and serve if a handler has taken it.
+	admitted bool
+	serve    func()
 }
 
 // TimedOut is the error for a login that outlasts client_login_timeout.
@@ -62,8 +63,8 @@ func (c *Conn) interrupt(err *proto.Error) {
 	c.socket.SetDeadline(time.Now())
 }
 
-// run is the login's goroutine.
-func (c *Conn) run() {
+// run returns what serves the client, or nil if the connection has ended.
+func (c *Conn) run() (serve func()) {
 	a := c.acceptor
 	defer a.running.Add(-1)
 	// The client may have been told of an error already, so a panic only closes the connection.
@@ -73,8 +74,8 @@ func (c *Conn) run() {
 		}
 	})
 	c.stop(nil)
-	if c.kept {
-		return
+	if c.serve != nil {
+		return c.serve
 	}
 	a.pending.remove(c)
 	if c.admitted {
@@ -83,6 +84,7 @@ func (c *Conn) run() {
 		a.unadmitted.Add(-1)
 	}
 	_ = c.Net.Close() // Nothing is left to lose.
+	return nil
 }
 
 func (c *Conn) logIn() (err error) {
@@ -121,8 +123,7 @@ func (c *Conn) logIn() (err error) {
 	if c.Startup.Replication != "" {
 		return a.handlers.Replication(c)
 	}
-	err = a.handlers.Client(c)
-	c.kept = err == nil
+	c.serve, err = a.handlers.Client(c)
 	return err
 }
 

@@ -87,8 +87,9 @@ func (c *client) listLocked(join func() (*registry.Route, error)) (err error) {
 	return err
 }
 
-// StartClient takes an authenticated connection, and completes its login at once if that needs no backend.
-func (r *Relay) StartClient(from *login.Conn) error {
+// StartClient takes an authenticated connection, and completes its login at once if that needs no backend. The caller's
+// goroutine must then run serve, which returns when the client ends or gets another goroutine.
+func (r *Relay) StartClient(from *login.Conn) (serve func(), err error) {
 	from.Net.SetDeadline(time.Time{})
 	c, startup := r.newClient(from.Net, from.Origin, from.Since), from.Startup
 	e := r.newEvent()
@@ -96,14 +97,13 @@ func (r *Relay) StartClient(from *login.Conn) error {
 	// The lock is held until the greeting, or another event, such as a reload, could answer ahead of AuthenticationOk.
 	c.mu.Lock()
 	defer c.unlock(&e)
-	err := c.listLocked(func() (*registry.Route, error) {
+	err = c.listLocked(func() (*registry.Route, error) {
 		return r.registry.Join(startup.Database, startup.User, from.Credential)
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// A new goroutine reads, because the login has grown this one's stack and an idle client should be small.
-	defer func() { go c.serve() }()
+	serve = c.serve // This is the result after a panic too.
 	c.key = cancelkey.Entry{User: startup.User, Target: c}
 	r.keys.Add(&c.key, startup.Minor, c.route.Config.PeerID)
 	keyData := proto.Append(nil, c.key.Message())
@@ -118,7 +118,7 @@ func (r *Relay) StartClient(from *login.Conn) error {
 		c.logLoginLocked()
 	}
 	c.advanceLocked(nil, &e)
-	return nil
+	return serve, nil
 }
 
 func (c *client) logLoginLocked() {

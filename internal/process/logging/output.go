@@ -30,6 +30,7 @@ type Output struct {
 
 	second  time.Time // second is when the current second began.
 	lines   int       // lines counts the lines written in that second.
+	flooded bool      // flooded is set if the second before had too many.
 	pending []byte
 }
 
@@ -107,11 +108,13 @@ func (o *Output) Write(line []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if now := time.Now(); now.Sub(o.second) >= time.Second {
+		// A flood that goes on is batched from the start of each second.
+		o.flooded = o.lines > linesAtOnce && now.Sub(o.second) < 2*time.Second
 		o.second, o.lines = now, 0
 	}
 	o.pending = append(o.pending, line...)
 	o.lines++
-	if o.lines <= linesAtOnce || len(o.pending) >= maxPending {
+	if o.lines <= linesAtOnce && !o.flooded || len(o.pending) >= maxPending {
 		o.flushLocked()
 	} else if len(o.pending) == len(line) {
 		time.AfterFunc(delay, func() {

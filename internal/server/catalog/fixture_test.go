@@ -87,7 +87,9 @@ func (f *fixture) check(need Need) *Snapshot {
 }
 
 func (f *fixture) run(reading *Reading) *proto.Error {
-	f.queries++
+	if !reading.onlyXids {
+		f.queries++
+	}
 	results, err := f.conn.Exec(f.Context(), reading.SQL()).ReadAll()
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return proto.Errorf(failure.Code, "%s", failure.Message)

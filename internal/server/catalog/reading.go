@@ -19,6 +19,8 @@ type Reading struct {
 	progressAt   atomic.Int64
 	cancels      int
 	digest, xids string
+	// onlyXids is set while the server is only asked whether anything has committed.
+	onlyXids bool
 	// graph is nil while only the digest is read.
 	graph *graph
 }
@@ -27,6 +29,7 @@ func newReading(w *Watch, base *verified, serverVersion string) *Reading {
 	r := &Reading{watch: w, base: base, functions: w.functions}
 	_, _ = fmt.Sscanf(serverVersion, "%d", &r.serverMajor) // An unreadable version counts as old.
 	r.restart(base.digest == "")
+	r.onlyXids = base.digest != "" && !base.writing
 	return r
 }
 
@@ -41,6 +44,9 @@ func (r *Reading) restart(readsAll bool) {
 
 // SQL returns the next query. It is one transaction, and changes nothing.
 func (r *Reading) SQL() string {
+	if r.onlyXids {
+		return xidsSQL
+	}
 	if r.graph == nil {
 		return preamble(r.serverMajor) + digestSQL(r.base.xids)
 	}
@@ -87,8 +93,11 @@ func (r *Reading) Finish(err *proto.Error) (done bool) {
 	case r.graph != nil:
 		r.graph.propagate()
 		r.watch.publish(r, func(present *verified) *verified {
-			return &verified{r.graph.snapshot(present.snapshot), r.startedAt, r.digest, r.xids}
+			return &verified{r.graph.snapshot(present.snapshot), r.startedAt, r.digest, r.xids, false}
 		})
+	case r.onlyXids && r.xids != r.base.xids:
+		r.onlyXids = false
+		return false
 	case r.digest != r.base.digest && r.xids != r.base.xids:
 		r.restart(true)
 		return false
@@ -97,7 +106,7 @@ func (r *Reading) Finish(err *proto.Error) (done bool) {
 			if present.digest != r.base.digest {
 				return present
 			}
-			return &verified{present.snapshot, r.startedAt, present.digest, r.xids}
+			return &verified{present.snapshot, r.startedAt, present.digest, r.xids, r.xids != r.base.xids}
 		})
 	}
 	return true

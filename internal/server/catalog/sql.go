@@ -47,6 +47,9 @@ func preamble(serverMajor int) string {
 	return sql
 }
 
+// xidsSQL asks only for the transaction snapshot. Merely planning digestSQL takes the server milliseconds.
+const xidsSQL = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;SELECT 'd',pg_catalog.txid_current_snapshot()"
+
 // digestSQL sums the xmin of the rows that matter, unless the transaction snapshot is still xids. Temporary tables and
 // TRUNCATE are left out, because applications use them all the time.
 func digestSQL(xids string) string {

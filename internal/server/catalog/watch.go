@@ -50,6 +50,8 @@ type verified struct {
 	at       pool.Instant
 	// digest is that of the catalogs. xids is the server's transaction snapshot: while that stays, nothing has committed.
 	digest, xids string
+	// writing is set if something had committed between the last two checks.
+	writing bool
 }
 
 // NewWatch returns a Watch that has read nothing. It calls onEpoch, with no lock held, when the Epoch has changed.

@@ -95,6 +95,19 @@ func TestOnlyAChangeToANameInUseWipesBackends(t *testing.T) {
 	}
 }
 
+func TestWhileNothingCommitsNoDigestIsComputed(t *testing.T) {
+	f := setUp(t, function("plain() RETURNS int", "BEGIN RETURN 1; END"))
+	// Autovacuum may commit between two checks.
+	for range 20 {
+		f.queries = 0
+		f.check(NeedNew())
+		if f.queries == 0 {
+			return
+		}
+	}
+	t.Error("every check has computed the digest")
+}
+
 func TestAChangeThroughAnotherNameIsCheckedAtOnce(t *testing.T) {
 	f := setUp(t, function("plain() RETURNS int", "BEGIN RETURN 1; END"))
 	changes := new(Changes)

@@ -71,16 +71,34 @@ func (v Values) Map() map[string]string { return maps.Collect(v.All()) }
 
 // With returns the set in which name has the value.
 func (v Values) With(name, value string) Values {
-	values := v.Map()
-	values[name] = value
-	return Of(values)
+	before, after := v.around(name)
+	return Values{unique.Make(before + name + "\x00" + value + "\x00" + after)}
 }
 
 // Without returns the set that lacks name.
 func (v Values) Without(name string) Values {
-	values := v.Map()
-	delete(values, name)
-	return Of(values)
+	before, after := v.around(name)
+	if before == "" && after == "" {
+		return Values{}
+	}
+	return Values{unique.Make(before + after)}
+}
+
+// around returns the encoded settings that sort before name, and those that sort after it.
+func (v Values) around(name string) (before, after string) {
+	text := v.text()
+	for after = text; after != ""; {
+		candidate, _, rest := cutSetting(after)
+		before = text[:len(text)-len(after)]
+		switch {
+		case candidate == name:
+			return before, rest
+		case candidate > name:
+			return before, after
+		}
+		after = rest
+	}
+	return text, ""
 }
 
 // Over returns base with v's values added or put in place of its own.
