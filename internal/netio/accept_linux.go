@@ -23,6 +23,13 @@ type listener struct {
 	file   *os.File // The file is a duplicate, since package net lets nobody else wait on its listeners.
 	raw    syscall.RawConn
 	closed atomic.Bool
+	// local is the latest connection's own address, which the next one is likely to share.
+	local atomic.Pointer[localAddress]
+}
+
+type localAddress struct {
+	raw syscall.RawSockaddrInet6
+	tcp *net.TCPAddr
 }
 
 // RawListener takes over a TCP listener, so that it and its connections use raw system calls.
@@ -63,7 +70,12 @@ func (l *listener) Accept() (net.Conn, error) {
 	var local syscall.RawSockaddrInet6
 	size := uint32(syscall.SizeofSockaddrInet6)
 	_, _, _ = syscall.RawSyscall(syscall.SYS_GETSOCKNAME, fd, uintptr(unsafe.Pointer(&local)), uintptr(unsafe.Pointer(&size))) // The address is only for display.
-	c := &accepted{file: os.NewFile(fd, "client"), local: addressIn(&local), remote: addressIn(&remote)}
+	latest := l.local.Load()
+	if latest == nil || latest.raw != local {
+		latest = &localAddress{local, addressIn(&local)}
+		l.local.Store(latest)
+	}
+	c := &accepted{file: os.NewFile(fd, "client"), local: latest.tcp, remote: addressIn(&remote)}
 	c.raw, _ = c.file.SyscallConn() // This fails only for a nil file.
 	c.fd = fd
 	_ = c.setOption(syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1) // A connection that has died already shows at its first read.
