@@ -63,17 +63,33 @@ func (h *harness) drive(ctx context.Context, e *endpoint, w workload) (result, e
 			return nil, err
 		}
 		defer conns[i].Close(ctx)
-		if err := w.operation(ctx, conns[i]); err != nil { // This run is a warm-up.
+		if err := w.operation(ctx, conns[i]); err != nil {
 			return nil, err
 		}
 	}
+	if _, err := w.runFor(ctx, conns, time.Second); err != nil { // This run is a warm-up.
+		return nil, err
+	}
 	before, beforeErr := e.cpu()
+	began := time.Now()
+	done, err := w.runFor(ctx, conns, time.Duration(h.seconds)*time.Second)
+	took := time.Since(began)
+	after, afterErr := e.cpu()
+	r := result{tps: float64(len(done)) / took.Seconds(), p50: quantile(done, 0.5), p99: quantile(done, 0.99)}
+	if after > before {
+		r[cpuPerTransaction] = float64((after - before).Microseconds()) / float64(len(done))
+	}
+	return r, errors.Join(err, beforeErr, afterErr)
+}
+
+// runFor returns the latency of each operation, in milliseconds.
+func (w workload) runFor(ctx context.Context, conns []*pgconn.PgConn, duration time.Duration) ([]float64, error) {
 	began := time.Now()
 	latencies, failures := make([][]float64, w.workers), make([]error, w.workers)
 	var all sync.WaitGroup
 	for worker := range w.workers {
 		all.Go(func() {
-			for i := worker; failures[worker] == nil && time.Since(began) < time.Duration(h.seconds)*time.Second; i += w.workers {
+			for i := worker; failures[worker] == nil && time.Since(began) < duration; i += w.workers {
 				if i >= len(conns) {
 					i = worker
 				}
@@ -84,14 +100,7 @@ func (h *harness) drive(ctx context.Context, e *endpoint, w workload) (result, e
 		})
 	}
 	all.Wait()
-	took := time.Since(began)
-	after, afterErr := e.cpu()
-	done := slices.Concat(latencies...)
-	r := result{tps: float64(len(done)) / took.Seconds(), p50: quantile(done, 0.5), p99: quantile(done, 0.99)}
-	if after > before {
-		r[cpuPerTransaction] = float64((after - before).Microseconds()) / float64(len(done))
-	}
-	return r, errors.Join(errors.Join(failures...), beforeErr, afterErr)
+	return slices.Concat(latencies...), errors.Join(failures...)
 }
 
 // idleMemory measures how much the process grows for each client that logs in, runs a query and stays.
