@@ -77,3 +77,14 @@ func TestWrongFlagsAreNamedBeforeAnythingStarts(t *testing.T) {
 		}
 	}
 }
+
+func TestASurgeCountsOnlyAnswersThatCameInTime(t *testing.T) {
+	const ms = time.Millisecond
+	got := summarizeSurge([]arrival{
+		{0, 40 * ms, true}, {100 * ms, 60 * ms, false}, {200 * ms, 600 * ms, true},
+		{1500 * ms, 200 * ms, true}, {1800 * ms, 40 * ms, true},
+	}, time.Second, 2)
+	if want := (result{goodput: 50, goodputMedian: 40, recovery: 0.5}); !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -22,6 +22,7 @@ type options struct {
 	targets   []target // The first target that can run a workload is its baseline.
 	workloads []workload
 	catalogs  []workload
+	overloads []overloadWorkload
 	idle      bool
 	rounds    int
 	seconds   int
@@ -44,6 +45,9 @@ func parseFlags(args []string) (options, error) {
 	var o options
 	var names []string
 	for _, w := range slices.Concat(workloads(), catalogWorkloads()) {
+		names = append(names, w.name)
+	}
+	for _, w := range overloadWorkloads() {
 		names = append(names, w.name)
 	}
 	names = append(names, idleWorkload)
@@ -81,6 +85,7 @@ func parseFlags(args []string) (options, error) {
 	leftOut := func(w workload) bool { return !slices.Contains(chosen, w.name) }
 	o.workloads = slices.DeleteFunc(workloads(), leftOut)
 	o.catalogs = slices.DeleteFunc(catalogWorkloads(), leftOut)
+	o.overloads = slices.DeleteFunc(overloadWorkloads(), func(w overloadWorkload) bool { return leftOut(w.workload) })
 	o.idle = slices.Contains(chosen, idleWorkload)
 
 	for _, t := range slices.Concat([]target{{name: "PgBouncer", kind: pgbouncer, binary: *peer}, {name: "pooler", kind: ours, binary: *pooler}}, variants) {
@@ -136,6 +141,13 @@ func run(opts options) error {
 			fmt.Print("\n", header(costs))
 		}
 		if err := h.compare(ctx, w, h.catalogCost, costs); err != nil {
+			return err
+		}
+	}
+	for _, o := range h.overloads {
+		fmt.Print("\n", header(o.columns))
+		measure := func(ctx context.Context, e *endpoint, w workload) (result, error) { return o.measure(h, ctx, e, w) }
+		if err := h.compare(ctx, o.workload, measure, o.columns); err != nil {
 			return err
 		}
 	}

@@ -71,15 +71,28 @@ func (t target) config(w workload, server *pgtest.Server, port int, authFile str
 	}
 	maps.Copy(all, w.ours)
 	maps.Copy(all, t.settings)
+	applications := map[string]any{}
+	for pattern, section := range w.applications {
+		applications[pattern] = tomlTable(section)
+	}
+	file := map[string]any{
+		"pooler":    tomlTable(all),
+		"databases": map[string]any{"*": map[string]any{"host": server.Host, "port": server.Port, "dbname": w.schema.database()}},
+	}
+	// An older build, to compare with, may not know the section.
+	if len(applications) > 0 {
+		file["applications"] = applications
+	}
+	text, err := toml.Marshal(file)
+	return "pooler.toml", text, err
+}
+
+func tomlTable(section settings) map[string]any {
 	typed := map[string]any{}
-	for name, value := range all {
+	for name, value := range section {
 		typed[name] = tomlValue(value)
 	}
-	text, err := toml.Marshal(map[string]any{
-		"pooler":    typed,
-		"databases": map[string]any{"*": map[string]any{"host": server.Host, "port": server.Port, "dbname": w.schema.database()}},
-	})
-	return "pooler.toml", text, err
+	return typed
 }
 
 // tomlValue reads text as a TOML number or boolean where it is one, and otherwise as a string.

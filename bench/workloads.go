@@ -55,8 +55,9 @@ type workload struct {
 
 	schema schema // schema is the database to run in. The zero value has only pgbench's tables.
 
-	shared settings // shared applies to every pooler, PgBouncer too, and rules out a direct run.
-	ours   settings // ours applies to our builds alone.
+	shared       settings // shared applies to every pooler, PgBouncer too, and rules out a direct run.
+	ours         settings // ours applies to our builds alone, and so do these sections.
+	applications map[string]settings
 }
 
 // workloads lists those that write last, so that the others read an untouched table.

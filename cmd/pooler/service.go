@@ -131,7 +131,8 @@ func (s *service) run(cfg *config.Config, pooler *instance.Instance, takesOver b
 	}
 	s.Proxy = proxy.Start(pooler, s.listeners, from, s.adopt)
 	if s.http != nil {
-		s.web = serveHTTP(s.http, web.Handler(s, metrics.Handler(s.Proxy), admin.Release(), s.log), s.log)
+		scrapes := web.Metrics{Open: metrics.Handler(s.Proxy, false), WithNames: metrics.Handler(s.Proxy, true)}
+		s.web = serveHTTP(s.http, web.Handler(s, scrapes, admin.Release(), s.log), s.log)
 		defer s.web.stop()
 	}
 	go s.serveTakeovers()

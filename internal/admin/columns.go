@@ -192,6 +192,28 @@ func holderColumns(h stats.Holder) []cell {
 	}
 }
 
+func applicationColumns(a stats.Application) []cell {
+	return []cell{
+		text("database", a.Database),
+		text("user", a.User),
+		text("application", a.Name),
+		integer("weight", a.Weight),
+		integer("max_server_connections", a.Max),
+		integer("reserved_server_connections", a.Reserved),
+		seconds("queue_delay_target", a.DelayTarget),
+		integer("active", a.Active),
+		integer("waiting", a.Waiting),
+		rounded("share", a.Share, 3),
+		seconds("max_wait_seconds", a.MaxWait),
+		rounded("mean_wait_ms", a.MeanWait.Seconds()*1000, 3),
+		flag("shedding", a.Shedding),
+		numeric("served", a.Served),
+		numeric("shed", a.Shed),
+		rounded("backend_seconds", a.BackendTime, 3),
+		rounded("wait_seconds", a.WaitTime, 3),
+	}
+}
+
 func statefulColumns(s stats.Stateful) []cell {
 	return []cell{
 		text("database", s.Database),
@@ -205,7 +227,7 @@ func statefulColumns(s stats.Stateful) []cell {
 }
 
 func adviceColumns(a stats.Advice) []cell {
-	unknown := a.Diagnosis == stats.TooLittleData
+	unknown := a.Advised == 0
 	return []cell{
 		text("database", a.Database),
 		text("user", a.User),
@@ -217,7 +239,7 @@ func adviceColumns(a stats.Advice) []cell {
 		rounded("in_use", a.Needed, 1).nullIf(unknown),
 		optional("setting", a.Setting),
 		text("action", a.Action),
-		text("evidence", a.Evidence),
+		text("evidence", strings.TrimSpace(a.Evidence+" "+a.Names)),
 	}
 }
 

@@ -43,6 +43,7 @@ func showCommands(counters counterSet) []command {
 		{"SHOW STATEFUL", none, StatsAccess, "functions and tables that change a connection's state, and why", show(Pooler.Stateful, statefulColumns)},
 		{"SHOW BUDGET", none, StatsAccess, "connections that each server has left, and who holds them", show(Pooler.FreshBudgets, budgetColumns)},
 		{"SHOW HOLDERS", none, StatsAccess, "who holds server connections, now and lately", show(Pooler.Holders, holderColumns)},
+		{"SHOW APPLICATIONS", none, StatsAccess, "each application's share of its pool, wait and shed requests", show(Pooler.Applications, applicationColumns)},
 		{"SHOW ADVICE", none, StatsAccess, "how big each pool should be, and why", show(Pooler.Advice, adviceColumns)},
 		{"SHOW STATS", none, StatsAccess, "totals and averages of each database", show(Pooler.Traffic, counters.trafficColumns)},
 		{"SHOW STATS_TOTALS", none, StatsAccess, "totals of each database", show(Pooler.Traffic, counters.totalColumns)},

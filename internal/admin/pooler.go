@@ -19,6 +19,7 @@ type Pooler interface {
 	Stateful() []stats.Stateful
 	Holders() []stats.Holder
 	Advice() []stats.Advice
+	Applications() []stats.Application
 	// FreshBudgets may take a moment, to measure again.
 	FreshBudgets() []stats.Budget
 	Databases() []stats.Database

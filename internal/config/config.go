@@ -18,10 +18,11 @@ const mostOfPool = -1
 // Config is everything the pooler was told. It is immutable.
 type Config struct {
 	Settings
-	Databases map[string]*Database // Databases is keyed by the name that clients ask for, which may be "*".
-	Users     map[string]*User
-	Peers     map[int]*Peer
-	Passwords map[string]string // Passwords maps a user to plain text, an md5 hash or a SCRAM secret.
+	Databases    map[string]*Database // Databases is keyed by the name that clients ask for, which may be "*".
+	Users        map[string]*User
+	Peers        map[int]*Peer
+	Applications map[string]*Application // Applications is keyed by the pattern.
+	Passwords    map[string]string       // Passwords maps a user to plain text, an md5 hash or a SCRAM secret.
 
 	source        Source
 	urlPasswords  map[string]string

@@ -36,6 +36,9 @@ func (c *Config) TOML() string {
 	for _, id := range slices.Sorted(maps.Keys(c.Peers)) {
 		writeSection(&out, "peers."+strconv.Itoa(id), peers, c.Peers[id])
 	}
+	for _, pattern := range slices.Sorted(maps.Keys(c.Applications)) {
+		writeSection(&out, "applications."+tomlKey(pattern), applicationScope(), c.Applications[pattern])
+	}
 	return strings.TrimPrefix(out.String(), "\n")
 }
 

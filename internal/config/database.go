@@ -35,6 +35,7 @@ type Database struct {
 	MinPoolSize      *int
 	ReservePoolSize  *int
 	QueryWaitTimeout *time.Duration
+	QueueDelayTarget *time.Duration
 	MaxDBConnections int
 	ServerLifetime   time.Duration
 
@@ -85,6 +86,8 @@ func databaseScope() scope[Database] {
 		declare("reserve_pool_size", optional(count()), "", func(d *Database) **int { return &d.ReservePoolSize },
 			"Overrides the global setting."),
 		declare("query_wait_timeout", optional(duration()), "", func(d *Database) **time.Duration { return &d.QueryWaitTimeout },
+			"Overrides the global setting."),
+		declare("queue_delay_target", optional(duration()), "", func(d *Database) **time.Duration { return &d.QueueDelayTarget },
 			"Overrides the global setting."),
 		declare("session_state_check", optional(oneOf(CheckSuspect, CheckAlways)), "", func(d *Database) **StateCheck { return &d.SessionStateCheck },
 			"Overrides the global setting."),

@@ -17,14 +17,17 @@ const systemDefault = "<system default>"
 
 // An iniReader applies the lines of a pgbouncer.ini to a Config.
 type iniReader struct {
-	config    *Config
-	global    scope[Settings]
-	databases scope[Database]
-	users     scope[User]
-	peers     scope[Peer]
+	config       *Config
+	global       scope[Settings]
+	databases    scope[Database]
+	users        scope[User]
+	peers        scope[Peer]
+	applications scope[Application]
 
 	section string
-	hasMain bool
+	// application is the entry of a section that is named as in TOML, or nil.
+	application *Application
+	hasMain     bool
 }
 
 // readINI takes the text of the main file, and reads the files that it includes.
@@ -39,6 +42,8 @@ func (c *Config) readINI(file, text string) error {
 
 func (c *Config) readINIWith(readText func(string) (string, error), file string) error {
 	r := &iniReader{config: c, global: globalScope(), databases: databaseScope(), users: userScope(), peers: peerScope()}
+	r.applications = applicationScope()
+	r.applications.section = "[applications]"
 	r.global.section, r.databases.section, r.users.section, r.peers.section = "[pgbouncer]", "[databases]", "[users]", "[peers]"
 	scanner := iniScanner{readText: readText, handle: r.read}
 	if err := scanner.scanFile(file); err != nil {
@@ -54,6 +59,12 @@ func (c *Config) readINIWith(readText func(string) (string, error), file string)
 func (r *iniReader) read(line iniLine) error {
 	if line.isHeader {
 		return r.enter(line)
+	}
+	if a := r.application; a != nil {
+		if err := r.applications.set(a, strings.ToLower(line.key), line.value); err != nil {
+			return err
+		}
+		return r.config.addApplication(a.Pattern, a)
 	}
 	switch r.section {
 	case mainSection:
@@ -77,14 +88,20 @@ func (r *iniReader) read(line iniLine) error {
 		return readPairs(r, line, r.users, r.config.addUser)
 	case "peers":
 		return readPairs(r, line, r.peers, r.config.addPeer)
+	case "applications":
+		return readPairs(r, line, r.applications, r.config.addApplication)
 	}
 	return errors.New("a setting comes before any section: put [pgbouncer], [databases], [users] or [peers] above it")
 }
 
 func (r *iniReader) enter(line iniLine) error {
-	r.section = strings.ToLower(line.key)
-	known := []string{mainSection, "databases", "users", "peers"}
+	r.section, r.application = strings.ToLower(line.key), nil
+	known := []string{mainSection, "databases", "users", "peers", "applications"}
 	switch {
+	case strings.HasPrefix(r.section, "applications."):
+		_, pattern, _ := strings.Cut(line.key, ".")
+		r.application = r.applications.defaults()
+		return r.config.addApplication(strings.Trim(pattern, `"'`), r.application)
 	case r.section == "pooler":
 		return errors.New("in an .ini file, the [pooler] section is called [pgbouncer]")
 	case !slices.Contains(known, r.section):

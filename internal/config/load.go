@@ -35,11 +35,12 @@ func (c *Config) Reload() (*Config, error) {
 
 func load(source Source, running *Config) (*Config, error) {
 	c := &Config{
-		Settings:  *globalScope().defaults(),
-		Databases: map[string]*Database{},
-		Users:     map[string]*User{},
-		Peers:     map[int]*Peer{},
-		source:    source,
+		Settings:     *globalScope().defaults(),
+		Databases:    map[string]*Database{},
+		Users:        map[string]*User{},
+		Peers:        map[int]*Peer{},
+		Applications: map[string]*Application{},
+		source:       source,
 	}
 	variables := poolerVariables(source.Environ)
 	if err := c.readSource(source.File, cmp.Or(source.URL, variables[urlVariable]), running); err != nil {
@@ -170,7 +171,7 @@ func (c *Config) validate() error {
 	c.warnAboutAuth()
 	c.warnAboutTracking()
 	c.warnAboutTLS()
-	return cmp.Or(c.validateAuth(), c.validateTLS(), c.validateBudget())
+	return cmp.Or(c.validateAuth(), c.validateTLS(), c.validateBudget(), c.validateApplications())
 }
 
 // With returns c with one global setting changed, for the console's SET. A later Reload forgets the change.

@@ -23,7 +23,7 @@ func TestReferenceMatchesTheDeclarations(t *testing.T) {
 	}
 	prose, _, _ := strings.Cut(current, marker)
 	want := prose + marker + differingDefaults() +
-		reference(globalScope()) + reference(databaseScope()) + reference(userScope()) + reference(peerScope())
+		reference(globalScope()) + reference(databaseScope()) + reference(userScope()) + reference(applicationScope()) + reference(peerScope())
 	if *update {
 		if err := os.WriteFile(page, []byte(want), 0o600); err != nil {
 			t.Fatal(err)

@@ -145,7 +145,8 @@ func (sc scope[T]) find(name string) (setting[T], error) {
 
 // sectionsOf names the sections that accept a setting, or is empty.
 func sectionsOf(name string) string {
-	return strings.Join(slices.Concat(globalScope().sectionOf(name), databaseScope().sectionOf(name), userScope().sectionOf(name)), " or ")
+	sections := slices.Concat(globalScope().sectionOf(name), databaseScope().sectionOf(name), userScope().sectionOf(name), applicationScope().sectionOf(name))
+	return strings.Join(sections, " or ")
 }
 
 func (sc scope[T]) sectionOf(name string) []string {

@@ -60,6 +60,9 @@ type Settings struct {
 	MaxPreparedStatements    int
 	MaxPacketSize            int
 
+	QueuePolicy      QueuePolicy
+	QueueDelayTarget time.Duration
+
 	ServerBudget         ServerBudget
 	ServerBudgetHeadroom int
 	Fleet                string
@@ -152,7 +155,7 @@ func (s *Settings) KeepAlive() net.KeepAliveConfig {
 
 func globalScope() scope[Settings] {
 	return scope[Settings]{section: "[pooler]", settings: slices.Concat(
-		listenSettings(), authSettings(), consoleSettings(), clientTLSSettings(), serverTLSSettings(), poolingSettings(), budgetSettings(),
-		sessionSettings(), serverSettings(), timeoutSettings(), networkSettings(), processSettings(), logSettings(), ignoredSettings(),
+		listenSettings(), authSettings(), consoleSettings(), clientTLSSettings(), serverTLSSettings(), poolingSettings(), queueSettings(),
+		budgetSettings(), sessionSettings(), serverSettings(), timeoutSettings(), networkSettings(), processSettings(), logSettings(), ignoredSettings(),
 	)}
 }

@@ -28,7 +28,7 @@ func listenSettings() []setting[Settings] {
 		declare("http_addr", hostPort(), "", func(s *Settings) *string { return &s.HTTPAddr },
 			"`host:port` that serves `/metrics`, the probes and the [status page](status.md). Empty is off.").restart(),
 		declare("metrics_max_pools", count(), "200", func(s *Settings) *int { return &s.MetricsMaxPools },
-			"Most pools, and most databases of `*`, with [metrics](metrics.md#labels) of their own. The rest are added up."),
+			"Most pools, most applications, and most databases of `*`, with [metrics](metrics.md#labels) of their own. The rest are added up."),
 		declare("worker_threads", integer(0, 1024), "0", func(s *Settings) *int { return &s.WorkerThreads },
 			"Most cores to use at once. 0 is half of the machine's, and at least one.").restart(),
 		declare("io_uring", oneOf(IOUringAuto, IOUringOff), "auto", func(s *Settings) *IOUring { return &s.IOUring },

@@ -49,13 +49,15 @@ func (c *Config) readSection(section node) error {
 		return readEntries(section, databaseScope(), c.addDatabase)
 	case "users":
 		return readEntries(section, userScope(), c.addUser)
+	case "applications":
+		return readEntries(section, applicationScope(), c.addApplication)
 	case "pgbouncer":
 		return section.fail(errors.New("in TOML, the [pgbouncer] section is called [pooler]"))
 	}
 	if sections := sectionsOf(section.key); sections != "" && !section.isTable() {
 		return section.fail(fmt.Errorf("%s belongs in %s", section.key, sections))
 	}
-	suggestion, _ := nearest(section.key, []string{"pooler", "databases", "users", "peers"})
+	suggestion, _ := nearest(section.key, []string{"pooler", "databases", "users", "peers", "applications"})
 	return section.fail(fmt.Errorf("unknown section %q; the nearest known one is [%s]", section.key, suggestion))
 }
 

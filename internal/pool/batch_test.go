@@ -21,7 +21,7 @@ func TestABatchTakesTheOldestWithItsKeyAndLeavesTheRestInOrder(t *testing.T) {
 		r := newTestPool(t, m, Limits{Size: 1})
 		slot := r.hold(1)[0]
 		c := r.queue(0, 7, 9, 7, 7)
-		equal(t, "the two oldest with key 7", slices.Equal(r.TakeBatch(7, make([]Waiter, 0, 2)), []Waiter{c[1], c[3]}), true)
+		equal(t, "the two oldest with key 7", slices.Equal(slot.TakeBatch(7, make([]Waiter, 0, 2)), []Waiter{c[1], c[3]}), true)
 		equal(t, "one that was taken can leave", r.Leave(&c[1].Ticket), false)
 		for _, next := range []*client{c[0], c[2], c[4]} {
 			release(slot)
@@ -36,10 +36,10 @@ func TestABatchTakesTheOldestWithItsKeyAndLeavesTheRestInOrder(t *testing.T) {
 func TestABatchSearchesOnlyTheFrontOfTheQueue(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
 		r := newTestPool(t, m, Limits{Size: 1})
-		r.hold(1)
+		slot := r.hold(1)[0]
 		r.queue(0, 0, 0, 7, 7)
-		equal(t, "taken with no room", len(r.TakeBatch(7, nil)), 0)
-		equal(t, "taken with room for two", len(r.TakeBatch(7, make([]Waiter, 0, 2))), 1)
+		equal(t, "taken with no room", len(slot.TakeBatch(7, nil)), 0)
+		equal(t, "taken with room for two", len(slot.TakeBatch(7, make([]Waiter, 0, 2))), 1)
 		r.expect(Snapshot{Active: 1, Waiting: 4})
 	})
 }

@@ -38,5 +38,5 @@ func (p *Pool) demandLocked() int {
 	if p.paused || p.closed {
 		return p.active
 	}
-	return min(max(p.active+p.waiters.len(), p.minSizeLocked(), p.pinDemandLocked()), p.limits.Size+p.limits.ReserveSize, p.cap)
+	return min(max(p.active+p.waiters.Wanted(), p.minSizeLocked(), p.pinDemandLocked()), p.limits.Size+p.limits.ReserveSize, p.cap)
 }

@@ -17,6 +17,7 @@ func (p *Pool) SetLimits(l Limits) {
 		return
 	}
 	p.limits = l.normalized()
+	p.waiters.Configure(l.Queue, Now())
 	p.joinQuotasLocked()
 	p.wakeLocked()
 }

@@ -49,10 +49,13 @@ func (p *Pool) minSizeLocked() int {
 	return p.limits.MinSize
 }
 
+// shortfallLocked is how many more backends the waiters could use, and the reservations need.
+func (p *Pool) shortfallLocked() int { return p.waiters.Wanted() - p.idle.len }
+
 // dialsWantedLocked returns how many dials should start now, quotas aside.
 func (p *Pool) dialsWantedLocked(now Instant) int {
 	size := p.limits.Size
-	if now-p.waiters.oldestSince(now) >= p.limits.ReserveTimeout {
+	if now-p.waiters.OldestSince(now) >= p.limits.ReserveTimeout {
 		size += p.limits.ReserveSize
 	}
 	room := min(min(size, p.cap)-p.totalLocked(), maxDials-p.dialing)
@@ -62,9 +65,11 @@ func (p *Pool) dialsWantedLocked(now Instant) int {
 	if p.backoff.err != nil {
 		room = 1
 	}
-	need := p.waiters.len()
+	need := p.shortfallLocked()
 	if now >= p.backoff.minSizeRetryAt {
 		need = max(need, p.minSizeLocked()-p.liveLocked())
+	} else if p.waiters.Len() == 0 {
+		return 0
 	}
 	return max(0, min(need-p.dialing, room))
 }
@@ -137,6 +142,7 @@ func (p *Pool) grant(w Waiter, s *Slot) {
 		p.mu.Lock()
 		defer p.unlockAndRetire()
 		if s.state == active || s.state == idle {
+			p.waiters.End(&s.hold, Now())
 			p.retireLocked(s, reasonPanic)
 		}
 		go p.refuse(w, err)
@@ -192,5 +198,5 @@ func (p *Pool) dialFailedLocked(a dialAttempt, err error, temporary bool) {
 
 // isServingLocked reports whether the backends that are open keep the queue moving, so that it needs no dial.
 func (p *Pool) isServingLocked(now Instant) bool {
-	return p.active > 0 && p.generationConnected && now-max(p.lastOffer, p.waiters.oldestSince(now)) < stallTimeout
+	return p.active > 0 && p.generationConnected && now-max(p.lastOffer, p.waiters.OldestSince(now)) < stallTimeout
 }

@@ -59,7 +59,7 @@ func TestTemporaryFailuresAreProbedUntilTheServerIsBack(t *testing.T) {
 
 func TestATimedOutDialIsRetriedAndNamedInTheWaitTimeout(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newTestPool(t, m, Limits{ConnectTimeout: time.Second, WaitTimeout: 2500 * ms})
+		r := newTestPool(t, m, Limits{ConnectTimeout: time.Second, Queue: timingOut(2500 * ms)})
 		r.set(func() { r.dialTime = time.Hour })
 		var e *WaitTimeout
 		equal(t, "is a WaitTimeout", errors.As((<-r.ask().answers).err, &e), true)

@@ -7,7 +7,7 @@
 //   - No dial starts that would exceed a pool's size or a quota. Dials and
 //     closing backends count. What a lowered limit leaves over is retired
 //     as it turns idle.
-//   - Waiters are served first come, first served. Each gets exactly one Grant
+//   - Waiters are served in the order that package queue gives. Each gets exactly one Grant
 //     or Refuse, unless Leave returned true first.
 //   - Pins leave a backend for other borrowers, unless the limit is set by hand or
 //     forced, or the pool can have only one. Their waiters have a queue of their own.

@@ -30,7 +30,7 @@ func (g *quotaGroup) evictionCandidateLocked(d demand, now Instant) *Slot {
 	bestSince := never
 	for p := range g.connectedMembersLocked(d.pool.manager) {
 		p.mu.Lock()
-		if p != d.pool && p.idle.len > 0 {
+		if p != d.pool && p.idle.len > p.waiters.KeptFree() {
 			s := p.idle.oldest.item
 			spare := now-s.idleSince >= minEvictionAge || d.backends == 0 && now-s.connectedAt >= minEvictionAge
 			if (spare || now-d.since >= evictionDelay) && s.idleSince < bestSince {
@@ -69,6 +69,14 @@ func (s *Slot) evict() bool {
 	return true
 }
 
+// contendingSinceLocked leaves out the waiters that only their own maximum holds back.
+func (p *Pool) contendingSinceLocked(now Instant) Instant {
+	if p.waiters.Wanted() == 0 {
+		return now
+	}
+	return p.waiters.OldestSince(now)
+}
+
 // satisfyClaimLocked reports whether a slot being released should close for another pool's older waiter. One claim gets one
 // slot.
 func (p *Pool) satisfyClaimLocked(s *Slot, now Instant) bool {
@@ -81,7 +89,7 @@ func (p *Pool) satisfyClaimLocked(s *Slot, now Instant) bool {
 		if c.backends == 0 || p.liveLocked() > c.backends+1 {
 			margin = evictionDelay
 		}
-		if p.waiters.oldestSince(now)-c.since >= margin && q.claim.CompareAndSwap(c, nil) {
+		if p.contendingSinceLocked(now)-c.since >= margin && q.claim.CompareAndSwap(c, nil) {
 			return true
 		}
 	}

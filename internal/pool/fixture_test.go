@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"pooler/internal/pool/queue"
 )
 
 const ms = time.Millisecond
@@ -42,10 +44,18 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
+func timingOut(after time.Duration) queue.Policy {
+	return queue.Policy{Default: queue.Rule{WaitTimeout: after}}
+}
+
+// take is Take for a borrower with no name.
+func (r *testPool) take(prefer *Slot, tag uint64) *Slot { return r.Take(&r.ticket, prefer, tag, Now()) }
+
 // testPool is a pool and its dialer.
 type testPool struct {
 	*Pool
-	t *testing.T
+	t      *testing.T
+	ticket Ticket
 
 	mu                  sync.Mutex
 	err                 error

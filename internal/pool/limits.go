@@ -3,6 +3,8 @@ package pool
 import (
 	"math"
 	"time"
+
+	"pooler/internal/pool/queue"
 )
 
 // Quota caps the backends of all pools that give the same Name.
@@ -19,8 +21,9 @@ type Limits struct {
 	// ReserveSize more backends may open once a waiter has waited ReserveTimeout. They then live as long as any other.
 	ReserveSize    int
 	ReserveTimeout time.Duration
-	WaitTimeout    time.Duration
-	DownTimeout    time.Duration // Waiters are refused once dials have failed with UnreachableError for so long.
+	// Queue says how applications share the pool, and how long each may wait.
+	Queue       queue.Policy
+	DownTimeout time.Duration // Waiters are refused once dials have failed with UnreachableError for so long.
 	// Lifetime is the age at which an unused backend is retired. Zero means that each is used once; a negative value means
 	// no limit.
 	Lifetime       time.Duration
@@ -51,7 +54,7 @@ func (l Limits) normalized() Limits {
 	if l.ReserveSize == 0 {
 		l.ReserveTimeout = 0
 	}
-	for _, d := range []*time.Duration{&l.ReserveTimeout, &l.WaitTimeout, &l.DownTimeout, &l.IdleTimeout, &l.ConnectTimeout} {
+	for _, d := range []*time.Duration{&l.ReserveTimeout, &l.DownTimeout, &l.IdleTimeout, &l.ConnectTimeout} {
 		if *d <= 0 || *d > forever {
 			*d = forever
 		}

@@ -12,14 +12,21 @@ type list[T any] struct {
 	len            int
 }
 
-func (l *list[T]) push(n *node[T], item *T) {
-	*n = node[T]{older: l.newest, item: item}
-	if l.newest == nil {
-		l.oldest = n
+func (l *list[T]) push(n *node[T], item *T) { l.insertAfter(l.newest, n, item) }
+
+// insertAfter takes nil for the start of the list.
+func (l *list[T]) insertAfter(older, n *node[T], item *T) {
+	*n = node[T]{older: older, item: item}
+	if older == nil {
+		n.newer, l.oldest = l.oldest, n
 	} else {
-		l.newest.newer = n
+		n.newer, older.newer = older.newer, n
 	}
-	l.newest = n
+	if n.newer == nil {
+		l.newest = n
+	} else {
+		n.newer.older = n
+	}
 	l.len++
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"pooler/internal/pool/queue"
 )
 
 // Manager runs the slow path of its pools, and the quotas that they share.
@@ -58,8 +60,9 @@ func (m *Manager) Close() {
 func (m *Manager) NewPool(l Limits, d Dialer) *Pool {
 	p := &Pool{
 		manager: m, dialer: d, limits: l.normalized(), cap: unlimited,
-		backoff: noBackoff(), lastOffer: longAgo, lastExpiry: longAgo,
+		waiters: queue.New(Now()), backoff: noBackoff(), lastOffer: longAgo, lastExpiry: longAgo,
 	}
+	p.waiters.Configure(l.Queue, Now())
 	p.pollEntry.pool, p.quotaEntry.pool = p, p
 	p.dialCtx, p.cancelDials = context.WithCancel(context.Background())
 	m.mu.Lock()

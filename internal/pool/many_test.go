@@ -23,7 +23,7 @@ func pollsDuring(m *Manager, work func()) int {
 // tenant is a pool of its own database, on a server with so many connections.
 func tenant(t *testing.T, m *Manager, number, budget int) *testPool {
 	r := newTestPool(t, m, Limits{
-		Size: 10, ReserveSize: 1, ReserveTimeout: 5 * time.Second, WaitTimeout: 2 * time.Minute,
+		Size: 10, ReserveSize: 1, ReserveTimeout: 5 * time.Second, Queue: timingOut(2 * time.Minute),
 		Database: Quota{Name: strconv.Itoa(number), Max: 1}, Budget: [3]string{"server", "role", strconv.Itoa(number)},
 	})
 	r.SetBudget([3]int{budget, unlimited, unlimited})

@@ -72,7 +72,7 @@ func (p *Pool) refuseIfDownLocked(cameBy, now Instant) {
 		return
 	}
 	o := &p.backoff.outage
-	for p.waiters.len() > 0 && p.waiters.oldestSince(now) <= cameBy {
+	for p.waiters.Len() > 0 && p.waiters.OldestSince(now) <= cameBy {
 		p.refuseOldestLocked(&DownTimeout{Down: now - o.since, LastDialError: o.err})
 	}
 }

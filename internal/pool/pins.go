@@ -25,9 +25,12 @@ type PinTicket struct {
 	Wake func()
 	// Since is when the wait began.
 	Since Instant
+	// Name is the application_name.
+	Name string
 
 	// The pool's mu guards the rest.
 	node                node[PinTicket]
+	turn                float64
 	woken, holdsBackend bool
 }
 
@@ -37,6 +40,8 @@ type pins struct {
 	waiters list[PinTicket]
 	// waitersWithBackend counts the waiters that are inside a transaction.
 	waitersWithBackend int
+	// latestTurn is the highest that a waiter has had.
+	latestTurn float64
 }
 
 // pinShare is three quarters, rounded down, but all of a single backend.
@@ -57,7 +62,8 @@ func (p *Pool) capacityLocked() (backends int, shared bool) {
 			backends, shared = left, shared || others > 0
 		}
 	}
-	return backends, shared
+	// The reservations must not make up the part that pins leave.
+	return max(backends-p.waiters.Reserved(), min(backends, 1)), shared
 }
 
 func (p *Pool) pinLimitLocked() int {
@@ -175,11 +181,33 @@ func (p *Pool) AwaitPin(t *PinTicket, holdsBackend bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if t.node.item == nil {
-		p.pins.waiters.push(&t.node, t)
+		p.queuePinLocked(t)
 	}
 	t.woken = false
 	p.pins.setHoldsBackend(t, holdsBackend)
 	p.wakePinWaitersLocked()
+}
+
+// queuePinLocked puts the ticket at its application's next turn.
+func (p *Pool) queuePinLocked(t *PinTicket) {
+	waiters, first := &p.pins.waiters, p.pins.latestTurn
+	if waiters.len > 0 {
+		first = waiters.oldest.item.turn
+	}
+	t.turn = p.waiters.PinTurn(t.Name, first, p.pins.latestTurn)
+	p.pins.latestTurn = max(p.pins.latestTurn, t.turn)
+	before := waiters.newest
+	for before != nil && before.item.turn > t.turn {
+		before = before.older
+	}
+	waiters.insertAfter(before, &t.node, t)
+}
+
+// WaitTimeoutOf returns how long a client with that application_name may wait, or 0 for no limit.
+func (p *Pool) WaitTimeoutOf(name string) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.waiters.RuleOf(name).WaitTimeout
 }
 
 // LeavePinQueue takes the ticket out of the queue, if it is there.
@@ -209,7 +237,7 @@ func (p *Pool) PinStarves(t *PinTicket, now Instant) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	backends, shared := p.capacityLocked()
-	othersWait := now-p.waiters.oldestSince(now) >= pinStarvation || shared && p.manager.contended.Load()
+	othersWait := now-p.contendingSinceLocked(now) >= pinStarvation || shared && p.manager.contended.Load()
 	if !t.holdsBackend || now-t.Since < pinStarvation || !othersWait || p.pins.held+p.pins.waitersWithBackend < backends {
 		return false
 	}

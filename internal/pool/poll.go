@@ -1,6 +1,9 @@
 package pool
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// minPollInterval is the manager's pace where the hot path cannot afford to tell
@@ -26,25 +29,23 @@ func (p *Pool) pollLocked(now Instant) demand {
 		p.finishLocked()
 		return demand{}
 	}
-	for now-p.waiters.oldestSince(now) >= p.limits.WaitTimeout {
-		p.refuseOldestLocked(&WaitTimeout{Waited: now - p.waiters.oldestSince(now), LastDialError: p.backoff.err})
-	}
+	expiresAt := p.expireLocked(now)
 	p.budgetExceeded = p.overBudgetLocked()
 	p.retireIdleLocked(now)
 	if p.backoff.retryAt <= now {
 		p.backoff.retryAt = longAgo // Wait's clock may be behind ours.
 	}
 	p.throttled = false
-	p.planPollLocked(p.nextPollLocked(now))
-	if p.waiters.len() > 0 || p.totalLocked() > 0 || p.demandLocked() > 0 {
+	p.planPollLocked(p.nextPollLocked(expiresAt, now))
+	if p.waiters.Len() > 0 || p.totalLocked() > 0 || p.demandLocked() > 0 {
 		for _, notify := range p.onDemand {
 			notify()
 		}
 	}
 
 	d := demand{pool: p, dials: p.dialsWantedLocked(now), since: never, backends: p.liveLocked() + p.dialing}
-	if uncovered := p.waiters.len() - p.dialing; uncovered > 0 {
-		d.forWaiters, d.since = min(uncovered, d.dials), p.waiters.oldestSince(now)
+	if uncovered := p.shortfallLocked() - p.dialing; uncovered > 0 && p.waiters.Len() > 0 {
+		d.forWaiters, d.since = min(uncovered, d.dials), p.waiters.OldestSince(now)
 	}
 	return d
 }
@@ -79,7 +80,7 @@ func (p *Pool) retireIdleLocked(now Instant) {
 			p.retireLocked(s, reason)
 		case p.limits.Lifetime > 0 && now-s.connectedAt >= p.limits.Lifetime: // At zero, the backend has yet to be used.
 			p.retireLocked(s, reasonLifetime)
-		case now-s.idleSince >= p.limits.IdleTimeout && p.liveLocked() > p.minSizeLocked():
+		case now-s.idleSince >= p.limits.IdleTimeout && p.liveLocked() > p.minSizeLocked() && p.idle.len > p.waiters.KeptFree():
 			p.retireLocked(s, reasonIdle)
 		}
 	}
@@ -87,12 +88,15 @@ func (p *Pool) retireIdleLocked(now Instant) {
 
 // nextPollLocked plans as if a waiter came right now to an empty queue. No real one
 // can have an earlier deadline, which is why Wait needs no timer. An unused pool is not polled until a waiter wakes it.
-func (p *Pool) nextPollLocked(now Instant) Instant {
+func (p *Pool) nextPollLocked(expiresAt, now Instant) Instant {
 	next, reserveAt := never, never
-	if p.waiters.len() > 0 || p.totalLocked() > 0 {
-		since := p.waiters.oldestSince(now)
-		next = min(since+p.limits.WaitTimeout, now+p.limits.ReserveTimeout)
-		reserveAt = since + p.limits.ReserveTimeout
+	if p.waiters.Len() > 0 || p.totalLocked() > 0 {
+		next = min(expiresAt, now+cmp.Or(p.waiters.ShortestTimeout(), forever), now+p.limits.ReserveTimeout)
+		reserveAt = p.waiters.OldestSince(now) + p.limits.ReserveTimeout
+	}
+	// A target is short, so a quiet pool leaves it to its next waiter to wake the manager.
+	if target := p.waiters.ShortestTarget(); target > 0 && now-p.lastOffer < idleCheckInterval {
+		next = min(next, now+target)
 	}
 	for _, at := range [...]Instant{reserveAt, p.backoff.retryAt, p.backoff.minSizeRetryAt} {
 		if at > now {

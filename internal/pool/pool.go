@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"pooler/internal/pool/queue"
 	"pooler/internal/process/panics"
 )
 
@@ -27,9 +28,9 @@ type Pool struct {
 
 	// mu guards everything below, and the unexported fields of slots and queued tickets.
 	mu sync.Mutex
-	// One of these two is always empty.
+	// No slot is idle that a waiter may have.
 	idle    list[Slot]
-	waiters waitQueue
+	waiters *queue.Queue
 
 	pins pins
 
@@ -56,34 +57,65 @@ type Pool struct {
 	drained chan struct{} // Drained makes this channel, which closes when nothing is left.
 }
 
-// Take returns an idle slot, or nil. It chooses prefer if that is idle here and
-// has the tag, else a recently used slot with the tag, else the most recently
-// used. It cannot jump the queue, because no slot is idle while anyone waits.
-func (p *Pool) Take(prefer *Slot, tag uint64) *Slot {
+// Take returns an idle slot that the ticket's application may have, or nil. It chooses prefer if that is idle here and
+// has the tag, else a recently used slot with the tag, else the most recently used. It cannot jump the queue.
+func (p *Pool) Take(t *Ticket, prefer *Slot, tag uint64, now Instant) *Slot {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.idle.len == 0 {
 		return nil
 	}
+	return p.admitLocked(t, p.bestIdleLocked(prefer, tag), now)
+}
+
+func (p *Pool) bestIdleLocked(prefer *Slot, tag uint64) *Slot {
 	if p.limits.RoundRobin {
-		return p.lendLocked(p.idle.oldest.item)
+		return p.nextIdleLocked()
 	}
 	if prefer != nil && prefer.pool == p && prefer.state == idle && prefer.Tag == tag {
-		return p.lendLocked(prefer)
+		return prefer
 	}
 	for n, i := p.idle.newest, 0; n != nil && i < tagSearch; n, i = n.older, i+1 {
 		if n.item.Tag == tag {
-			return p.lendLocked(n.item)
+			return n.item
 		}
 	}
-	return p.lendLocked(p.idle.newest.item)
+	return p.nextIdleLocked()
 }
 
-func (p *Pool) lendLocked(s *Slot) *Slot {
+func (p *Pool) nextIdleLocked() *Slot {
+	if p.limits.RoundRobin {
+		return p.idle.oldest.item
+	}
+	return p.idle.newest.item
+}
+
+// admitLocked lends an idle slot to a ticket that has not waited, or returns nil if its application may not have it.
+func (p *Pool) admitLocked(t *Ticket, s *Slot, now Instant) *Slot {
+	if !p.waiters.Admit(t, &s.hold, p.idle.len, now) {
+		return nil
+	}
+	p.lendLocked(s)
+	return s
+}
+
+func (p *Pool) lendLocked(s *Slot) {
 	p.idle.remove(&s.node)
 	s.state = active
 	p.active++
-	return s
+}
+
+// serveFromIdleLocked is for the waiters that a maximum or a reservation had kept from the idle slots.
+func (p *Pool) serveFromIdleLocked() {
+	for p.idle.len > 0 && p.waiters.Len() > 0 {
+		s := p.nextIdleLocked()
+		t := p.waiters.Next(&s.hold, p.idle.len, Now())
+		if t == nil {
+			return
+		}
+		p.lendLocked(s)
+		go p.grant(waiterOf(t), s)
+	}
 }
 
 // Exhausted reports whether a borrower would depend on someone else: the pool
@@ -92,7 +124,7 @@ func (p *Pool) Exhausted() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.idle.len > 0 {
-		return false
+		return p.waiters.Len() > 0
 	}
 	return p.paused || p.closed || p.totalLocked() >= p.limits.Size ||
 		slices.ContainsFunc(p.quotas[:], func(q membership) bool { return q.free() <= 0 })
@@ -112,14 +144,21 @@ func (p *Pool) Snapshot() Snapshot {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := Now()
-	since := p.waiters.oldestSince(now)
-	if first := p.pins.waiters.oldest; first != nil {
-		since = min(since, first.item.Since)
+	since := p.waiters.OldestSince(now)
+	for n := p.pins.waiters.oldest; n != nil; n = n.newer {
+		since = min(since, n.item.Since)
 	}
 	return Snapshot{
-		Waiting: p.waiters.len() + p.pins.waiters.len - p.pins.waitersWithBackend, Idle: p.idle.len, Active: p.active, Dialing: p.dialing, Closing: p.closing,
+		Waiting: p.waiters.Len() + p.pins.waiters.len - p.pins.waitersWithBackend, Idle: p.idle.len, Active: p.active, Dialing: p.dialing, Closing: p.closing,
 		OldestWait: max(0, now-since),
 	}
+}
+
+// Applications describes each application's use of the pool.
+func (p *Pool) Applications() []queue.Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.waiters.Applications(Now())
 }
 
 // liveLocked counts the backends that can serve.
@@ -130,6 +169,7 @@ func (p *Pool) totalLocked() int { return p.liveLocked() + p.dialing + p.closing
 
 // unlockAndRetire releases mu, then tells the owners of the slots retired under it.
 func (p *Pool) unlockAndRetire() {
+	p.serveFromIdleLocked()
 	retired := p.retired
 	p.retired = nil
 	p.mu.Unlock()

@@ -16,12 +16,12 @@ func TestTakePrefersTheGivenSlotThenTheTagThenTheMostRecent(t *testing.T) {
 		s, foreign := r.hold(5), other.hold(1)[0]
 		s[0].Tag, s[1].Tag, s[2].Tag, foreign.Tag = 7, 7, 7, 7
 		release(append(s, foreign)...)
-		equal(t, "preferred", r.Take(s[0], 7), s[0])
-		equal(t, "preferred but lent", r.Take(s[0], 7), s[2])
-		equal(t, "preferred with another tag", r.Take(s[1], 9), s[4])
-		equal(t, "preferred in another pool", r.Take(foreign, 7), s[1])
-		equal(t, "last", r.Take(nil, 7), s[3])
-		equal(t, "none left", r.Take(nil, 0), nil)
+		equal(t, "preferred", r.take(s[0], 7), s[0])
+		equal(t, "preferred but lent", r.take(s[0], 7), s[2])
+		equal(t, "preferred with another tag", r.take(s[1], 9), s[4])
+		equal(t, "preferred in another pool", r.take(foreign, 7), s[1])
+		equal(t, "last", r.take(nil, 7), s[3])
+		equal(t, "none left", r.take(nil, 0), nil)
 	})
 }
 
@@ -38,7 +38,7 @@ func TestWaitersAreServedInOrder(t *testing.T) {
 		equal(t, "first", s.Release(Now()), Waiter(first))
 		equal(t, "idle since", s.IdleSince(), Now())
 		equal(t, "left after the grant", r.Leave(&first.Ticket), false)
-		equal(t, "jumped the queue", r.Take(s, 0), nil)
+		equal(t, "jumped the queue", r.take(s, 0), nil)
 		equal(t, "last", s.Release(Now()), Waiter(last))
 		equal(t, "nobody", s.Release(Now()), nil)
 		equal(t, "leaver's answer", leaver.answer(), answer{})
@@ -55,7 +55,7 @@ func TestADeadConnectionFreesItsPlace(t *testing.T) {
 		next := c.answer().slot
 		release(next)
 		next.Gone()
-		equal(t, "dead idle slot", r.Take(next, 0), nil)
+		equal(t, "dead idle slot", r.take(next, 0), nil)
 		r.expect(Snapshot{})
 	})
 }
@@ -63,7 +63,7 @@ func TestADeadConnectionFreesItsPlace(t *testing.T) {
 func TestWaitTimeoutIsPunctual(t *testing.T) {
 	for _, timeout := range []time.Duration{ms, 70 * ms, 2 * time.Minute} {
 		bubble(t, func(t *testing.T, m *Manager) {
-			r := newTestPool(t, m, Limits{Size: 1, WaitTimeout: timeout})
+			r := newTestPool(t, m, Limits{Size: 1, Queue: timingOut(timeout)})
 			r.hold(1)
 			for i := range 20 {
 				advance(time.Duration(i) * 13 * ms)
@@ -211,7 +211,7 @@ func TestClosingAnswersEveryWaiter(t *testing.T) {
 func hotPath(tb testing.TB, r *testPool, s *Slot) func() {
 	c, now := newClient(), Now()
 	return func() {
-		if r.Wait(&c.Ticket, now) != nil || s.Release(now) == nil || s.Release(now) != nil || r.Take(s, 0) != s {
+		if r.Wait(&c.Ticket, now) != nil || s.Release(now) == nil || s.Release(now) != nil || r.take(s, 0) != s {
 			tb.Fatal("the slot did not pass through the queue and the idle list")
 		}
 	}
@@ -219,7 +219,7 @@ func hotPath(tb testing.TB, r *testPool, s *Slot) func() {
 
 func TestHotPathNeitherAllocatesNorWakesTheManager(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
-		r := newTestPool(t, m, Limits{Size: 1, WaitTimeout: 30 * ms, Lifetime: time.Hour, Database: Quota{"db", 1}})
+		r := newTestPool(t, m, Limits{Size: 1, Queue: timingOut(30 * ms), Lifetime: time.Hour, Database: Quota{"db", 1}})
 		query := hotPath(t, r, r.hold(1)[0])
 		synctest.Wait()
 		m.mu.Lock() // a woken manager cannot hide it by planning its next poll

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"pooler/internal/pool/queue"
 )
 
 // dice is a seeded source that goroutines can share.
@@ -87,10 +89,11 @@ func (c *flakyConn) Retire(string) {
 // borrowAtRandom would deadlock the bubble if a waiter were never answered.
 func borrowAtRandom(t *testing.T, d *dice, p *Pool, end Instant) {
 	c := newClient()
+	c.Name = []string{"batch", "checkout", "other"}[d.roll(3)]
 	var s *Slot
 	for Now() < end {
 		time.Sleep(d.upTo(20))
-		s = p.Take(s, uint64(d.roll(3)))
+		s = p.Take(&c.Ticket, s, uint64(d.roll(3)), Now())
 		if s == nil {
 			s = p.Wait(&c.Ticket, Now())
 		}
@@ -136,6 +139,7 @@ func administerAtRandom(d *dice, p *Pool, l Limits, end Instant) {
 		case 3:
 			smaller := l
 			smaller.Size = 1 + d.roll(l.Size)
+			smaller.Queue.Rules = l.Queue.Rules[:d.roll(3)]
 			p.SetLimits(smaller)
 		}
 	}
@@ -161,9 +165,10 @@ func useAtRandom(t *testing.T, m *Manager, seed uint64) {
 		db, user := quotas[i/2], quotas[2+i%2]
 		l := Limits{
 			Size: 1 + d.roll(4), MinSize: d.roll(3), ReserveSize: d.roll(2), ReserveTimeout: d.upTo(30),
-			WaitTimeout: d.upTo(2) * 200, Lifetime: d.upTo(6) * 100, IdleTimeout: d.upTo(100),
+			Queue: timingOut(d.upTo(2) * 200), Lifetime: d.upTo(6) * 100, IdleTimeout: d.upTo(100),
 			Database: Quota{db.name, db.max}, User: Quota{user.name, user.max},
 		}
+		l.Queue.Rules = []queue.Rule{{Pattern: "batch", Max: d.roll(3), DelayTarget: d.upTo(10)}, {Pattern: "checkout", Reserved: d.roll(3)}}
 		own := &gauge{name: "a pool", max: l.Size + l.ReserveSize}
 		p := m.NewPool(l, &flakyServer{d, t, []*gauge{own, db, user}})
 		pools = append(pools, p)

@@ -82,7 +82,7 @@ func TestBusySiblingsShareAQuotaWithoutThrashing(t *testing.T) {
 		bubble(t, func(t *testing.T, m *Manager) {
 			rigs := make([]*testPool, c.pools)
 			for i := range rigs {
-				rigs[i] = newTestPool(t, m, Limits{WaitTimeout: time.Second, Database: Quota{"db", c.quota}})
+				rigs[i] = newTestPool(t, m, Limits{Queue: timingOut(time.Second), Database: Quota{"db", c.quota}})
 			}
 			queries, dials := saturate(t, rigs...), 0
 			for i, r := range rigs {
@@ -101,7 +101,7 @@ func TestBusySiblingsShareAQuotaWithoutThrashing(t *testing.T) {
 func TestAPoolThatNeedsTwoBusyQuotasDoesNotStarve(t *testing.T) {
 	bubble(t, func(t *testing.T, m *Manager) {
 		pool := func(db, user string) *testPool {
-			return newTestPool(t, m, Limits{WaitTimeout: 2 * time.Second, Database: Quota{db, 1}, User: Quota{user, 1}})
+			return newTestPool(t, m, Limits{Queue: timingOut(2 * time.Second), Database: Quota{db, 1}, User: Quota{user, 1}})
 		}
 		for i, n := range saturate(t, pool("a", "y"), pool("b", "x"), pool("a", "x")) {
 			if n < 100 {
@@ -116,7 +116,7 @@ func TestAPoolStuckOnOneQuotaDoesNotBlockTheOther(t *testing.T) {
 		db, user := Quota{"db", 1}, Quota{"user", 1}
 		newTestPool(t, m, Limits{Database: db}).hold(1)
 		newTestPool(t, m, Limits{Database: db, User: user}).ask()
-		free := newTestPool(t, m, Limits{Database: Quota{Name: "other"}, User: user, WaitTimeout: time.Second})
+		free := newTestPool(t, m, Limits{Database: Quota{Name: "other"}, User: user, Queue: timingOut(time.Second)})
 		if n := saturate(t, free)[0]; n < 1000 {
 			t.Errorf("ran %d queries", n)
 		}

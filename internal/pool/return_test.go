@@ -8,7 +8,7 @@ func TestALifetimeOfZeroEndsOnlyWithAUse(t *testing.T) {
 		r.SetLimits(Limits{Lifetime: 0})
 		s := r.hold(1)[0]
 		s.Return(Now())
-		equal(t, "slot taken again", r.Take(nil, 0), s)
+		equal(t, "slot taken again", r.take(nil, 0), s)
 		release(s)
 		equal(t, "retired", r.retiredFor(reasonLifetime), 1)
 	})

@@ -1,6 +1,10 @@
 package pool
 
-import "time"
+import (
+	"time"
+
+	"pooler/internal/pool/queue"
+)
 
 // Conn is the owner's side of a backend.
 type Conn interface {
@@ -49,6 +53,7 @@ type Slot struct {
 
 	// The pool's mu guards the rest.
 	node              node[Slot]
+	hold              queue.Hold
 	state             state
 	pinned            bool
 	idleSince         Instant
@@ -57,7 +62,7 @@ type Slot struct {
 }
 
 // Release gives the slot back. It turns idle, is retired, or passes to the
-// oldest waiter, which is then returned: the caller must call its Grant, after
+// next waiter, which is then returned: the caller must call its Grant, after
 // dropping its own locks. After Gone, Release does nothing.
 func (s *Slot) Release(now Instant) Waiter { return s.release(now, true) }
 
@@ -71,6 +76,7 @@ func (s *Slot) release(now Instant, used bool) Waiter {
 	if s.state != active {
 		return nil
 	}
+	p.waiters.End(&s.hold, now)
 	reason := p.closeReasonLocked(s)
 	switch {
 	case reason != "":
@@ -96,8 +102,9 @@ func (p *Pool) mayExpireLocked(now Instant) bool {
 func (s *Slot) Gone() {
 	p := s.pool
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	defer p.unlockAndRetire()
 	s.unpinLocked()
+	p.waiters.End(&s.hold, Now())
 	was := s.state
 	s.state = gone
 	switch was {
@@ -159,8 +166,8 @@ func (p *Pool) closeReasonLocked(s *Slot) string {
 // offerLocked passes an active slot to the next waiter, or makes it idle.
 func (p *Pool) offerLocked(s *Slot, now Instant) Waiter {
 	s.idleSince, p.lastOffer = now, now
-	if p.waiters.len() > 0 {
-		return p.waiters.remove(p.waiters.next())
+	if t := p.waiters.Next(&s.hold, p.idle.len+1, now); t != nil {
+		return waiterOf(t)
 	}
 	p.active--
 	s.state = idle

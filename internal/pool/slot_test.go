@@ -12,7 +12,7 @@ func TestRoundRobinLendsTheLeastRecentlyUsedWhateverIsPreferred(t *testing.T) {
 		release(slots...)
 		last := slots[2]
 		for i := range 6 {
-			last = r.Take(last, 0)
+			last = r.take(last, 0)
 			equal(t, "slot taken", last, slots[i%3])
 			release(last)
 		}

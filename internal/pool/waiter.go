@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"pooler/internal/pool/queue"
 	"pooler/internal/process/panics"
 )
 
@@ -16,24 +17,18 @@ type Waiter interface {
 	Refuse(error)
 }
 
-// Ticket is a waiter's place in a queue. Borrowers embed one, and may reuse it
-// once Grant or Refuse has been called or Leave has returned true.
-type Ticket struct {
-	Waiter Waiter
-	// BatchKey, unless 0, is the same for waiters that can share a backend. The borrower writes it before Wait.
-	BatchKey uint64
+// Ticket is a waiter's place in a queue, and its Waiter field has one. Borrowers embed it, and may reuse it once Grant
+// or Refuse has been called or Leave has returned true. Until then the pool's lock guards it.
+type Ticket = queue.Ticket
 
-	// The mu of the pool that the ticket was last given to guards the rest.
-	node  node[Ticket]
-	since Instant
-}
+func waiterOf(t *Ticket) Waiter { return t.Waiter.(Waiter) }
 
 // ErrClosed refuses the waiters of a closed pool.
 var ErrClosed = errors.New("the pool is closed")
 
-// WaitTimeout refuses a waiter that has waited for Limits.WaitTimeout.
+// WaitTimeout refuses a waiter that has waited for its application's timeout.
 type WaitTimeout struct {
-	Waited time.Duration
+	queue.Expiry
 	// LastDialError is nil unless the pool's latest dial failed.
 	LastDialError error
 }
@@ -46,27 +41,36 @@ func (e *WaitTimeout) Error() string {
 	return text
 }
 
-// Wait returns an idle slot if there is one. Otherwise it queues the ticket and
-// returns nil, and exactly one of Grant and Refuse follows unless Leave returns
-// true first.
-func (p *Pool) Wait(t *Ticket, now Instant) *Slot {
+// Shed refuses a waiter whose application's wait has stayed above its target.
+type Shed struct{ queue.Expiry }
+
+func (e *Shed) Error() string {
+	return fmt.Sprintf("shed after waiting %v for a server connection", e.Waited.Round(time.Millisecond))
+}
+
+// Wait returns an idle slot if the ticket may have one. Otherwise it queues the ticket and returns nil, and exactly one
+// of Grant and Refuse follows unless Leave returns true first. A request that has waited before gives the time when that
+// began, and so keeps its place and its timeout.
+func (p *Pool) Wait(t *Ticket, since Instant) *Slot {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		go p.refuse(t.Waiter, ErrClosed)
+		go p.refuse(waiterOf(t), ErrClosed)
 		return nil
 	}
-	if p.idle.len > 0 && p.limits.RoundRobin {
-		return p.lendLocked(p.idle.oldest.item)
-	}
 	if p.idle.len > 0 {
-		return p.lendLocked(p.idle.newest.item)
+		if s := p.admitLocked(t, p.nextIdleLocked(), Now()); s != nil {
+			return s
+		}
 	}
-	p.waiters.push(t, now)
+	p.waiters.Push(t, since)
 
-	// The manager polls a pool in use at least once in each timeout. It is late only for an empty pool, or if now is old.
-	late := t.since+min(p.limits.WaitTimeout, p.limits.ReserveTimeout)+2*minPollInterval < p.nextPoll
-	if late || !p.throttled && p.dialsWantedLocked(now) > 0 {
+	// The manager polls a pool in use at least once in each timeout. It is late only for an empty pool, or an old wait.
+	due := since + p.limits.ReserveTimeout
+	if deadline, ok := t.Deadline(); ok {
+		due = min(due, deadline)
+	}
+	if due+2*minPollInterval < p.nextPoll || !p.throttled && p.dialsWantedLocked(since) > 0 {
 		p.wakeLocked()
 	}
 	return nil
@@ -77,29 +81,44 @@ func (p *Pool) Wait(t *Ticket, now Instant) *Slot {
 func (p *Pool) Leave(t *Ticket) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if t.node.item == nil {
+	if !t.Queued() {
 		return false
 	}
-	p.waiters.remove(t)
+	p.waiters.Remove(t)
 	return true
 }
 
 // TakeBatch takes as many waiters with one batch key out of the queue as fit in into, in the order of service. They get
-// neither Grant nor Refuse: the caller serves them with a slot that it holds. Those that it passes over keep their places.
-func (p *Pool) TakeBatch(key uint64, into []Waiter) []Waiter {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.waiters.takeBatch(key, into)
+// neither Grant nor Refuse: the holder serves them with its slot. Those that it passes over keep their places.
+func (s *Slot) TakeBatch(key uint64, into []Waiter) []Waiter {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.pool.waiters.TakeBatch(&s.hold, key, cap(into)-len(into), func(t *Ticket) { into = append(into, waiterOf(t)) })
+	return into
+}
+
+// expireLocked refuses the waiters that have timed out or are shed, and returns when it is next due.
+func (p *Pool) expireLocked(now Instant) Instant {
+	stalled := p.paused || p.liveLocked() == 0 || !p.generationConnected || p.backoff.outage.err != nil
+	return p.waiters.Expire(now, stalled, func(t *Ticket, why queue.Expiry) {
+		var err error = &WaitTimeout{Expiry: why, LastDialError: p.backoff.err}
+		if why.Shed {
+			err = &Shed{why}
+		}
+		go p.refuse(waiterOf(t), err)
+	})
 }
 
 func (p *Pool) refuseAllLocked(err error) {
-	for p.waiters.len() > 0 {
+	for p.waiters.Len() > 0 {
 		p.refuseOldestLocked(err)
 	}
 }
 
 func (p *Pool) refuseOldestLocked(err error) {
-	go p.refuse(p.waiters.remove(p.waiters.oldest()), err)
+	t := p.waiters.Oldest()
+	p.waiters.Remove(t)
+	go p.refuse(waiterOf(t), err)
 }
 
 func (p *Pool) refuse(w Waiter, err error) {

@@ -23,6 +23,8 @@ type ahead struct {
 	until uint64
 	// canceled is set if the client has asked for a cancel since they were sent.
 	canceled bool
+	// skipped is set if one of them has failed, so that the server has skipped the client's requests.
+	skipped bool
 }
 
 func (b *Backend) awaitsAhead() bool { return b.replies.popped < b.ahead.until }
@@ -95,7 +97,7 @@ func (s *Session) takeAheadError(err *proto.Error, plan *Plan) {
 	}
 	b.lose("a statement ahead of a client's has failed: " + err.Message)
 	plan.Unread = slices.Clone(b.aheadInput)
-	s.aheadFailed = true
+	s.aheadFailed, b.ahead.skipped = true, true
 	if b.ahead.canceled {
 		s.Refuse(canceledError())
 	}

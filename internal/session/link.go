@@ -57,6 +57,9 @@ func (s *Session) betweenTransactions() bool {
 	return b.status == proto.Idle && b.replies.empty() && !b.unsynced && !s.request.midMessage()
 }
 
+// HasSent reports whether the linked backend has been given a request of the client's, and has not skipped it.
+func (s *Session) HasSent() bool { return s.backend.touched && !s.backend.ahead.skipped }
+
 // Detach ends a releasable link, and returns the backend's tag. A backend that has a CloseReason must be closed.
 func (s *Session) Detach() (tag uint64) {
 	b := s.backend

@@ -102,7 +102,7 @@ func (t *batch) fill(e *event) {
 	var room [maxDepth]pool.Waiter
 	var rejected []*client
 	depth := min(b.relay.pooler.Config().PipelineDepth, maxDepth)
-	for _, w := range b.pool.Backends.TakeBatch(t.key, room[:0:max(depth-1, 0)]) {
+	for _, w := range b.slot.TakeBatch(t.key, room[:0:max(depth-1, 0)]) {
 		if c := w.(waiter).client; !t.addWaiter(c, e) {
 			rejected = append(rejected, c)
 		}
@@ -150,6 +150,7 @@ func (t *batch) requeueLocked(c *client) {
 		return
 	}
 	c.setStateLocked(stateIdle, nil)
+	c.times.waitAgain()
 	if t.isCanceled(c) {
 		c.session.Cancel()
 	}

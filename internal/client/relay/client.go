@@ -111,6 +111,7 @@ func (r *Relay) StartClient(from *login.Conn) (serve func(), err error) {
 		keyData = proto.AppendNotice(keyData, message)
 	}
 	c.session.Start(&c.route.Options, from.Settings(), keyData)
+	c.ticket.Name = c.loginNameLocked()
 	c.input.Append(from.Handshake.Buffered())
 	e.plan.ToClient.Copy(from.Handshake.Unsent())
 	if parameters, ok := c.route.Home().Greetings.Current(c.session.Startup()); ok && c.session.MayGreet(e.plan) {
@@ -119,6 +120,11 @@ func (r *Relay) StartClient(from *login.Conn) (serve func(), err error) {
 	}
 	c.advanceLocked(nil, &e)
 	return serve, nil
+}
+
+// loginNameLocked returns the application_name that the client's share of a pool goes by.
+func (c *client) loginNameLocked() string {
+	return proto.CutName(c.session.Startup().Get(proto.ApplicationName))
 }
 
 func (c *client) logLoginLocked() {

@@ -111,6 +111,9 @@ func (c *client) advanceLocked(data []byte, e *event) (answered bool) {
 	if c.pinWait != nil || c.session.AwaitsPin() {
 		c.followPinWaitLocked(e)
 	}
+	if !c.state.waits() {
+		c.times.waitingAt = 0
+	}
 	c.times.hold(c.holdingLocked(), e.now)
 	if c.state.ended() {
 		c.input.Reset()

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"errors"
 	"time"
 
 	"pooler/internal/pool"
@@ -26,20 +25,26 @@ func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool)
 		c.failLocked(instance.ShuttingDown(), e)
 		return 0, false
 	}
-	if control := c.session.ReadControl(data); control.Size > 0 && c.answersItselfLocked(control, picked) {
+	control := c.session.ReadControl(data)
+	if control.Size > 0 && c.answersItselfLocked(control, picked) {
 		c.session.AnswerControl(control, data, e.plan)
 		return control.Size, true
 	}
-	slot := picked.Backends.Take(c.lastSlot, c.session.Tag())
+	slot := picked.Backends.Take(&c.ticket, c.lastSlot, c.session.Tag(), e.now)
 	if slot == nil {
+		// Drivers take a failed BEGIN for a broken connection, so it is the next statement that may be shed.
+		if control.Size > 0 && c.route.Sheds {
+			c.session.AnswerControl(control, data, e.plan)
+			return control.Size, true
+		}
 		if consumed := c.session.AckParseLocally(data, e.plan); consumed > 0 || c.greetUncheckedLocked(picked, e) {
 			return consumed, true
 		}
 		if c.times.waitingAt == 0 {
 			c.times.waitingAt = e.now
 		}
-		c.ticket.BatchKey = c.batchKeyLocked(data)
-		slot = picked.Backends.Wait(&c.ticket, e.now)
+		c.ticket.BatchKey, c.ticket.NeverShed = c.batchKeyLocked(data), c.session.LoggingIn()
+		slot = picked.Backends.Wait(&c.ticket, c.times.waitingAt)
 	}
 	if slot == nil {
 		c.setStateLocked(stateWaiting, nil)
@@ -79,11 +84,15 @@ func (c *client) releaseLocked(e *event) (retry bool) {
 		return false
 	}
 	c.recordLatencyLocked(e.now-c.times.linkedAt, e)
+	sent := c.session.HasSent()
 	tag := c.session.Detach()
 	c.unlinkLocked()
 	c.lastSlot = b.slot
 	if reason := b.protocol.CloseReason(); reason != "" {
 		b.abandon(reason)
+		if !sent {
+			c.times.waitAgain()
+		}
 		return true
 	}
 	b.slot.Tag = tag
@@ -114,51 +123,5 @@ func (c *client) leaveQueueLocked() {
 	if c.state == stateAwaitingPin || c.state == stateWaiting && c.queue.Backends.Leave(&c.ticket) {
 		c.setStateLocked(stateIdle, nil)
 		c.times.waitingAt = 0
-	}
-}
-
-// waiter is a client as its pool sees it.
-type waiter struct{ *client }
-
-// Grant gives the client a backend.
-func (w waiter) Grant(slot *pool.Slot) {
-	e := w.relay.newEvent()
-	e.grantLater(slot, w)
-	w.relay.endEvent(&e)
-}
-
-// Refuse ends the wait. A pool that a reload has dropped refuses its waiters, and they ask their new one.
-func (w waiter) Refuse(err error) {
-	w.update(func(e *event) {
-		if w.state != stateWaiting {
-			return
-		}
-		w.setStateLocked(stateIdle, nil)
-		if dropped := !w.route.Has(w.queue) && errors.Is(err, pool.ErrClosed); !dropped && w.session.NeedsBackend() {
-			w.failLocked(registry.WaitError(err), e)
-		}
-	})
-}
-
-func (w waiter) take(slot *pool.Slot, e *event) {
-	w.mu.Lock()
-	defer w.unlock(e)
-	if w.state == stateWaiting {
-		w.setStateLocked(stateIdle, nil)
-	}
-	b, rerouted := slot.Conn.(*Backend), !w.route.Has(w.queue)
-	switch {
-	case w.state != stateIdle || rerouted || !w.session.NeedsBackend():
-		w.times.waitingAt = 0
-		e.grantLater(slot, slot.Release(e.now))
-		if rerouted {
-			// Another event asks the new pool, since this one has a slot to pass on.
-			go w.update(nil)
-		}
-	case w.ticket.BatchKey != 0 && e.now-slot.IdleSince() < w.route.Config.ServerCheckDelay && b.batch.beginLocked(w.client, e):
-		e.newBatch = &b.batch
-	default:
-		w.attachLocked(slot, e)
-		w.advanceLocked(nil, e)
 	}
 }

@@ -88,6 +88,7 @@ func (t Takeover) Adopt(state takeover.Client, socket *os.File) (takeover.Frozen
 	}
 	r.admitted.Add(1)
 	c.session.Restore(&c.route.Options, state.Session)
+	c.ticket.Name = c.loginNameLocked()
 	c.input.Append(state.Input)
 	c.beginFrozenLocked()
 	c.frozen.marker, c.frozen.adopted = state.Marker, true

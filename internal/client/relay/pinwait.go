@@ -46,7 +46,7 @@ func (c *client) newPinWaitLocked(now pool.Instant) *pinWait {
 	if c.state.linked() {
 		w.pool = c.backend.pool
 	}
-	w.ticket.Wake, w.ticket.Since = w.wake, now
+	w.ticket = pool.PinTicket{Wake: w.wake, Since: now, Name: c.ticket.Name}
 	delay := CheckInterval
 	if w.pool.Settings().MaxPinned == 0 {
 		delay = 0
@@ -74,10 +74,10 @@ func (w *pinWait) checkLocked(e *event) {
 		return
 	}
 	var detail string
-	switch settings := w.pool.Settings(); {
-	case settings.MaxPinned == 0:
+	switch {
+	case w.pool.Settings().MaxPinned == 0:
 		detail = "The pool allows none."
-	case pool.Passed(w.ticket.Since, settings.QueryWaitTimeout, e.now):
+	case pool.Passed(w.ticket.Since, w.pool.Backends.WaitTimeoutOf(w.ticket.Name), e.now):
 		detail = "None ended within query_wait_timeout."
 	case w.pool.Backends.PinStarves(&w.ticket, e.now):
 		detail = "This transaction cannot wait longer, because other clients need the pool's last server connection."

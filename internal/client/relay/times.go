@@ -17,6 +17,8 @@ type times struct {
 	waitingAt, linkedAt, pinnedAt pool.Instant
 	queryAt, transactionAt        pool.Instant
 	peerCheckedAt                 pool.Instant
+	// waitedAt is what waitingAt was when the client got its backend.
+	waitedAt pool.Instant
 	// replied counts the bytes sent to the client since it was last given a backend.
 	replied int
 
@@ -75,8 +77,12 @@ func (t *times) assigned(counters *stats.Counters, forLogin bool, now pool.Insta
 		counters.Assignments.Add(1)
 		counters.Waits.Observe(waited)
 	}
-	t.waitingAt, t.linkedAt, t.replied = 0, now, 0
+	t.waitedAt, t.waitingAt = t.waitingAt, 0
+	t.linkedAt, t.replied = now, 0
 }
+
+// waitAgain gives a request that has not run after all its old place in the queue, and its old timeout.
+func (t *times) waitAgain() { t.waitingAt = t.waitedAt }
 
 func (t *times) count(counters *stats.Counters, counts session.Counts, activity session.Activity, now pool.Instant) {
 	if counts != (session.Counts{}) {

@@ -21,6 +21,9 @@ type Pool struct {
 	SessionMode    bool
 	Limits         []Limit
 	Past           Past
+	// FIFO is set unless the queue is fair.
+	FIFO         bool
+	Applications []stats.Application
 }
 
 // Limit is the most backends that a setting other than the pool's size leaves it.
@@ -80,6 +83,7 @@ func Advise(pools []Pool) []stats.Advice {
 			a.serverActive += active / window
 		}
 		a.analyze()
+		a.considerCrowding()
 		rows[i] = a.row
 	}
 	return rows

@@ -39,6 +39,7 @@ func (v *Views) Advice() []stats.Advice {
 		described := advice.Pool{
 			Database: p.Database, User: p.User, Server: fmt.Sprint(settings.Database.Hosts), Size: settings.Size,
 			Cores: cmp.Or(settings.Database.ServerCores, v.of.Pooler.Config().ServerCores), SessionMode: settings.Mode == config.SessionMode,
+			FIFO: v.of.Pooler.Config().QueuePolicy == config.FIFOQueue, Applications: applicationRows(p),
 		}
 		described.Limits = slices.DeleteFunc([]advice.Limit{
 			{Setting: "max_db_connections", Max: settings.MaxDBConnections},

@@ -29,7 +29,7 @@ type section struct {
 func catalog() []section {
 	return []section{
 		{"Pools", poolMetrics()}, {"Traffic", trafficMetrics()}, {"Time", timeMetrics()}, {"Prepared statements", statementMetrics()},
-		{"Pins", pinMetrics()}, {"Clients and errors", clientMetrics()}, {"Budget", budgetMetrics()},
+		{"Applications", applicationMetrics()}, {"Pins", pinMetrics()}, {"Clients and errors", clientMetrics()}, {"Budget", budgetMetrics()},
 	}
 }
 

@@ -19,16 +19,17 @@ type Source interface {
 	Pools() []stats.Pool
 	Usage() []stats.Usage
 	Pins() []stats.Pin
+	Applications() []stats.Application
 	Budgets() []stats.Budget
 }
 
-// Handler serves GET /metrics.
-func Handler(source Source) http.Handler {
+// Handler serves GET /metrics. With namesClients, labels may have names that clients have given themselves.
+func Handler(source Source, namesClients bool) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		&collector{source: source},
+		&collector{source: source, labeler: labeler{applications: applicationLabeler{namesClients: namesClients}}},
 	)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))

@@ -19,7 +19,11 @@ type snapshots struct {
 	usage    []stats.Usage
 	pins     []stats.Pin
 	budgets  []stats.Budget
+
+	applications []stats.Application
 }
+
+func (s *snapshots) Applications() []stats.Application { return s.applications }
 
 func (s *snapshots) Overview() stats.Overview { return s.overview }
 func (s *snapshots) Pools() []stats.Pool      { return s.pools }
@@ -47,7 +51,7 @@ func scrape(t *testing.T, handler http.Handler, wantLines ...string) string {
 
 func TestAScrapeShowsCurrentValuesInBaseUnits(t *testing.T) {
 	source := labeling(100)
-	handler := Handler(source)
+	handler := Handler(source, true)
 	scrape(t, handler, "# TYPE go_goroutines gauge", "# TYPE process_cpu_seconds_total counter")
 
 	source.pools = []stats.Pool{{
@@ -90,7 +94,7 @@ func TestNoNameBreaksAScrapeOrHidesAnother(t *testing.T) {
 		source.pools = append(source.pools, stats.Pool{Database: name, User: name})
 		source.usage = append(source.usage, stats.Usage{Database: name})
 	}
-	body := scrape(t, Handler(source), `pooler_queries_total{database="café"} 0`)
+	body := scrape(t, Handler(source, true), `pooler_queries_total{database="café"} 0`)
 	for _, metric := range []string{"pooler_queries_total", "pooler_pool_max_wait_seconds"} {
 		if got := strings.Count(body, "\n"+metric+"{"); got != len(names) {
 			t.Errorf("%s has %d series, want %d", metric, got, len(names))
@@ -114,7 +118,7 @@ func TestAThousandNamesMakeNoMoreSeriesThanTenAndLoseNoCount(t *testing.T) {
 		for i := range names {
 			source.add("app", fmt.Sprint("user", i), 5)
 		}
-		return strings.Count(scrape(t, Handler(source),
+		return strings.Count(scrape(t, Handler(source, true),
 			`pooler_queries_total{database="app"} 5`,
 			fmt.Sprintf(`pooler_queries_total{database="*"} %d`, names-2),
 			fmt.Sprintf(`pooler_pool_client_connections{database="*",state="waiting",user="*"} %d`, names-2),
@@ -128,7 +132,7 @@ func TestAThousandNamesMakeNoMoreSeriesThanTenAndLoseNoCount(t *testing.T) {
 
 func TestANameKeepsItsLabelAndTheRestNeverCountsDown(t *testing.T) {
 	source := labeling(1)
-	handler := Handler(source)
+	handler := Handler(source, true)
 	source.add("m", "ann", 1)
 	source.add("x", "ann", 10)
 	scrape(t, handler, `pooler_queries_total{database="m"} 1`, `pooler_queries_total{database="*"} 10`)
@@ -139,4 +143,20 @@ func TestANameKeepsItsLabelAndTheRestNeverCountsDown(t *testing.T) {
 		source.add("m", "ann", 1)
 		scrape(t, handler, `pooler_queries_total{database="m"} 1`, fmt.Sprintf(`pooler_queries_total{database="*"} %d`, step.rest))
 	}
+}
+
+func TestApplicationsHaveBoundedLabelsAndASumThatNeverFalls(t *testing.T) {
+	source := labeling(1)
+	used := func(name string, shed uint64) stats.Application {
+		return stats.Application{Database: "shop", User: "web", Name: name, ApplicationTotals: stats.ApplicationTotals{BackendTime: float64(shed), Shed: shed}}
+	}
+	const rest = `pooler_application_shed_total{application="*",database="*",user="*"} `
+	source.applications = []stats.Application{used("light", 1), used("heavy", 9), used("brief", 2)}
+	handler := Handler(source, true)
+	scrape(t, handler, `pooler_application_shed_total{application="heavy",database="shop",user="web"} 9`, rest+"3")
+	source.applications = []stats.Application{used("light", 2), used("heavy", 9)}
+	scrape(t, handler, rest+"4")
+
+	source.applications[1].HasSection = true
+	scrape(t, Handler(source, false), `pooler_application_shed_total{application="light",database="shop",user="web"} 2`, rest+"9")
 }

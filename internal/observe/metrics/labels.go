@@ -17,12 +17,15 @@ type snapshot struct {
 	usage   map[string]*stats.Usage
 	pins    map[string][]stats.Pin
 	budgets map[string]stats.Budget
+
+	applications map[applicationKey]stats.Application
 }
 
 // labeler bounds the labels that clients choose. A name keeps its label while it exists, so that series stay continuous.
 type labeler struct {
-	databases map[string]bool
-	pools     map[poolKey]bool
+	databases    map[string]bool
+	pools        map[poolKey]bool
+	applications applicationLabeler
 
 	// Databases without a label of their own add their growth to rest. A plain sum would fall when one is dropped.
 	rest      stats.Usage
@@ -33,6 +36,7 @@ func (l *labeler) read(source Source) *snapshot {
 	s := &snapshot{Overview: source.Overview(), pins: map[string][]stats.Pin{}, budgets: map[string]stats.Budget{}}
 	pools, pins := source.Pools(), source.Pins() // Reading these first ensures that their databases are in Usage.
 	s.usage = l.labelUsage(source.Usage(), s.MaxLabeled)
+	s.applications = l.applications.label(source.Applications(), s.MaxLabeled)
 	databaseLabel := func(name string) string {
 		if s.usage[label(name)] == nil {
 			return stats.AllOthers

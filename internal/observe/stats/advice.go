@@ -36,6 +36,7 @@ const (
 	IdleInTransaction Diagnosis = "idle_in_transaction"
 	MostlyPinned      Diagnosis = "pinned"
 	ServerOverloaded  Diagnosis = "server_overloaded"
+	Crowded           Diagnosis = "crowded"
 )
 
 // Advice says how big one pool should be, and why.
@@ -44,7 +45,7 @@ type Advice struct {
 	Diagnosis      Diagnosis
 	Size           int // Size is the pool_size, or 0 for no limit.
 
-	// These are zero with TooLittleData.
+	// These are zero if there is too little data.
 	PeakRate float64       // PeakRate is in transactions a second.
 	HoldTime time.Duration // HoldTime is how long a transaction held a backend, or zero if none ended.
 	Needed   float64       // Needed is the number of backends in use at the peak.
@@ -53,6 +54,7 @@ type Advice struct {
 	Setting  string // Setting names the setting to change, if any.
 	Action   string // Action says what to do, as a sentence.
 	Evidence string // Evidence says what was measured, as sentences.
+	Names    string // Names is the rest of the evidence, which names clients and so is not for everyone.
 }
 
 // Sample is one second of one pool. It is small because each pool keeps hundreds.

@@ -115,6 +115,37 @@ func adviceList(advised []stats.Advice) list[advice] {
 type clients struct {
 	Holders list[holder] `json:"holders"`
 	Pins    list[pin]    `json:"pins"`
+
+	Applications list[application] `json:"applications"`
+}
+
+type application struct {
+	client
+	Weight   int     `json:"weight"`
+	Max      int     `json:"max"`
+	Reserved int     `json:"reserved"`
+	Share    float64 `json:"share"`
+	Active   int     `json:"active"`
+	Waiting  int     `json:"waiting"`
+	MaxWait  float64 `json:"max_wait"`
+	MeanWait float64 `json:"mean_wait"`
+	Shedding bool    `json:"shedding"`
+	Shed     uint64  `json:"shed"`
+}
+
+// applicationList puts first those that have waited lately.
+func applicationList(all []stats.Application) list[application] {
+	waits := func(a stats.Application) int { return min(a.Waiting+int(a.MeanWait.Milliseconds()), 1) }
+	slices.SortStableFunc(all, func(a, b stats.Application) int {
+		return cmp.Or(cmp.Compare(waits(b), waits(a)), cmp.Compare(b.Share, a.Share))
+	})
+	return listOf(all, func(a stats.Application) application {
+		return application{
+			client: client{Database: a.Database, User: a.User, Application: a.Name}, Weight: a.Weight, Max: a.Max, Reserved: a.Reserved,
+			Share: a.Share, Active: a.Active, Waiting: a.Waiting, MaxWait: a.MaxWait.Seconds(), MeanWait: a.MeanWait.Seconds(),
+			Shedding: a.Shedding, Shed: a.Shed,
+		}
+	})
 }
 
 type client struct {

@@ -34,6 +34,7 @@ type Source interface {
 	Budgets() []stats.Budget
 	Holders() []stats.Holder
 	Pins() []stats.Pin
+	Applications() []stats.Application
 }
 
 type site struct {
@@ -46,8 +47,11 @@ type site struct {
 	latest *snapshot
 }
 
+// Metrics has the handlers of /metrics for anyone, and for those who may see the clients' names.
+type Metrics struct{ Open, WithNames http.Handler }
+
 // Handler serves every route of http_addr.
-func Handler(source Source, metrics http.Handler, version string, log *zap.Logger) http.Handler {
+func Handler(source Source, metrics Metrics, version string, log *zap.Logger) http.Handler {
 	s := &site{source: source, version: version, log: log, limiter: loginLimiter{seed: maphash.MakeSeed()}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, assets, "assets/index.html") })
@@ -56,7 +60,13 @@ func Handler(source Source, metrics http.Handler, version string, log *zap.Logge
 	mux.HandleFunc("GET /login", s.login)
 	mux.HandleFunc("GET /healthz", answerOK)
 	mux.HandleFunc("GET /readyz", s.ready)
-	mux.Handle("GET /metrics", metrics)
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		if s.authorize(r) == nil {
+			metrics.WithNames.ServeHTTP(w, r)
+		} else {
+			metrics.Open.ServeHTTP(w, r)
+		}
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")

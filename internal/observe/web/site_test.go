@@ -33,13 +33,17 @@ func (f *fakePooler) State() stats.RunState        { return stats.Running }
 func (f *fakePooler) Databases() []stats.Database  { return nil }
 func (f *fakePooler) Pools() []stats.Pool          { f.reads++; return f.pools }
 func (f *fakePooler) History() []stats.PoolHistory { return f.histories }
-func (f *fakePooler) Advice() []stats.Advice       { return nil }
+func (f *fakePooler) Advice() []stats.Advice       { return []stats.Advice{{Names: "secret-app"}} }
 func (f *fakePooler) Budgets() []stats.Budget {
 	return []stats.Budget{{Server: "db:5432", Allowed: 78}}
 }
 
 func (f *fakePooler) Holders() []stats.Holder {
 	return []stats.Holder{{User: "secret-user", ApplicationName: "secret-app", Addr: "secret-addr", Active: 1}}
+}
+
+func (f *fakePooler) Applications() []stats.Application {
+	return []stats.Application{{Name: "secret-app"}}
 }
 
 func (f *fakePooler) Pins() []stats.Pin {
@@ -53,7 +57,7 @@ func (f *fakePooler) IsConsoleUser(_ context.Context, user, password string, _ n
 
 func (f *fakePooler) site() http.Handler {
 	metrics := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "up 1\n") })
-	return Handler(f, metrics, "1.2.3", zap.NewNop())
+	return Handler(f, Metrics{metrics, metrics}, "1.2.3", zap.NewNop())
 }
 
 // visitor makes requests, through no socket.

@@ -63,7 +63,9 @@ func read(source Source) *snapshot {
 		History: sumHistories(histories),
 		Budgets: convert(source.Budgets(), budgetRow),
 		Advice:  adviceList(advised),
-		Clients: &clients{Holders: listOf(source.Holders(), holderRow), Pins: listOf(source.Pins(), pinRow)},
+		Clients: &clients{
+			Holders: listOf(source.Holders(), holderRow), Pins: listOf(source.Pins(), pinRow), Applications: applicationList(source.Applications()),
+		},
 	}}
 	for _, h := range histories {
 		id := poolID(h.Database, h.User)

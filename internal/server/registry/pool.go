@@ -87,7 +87,9 @@ func (p *Pool) configureLocked() {
 	if p.replication != nil && resolved.Size > 0 {
 		limits.Twin = pool.Quota{Name: p.Database + "\x00" + p.User, Max: resolved.Size + resolved.ReserveSize}
 	}
-	p.Backends.SetLimits(limits)
+	shared := limits
+	shared.Queue = queuePolicy(cfg.Config, resolved)
+	p.Backends.SetLimits(shared)
 	p.keepWarmLocked()
 	if p.replication == nil {
 		return
@@ -147,6 +149,9 @@ func (p *Pool) Clients() int {
 func WaitError(err error) *proto.Error {
 	if timeout, ok := errors.AsType[*pool.WaitTimeout](err); ok {
 		reply := proto.TimedOut("query_wait_timeout", proto.QueryCanceled, "query_wait_timeout")
+		if timeout.AtMax {
+			return reply.WithHint("Application %q holds all %d of its max_server_connections.", timeout.Application, timeout.Rule.Max)
+		}
 		if timeout.LastDialError == nil {
 			return reply.WithHint("No server connection came free. Shorten transactions, or raise pool_size or query_wait_timeout.")
 		}

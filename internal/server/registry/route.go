@@ -14,6 +14,8 @@ type Route struct {
 	User     string
 	Options  session.Options
 	Timeouts config.Client
+	// Sheds is set if any application has a queue_delay_target.
+	Sheds bool
 
 	home *Pool
 }
@@ -63,6 +65,7 @@ func (r *Registry) routeLocked(databaseName, user string) *Route {
 			NotificationQueue: cfg.NotificationQueueSize,
 		},
 	}}
+	route.Sheds = sheds(queuePolicy(cfg.Config, resolved))
 	if resolved.TrackSessionState {
 		route.Options.Login = home.login
 	}

@@ -11,6 +11,7 @@ import (
 	"pooler/internal/auth"
 	"pooler/internal/config"
 	"pooler/internal/pool"
+	"pooler/internal/pool/queue"
 	"pooler/internal/process/instance"
 	"pooler/internal/process/listen"
 	"pooler/internal/proto"
@@ -60,7 +61,7 @@ func (d *Dialer) Configure(cfg *instance.Config, entry *config.Database, size in
 	changed = d.setTarget(cfg, entry)
 	resolved := cfg.Pool(entry, d.User)
 	return pool.Limits{
-		WaitTimeout: resolved.QueryWaitTimeout,
+		Queue:       queue.Policy{Default: queue.Rule{WaitTimeout: resolved.QueryWaitTimeout}},
 		DownTimeout: cfg.ServerDownTimeout,
 		Lifetime:    resolved.ServerLifetime,
 		Database:    pool.Quota{Name: d.Database, Max: resolved.MaxDBConnections},

@@ -5,6 +5,7 @@ const diagnoses = {
   too_small: ["warn", "Too small"],
   idle_in_transaction: ["warn", "Idle in transactions"],
   pinned: ["warn", "Mostly pinned"],
+  crowded: ["warn", "Crowded"],
   server_overloaded: ["bad", "Server overloaded"],
   too_big: ["quiet", "Bigger than needed"],
   ok: ["good", "Well sized"],
@@ -76,6 +77,17 @@ function holderRow(holder, _, all) {
     line(legend(parts.filter(([, time]) => time >= timeOf(holder) / 100), duration), originOf(holder)));
 }
 
+function applicationRow(application) {
+  const { share, waiting, weight, reserved, max, shed } = application;
+  const state = [application.shedding && "Shedding", waiting > 0 && `${number(waiting)} waiting, up to ${duration(application.max_wait)}`];
+  const facts = [`${number(100 * share)}%`, `mean wait ${duration(application.mean_wait)}`, shed > 0 && `${number(shed)} shed`,
+    weight > 1 && `weight ${weight}`, reserved > 0 && `${number(reserved)} reserved`, max > 0 && `at most ${number(max)}`];
+  return el("div", "row",
+    line(nameOf(application), el("span", state.some(Boolean) ? "warn" : "quiet", state.filter(Boolean).join(" · ") || "none waiting")),
+    bar([["blue", share]], 1),
+    line(el("span", "quiet small", facts.filter(Boolean).join(" · ")), el("span", "quiet small", poolName(application))));
+}
+
 function pinRow(pin) {
   return el("div", "row",
     line(nameOf(pin), el("span", "", `for ${duration(pin.age)}`)),
@@ -101,6 +113,8 @@ export const sections = {
   pools: ({ pools }) => listing(pools, 12, poolRow, "SHOW POOLS", "A pool appears with its first client."),
   budgets: ({ budgets }) => budgets.length ? budgets.map(budgetRow) : [empty("No server is in use, or server_budget is off.")],
   advice: ({ advice }) => listing(advice, 6, adviceRow, "SHOW ADVICE", "Advice needs some traffic first."),
+  applications: ({ clients }) => clients ? listing(clients.applications, 8, applicationRow, "SHOW APPLICATIONS", "No application has used a pool lately.")
+    : locked("the applications"),
   holders: ({ clients }) => clients ? listing(byTime(clients.holders), 8, holderRow, "SHOW HOLDERS", "No client has held a backend lately.")
     : locked("the clients' names"),
   pins: ({ clients }) => clients ? listing(clients.pins, 8, pinRow, "SHOW PINS", "No client keeps a backend between transactions.")
