@@ -59,3 +59,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Clients keep being refused or disconnected ({{ $labels.cause }}). The log has each one.
+      - alert: PoolerHostDown
+        expr: pooler_host_up == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The host {{ $labels.address }} of {{ $labels.database }} does not answer. See SHOW HOSTS.
+      - alert: PoolerStandbyBehind
+        expr: pooler_host_lag_seconds > 30
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The standby {{ $labels.address }} of {{ $labels.database }} is over 30 s behind. See SHOW HOSTS.

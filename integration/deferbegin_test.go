@@ -53,9 +53,11 @@ func TestADeferredBeginBehavesAsDirectInTheExtendedProtocol(t *testing.T) {
 			a.ready(7)
 		},
 		"notifications wait for its end": func(s *scriptRun) {
-			a, b := s.client(), s.client()
+			a, b, witness := s.client(), s.client(), s.client()
+			witness.query("LISTEN news")
 			a.query("LISTEN news", "BEGIN")
 			b.query("NOTIFY news")
+			witness.nextNotification()
 			a.query("SELECT 1", "ROLLBACK")
 			a.query("NOTIFY news, 'own'")
 		},

@@ -176,6 +176,27 @@ func budgetColumns(b stats.Budget) []cell {
 	}
 }
 
+func hostColumns(h stats.Host) []cell {
+	return []cell{
+		text("database", h.Database),
+		text("host", h.Name),
+		optional("addr", h.Addr),
+		integer("port", h.Port),
+		optional("role", h.Role),
+		text("health", h.Health),
+		seconds("lag_seconds", h.Lag).nullIf(!h.HasLag),
+		rounded("read_share", h.Share, 3).nullIf(!h.Routing),
+		numeric("standby_reads", h.Reads).nullIf(!h.Routing),
+		optional("problem", h.Problem),
+		optional("last_error", h.LastError),
+		seconds("last_error_age_seconds", time.Since(h.LastErrorAt)).nullIf(h.LastError == ""),
+	}
+}
+
+func readColumns(r stats.PrimaryReads) []cell {
+	return []cell{text("database", r.Database), text("reason", r.Reason.String()), numeric("reads", r.Reads)}
+}
+
 func holderColumns(h stats.Holder) []cell {
 	return []cell{
 		text("database", h.Database),

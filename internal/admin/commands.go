@@ -42,6 +42,8 @@ func showCommands(counters counterSet) []command {
 		{"SHOW PINS", none, StatsAccess, "clients that keep a server connection, and why", show(Pooler.Pins, pinColumns)},
 		{"SHOW STATEFUL", none, StatsAccess, "functions and tables that change a connection's state, and why", show(Pooler.Stateful, statefulColumns)},
 		{"SHOW BUDGET", none, StatsAccess, "connections that each server has left, and who holds them", show(Pooler.FreshBudgets, budgetColumns)},
+		{"SHOW HOSTS", none, StatsAccess, "each host's role, health, lag and share of reads", show(Pooler.Hosts, hostColumns)},
+		{"SHOW READS", none, StatsAccess, "why reads have stayed on the primary", show(Pooler.PrimaryReads, readColumns)},
 		{"SHOW HOLDERS", none, StatsAccess, "who holds server connections, now and lately", show(Pooler.Holders, holderColumns)},
 		{"SHOW APPLICATIONS", none, StatsAccess, "each application's share of its pool, wait and shed requests", show(Pooler.Applications, applicationColumns)},
 		{"SHOW ADVICE", none, StatsAccess, "how big each pool should be, and why", show(Pooler.Advice, adviceColumns)},

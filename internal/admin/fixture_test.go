@@ -43,24 +43,26 @@ type fakePooler struct {
 	result func(context.Context) error
 }
 
-func (f *fakePooler) Pools() []stats.Pool               { return f.pools }
-func (f *fakePooler) Clients() []stats.Socket           { return f.clients }
-func (f *fakePooler) Servers() []stats.Socket           { return f.servers }
-func (f *fakePooler) Stateful() []stats.Stateful        { return nil }
-func (f *fakePooler) Applications() []stats.Application { return nil }
-func (f *fakePooler) Pins() []stats.Pin                 { return f.pins }
-func (f *fakePooler) Holders() []stats.Holder           { return f.holders }
-func (f *fakePooler) Advice() []stats.Advice            { return f.advice }
-func (f *fakePooler) Databases() []stats.Database       { return f.databases }
-func (f *fakePooler) Traffic() []stats.Traffic          { return f.traffic }
-func (f *fakePooler) Settings() []stats.Setting         { return f.settings }
-func (f *fakePooler) Users() []stats.User               { return f.users }
-func (f *fakePooler) Peers() []stats.Peer               { return f.peers }
-func (f *fakePooler) Lists() stats.Lists                { return f.lists }
-func (f *fakePooler) DNSHosts() []stats.DNSHost         { return f.hosts }
-func (f *fakePooler) DNSZones() []stats.DNSZone         { return f.zones }
-func (f *fakePooler) State() stats.RunState             { return f.state }
-func (f *fakePooler) Listeners() []stats.Socket         { return f.listeners }
+func (f *fakePooler) Pools() []stats.Pool                { return f.pools }
+func (f *fakePooler) Clients() []stats.Socket            { return f.clients }
+func (f *fakePooler) Servers() []stats.Socket            { return f.servers }
+func (f *fakePooler) Stateful() []stats.Stateful         { return nil }
+func (f *fakePooler) Applications() []stats.Application  { return nil }
+func (f *fakePooler) Hosts() []stats.Host                { return nil }
+func (f *fakePooler) PrimaryReads() []stats.PrimaryReads { return nil }
+func (f *fakePooler) Pins() []stats.Pin                  { return f.pins }
+func (f *fakePooler) Holders() []stats.Holder            { return f.holders }
+func (f *fakePooler) Advice() []stats.Advice             { return f.advice }
+func (f *fakePooler) Databases() []stats.Database        { return f.databases }
+func (f *fakePooler) Traffic() []stats.Traffic           { return f.traffic }
+func (f *fakePooler) Settings() []stats.Setting          { return f.settings }
+func (f *fakePooler) Users() []stats.User                { return f.users }
+func (f *fakePooler) Peers() []stats.Peer                { return f.peers }
+func (f *fakePooler) Lists() stats.Lists                 { return f.lists }
+func (f *fakePooler) DNSHosts() []stats.DNSHost          { return f.hosts }
+func (f *fakePooler) DNSZones() []stats.DNSZone          { return f.zones }
+func (f *fakePooler) State() stats.RunState              { return f.state }
+func (f *fakePooler) Listeners() []stats.Socket          { return f.listeners }
 
 func (f *fakePooler) ExactColumns() bool           { return f.exactColumns.Load() }
 func (f *fakePooler) FreshBudgets() []stats.Budget { return f.budgets }

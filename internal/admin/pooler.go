@@ -19,6 +19,8 @@ type Pooler interface {
 	Stateful() []stats.Stateful
 	Holders() []stats.Holder
 	Advice() []stats.Advice
+	Hosts() []stats.Host
+	PrimaryReads() []stats.PrimaryReads
 	Applications() []stats.Application
 	// FreshBudgets may take a moment, to measure again.
 	FreshBudgets() []stats.Budget

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -39,6 +40,8 @@ type Database struct {
 	MaxDBConnections int
 	ServerLifetime   time.Duration
 
+	Reads Reads
+
 	SessionStateCheck *StateCheck
 	StatefulFunctions []string
 
@@ -48,7 +51,7 @@ type Database struct {
 }
 
 func databaseScope() scope[Database] {
-	return scope[Database]{section: "[databases.NAME]", settings: append([]setting[Database]{
+	return scope[Database]{section: "[databases.NAME]", settings: slices.Concat([]setting[Database]{
 		declare("host", serverHosts(), "", func(d *Database) *string { return &d.Host },
 			"Host name or IP address, or a Unix socket's directory (`/path`, `@name`), or a list of them. Unset: the socket in `unix_socket_dir`."),
 		declare("port", ports(), "5432", func(d *Database) *[]int { return &d.ports },
@@ -110,7 +113,7 @@ func databaseScope() scope[Database] {
 			"Overrides the global setting."),
 		declare("auth_dbname", lookupDatabase(), "", func(d *Database) *string { return &d.AuthDBName },
 			"Overrides the global setting."),
-	}, secretSettings(func(d *Database) *SecretSource { return &d.Secret }, "`user`")...)}
+	}, routingSettings(), secretSettings(func(d *Database) *SecretSource { return &d.Secret }, "`user`"))}
 }
 
 // addDatabase checks an entry whose settings have all been read, and completes it.

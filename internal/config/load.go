@@ -171,7 +171,7 @@ func (c *Config) validate() error {
 	c.warnAboutAuth()
 	c.warnAboutTracking()
 	c.warnAboutTLS()
-	return cmp.Or(c.validateAuth(), c.validateTLS(), c.validateBudget(), c.validateApplications())
+	return cmp.Or(c.validateAuth(), c.validateTLS(), c.validateBudget(), c.validateApplications(), c.validateRouting())
 }
 
 // With returns c with one global setting changed, for the console's SET. A later Reload forgets the change.

@@ -130,6 +130,16 @@ func (p *Pool) Exhausted() bool {
 		slices.ContainsFunc(p.quotas[:], func(q membership) bool { return q.free() <= 0 })
 }
 
+// Load counts the pool's holders and waiters. It reports false if a borrower could expect no backend soon.
+func (p *Pool) Load() (load int, usable bool) {
+	const failurePause = time.Second
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	failing := p.backoff.err != nil && Now()-p.backoff.failedAt < failurePause
+	heldBack := p.cap == 0 || p.throttled
+	return p.active + p.waiters.Len(), !p.paused && !p.closed && (p.liveLocked() > 0 || !failing && !heldBack)
+}
+
 // Snapshot is a pool's state at one moment.
 type Snapshot struct {
 	Waiting, Idle, Active, Dialing, Closing int

@@ -34,6 +34,14 @@ func (c *Client) Len() int { return len(c.named) }
 // Lookup returns the named statement, or nil.
 func (c *Client) Lookup(name []byte) *Statement { return c.named[string(proto.CutName(name))] }
 
+// LookupAny is Lookup, but returns the unnamed statement for an empty name.
+func (c *Client) LookupAny(name []byte) *Statement {
+	if len(name) == 0 {
+		return c.unnamed
+	}
+	return c.Lookup(name)
+}
+
 // CheckLimit returns the error for a request that would prepare one statement too many.
 func (c *Client) CheckLimit(namedParse bool, e sqlscan.Effects) *proto.Error {
 	if len(c.named) < maxStatements || !namedParse && !e.Has(sqlscan.OpPrepare) {

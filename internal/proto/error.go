@@ -21,6 +21,7 @@ const (
 	InvalidCatalogName       = "3D000"
 	InsufficientPrivilege    = "42501"
 	SyntaxError              = "42601"
+	SerializationFailure     = "40001"
 	InsufficientResources    = "53000"
 	TooManyConnections       = "53300"
 	ConfigurationLimit       = "53400"

@@ -24,6 +24,7 @@ import (
 	"pooler/internal/server/registry"
 	"pooler/internal/server/topology"
 	"pooler/internal/server/upstream"
+	"pooler/internal/server/wal"
 )
 
 // Proxy is a running pooler. Any goroutine may use it.
@@ -53,8 +54,8 @@ func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.I
 	admitted := new(login.Admitted)
 	p.servers = upstream.New(pooler, p.keys)
 	p.peers = cancelkey.NewPeers(pooler, p.servers.Resolver)
-	p.registry = registry.New(pooler, p.servers, func(in *registry.Pool, conn *backend.Conn, at topology.Endpoint) pool.Conn {
-		return p.relay.NewBackend(in, conn, at)
+	p.registry = registry.New(pooler, p.servers, func(in *registry.Pool, conn *backend.Conn, at topology.Endpoint, standby *wal.Host) pool.Conn {
+		return p.relay.NewBackend(in, conn, at, standby)
 	})
 	p.relay = relay.New(pooler, p.registry, p.keys, admitted)
 	p.unpooled = unpooled.New(pooler, p.registry, p.keys)

@@ -54,5 +54,5 @@ func (s *Session) WillAnswer() bool {
 
 // MidResponse reports whether the client has been sent part of a message, so that no error can follow.
 func (s *Session) MidResponse() bool {
-	return s.midBatchResponse || s.backend != nil && s.backend.response.midMessage()
+	return s.midBatchResponse || s.backend != nil && s.backend.response.midMessage() && !s.backend.routed.undoable
 }

@@ -86,15 +86,20 @@ func (out sender) runOwn(sql string) {
 	out.send(proto.Execute, nul, allRows)
 }
 
-// takeAheadError gives up the backend, and takes back the client's requests, which the server has skipped.
-func (s *Session) takeAheadError(err *proto.Error, plan *Plan) {
-	b := s.backend
+// undoReplies forgets every request that is owed a reply, as if none had been sent.
+func (b *Backend) undoReplies() {
 	for i := b.replies.len() - 1; i >= 0; i-- {
 		b.statements.Undo(&b.replies.at(i).pending, false)
 	}
 	for !b.replies.empty() {
 		b.replies.pop()
 	}
+}
+
+// takeAheadError gives up the backend, and takes back the client's requests, which the server has skipped.
+func (s *Session) takeAheadError(err *proto.Error, plan *Plan) {
+	b := s.backend
+	b.undoReplies()
 	b.lose("a statement ahead of a client's has failed: " + err.Message)
 	plan.Unread = slices.Clone(b.aheadInput)
 	s.aheadFailed, b.ahead.skipped = true, true

@@ -35,6 +35,9 @@ type Backend struct {
 	closeReason string
 	// aheadInput has the client's bytes that were consumed while the requests ahead of them were unanswered.
 	aheadInput []byte
+	standby    bool
+	// routedInput has a request on a standby, and heldReply its reply so far, while that can be taken back.
+	routedInput, heldReply []byte
 	link
 }
 
@@ -50,7 +53,8 @@ type link struct {
 	// fingerprint is that of the client's first request, if known. It moves to the reply when the request is sent.
 	fingerprint uint64
 
-	ahead ahead
+	ahead  ahead
+	routed routed
 
 	checkDue, wasReset bool
 	// definedCode is set if the present transaction has run DDL that other clients' catalogs may lack.

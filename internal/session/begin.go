@@ -1,6 +1,8 @@
 package session
 
 import (
+	"cmp"
+
 	"pooler/internal/config"
 	"pooler/internal/proto"
 	"pooler/internal/sql/classify"
@@ -55,6 +57,12 @@ func (s *Session) ReadControl(data []byte) LocalControl {
 		return LocalControl{}
 	}
 	return LocalControl{request, control}
+}
+
+// DeclaresReadOnly reports whether a BEGIN with the modes would begin a read-only transaction.
+func (s *Session) DeclaresReadOnly(modes classify.Modes) bool {
+	const name = "default_transaction_read_only"
+	return modes.ReadOnly(cmp.Or(s.state.Told().Get(name), s.state.Settings().Get(name)) == "on")
 }
 
 // AnswerControl answers what ReadControl has found in data.

@@ -18,6 +18,8 @@ func (s *Session) takeError(r *reply, f proto.Frame, plan *Plan) bool {
 		err = proto.Errorf(proto.InternalError, "the server sent an error of %d bytes", f.Size)
 	}
 	switch {
+	case b.standby && s.takeBackAfter(err, r, plan):
+		return true
 	case r == nil && s.skipping && !err.IsFatal():
 		// One cancel request can cause two errors, because the server signals the backend and then its process group.
 		s.deliver(nil, f, plan)

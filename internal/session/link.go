@@ -97,6 +97,9 @@ func (s *Session) BackendFailed(err *proto.Error, plan *Plan) {
 	switch {
 	case b.lost:
 		return
+	case s.SurvivesStandby():
+		s.standbyLost(err, plan)
+		return
 	case !b.touched && s.retries < maxRetries:
 		s.retries++
 	case (b.phase == unlistening || b.phase == replaying || b.phase == resetting) && b.touched && !s.options.sessionMode() && !b.Pinned():

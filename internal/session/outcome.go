@@ -31,6 +31,9 @@ func (s *Session) endPhase(plan *Plan) {
 		b.beginPhase(probingBaseline, b.state.BaselineProbe(b.connectQuery), plan)
 		b.connectQuery = ""
 		return
+	case b.phase == leaving:
+		s.leftStandby(plan)
+		return
 	case b.phase == checkingLogin:
 		s.loginChecked(err, plan)
 		return

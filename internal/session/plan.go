@@ -24,6 +24,8 @@ type Plan struct {
 	NeedsDatabases []string
 	// Unread has bytes of the client's that were consumed, and must be offered again before any others.
 	Unread []byte
+	// Fallback, unless 0, means that the waiting request has been taken back from a standby, and needs the primary.
+	Fallback Fallback
 	// RetryAfter, unless 0, asks for a call of Retry after so long.
 	RetryAfter time.Duration
 

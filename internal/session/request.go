@@ -28,6 +28,9 @@ func (s *Session) FromClient(data []byte, plan *Plan) int {
 		if b := s.backend; b != nil && b.awaitsAhead() {
 			b.aheadInput = append(b.aheadInput, f.Bytes...)
 		}
+		if b := s.backend; b != nil && b.standby {
+			b.noteRouted(f)
+		}
 		rest = rest[len(f.Bytes):]
 		s.request.remaining = f.Size - len(f.Bytes)
 	}
@@ -79,6 +82,8 @@ func (s *Session) takeRequest(f proto.Frame, following []byte, plan *Plan) bool 
 		return s.takeRefused(f, plan)
 	case b == nil:
 		return s.takeUnlinked(f, plan)
+	case b.standby && !b.routed.allowed, b.routed.onlyChecks:
+		return s.awaitAllowance(plan)
 	case b.state.MaybeReset() && !b.touched:
 		// A cancel request has kept the link past server_reset_query, so the settings must be replayed.
 		s.syncState(plan)

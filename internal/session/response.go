@@ -13,6 +13,10 @@ const maxResponse = 64 << 20
 // with the next ones, and then calls FromClient.
 func (s *Session) FromServer(data []byte, plan *Plan) int {
 	b, rest := s.backend, data
+	if len(b.heldReply) > 0 && b.routed.undoable {
+		plan.ToClient.Copy(b.heldReply)
+		b.heldReply = b.heldReply[:0]
+	}
 	for len(rest) > 0 && !b.lost && plan.Fatal == nil && (!b.inBatch || !b.replies.empty()) {
 		if b.response.remaining > 0 {
 			rest = rest[len(b.response.take(rest, &plan.ToClient)):]
@@ -29,6 +33,9 @@ func (s *Session) FromServer(data []byte, plan *Plan) int {
 	b.partial = len(rest) > 0
 	if b.cut != nil {
 		s.followCut(plan)
+	}
+	if b.routed.undoable {
+		b.holdReply(plan)
 	}
 	return len(data) - len(rest)
 }
@@ -179,7 +186,7 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 		}
 		return true
 	}
-	s.aheadFailed = false
+	s.aheadFailed, b.routed.undoable = false, false
 	plan.Counts.Queries++
 	if b.status == proto.Idle {
 		plan.Counts.Transactions++

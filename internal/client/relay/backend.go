@@ -15,6 +15,7 @@ import (
 	"pooler/internal/server/backend"
 	"pooler/internal/server/registry"
 	"pooler/internal/server/topology"
+	"pooler/internal/server/wal"
 	"pooler/internal/session"
 )
 
@@ -25,7 +26,9 @@ type Backend struct {
 	id       uint64
 	login    *backend.Conn
 	endpoint topology.Endpoint
-	conn     *netio.Conn
+	// standby is nil on a primary.
+	standby *wal.Host
+	conn    *netio.Conn
 	// out is the only way to write to conn.
 	out   *netio.Writer
 	since time.Time
@@ -52,14 +55,17 @@ type Backend struct {
 }
 
 // NewBackend is a registry.NewBackend.
-func (r *Relay) NewBackend(p *registry.Pool, login *backend.Conn, at topology.Endpoint) pool.Conn {
+func (r *Relay) NewBackend(p *registry.Pool, login *backend.Conn, at topology.Endpoint, standby *wal.Host) pool.Conn {
 	b := &Backend{
-		relay: r, pool: p, id: r.pooler.NextID(), login: login, endpoint: at, since: time.Now(),
+		relay: r, pool: p, id: r.pooler.NextID(), login: login, endpoint: at, standby: standby, since: time.Now(),
 	}
 	b.conn = r.senders.newConn(login.Net, b.id)
 	b.out = netio.NewWriter(b.conn)
 	b.protocol = session.NewBackend(login.PID, login.Parameters, p.ConnectQuery(), pinLimit{b})
 	b.batch.backend = b
+	if standby != nil {
+		b.protocol.MarkStandby()
+	}
 	return b
 }
 
@@ -192,11 +198,6 @@ func (b *Backend) receive(data []byte) (consumed int, next netio.Next, slow *cli
 	defer c.unlock(&e)
 	c.times.activeAt = e.now
 	consumed = c.session.FromServer(data, e.plan)
-	if unread := e.plan.Unread; unread != nil {
-		unread = append(unread, c.input.Bytes()...)
-		c.input.Reset()
-		c.input.Append(unread)
-	}
 	complete := b.protocol.AwaitsRequest()
 	c.advanceLocked(nil, &e)
 	if c.linkedToLocked(b) && c.conn.Drained() != nil {
@@ -222,6 +223,9 @@ func (b *Backend) failClient(err *proto.Error) {
 // checkHost lets go of the backend if its database no longer leads to its host.
 func (b *Backend) checkHost() {
 	reason := b.pool.CloseReason(b.endpoint)
+	if reason == "" && b.standby != nil && b.standby.Ended() {
+		reason = registry.StandbyUnwatched
+	}
 	if reason == "" {
 		return
 	}
@@ -234,9 +238,23 @@ func (b *Backend) checkHost() {
 		b.failClient(err)
 		b.Retire(err.Message)
 	}
+	if reason == topology.Silent && b.standby != nil {
+		b.leaveSilentStandby()
+	}
 	// Such a host may never confirm the close, and the pool needs the place for another.
 	if b.closeReason.Load() != nil && (reason == topology.Superseded || reason == topology.Silent) {
 		b.conn.Interrupt()
+	}
+}
+
+// leaveSilentStandby sends a read to the primary, if its client would lose nothing by that.
+func (b *Backend) leaveSilentStandby() {
+	if c := b.linked(); c != nil {
+		c.update(func(e *event) {
+			if c.linkedToLocked(b) && c.session.SurvivesStandby() {
+				c.session.BackendFailed(proto.Fatalf(proto.ConnectionFailure, silent), e.plan)
+			}
+		})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"pooler/internal/pool"
 	"pooler/internal/proto"
+	"pooler/internal/server/registry"
 	"pooler/internal/session"
 )
 
@@ -46,8 +47,8 @@ type batchedRequest struct {
 }
 
 // batchKeyLocked says with which other waiters the client's request may share a batch. It is 0 for none.
-func (c *client) batchKeyLocked(data []byte) uint64 {
-	if c.route.Config.PipelineDepth < 2 {
+func (c *client) batchKeyLocked(data []byte, p *registry.Pool) uint64 {
+	if c.route.Config.PipelineDepth < 2 || p.IsStandby() || c.router != nil && c.router.checking {
 		return 0
 	}
 	// A client with unread replies stays out, because a batch cannot wait for it as its own backend would.

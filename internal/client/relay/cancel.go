@@ -62,6 +62,7 @@ func (c *client) serveCancelCallLocked(data []byte) bool {
 				c.setStateLocked(stateIdle, nil)
 				c.session.EndCancelCall(call, input, e.plan)
 				c.input.Keep(input[call.Size:])
+				c.forgetRouteLocked()
 			}
 		})
 		target.Cancel()
@@ -71,8 +72,8 @@ func (c *client) serveCancelCallLocked(data []byte) bool {
 
 func (b *Backend) cancel(ctx context.Context) error {
 	pooler := b.relay.pooler
-	b.pool.Cancels.Add(1)
-	defer b.pool.Cancels.Add(-1)
+	b.pool.Home().Cancels.Add(1)
+	defer b.pool.Home().Cancels.Add(-1)
 	limited, stop := wait.WithTimeout(ctx, pooler.Config().CancelWaitTimeout)
 	defer stop()
 	err := b.login.Cancel(limited)

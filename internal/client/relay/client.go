@@ -52,6 +52,8 @@ type client struct {
 	toldOfWait bool
 	// pinWait is nil unless its next request has found no room for a pin.
 	pinWait *pinWait
+	// router is nil unless its database routes reads.
+	router *router
 	// lingerTimer is nil until a backend first lingers with the client.
 	lingerTimer *time.Timer
 

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -32,7 +33,11 @@ func (r *Relay) endEvent(e *event) {
 
 // grantLater notes the waiter, if any, to which the pool has passed a slot.
 func (e *event) grantLater(slot *pool.Slot, next pool.Waiter) {
-	if next != nil {
+	switch {
+	case next == nil:
+	case e.next != nil:
+		go next.Grant(slot) // One event seldom frees two backends.
+	default:
 		e.next, e.slot = next.(waiter).client, slot
 	}
 }
@@ -89,21 +94,24 @@ func (c *client) unlock(e *event) {
 // whether it wrote to the client.
 func (c *client) advanceLocked(data []byte, e *event) (answered bool) {
 	plan := e.plan
+	if plan.Unread != nil || plan.Fallback != 0 {
+		c.takeBackLocked(e)
+	}
 	data = c.input.Join(data)
 	for again := true; again; {
 		if c.state != stateFrozen {
-			data = data[c.session.FromClient(data, plan):]
+			data = c.consumeLocked(data, c.session.FromClient(data, plan))
 		}
 		c.applyPlanLocked(e)
 		switch {
 		case c.state.linked():
 			plan.ToServer.SendTo(c.backend.out)
 			plan.ToServer.Reset()
-			again = c.releaseLocked(e) && c.state == stateIdle
+			again = c.releaseLocked(e) && c.state == stateIdle || c.router != nil && c.router.routeInBlock(data, e)
 		case c.state == stateIdle && c.session.NeedsBackend():
 			var consumed int
 			consumed, again = c.acquireLocked(data, e)
-			data = data[consumed:]
+			data = c.consumeLocked(data, consumed)
 		default:
 			again = false
 		}
@@ -130,6 +138,25 @@ func (c *client) advanceLocked(data []byte, e *event) (answered bool) {
 		c.input.Expect(c.session.Incomplete(c.input.Bytes()))
 	}
 	return answered
+}
+
+// consumeLocked returns what is left of data.
+func (c *client) consumeLocked(data []byte, consumed int) []byte {
+	if consumed > 0 {
+		c.forgetRouteLocked()
+	}
+	return data[consumed:]
+}
+
+// takeBackLocked puts the bytes of a request that has not run before the client's others.
+func (c *client) takeBackLocked(e *event) {
+	unread := slices.Concat(e.plan.Unread, c.input.Bytes())
+	c.input.Reset()
+	c.input.Append(unread)
+	if e.plan.Fallback != 0 {
+		c.router.fellBack(e.plan.Fallback, e.now)
+	}
+	e.plan.Unread, e.plan.Fallback = nil, 0
 }
 
 // applyPlanLocked does all that the plan asks for, except the writes.

@@ -5,7 +5,6 @@ import (
 
 	"pooler/internal/pool"
 	"pooler/internal/process/instance"
-	"pooler/internal/server/registry"
 	"pooler/internal/session"
 )
 
@@ -20,15 +19,18 @@ func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool)
 	if c.serveCancelCallLocked(data) {
 		return 0, false
 	}
-	picked := c.route.Pick()
 	if c.relay.refusing.Load() && !c.session.InDeferredBlock() {
 		c.failLocked(instance.ShuttingDown(), e)
 		return 0, false
 	}
 	control := c.session.ReadControl(data)
-	if control.Size > 0 && c.answersItselfLocked(control, picked) {
+	if control.Size > 0 && c.answersItselfLocked(control) {
 		c.session.AnswerControl(control, data, e.plan)
 		return control.Size, true
+	}
+	picked := c.pickLocked(data, e)
+	if picked == nil {
+		return 0, false
 	}
 	slot := picked.Backends.Take(&c.ticket, c.lastSlot, c.session.Tag(), e.now)
 	if slot == nil {
@@ -43,13 +45,16 @@ func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool)
 		if c.times.waitingAt == 0 {
 			c.times.waitingAt = e.now
 		}
-		c.ticket.BatchKey, c.ticket.NeverShed = c.batchKeyLocked(data), c.session.LoggingIn()
+		c.ticket.BatchKey, c.ticket.NeverShed = c.batchKeyLocked(data, picked), c.session.LoggingIn()
 		slot = picked.Backends.Wait(&c.ticket, c.times.waitingAt)
 	}
 	if slot == nil {
 		c.setStateLocked(stateWaiting, nil)
 		c.queue, c.toldOfWait = picked, false
 		c.limitLoginWaitLocked(e.now)
+		if picked.IsStandby() {
+			c.router.watchQueue()
+		}
 		return 0, false
 	}
 	c.attachLocked(slot, e)
@@ -57,21 +62,29 @@ func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool)
 }
 
 // answersItselfLocked reports whether a BEGIN is to be deferred. While the pins are all taken, any transaction may have to
-// wait for one, and should hold no backend meanwhile.
-func (c *client) answersItselfLocked(control session.LocalControl, p *registry.Pool) bool {
-	return !control.Begins() || c.route.Config.DeferBegin && !control.Unsynced || p.Backends.PinsAreFull()
+// wait for one, and should hold no backend meanwhile. The first statement of a read-only one decides where that runs.
+func (c *client) answersItselfLocked(control session.LocalControl) bool {
+	return !control.Begins() || c.route.Config.DeferBegin && !control.Unsynced ||
+		c.route.Hosts != nil && c.session.DeclaresReadOnly(control.Modes) || c.route.Home().Backends.PinsAreFull()
 }
 
 // attachLocked links the slot's backend, unless that is closing.
 func (c *client) attachLocked(slot *pool.Slot, e *event) {
 	b := slot.Conn.(*Backend)
+	if b.standby != nil && !c.router.mayUse(b) {
+		e.grantLater(slot, slot.Return(e.now))
+		return
+	}
 	if !b.link(c) {
 		return
 	}
 	c.setStateLocked(stateActive, b)
 	dialedForThis := c.times.waitingAt != 0 && b.protocol.Fresh()
-	c.times.assigned(&b.pool.Counters, c.session.LoggingIn(), e.now)
+	c.times.assigned(&b.pool.Home().Counters, c.session.LoggingIn(), e.now)
 	c.session.Attach(b.protocol, !dialedForThis && e.now-slot.IdleSince() >= c.route.Config.ServerCheckDelay, e.plan)
+	if c.router != nil {
+		c.router.attached(b)
+	}
 }
 
 // releaseLocked ends the link if nothing holds it. It reports whether the client may need another backend at once.
@@ -97,7 +110,8 @@ func (c *client) releaseLocked(e *event) (retry bool) {
 	}
 	b.slot.Tag = tag
 	b.release(e)
-	return false
+	// A request that the link has not taken still needs a route.
+	return c.router != nil && c.session.Stalled()
 }
 
 // limitLingerLocked bounds a backend's wait for the client's lastval.
@@ -120,7 +134,10 @@ func (c *client) pinnedLocked() bool { return c.state.linked() && c.backend.prot
 
 // leaveQueueLocked makes a waiting client idle, unless the pool's answer is on its way.
 func (c *client) leaveQueueLocked() {
-	if c.state == stateAwaitingPin || c.state == stateWaiting && c.queue.Backends.Leave(&c.ticket) {
+	if c.state == stateAwaitingStandby {
+		c.router.wait = nil
+	}
+	if c.state == stateAwaitingPin || c.state == stateAwaitingStandby || c.state == stateWaiting && c.queue.Backends.Leave(&c.ticket) {
 		c.setStateLocked(stateIdle, nil)
 		c.times.waitingAt = 0
 	}

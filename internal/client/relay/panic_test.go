@@ -25,6 +25,7 @@ import (
 	"pooler/internal/server/registry"
 	"pooler/internal/server/topology"
 	"pooler/internal/server/upstream"
+	"pooler/internal/server/wal"
 	"pooler/internal/session"
 	"pooler/internal/testlab/pgtest"
 )
@@ -67,8 +68,8 @@ func newPanicRig(t *testing.T, server *pgtest.Server) *panicRig {
 	pooler.Log = log
 	keys, admitted := new(cancelkey.Table), new(login.Admitted)
 	servers := upstream.New(pooler, keys)
-	pools := registry.New(pooler, servers, func(p *registry.Pool, conn *backend.Conn, at topology.Endpoint) pool.Conn {
-		return r.relay.NewBackend(p, conn, at)
+	pools := registry.New(pooler, servers, func(p *registry.Pool, conn *backend.Conn, at topology.Endpoint, standby *wal.Host) pool.Conn {
+		return r.relay.NewBackend(p, conn, at, standby)
 	})
 	r.relay = New(pooler, pools, keys, admitted)
 	pools.Configure(pooler.Config(), r.relay.Reroute)

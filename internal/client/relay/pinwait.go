@@ -42,7 +42,7 @@ func (c *client) followPinWaitLocked(e *event) {
 }
 
 func (c *client) newPinWaitLocked(now pool.Instant) *pinWait {
-	w := &pinWait{client: c, pool: c.route.Pick()}
+	w := &pinWait{client: c, pool: c.route.Home()}
 	if c.state.linked() {
 		w.pool = c.backend.pool
 	}

@@ -30,7 +30,7 @@ func (c *client) row() stats.Socket {
 	switch c.state {
 	case stateActive, stateClosing, stateBatched:
 		row.State, row.Link = stats.StateActive, c.backend.id
-	case stateWaiting, stateAwaitingPin:
+	case stateWaiting, stateAwaitingPin, stateAwaitingStandby:
 		row.State, row.Wait = stats.StateWaiting, pool.Now()-c.times.waitingAt
 	}
 	return row
@@ -47,7 +47,7 @@ func (c *client) applicationNameLocked() string {
 func (r *Relay) Backends() map[*registry.Pool][]stats.Socket {
 	rows := map[*registry.Pool][]stats.Socket{}
 	for _, b := range r.allBackends() {
-		rows[b.pool] = append(rows[b.pool], b.row())
+		rows[b.pool.Home()] = append(rows[b.pool.Home()], b.row())
 	}
 	return rows
 }

@@ -12,6 +12,8 @@ const (
 	stateWaiting
 	// stateAwaitingPin has a request that needs a pin, and its pool has no room for one.
 	stateAwaitingPin
+	// stateAwaitingStandby has a read, and waits for a standby to catch up.
+	stateAwaitingStandby
 	// stateActive is linked to a backend.
 	stateActive
 	// stateBatched has its request in a backend's batch.
@@ -27,12 +29,14 @@ const (
 )
 
 func (s state) String() string {
-	return [...]string{"idle", "waiting", "awaitingPin", "active", "batched", "canceling", "frozen", "closing", "closed"}[s]
+	return [...]string{"idle", "waiting", "awaitingPin", "awaitingStandby", "active", "batched", "canceling", "frozen", "closing", "closed"}[s]
 }
 
 func (s state) linked() bool { return s == stateActive || s == stateClosing }
 
-func (s state) waits() bool { return s == stateWaiting || s == stateAwaitingPin }
+func (s state) waits() bool {
+	return s == stateWaiting || s == stateAwaitingPin || s == stateAwaitingStandby
+}
 
 func (s state) ended() bool { return s == stateClosing || s == stateClosed }
 

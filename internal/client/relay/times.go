@@ -37,6 +37,8 @@ const (
 	// heldIdle is inside a transaction, and heldPinned between transactions, which is also how session mode keeps one.
 	heldIdle
 	heldPinned
+	// heldOnStandby takes nothing of the primary's pool.
+	heldOnStandby
 )
 
 // holdingLocked leaves out a batched request, which is charged for its own part of the time when its reply is complete.
@@ -45,6 +47,8 @@ func (c *client) holdingLocked() holding {
 		return notHolding
 	}
 	switch activity := c.session.Activity(); {
+	case c.backend.standby != nil:
+		return heldOnStandby
 	case activity == session.IdleInTransaction:
 		return heldIdle
 	case activity == session.Idle && !c.backend.protocol.Lingering():

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
 	"pooler/internal/proto"
 	"pooler/internal/server/registry"
@@ -33,6 +34,8 @@ func (w waiter) Refuse(err error) {
 		case !w.session.NeedsBackend(), !w.route.Has(w.queue) && errors.Is(err, pool.ErrClosed):
 		case isShed:
 			w.shedLocked(shed)
+		case w.queue.IsStandby() && !errors.As(err, new(*pool.WaitTimeout)):
+			w.router.stays = stats.ReasonNoStandby
 		default:
 			w.failLocked(registry.WaitError(err), e)
 		}

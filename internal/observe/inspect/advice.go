@@ -17,6 +17,7 @@ func (v *Views) Sample(now pool.Instant) {
 	v.of.Relay.CollectHoldTimes(now)
 	elapsed := now - pool.Instant(v.sampledAt.Swap(int64(now)))
 	v.of.Registry.SamplePools(elapsed)
+	v.of.Upstream.SampleReads(now)
 }
 
 // History returns the last minutes of each pool.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pooler/internal/observe/stats"
+	"pooler/internal/pool/queue"
 	"pooler/internal/server/registry"
 )
 
@@ -19,6 +20,9 @@ func (v *Views) Applications() (rows []stats.Application) {
 
 func applicationRows(p *registry.Pool) (rows []stats.Application) {
 	applications := p.Backends.Applications()
+	for _, standby := range p.Standbys() {
+		applications = queue.Merge(applications, standby.Backends.Applications())
+	}
 	var backendTime float64
 	for _, a := range applications {
 		backendTime += a.Recent.BackendTime

@@ -26,7 +26,7 @@ func (v *Views) Pools() []stats.Pool {
 }
 
 func poolRow(p *registry.Pool, backends []stats.Socket) stats.Pool {
-	snapshot, settings, cancels := p.Backends.Snapshot(), p.Settings(), int(p.Cancels.Load())
+	snapshot, settings, cancels := p.Snapshot(), p.Settings(), int(p.Cancels.Load())
 	row := stats.Pool{
 		Database: p.Database, User: p.User, Mode: settings.Mode.String(), Size: settings.Size, LoadBalanceHosts: balancingOf(settings.Database),
 		ClientsActive: max(p.Clients()-snapshot.Waiting, 0), ClientsWaiting: snapshot.Waiting, MaxWait: snapshot.OldestWait,

@@ -119,6 +119,12 @@ func (v *Views) FreshBudgets() []stats.Budget {
 	return v.Budgets()
 }
 
+// Hosts returns a row for each address of each database.
+func (v *Views) Hosts() []stats.Host { return v.of.Upstream.HostRows() }
+
+// PrimaryReads says why reads have stayed on the primaries.
+func (v *Views) PrimaryReads() []stats.PrimaryReads { return v.of.Upstream.PrimaryReads() }
+
 // Stateful returns a row for each object whose use may change a connection's state.
 func (v *Views) Stateful() []stats.Stateful { return v.of.Registry.Stateful() }
 

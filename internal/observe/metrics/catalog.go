@@ -30,6 +30,7 @@ func catalog() []section {
 	return []section{
 		{"Pools", poolMetrics()}, {"Traffic", trafficMetrics()}, {"Time", timeMetrics()}, {"Prepared statements", statementMetrics()},
 		{"Applications", applicationMetrics()}, {"Pins", pinMetrics()}, {"Clients and errors", clientMetrics()}, {"Budget", budgetMetrics()},
+		{"Hosts", hostMetrics()},
 	}
 }
 

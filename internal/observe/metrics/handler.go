@@ -19,6 +19,8 @@ type Source interface {
 	Pools() []stats.Pool
 	Usage() []stats.Usage
 	Pins() []stats.Pin
+	Hosts() []stats.Host
+	PrimaryReads() []stats.PrimaryReads
 	Applications() []stats.Application
 	Budgets() []stats.Budget
 }

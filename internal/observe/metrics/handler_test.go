@@ -25,11 +25,13 @@ type snapshots struct {
 
 func (s *snapshots) Applications() []stats.Application { return s.applications }
 
-func (s *snapshots) Overview() stats.Overview { return s.overview }
-func (s *snapshots) Pools() []stats.Pool      { return s.pools }
-func (s *snapshots) Usage() []stats.Usage     { return s.usage }
-func (s *snapshots) Pins() []stats.Pin        { return s.pins }
-func (s *snapshots) Budgets() []stats.Budget  { return s.budgets }
+func (*snapshots) Hosts() []stats.Host                { return nil }
+func (*snapshots) PrimaryReads() []stats.PrimaryReads { return nil }
+func (s *snapshots) Overview() stats.Overview         { return s.overview }
+func (s *snapshots) Pools() []stats.Pool              { return s.pools }
+func (s *snapshots) Usage() []stats.Usage             { return s.usage }
+func (s *snapshots) Pins() []stats.Pin                { return s.pins }
+func (s *snapshots) Budgets() []stats.Budget          { return s.budgets }
 
 func labeling(limit int) *snapshots { return &snapshots{overview: stats.Overview{MaxLabeled: limit}} }
 

@@ -19,6 +19,8 @@ type snapshot struct {
 	budgets map[string]stats.Budget
 
 	applications map[applicationKey]stats.Application
+	hosts        []stats.Host
+	primaryReads []stats.PrimaryReads
 }
 
 // labeler bounds the labels that clients choose. A name keeps its label while it exists, so that series stay continuous.
@@ -36,6 +38,7 @@ func (l *labeler) read(source Source) *snapshot {
 	s := &snapshot{Overview: source.Overview(), pins: map[string][]stats.Pin{}, budgets: map[string]stats.Budget{}}
 	pools, pins := source.Pools(), source.Pins() // Reading these first ensures that their databases are in Usage.
 	s.usage = l.labelUsage(source.Usage(), s.MaxLabeled)
+	s.hosts, s.primaryReads = source.Hosts(), source.PrimaryReads()
 	s.applications = l.applications.label(source.Applications(), s.MaxLabeled)
 	databaseLabel := func(name string) string {
 		if s.usage[label(name)] == nil {

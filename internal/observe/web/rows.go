@@ -96,6 +96,40 @@ func budgetRow(b stats.Budget) budget {
 	}
 }
 
+type host struct {
+	Database string   `json:"database"`
+	Name     string   `json:"name"`
+	Addr     string   `json:"addr"`
+	Port     int      `json:"port"`
+	Role     string   `json:"role"`
+	Health   string   `json:"health"`
+	Lag      *float64 `json:"lag"`   // Lag is nil if it is not known.
+	Share    *float64 `json:"share"` // Share is nil unless reads are routed.
+	Problem  string   `json:"problem"`
+}
+
+// hostList puts those in trouble first, and leaves out those that have not been tried.
+func hostList(hosts []stats.Host) list[host] {
+	hosts = slices.DeleteFunc(hosts, func(h stats.Host) bool { return h.Health == stats.HostUnknown })
+	order := func(h stats.Host) int {
+		return slices.Index([]bool{h.Health == stats.HostDown, h.Problem != "", h.Routing, true}, true)
+	}
+	slices.SortStableFunc(hosts, func(a, b stats.Host) int { return order(a) - order(b) })
+	return listOf(hosts, func(h stats.Host) host {
+		row := host{Database: h.Database, Name: h.Name, Addr: h.Addr, Port: h.Port, Role: h.Role, Health: h.Health, Problem: h.Problem}
+		if h.Health == stats.HostDown {
+			row.Problem = h.LastError
+		}
+		if h.HasLag {
+			row.Lag = new(h.Lag.Seconds())
+		}
+		if h.Routing {
+			row.Share = &h.Share
+		}
+		return row
+	})
+}
+
 type advice struct {
 	Database  string          `json:"database"`
 	User      string          `json:"user"`

@@ -34,6 +34,7 @@ type Source interface {
 	Budgets() []stats.Budget
 	Holders() []stats.Holder
 	Pins() []stats.Pin
+	Hosts() []stats.Host
 	Applications() []stats.Application
 }
 

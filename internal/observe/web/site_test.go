@@ -28,6 +28,7 @@ type fakePooler struct {
 	checks, reads int
 }
 
+func (f *fakePooler) Hosts() []stats.Host          { return nil }
 func (f *fakePooler) Leaving() bool                { return f.leaving }
 func (f *fakePooler) State() stats.RunState        { return stats.Running }
 func (f *fakePooler) Databases() []stats.Database  { return nil }

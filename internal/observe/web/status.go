@@ -19,6 +19,7 @@ type status struct {
 	Pools   list[pool]   `json:"pools"`
 	History history      `json:"history"`
 	Budgets []budget     `json:"budgets"`
+	Hosts   list[host]   `json:"hosts"`
 	Advice  list[advice] `json:"advice"`
 	Clients *clients     `json:"clients"` // Clients is nil for an unauthorized visitor. No other field may name a client.
 }
@@ -62,6 +63,7 @@ func read(source Source) *snapshot {
 		Pools:   poolList(source.Pools(), source.Databases(), advised),
 		History: sumHistories(histories),
 		Budgets: convert(source.Budgets(), budgetRow),
+		Hosts:   hostList(source.Hosts()),
 		Advice:  adviceList(advised),
 		Clients: &clients{
 			Holders: listOf(source.Holders(), holderRow), Pins: listOf(source.Pins(), pinRow), Applications: applicationList(source.Applications()),

@@ -35,6 +35,9 @@ type Hold struct {
 	name        string
 	since       Instant
 	index       int
+	// requests counts those of a batch, and guests has the application of each that is not the holder's.
+	requests int
+	guests   []*application
 }
 
 // New returns an empty queue that shares equally.
@@ -219,7 +222,7 @@ func (q *Queue) Next(h *Hold, free int, now Instant) *Ticket {
 // beginHold needs the ticket's application withdrawn, and enters it again.
 func (q *Queue) beginHold(t *Ticket, h *Hold) {
 	a := t.application
-	*h = Hold{application: a, name: t.Name, since: q.now, index: len(q.holds)}
+	*h = Hold{application: a, name: t.Name, since: q.now, index: len(q.holds), requests: 1, guests: h.guests[:0]}
 	q.holds = append(q.holds, h)
 	a.running++
 	a.activeAt, a.servedAt = q.now, q.now
@@ -236,42 +239,13 @@ func (q *Queue) End(h *Hold, now Instant) {
 	q.setTime(now)
 	a.share.noteHold(q.now - h.since)
 	q.addRunning(a, -1)
+	q.chargeGuests(h)
 	last := len(q.holds) - 1
 	q.holds[h.index] = q.holds[last]
 	q.holds[h.index].index = h.index
 	q.holds[last] = nil
 	q.holds = q.holds[:last]
 	h.application = nil
-}
-
-// TakeBatch takes out up to room tickets with a batch key, to be served by a backend that is held already. They are of
-// the holder's application, whose turn it is. It searches only the front, so a long queue costs no more.
-func (q *Queue) TakeBatch(h *Hold, key uint64, room int, take func(*Ticket)) {
-	holder := h.application
-	if holder == nil {
-		return
-	}
-	t, in := holder.waiting.oldest, inApplication
-	newestFirst := holder.shedder.overloaded
-	if newestFirst {
-		t = holder.waiting.newest
-	} else if q.policy.FIFO {
-		t, in = q.arrivals.oldest, inPool
-	}
-	for search := 2 * room; t != nil && room > 0 && search > 0; search-- {
-		a, following := t.application, t.links[in].newer
-		if newestFirst {
-			following = t.links[in].older
-		}
-		if t.BatchKey == key && (a == holder || a.rule.Max+holder.rule.Reserved == 0) {
-			q.Remove(t)
-			a.usage.total.Served++
-			a.usage.total.WaitTime += (q.now - t.since).Seconds()
-			take(t)
-			room--
-		}
-		t = following
-	}
 }
 
 // PinTurn returns the place of a client that begins to wait for a pin, among those from first to last. Lower ones go

@@ -114,20 +114,25 @@ func TestANewPolicyCountsPresentHoldersAndKeepsWaitersPlaces(t *testing.T) {
 	}
 }
 
-func TestABatchTakesOnlyItsHoldersApplicationUnlessFIFO(t *testing.T) {
-	for fifo, want := range map[bool]string{false: "b", true: "ab"} {
+func TestABatchTakesItsHoldersWaitersFirstAndNobodyWhoIsAheadOrLimited(t *testing.T) {
+	for fifo, want := range map[bool]string{false: "ba", true: "adb"} {
 		q := New(0)
 		q.Configure(Policy{FIFO: fifo, Rules: []Rule{{Pattern: "c", Max: 1}}}, 0)
-		var h Hold
-		q.Admit(&Ticket{Name: "b"}, &h, 1, 0)
-		for _, name := range []string{"a", "b", "c"} {
+		var h, ahead Hold
+		q.Admit(&Ticket{Name: "b"}, &h, 2, 0)
+		q.Admit(&Ticket{Name: "d"}, &ahead, 1, 0)
+		for _, name := range []string{"a", "d", "b", "c"} {
 			q.Push(&Ticket{Name: name, BatchKey: 7}, 1)
 		}
+		q.addUse(q.byName["d"], 1)
 		got := ""
 		q.TakeBatch(&h, 7, 8, func(t *Ticket) { got += t.Name })
 		if got != want {
 			t.Errorf("with fifo %v: got %q, want %q", fifo, got, want)
 		}
+		q.End(&h, 12*time.Second)
+		part := 12 / float64(1+len(want))
+		within(t, "a guest's time", q.byName["a"].share.used, part-0.01, part+0.01)
 	}
 }
 

@@ -1,6 +1,9 @@
 package queue
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // window is the least time that recent usage covers. It covers twice as much at most.
 const window = 10 * time.Second
@@ -68,4 +71,25 @@ func (q *Queue) Applications(now Instant) []Status {
 		}
 	}
 	return all
+}
+
+// Merge adds the applications of a second pool to those of the same names.
+func Merge(into, more []Status) []Status {
+	for _, other := range more {
+		i := slices.IndexFunc(into, func(s Status) bool { return s.Name == other.Name })
+		if i < 0 {
+			into = append(into, other)
+			continue
+		}
+		s := &into[i]
+		s.Running += other.Running
+		s.Waiting += other.Waiting
+		s.OldestWait, s.Shedding = max(s.OldestWait, other.OldestWait), s.Shedding || other.Shedding
+		s.Total, s.Recent = s.Total.plus(other.Total), s.Recent.plus(other.Recent)
+	}
+	return into
+}
+
+func (u Usage) plus(v Usage) Usage {
+	return Usage{u.BackendTime + v.BackendTime, u.WaitTime + v.WaitTime, u.Served + v.Served, u.Shed + v.Shed}
 }

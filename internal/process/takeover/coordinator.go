@@ -151,6 +151,11 @@ func (c *Coordinator) usage() map[Pool]Usage {
 	for _, p := range c.registry.Pools("") {
 		snapshot := p.Backends.Snapshot()
 		usage := Usage{Size: p.Settings().Size, Open: snapshot.Open(), Demand: snapshot.Active + snapshot.Waiting, Kept: kept[p]}
+		// A standby's pool has the same cap as the primary's.
+		for _, standby := range p.Standbys() {
+			snapshot = standby.Backends.Snapshot()
+			usage.Open, usage.Demand = max(usage.Open, snapshot.Open()), max(usage.Demand, snapshot.Active+snapshot.Waiting)
+		}
 		// Without one spare backend, an occasional request would always wait for a place and a login.
 		if p.Clients() > usage.Kept {
 			usage.Demand = max(usage.Demand, usage.Kept+1)

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"pooler/internal/observe/stats"
+	"pooler/internal/pool"
 	"pooler/internal/sql/sqlscan"
 )
 
@@ -22,7 +23,7 @@ func (g *graph) snapshot(previous *Snapshot) *Snapshot {
 		Version: previous.Version, Epoch: previous.Epoch, Settings: slices.Sorted(maps.Keys(g.customSettings)), DblinkSchema: g.dblinkSchema,
 		objects: map[string]*sqlscan.Object{}, known: slices.Clone(slices.Compact(g.known)), notCalls: g.notCalls,
 	}
-	s.defined = g.defined
+	s.defined, s.routing, s.ReadAt = g.defined, g.routing(), pool.Now()
 	g.addStandIns()
 	for _, n := range g.nodes {
 		if n.write.effects == nil {

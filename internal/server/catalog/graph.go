@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"pooler/internal/observe/stats"
 	"pooler/internal/sql/sqlscan"
 )
 
@@ -15,8 +16,10 @@ import (
 type graph struct {
 	// functions is stateful_functions.
 	functions []string
-	notCalls  *notCalls
-	known     []uint64
+	// routes is set if the reading has the rows of routingSQL.
+	routes   bool
+	notCalls *notCalls
+	known    []uint64
 	// defined has the settings that the server defines, with true for those that only a superuser may set.
 	defined map[string]bool
 	// customSettings has every custom setting that is named anywhere.
@@ -43,6 +46,9 @@ type node struct {
 	// found is what scans of sources find. It has only a name, and most nodes never need one.
 	found       *sqlscan.Object
 	read, write use
+	// needsPrimary is 0 if a read of it may run on a standby. namedBy has the uses that only that reaches.
+	needsPrimary stats.Reason
+	namedBy      []*use
 }
 
 // use is the reading, or else the writing, of a node.
@@ -130,6 +136,9 @@ func (g *graph) Lookup(name []byte) *sqlscan.Object {
 	if n := g.nodes[string(name)]; n != nil {
 		return n.object()
 	}
+	if n := g.builtin(name); n != nil {
+		return n.object()
+	}
 	return nil
 }
 
@@ -185,6 +194,10 @@ func (g *graph) addRow(r *row) {
 				text: g.text(r[5]), schema: oid(r[6]),
 			})
 		}
+	case rowPrimary:
+		g.addPrimaryOnly(r[1][0], string(g.text(r[2])))
+	case rowNames:
+		g.addNameUse(id, g.text(r[3]))
 	case rowReadName:
 		g.addReadName(r[1])
 	}

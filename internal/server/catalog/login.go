@@ -80,6 +80,13 @@ func (c *LoginCheck) Finish(err *proto.Error) (refusal *proto.Error, changed boo
 	return refusal, changed
 }
 
+// Matches reports whether the row, which may be a standby's, has the role and its defaults as the pool's backends do.
+func (c *LoginCheck) Matches() bool {
+	c.login.mu.Lock()
+	defer c.login.mu.Unlock()
+	return len(c.Row) == 5 && (c.login.digest == "" || c.login.digest == c.Row[4])
+}
+
 // refusal has PostgreSQL's own words.
 func (c *LoginCheck) refusal() *proto.Error {
 	switch user := c.login.user; {

@@ -14,6 +14,7 @@ type Reading struct {
 	watch        *Watch
 	base         *verified
 	functions    []string
+	routes       bool
 	serverMajor  int
 	startedAt    pool.Instant
 	progressAt   atomic.Int64
@@ -26,7 +27,7 @@ type Reading struct {
 }
 
 func newReading(w *Watch, base *verified, serverVersion string) *Reading {
-	r := &Reading{watch: w, base: base, functions: w.functions}
+	r := &Reading{watch: w, base: base, functions: w.functions, routes: w.routes}
 	_, _ = fmt.Sscanf(serverVersion, "%d", &r.serverMajor) // An unreadable version counts as old.
 	r.restart(base.digest == "")
 	r.onlyXids = base.digest != "" && !base.writing
@@ -39,6 +40,7 @@ func (r *Reading) restart(readsAll bool) {
 	r.graph = nil
 	if readsAll {
 		r.graph = newGraph(r.base.snapshot, r.functions)
+		r.graph.routes = r.routes
 	}
 }
 
@@ -51,7 +53,7 @@ func (r *Reading) SQL() string {
 		return preamble(r.serverMajor) + digestSQL(r.base.xids)
 	}
 	// The digest comes first, so that a change during the rest is noticed by the next check.
-	return preamble(r.serverMajor) + digestSQL("") + contentsSQL(r.serverMajor)
+	return preamble(r.serverMajor) + digestSQL("") + contentsSQL(r.serverMajor, r.routes)
 }
 
 // AddRow takes the body of a DataRow.

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"pooler/internal/observe/stats"
+	"pooler/internal/pool"
 	"pooler/internal/sql/sqlscan"
 )
 
@@ -21,6 +22,8 @@ type Snapshot struct {
 	Settings []string
 	// DblinkSchema is the OID of dblink's schema, or 0.
 	DblinkSchema uint32
+	// ReadAt is when its reading ended. A standby that is older may have other code.
+	ReadAt pool.Instant
 
 	// defined is graph.defined.
 	defined map[string]bool
@@ -32,6 +35,7 @@ type Snapshot struct {
 	known    []uint64
 	notCalls *notCalls
 	findings []finding
+	routing  *routing
 }
 
 // finding is a row of SHOW STATEFUL.

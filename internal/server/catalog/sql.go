@@ -22,6 +22,8 @@ const (
 	rowCascade  = "c" // It has the OIDs of a table, and of another that its writes reach, and a label.
 	rowSource   = "s" // It has a catalog and OID, a language, a volatility, a source, a schema, and whether it takes text.
 	rowReadName = "m" // It has the bytes of a constant that an expression gives to current_setting.
+	rowPrimary  = "v" // It has a letter for why a name needs the primary, and the name.
+	rowNames    = "n" // It has a catalog and OID, and a name that this uses and pg_depend may lack.
 )
 
 // These are the OIDs of the catalogs that the rows refer to.
@@ -57,7 +59,8 @@ func digestSQL(xids string) string {
 		notTemporary = "<>ALL(ARRAY(SELECT oid FROM pg_class WHERE relpersistence='t'))"
 		domains      = "pg_type WHERE typtype='d' AND " + userObject
 	)
-	parts := []string{"(SELECT sum(hashtext(concat(oid,':',relname,':',relnatts))) FROM pg_class WHERE " + userRelation + ")"}
+	const relations = "pg_class WHERE " + userRelation + " OR relkind='S' AND relpersistence<>'t'"
+	parts := []string{"(SELECT sum(hashtext(concat(oid,':',relname,':',relnatts,relpersistence))) FROM " + relations + ")"}
 	for _, rows := range []string{
 		"pg_proc WHERE " + userObject, "pg_rewrite WHERE " + userObject, "pg_operator WHERE " + userObject, "pg_cast WHERE " + userObject,
 		"pg_trigger WHERE NOT tgisinternal", "pg_event_trigger", "pg_policy", "pg_inherits", computedIndexes, domains,
@@ -74,12 +77,13 @@ const computedIndexes = "pg_index WHERE indrelid>=16384 AND (indexprs IS NOT NUL
 
 const userRelation = "relkind IN('r','p','v','m','f','c') AND relpersistence<>'t' AND " + userObject
 
+func hexSQL(text string) string {
+	return "encode(convert_to((" + text + ")::text,getdatabaseencoding()),'hex')"
+}
+
 // contentsSQL lists the objects first, then their parts, and then what refers to either.
-func contentsSQL(serverMajor int) string {
+func contentsSQL(serverMajor int, routes bool) string {
 	var sql strings.Builder
-	hex := func(text string) string {
-		return "encode(convert_to((" + text + ")::text,getdatabaseencoding()),'hex')"
-	}
 	add := func(kind, columns, from string) {
 		sql.WriteString("SELECT '" + kind + "'," + columns + " FROM " + from + ";")
 	}
@@ -87,7 +91,7 @@ func contentsSQL(serverMajor int) string {
 	add(rowKnown, "n", "(SELECT proname::text n FROM pg_proc WHERE oid<16384 UNION SELECT word FROM pg_get_keywords() WHERE catcode<>'U') k")
 	add(rowSetting, "lower(name COLLATE \"C\"),context='superuser'", "pg_settings WHERE context='superuser' OR name LIKE '%.%'")
 
-	object := func(kind, name, from string) { add(rowObject, "tableoid,oid,"+kind+","+hex(name), from) }
+	object := func(kind, name, from string) { add(rowObject, "tableoid,oid,"+kind+","+hexSQL(name), from) }
 	object("'function'", "proname", "pg_proc WHERE "+userObject)
 	object("CASE relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'view' WHEN 'c' THEN 'type' ELSE 'table' END", "relname", "pg_class WHERE "+userRelation)
 	object("'type'", "typname", "pg_type WHERE "+userObject+" AND (typtype='d' OR typrelid IN(SELECT oid FROM pg_class WHERE relkind='c'))")
@@ -96,7 +100,7 @@ func contentsSQL(serverMajor int) string {
 	object("'event trigger'", "evtname", "pg_event_trigger")
 
 	part := func(owner, when, label, from string) {
-		add(rowPart, "tableoid,oid,"+owner+","+when+","+hex(label), from)
+		add(rowPart, "tableoid,oid,"+owner+","+when+","+hexSQL(label), from)
 	}
 	// A view passes a write on to its tables. A materialized view's query runs only at a REFRESH.
 	part("1259,ev_class", "CASE WHEN ev_type='1' AND (SELECT relkind FROM pg_class WHERE oid=ev_class)='v' THEN 'view' ELSE 'write' END",
@@ -105,7 +109,7 @@ func contentsSQL(serverMajor int) string {
 	part("1259,tgrelid", "'write'", "'trigger '||tgname", "pg_trigger WHERE NOT tgisinternal")
 	part("1259,adrelid", "'write'", "'a default'", "pg_attrdef")
 	part("1259,conrelid", "'write'", "'constraint '||conname", "pg_constraint WHERE contype='c' AND conrelid<>0")
-	add(rowPart, "1259,indexrelid,1259,indrelid,'write',"+hex("'an index'"), computedIndexes)
+	add(rowPart, "1259,indexrelid,1259,indrelid,'write',"+hexSQL("'an index'"), computedIndexes)
 	part("1247,contypid", "'read'", "'constraint '||conname", "pg_constraint WHERE contypid<>0 AND "+userObject)
 	part("1247,typelem", "'read'", "''", "pg_type WHERE typelem=ANY(ARRAY(SELECT oid FROM pg_type WHERE typtype='d' AND "+userObject+
 		" UNION ALL SELECT reltype FROM pg_class WHERE relkind='c'))")
@@ -113,12 +117,16 @@ func contentsSQL(serverMajor int) string {
 	add(rowUse, "*", "(SELECT DISTINCT classid,objid,refclassid,refobjid FROM pg_depend"+
 		" WHERE deptype='n' AND refclassid IN(1247,1255,1259,2617) AND refobjid>=16384) u")
 	add(rowCascade, "inhparent,inhrelid,''", "pg_inherits")
-	add(rowCascade, "confrelid,conrelid,"+hex("'key '||conname"), "pg_constraint WHERE confdeltype IN('c','n','d') OR confupdtype IN('c','n','d')")
+	add(rowCascade, "confrelid,conrelid,"+hexSQL("'key '||conname"), "pg_constraint WHERE confdeltype IN('c','n','d') OR confupdtype IN('c','n','d')")
+
+	if routes {
+		sql.WriteString(routingSQL(serverMajor))
+	}
 
 	// A cast is taken to be stable, as most are left volatile by oversight. A false alarm there would cost every query.
 	const volatility = "CASE WHEN lanname='plpgsql' AND p.oid IN(SELECT castfunc FROM pg_cast) THEN 's' ELSE provolatile END"
 	const textTypes = "'{19,25,114,1009,1015,1042,1043,2283,3802}'"
-	add(rowSource, "1255,p.oid,lanname,"+volatility+","+hex("prosrc")+",pronamespace,proargtypes::oid[]&&"+textTypes,
+	add(rowSource, "1255,p.oid,lanname,"+volatility+","+hexSQL("prosrc")+",pronamespace,proargtypes::oid[]&&"+textTypes,
 		"pg_proc p JOIN pg_language l ON l.oid=prolang WHERE p."+userObject)
 	// pg_depend leaves out the built-in functions. So an expression is printed if its tree has one that touches state:
 	// currval, set_config, lastval, an advisory lock, pg_notify or one of the query_to_xml family.
@@ -139,7 +147,7 @@ func contentsSQL(serverMajor int) string {
 		expressions = append(expressions, expression{"prosqlbody::text", "pg_get_function_sqlbody(oid)", "pg_proc"})
 	}
 	for _, e := range expressions {
-		add(rowSource, "tableoid,oid,'expression','v',"+hex(e.text), e.from+" WHERE "+userObject+" AND "+e.tree+"~':funcid "+stateful+" '")
+		add(rowSource, "tableoid,oid,'expression','v',"+hexSQL(e.text), e.from+" WHERE "+userObject+" AND "+e.tree+"~':funcid "+stateful+" '")
 	}
 	// The names that policies and views read are those that a function may compute.
 	for _, e := range expressions[:2] {

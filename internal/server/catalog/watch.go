@@ -39,6 +39,8 @@ type Watch struct {
 	mu sync.Mutex
 	// functions is stateful_functions.
 	functions []string
+	// routes is set if snapshots must say which names need the primary.
+	routes bool
 	// reading is the latest that has begun and not ended, or nil.
 	reading *Reading
 	warned  map[string]bool
@@ -77,6 +79,17 @@ func (w *Watch) Configure(functions []string, changes *Changes) (changed bool) {
 	return changed
 }
 
+// SetRouting says whether the database's reads are routed.
+func (w *Watch) SetRouting(routes bool) {
+	w.mu.Lock()
+	changed := routes != w.routes
+	w.routes = routes
+	w.mu.Unlock()
+	if changed {
+		w.Expire()
+	}
+}
+
 // Expire makes the next client read the whole catalog again.
 func (w *Watch) Expire() {
 	w.mu.Lock()
@@ -89,6 +102,17 @@ func (w *Watch) Expire() {
 func (w *Watch) Current() (*Snapshot, bool) {
 	v := w.verified.Load()
 	return v.snapshot, v.at >= w.changes.Load().since(pool.Now()-checkInterval)
+}
+
+// Usable is Current for a caller that has no backend to check with. It goes on with the old snapshot during another's check.
+func (w *Watch) Usable() (*Snapshot, bool) {
+	if snapshot, recent := w.Current(); recent {
+		return snapshot, true
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	v := w.verified.Load()
+	return v.snapshot, w.reading != nil && v.at >= w.changes.Load().since(pool.Now()-Window)
 }
 
 // Need says since when a snapshot must have been verified, and since when it should have been.
@@ -136,7 +160,7 @@ func (w *Watch) publish(r *Reading, update func(present *verified) *verified) {
 	}
 	before := w.verified.Load()
 	after := before
-	if update != nil && r.startedAt > before.at && slices.Equal(r.functions, w.functions) {
+	if update != nil && r.startedAt > before.at && slices.Equal(r.functions, w.functions) && r.routes == w.routes {
 		after = update(before)
 		w.verified.Store(after)
 	}

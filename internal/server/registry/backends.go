@@ -36,11 +36,14 @@ func (d backendDialer) Dial(ctx context.Context) (pool.Conn, error) {
 		p.shared.SetMultiplexed(multiplexed)
 		err = d.checkLogin(ctx, conn)
 	}
+	if err == nil {
+		err = d.noteIsolation(ctx, conn)
+	}
 	if err != nil {
 		_ = conn.Net.Close() // It has failed already.
 		return nil, err
 	}
-	return p.registry.newBackend(p, conn, at), nil
+	return p.registry.newBackend(p, conn, at, nil), nil
 }
 
 // checkLogin notes the role's defaults as a new backend has them, so that a later change is seen as one.
@@ -48,19 +51,37 @@ func (d backendDialer) checkLogin(ctx context.Context, conn *backend.Conn) error
 	if !d.pool.Settings().TrackSessionState {
 		return nil
 	}
-	check, sql := d.pool.login.Begin()
+	check, failure, err := runLoginCheck(ctx, d.pool.login, conn)
+	if err == nil {
+		_, _ = check.Finish(failure) // The server has just admitted this login.
+	}
+	return err
+}
+
+// noteIsolation is for routing, since a standby cannot run a serializable transaction.
+func (d backendDialer) noteIsolation(ctx context.Context, conn *backend.Conn) error {
+	if d.pool.Settings().Database.Reads.Routing == config.RoutingOff {
+		return nil
+	}
+	isolation, err := askIsolation(ctx, conn)
+	d.pool.standbys.isolation.Store(&isolation)
+	return err
+}
+
+// runLoginCheck returns the query's own failure apart from an error that ends the connection.
+func runLoginCheck(ctx context.Context, login *catalog.Login, conn *backend.Conn) (_ *catalog.LoginCheck, failure *proto.Error, _ error) {
+	check, sql := login.Begin()
 	rows, err := conn.Query(ctx, sql)
 	failure, isSQL := errors.AsType[*proto.Error](err)
 	if err != nil && (!isSQL || failure.IsFatal()) {
-		return err
+		return nil, nil, err
 	}
 	for _, row := range rows {
 		for _, column := range row {
 			check.Row = append(check.Row, *cmp.Or(column, new(string)))
 		}
 	}
-	_, _ = check.Finish(failure) // The server has just admitted this login.
-	return nil
+	return check, failure, nil
 }
 
 func (backendDialer) Temporary(err error) bool { return backend.Temporary(err) }
@@ -68,7 +89,7 @@ func (backendDialer) Temporary(err error) bool { return backend.Temporary(err) }
 // replaceBackends closes each of the pool's backends once it is free. New logins wait for what a new one reports.
 func (p *Pool) replaceBackends(reason string) {
 	p.Greetings.forgetAll()
-	p.Backends.Reconnect(reason)
+	p.reconnect(reason)
 }
 
 // changesOf goes by the server's name for the database. Two that share a value only check their catalogs more often.
@@ -80,7 +101,7 @@ func (r *Registry) changesOf(entry *config.Database) *catalog.Changes {
 func (r *Registry) wipeAfterCatalogChange(name string) {
 	for _, p := range r.Pools(name) {
 		if p.Settings().Mode != config.SessionMode {
-			p.Backends.Reconnect(connstate.CatalogChanged)
+			p.reconnect(connstate.CatalogChanged)
 		}
 	}
 }
@@ -106,7 +127,7 @@ func (r *Registry) retireUnchecked() {
 		for _, p := range db.pools {
 			if p.checksChanged {
 				p.checksChanged = false
-				p.Backends.Reconnect(checksChanged)
+				p.reconnect(checksChanged)
 			}
 		}
 	}

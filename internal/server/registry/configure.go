@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"pooler/internal/config"
 	"pooler/internal/process/instance"
 	"pooler/internal/server/upstream"
 )
@@ -47,6 +48,7 @@ func (r *Registry) reconfigureLocked(db *database) (dropped []*Pool) {
 	functionsChanged := false
 	if exists {
 		functionsChanged = db.catalog.Configure(r.pooler.Config().StatefulFunctionsOf(entry), r.changesOf(entry))
+		db.catalog.SetRouting(entry.Reads.Routing != config.RoutingOff)
 		if db.entry.DBName != entry.DBName {
 			db.dropListeners("the database's configuration changed")
 			db.catalog.Expire()

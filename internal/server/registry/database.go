@@ -51,6 +51,7 @@ func (r *Registry) databaseLocked(name string) *database {
 	}
 	watch := catalog.NewWatch(r.pooler.Log.With(zap.String("database", name)), func() { r.wipeAfterCatalogChange(name) })
 	watch.Configure(r.pooler.Config().StatefulFunctionsOf(entry), r.changesOf(entry))
+	watch.SetRouting(entry.Reads.Routing != config.RoutingOff)
 	r.databases[name] = &database{
 		name: name, hub: notify.NewHub(r.pooler.Log), hubID: r.pooler.NextID(), entry: entry, catalog: watch,
 		pools: map[string]*Pool{}, routes: map[string]*Route{}, usedAt: pool.Now(), window: stats.NewWindow(time.Now()),
@@ -89,11 +90,9 @@ func (r *Registry) ForgetUnused(now pool.Instant) {
 			r.forgetLocked(db)
 			continue
 		}
-		if cfg.PoolIdleTimeout == 0 {
-			continue
-		}
 		for _, p := range db.pools {
-			if p.clients > 0 || p.Backends.Snapshot() != (pool.Snapshot{}) || p.Settings().MinSize > 0 {
+			p.dropStandbysLocked(false)
+			if cfg.PoolIdleTimeout == 0 || p.clients > 0 || p.Snapshot() != (pool.Snapshot{}) || p.Settings().MinSize > 0 {
 				p.usedAt = now
 			} else if pool.Passed(p.usedAt, cfg.PoolIdleTimeout, now) {
 				r.pooler.Log.Info("cleaning up idle pool", p.Fields()...)

@@ -19,6 +19,7 @@ func (r *Registry) Demand() (demand descriptors.Demand) {
 		for _, p := range db.pools {
 			clients += p.clients
 			backends += p.mostBackendsLocked()
+			demand.Servers += len(p.standbysByEndpoint()) * p.mostBackendsLocked()
 			limit = cmp.Or(p.Settings().MaxDBConnections, math.MaxInt)
 		}
 		demand.Clients += clients

@@ -81,6 +81,13 @@ func (g *Greetings) isCurrentLocked(found greeting) bool {
 	return !found.parameters.Empty() && found.learnedAt > max(g.expiredAt, pool.Now()-greetingLifetime)
 }
 
+// Plain returns what a backend has last reported before anything was set.
+func (g *Greetings) Plain() settings.Values {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.plain.parameters
+}
+
 // Guess assumes that the server will report the startup parameters as the client has spelled them.
 func (g *Greetings) Guess(startup settings.Values) (settings.Values, bool) {
 	g.mu.Lock()

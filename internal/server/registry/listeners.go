@@ -63,7 +63,7 @@ func (r *Registry) CheckListenerHosts() {
 		if conn, _ := db.hub.Connection(); conn == nil {
 			continue
 		}
-		cluster := r.servers.Cluster(db.entry)
+		cluster := r.servers.Hosts(db.entry).Cluster
 		// Listeners need the hosts watched even when no backend is left.
 		for _, p := range db.pools {
 			cluster.Watch(p.Dialer, p.clients > 0)

@@ -32,6 +32,10 @@ type Pool struct {
 	shared   *session.Shared
 	login    *catalog.Login
 	settings atomic.Pointer[config.Pool]
+	closed   atomic.Bool
+	// standby is nil in the primary's pool, and standbys is used only there.
+	standby  *standby
+	standbys standbyPools
 
 	// Registry.mu guards the rest.
 	clients int
@@ -65,8 +69,17 @@ func (p *Pool) configureLocked() {
 	if !isNew && (old.TrackSessionState != resolved.TrackSessionState || old.SessionStateCheck != resolved.SessionStateCheck) {
 		p.checksChanged = true
 	}
-	if p.checksChanged {
-		p.Backends.Reconnect(checksChanged)
+	// The primary's backends must have been asked what standbys are compared with.
+	routes := entry.Reads.Routing != config.RoutingOff
+	if p.checksChanged || !isNew && routes && p.Home().DefaultIsolation() == "" {
+		p.reconnect(checksChanged)
+	}
+	if !routes {
+		p.standbys.isolation.Store(nil)
+	}
+	p.dropStandbysLocked(!routes)
+	for _, s := range p.Standbys() {
+		s.configureLocked()
 	}
 	limits, changed := p.Configure(cfg, entry, budget.PoolSize(cfg.Config, entry, p.User))
 	if changed || isNew {
@@ -103,17 +116,38 @@ func (p *Pool) configureLocked() {
 }
 
 func (p *Pool) applyCapLocked() {
+	limit := pool.Uncapped
 	if capOf := p.registry.capOf; capOf != nil {
-		p.Backends.SetCap(capOf(p.Database, p.User))
-	} else {
-		p.Backends.SetCap(pool.Uncapped)
+		limit = capOf(p.Database, p.User)
 	}
+	for _, each := range p.withStandbys() {
+		each.SetCap(limit)
+	}
+}
+
+// reconnect closes each backend once it is free, those on standbys too.
+func (p *Pool) reconnect(reason string) {
+	for _, each := range p.withStandbys() {
+		each.Reconnect(reason)
+	}
+}
+
+// Snapshot adds up the pools of the primary and of its standbys.
+func (p *Pool) Snapshot() (sum pool.Snapshot) {
+	for _, each := range p.withStandbys() {
+		s := each.Snapshot()
+		sum = pool.Snapshot{
+			Waiting: sum.Waiting + s.Waiting, Idle: sum.Idle + s.Idle, Active: sum.Active + s.Active, Dialing: sum.Dialing + s.Dialing,
+			Closing: sum.Closing + s.Closing, OldestWait: max(sum.OldestWait, s.OldestWait),
+		}
+	}
+	return sum
 }
 
 // keepWarmLocked follows PgBouncer, where min_pool_size needs a client or a forced user.
 func (p *Pool) keepWarmLocked() {
 	_, exclusive := p.registry.exclusiveUntil[p.database.entry.DBName]
-	p.Backends.KeepWarm(p.clients > 0 || p.database.entry.User != "" && !exclusive)
+	p.Backends.KeepWarm(p.clients > 0 || p.database.entry.User != "" && !exclusive && !p.IsStandby())
 }
 
 func (p *Pool) addClientsLocked(n int) {
@@ -128,6 +162,10 @@ func (p *Pool) addClientsLocked(n int) {
 
 // close is for a pool that has been dropped.
 func (p *Pool) close() {
+	p.closed.Store(true)
+	for _, s := range p.Standbys() {
+		s.close()
+	}
 	p.Dialer.Close()
 	p.Backends.Close()
 	if p.replication != nil {

@@ -20,10 +20,11 @@ import (
 	"pooler/internal/server/catalog"
 	"pooler/internal/server/topology"
 	"pooler/internal/server/upstream"
+	"pooler/internal/server/wal"
 )
 
-// NewBackend makes a pool's backend from a connection that has logged in.
-type NewBackend func(*Pool, *backend.Conn, topology.Endpoint) pool.Conn
+// NewBackend makes a pool's backend from a connection that has logged in. The host is nil unless that is on a standby.
+type NewBackend func(*Pool, *backend.Conn, topology.Endpoint, *wal.Host) pool.Conn
 
 // Registry is the databases of one pooler.
 type Registry struct {
@@ -85,8 +86,14 @@ func (r *Registry) Pools(name string) (pools []*Pool) {
 func (r *Registry) everyPoolLocked(yield func(string, *pool.Pool) bool) {
 	for _, db := range r.databases {
 		for _, p := range db.pools {
-			if !yield(db.name, p.Backends) || p.replication != nil && !yield(db.name, p.replication) {
-				return
+			pools := p.withStandbys()
+			if p.replication != nil {
+				pools = append(pools, p.replication)
+			}
+			for _, each := range pools {
+				if !yield(db.name, each) {
+					return
+				}
 			}
 		}
 	}

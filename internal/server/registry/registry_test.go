@@ -124,8 +124,8 @@ func TestAReloadReroutesAClient(t *testing.T) {
 		if (route == nil) != (want == "") {
 			t.Fatalf("%q gave the route %v", text, route)
 		}
-		if route != nil && (route.Pick().User != want || route.Has(old.Pick()) != (want == "ann") || route.Home().Clients() != 1) {
-			t.Errorf("%q leads to the pool of %s, with %d clients", text, route.Pick().User, route.Home().Clients())
+		if route != nil && (route.Home().User != want || route.Has(old.Home()) != (want == "ann") || route.Home().Clients() != 1) {
+			t.Errorf("%q leads to the pool of %s, with %d clients", text, route.Home().User, route.Home().Clients())
 		}
 	}
 }
@@ -167,7 +167,7 @@ func TestPausesFollowPgBouncer(t *testing.T) {
 		// A pool that is made during a pause is paused too.
 		route, err := join(r, "shop/ann")
 		must(t, err)
-		if route.Pick().Backends.Exhausted() != (len(test.paused) > 0) {
+		if route.Home().Backends.Exhausted() != (len(test.paused) > 0) {
 			t.Errorf("%s: the new pool does not follow", test.commands)
 		}
 	}

@@ -3,6 +3,7 @@ package registry
 import (
 	"pooler/internal/config"
 	"pooler/internal/process/instance"
+	"pooler/internal/server/upstream"
 	"pooler/internal/session"
 	"pooler/internal/session/connstate"
 )
@@ -16,6 +17,9 @@ type Route struct {
 	Timeouts config.Client
 	// Sheds is set if any application has a queue_delay_target.
 	Sheds bool
+	// Hosts is nil unless reads are routed, as Reads says.
+	Hosts *upstream.Hosts
+	Reads config.Reads
 
 	home *Pool
 }
@@ -23,11 +27,10 @@ type Route struct {
 // Home returns the pool that the route's clients are counted in, and that their logins and LISTENs use.
 func (route *Route) Home() *Pool { return route.home }
 
-// Pick returns the pool that is to run a client's next request.
-func (route *Route) Pick() *Pool { return route.home }
-
-// Has reports whether Pick may return the pool. After a reload, it may no longer be so for the pool that a client waits in.
-func (route *Route) Has(p *Pool) bool { return p == route.home }
+// Has reports whether the route leads to the pool. After a reload, it may no longer be so for the pool that a client waits in.
+func (route *Route) Has(p *Pool) bool {
+	return p == route.home || route.Hosts != nil && p.Home() == route.home
+}
 
 // routeLocked finds or makes a route. It returns nil for a database that is not configured.
 func (r *Registry) routeLocked(databaseName, user string) *Route {
@@ -71,6 +74,9 @@ func (r *Registry) routeLocked(databaseName, user string) *Route {
 	}
 	if resolved.TrackSessionState && resolved.Mode != config.SessionMode {
 		route.Options.Catalog = db.catalog
+	}
+	if route.Options.Catalog != nil && db.entry.Reads.Routing != config.RoutingOff {
+		route.Hosts, route.Reads = r.servers.Hosts(db.entry), db.entry.Reads
 	}
 	db.routes[user] = route
 	return route

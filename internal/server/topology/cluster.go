@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/config"
+	"pooler/internal/server/backend"
 )
 
 var errNoHosts = errors.New("the database has no hosts")
@@ -20,6 +21,7 @@ var errNoHosts = errors.New("the database has no hosts")
 type Cluster struct {
 	resolver *Resolver
 	log      *zap.Logger
+	follower Follower
 
 	mu         sync.Mutex
 	hosts      []*host // A host that is listed twice is here twice.
@@ -37,7 +39,7 @@ type Cluster struct {
 
 // NewCluster returns a cluster with no hosts.
 func NewCluster(resolver *Resolver, log *zap.Logger) *Cluster {
-	return &Cluster{resolver: resolver, log: log, states: map[Endpoint]*endpointState{}, changed: make(chan struct{})}
+	return &Cluster{resolver: resolver, log: log, follower: resting{}, states: map[Endpoint]*endpointState{}, changed: make(chan struct{})}
 }
 
 // Configure replaces the list. The hosts that stay keep their health and their connections.
@@ -163,10 +165,11 @@ func orderLocked(list []candidate) {
 }
 
 // recordSuccess restores an endpoint's health. Without load balancing, later dials stay with its host.
-func (c *Cluster) recordSuccess(choice candidate) {
+func (c *Cluster) recordSuccess(choice candidate, conn *backend.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(choice.host.backoffs, choice.Addr)
+	choice.host.noteLogin(choice.Addr, conn)
 	if i := slices.Index(c.hosts, choice.host); i >= 0 && !c.roundRobin {
 		c.next = i
 	}
@@ -176,6 +179,7 @@ func (c *Cluster) recordSuccess(choice candidate) {
 func (c *Cluster) recordFailure(a *attempt, reason string) {
 	c.mu.Lock()
 	isNew := a.fail(reason, a.began, c.maxBackoff)
+	a.host.noteError(a.Addr, reason)
 	c.mu.Unlock()
 	if isNew {
 		c.log.Warn("server disconnected",

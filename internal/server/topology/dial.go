@@ -78,7 +78,7 @@ func (r *dialRace) run(ctx context.Context) (winner *attempt, failures error) {
 		case a.err == nil && a.needsLookup():
 			r.queue = slices.Concat(r.cluster.expand(a.host, a.addrs), r.queue)
 		case a.err == nil:
-			r.cluster.recordSuccess(a.candidate)
+			r.cluster.recordSuccess(a.candidate, a.conn)
 			return a, nil
 		case errors.As(a.err, new(wrongRoleError)), errors.Is(a.err, ErrNoRoom):
 			failures = join(failures, a.err)

@@ -16,6 +16,7 @@ type host struct {
 	// The cluster's lock owns the rest.
 	last     netip.Addr              // The latest attempt went to this address.
 	backoffs map[netip.Addr]*backoff // The zero key stands for the Unix socket, or the name's lookup.
+	history  map[netip.Addr]history
 }
 
 // backoff is what is remembered of an endpoint's failures since it last worked.
@@ -40,7 +41,7 @@ const (
 
 func newHost(name string, port int) *host {
 	addr, _ := netip.ParseAddr(name) // Anything else is a name or a directory.
-	return &host{Endpoint: Endpoint{name, port, addr}, backoffs: map[netip.Addr]*backoff{}}
+	return &host{Endpoint: Endpoint{name, port, addr}, backoffs: map[netip.Addr]*backoff{}, history: map[netip.Addr]history{}}
 }
 
 // candidates pairs the host with its sorted addresses, starting after the one used last, and forgets all others.
@@ -49,6 +50,7 @@ func (h *host) candidates(addrs []netip.Addr) []candidate {
 		return []candidate{{Endpoint: h.Endpoint, host: h}}
 	}
 	maps.DeleteFunc(h.backoffs, func(addr netip.Addr, _ *backoff) bool { return !slices.Contains(addrs, addr) })
+	maps.DeleteFunc(h.history, func(addr netip.Addr, _ history) bool { return !slices.Contains(addrs, addr) })
 	var list []candidate
 	for _, addr := range startingAt(addrs, slices.Index(addrs, h.last)+1) {
 		list = append(list, candidate{Endpoint: Endpoint{h.Host, h.Port, addr}, host: h})

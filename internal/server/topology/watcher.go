@@ -49,7 +49,12 @@ func (w *watcher) connect(ctx context.Context) time.Duration {
 	case a.conn != nil:
 		defer a.conn.Close(closeTimeout)
 		err := w.pollUntilUseless(ctx, a.conn)
-		w.update(ctx, func() { w.markDownLocked(errors.Is(err, context.DeadlineExceeded)) })
+		w.update(ctx, func() {
+			w.markDownLocked(errors.Is(err, context.DeadlineExceeded))
+			if err != nil {
+				w.host.noteError(w.Addr, "the connection that watches it has failed: "+err.Error())
+			}
+		})
 	case a.err == nil: // The name has addresses now, and each gets a watcher in this one's place.
 		w.update(ctx, w.cluster.assignWatchersLocked)
 	case errors.Is(a.err, ErrNoRoom): // This is not the host's fault. Dials check its role themselves meanwhile.
@@ -79,20 +84,32 @@ func (w *watcher) pollUntilUseless(ctx context.Context, conn *backend.Conn) erro
 		return err
 	}
 	var last *role
-	for since, useful := time.Now(), true; useful; useful = useful && sleep(ctx, pollInterval) {
+	var following Following = resting{}
+	defer func() { following.Close() }()
+	for since := time.Now(); ; {
 		r, err := poll(ctx, conn, last)
 		if err != nil {
 			return err
 		}
-		last = &r
+		var useful, rejected bool
 		w.update(ctx, func() {
 			w.markUpLocked(r)
+			rejected = w.cluster.rejectReasonLocked(r) != ""
 			// The address may be a proxy's, which by now leads new connections to a better server.
 			useful = time.Since(since) < recheckInterval || w.cluster.hasUsableHostLocked()
 		})
-		useful = useful && !w.dialer.WatcherMustLeave(conn)
+		if !useful || w.dialer.WatcherMustLeave(conn) {
+			return nil
+		}
+		if last == nil || *last != r {
+			following.Close()
+			following = w.cluster.follower.Follow(w.Endpoint, conn, Role{r.standby, r.system, r.timeline})
+		}
+		last = &r
+		if err := following.Use(ctx, rejected, pollInterval); err != nil {
+			return err
+		}
 	}
-	return nil
 }
 
 // overrideDefaults leaves a connection through a proxy as it is, because a setting there might reach another's session.

@@ -39,9 +39,14 @@ func Named(name string, more ...proto.Setting) []proto.Setting {
 
 // Dial connects to a suitable host.
 func (d *Dialer) Dial(ctx context.Context, why Purpose) (*backend.Conn, topology.Endpoint, error) {
+	since := time.Now()
+	if d.standby != nil {
+		conn, err := d.dialUnlessSilent(ctx, d.standby.at, why)
+		d.logDial(err, why, since)
+		return conn, d.standby.at, err
+	}
 	cluster := d.hosts()
 	cluster.Watch(d, false)
-	since := time.Now()
 	conn, at, err := cluster.Dial(ctx, func(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
 		return d.dialUnlessSilent(ctx, at, why)
 	})

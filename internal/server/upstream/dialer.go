@@ -34,6 +34,8 @@ type Dialer struct {
 	closed  atomic.Bool
 
 	multiplexing multiplexing
+	// standby is nil unless the dialer is for one standby alone.
+	standby *standby
 
 	mu           sync.Mutex
 	cluster      *topology.Cluster
@@ -60,12 +62,19 @@ func (s *Servers) NewDialer(database, user string, limited budget.Pool) *Dialer 
 func (d *Dialer) Configure(cfg *instance.Config, entry *config.Database, size int) (limits pool.Limits, changed bool) {
 	changed = d.setTarget(cfg, entry)
 	resolved := cfg.Pool(entry, d.User)
+	database, user := d.Database, d.User
+	if d.standby != nil {
+		// Each server has limits of its own.
+		at := d.standby.at.String()
+		database, user, entry = database+"\x00"+at, user+"\x00"+at, new(*entry)
+		entry.Hosts = []config.Host{{Name: "standby " + at}}
+	}
 	return pool.Limits{
 		Queue:       queue.Policy{Default: queue.Rule{WaitTimeout: resolved.QueryWaitTimeout}},
 		DownTimeout: cfg.ServerDownTimeout,
 		Lifetime:    resolved.ServerLifetime,
-		Database:    pool.Quota{Name: d.Database, Max: resolved.MaxDBConnections},
-		User:        pool.Quota{Name: d.User, Max: cfg.Pool(new(config.Database), d.User).MaxUserConnections},
+		Database:    pool.Quota{Name: database, Max: resolved.MaxDBConnections},
+		User:        pool.Quota{Name: user, Max: cfg.Pool(new(config.Database), d.User).MaxUserConnections},
 		Budget:      d.budget.Configure(entry, size),
 	}, changed
 }
@@ -90,7 +99,7 @@ func (d *Dialer) setTarget(cfg *instance.Config, entry *config.Database) (change
 	case user != nil && user.Secret.IsSet():
 		source = auth.NewSource(d.User, user.Secret)
 	}
-	cluster := d.servers.Cluster(entry)
+	cluster := d.servers.Hosts(entry).Cluster
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	old := d.target
@@ -120,6 +129,9 @@ func (d *Dialer) HasEndpoint(at topology.Endpoint) bool { return d.hosts().HasEn
 
 // CloseReason says why a connection to an endpoint should be closed, or is empty. Asking keeps the hosts watched.
 func (d *Dialer) CloseReason(at topology.Endpoint) string {
+	if d.standby != nil {
+		return d.standby.closeReason()
+	}
 	cluster := d.hosts()
 	// A pool that has been dropped may still have backends, but the watchers must not go on using its login.
 	if !d.closed.Load() {
@@ -146,6 +158,9 @@ func (d *Dialer) Learn(user string, credential auth.Credential) {
 
 // Credential returns the best that is known of the user's password.
 func (d *Dialer) Credential() auth.Credential {
+	if d.standby != nil {
+		return d.standby.primary.Credential()
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.pooler.Keyring.Complete(d.target.Credential.Or(d.learned))

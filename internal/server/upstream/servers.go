@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -28,8 +29,9 @@ type Servers struct {
 	fallbacks fallbacks
 
 	mu sync.Mutex
-	// clusters is keyed by the name of a database's entry, which may be "*".
-	clusters    map[string]*topology.Cluster
+	// hosts is keyed by the name of a database's entry, which may be "*". routing has those that route reads.
+	hosts       map[string]*Hosts
+	routing     []*Hosts
 	fleetLogins []*Dialer
 }
 
@@ -37,7 +39,7 @@ type Servers struct {
 func New(pooler *instance.Instance, clients budget.Clients) *Servers {
 	return &Servers{
 		Resolver: topology.NewResolver(pooler.Log), Budget: budget.New(pooler.Config().Config, clients, pooler.Log),
-		pooler: pooler, clusters: map[string]*topology.Cluster{},
+		pooler: pooler, hosts: map[string]*Hosts{},
 	}
 }
 
@@ -46,28 +48,37 @@ func (s *Servers) ConfigureHosts(cfg *instance.Config) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.Resolver.Configure(&cfg.Settings)
-	for name, cluster := range s.clusters {
+	for name, h := range s.hosts {
 		if cfg.Databases[name] == nil {
-			cluster.Close()
-			delete(s.clusters, name)
+			h.Cluster.Close()
+			delete(s.hosts, name)
 		}
 	}
+	s.routing = nil
 	for name, entry := range cfg.Databases {
-		if s.clusters[name] == nil {
-			s.clusters[name] = topology.NewCluster(s.Resolver, s.pooler.Log.With(zap.String("database", name)))
+		h := s.hosts[name]
+		if h == nil {
+			h = &Hosts{Cluster: topology.NewCluster(s.Resolver, s.pooler.Log.With(zap.String("database", name))), standbyReads: map[topology.Endpoint]*atomic.Uint64{}}
+			h.Cluster.SetFollower(&h.Positions)
+			s.hosts[name] = h
 		}
-		s.clusters[name].Configure(entry, &cfg.Settings)
+		h.routing.Store(entry.Reads.Routing != config.RoutingOff)
+		if h.routing.Load() {
+			s.routing = append(s.routing, h)
+		}
+		h.Positions.Configure(h.routing.Load(), entry.Reads.Wait)
+		h.Cluster.Configure(entry, &cfg.Settings)
 	}
 }
 
-// Cluster returns the hosts of a database in the present configuration.
-func (s *Servers) Cluster(entry *config.Database) *topology.Cluster {
+// Hosts returns those of a database in the present configuration.
+func (s *Servers) Hosts(entry *config.Database) *Hosts {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if entry.Auto {
-		return s.clusters["*"]
+		return s.hosts["*"]
 	}
-	return s.clusters[entry.Name]
+	return s.hosts[entry.Name]
 }
 
 // ConfigureBudget comes after the dialers have got a new configuration.

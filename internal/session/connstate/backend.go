@@ -31,6 +31,8 @@ type Backend struct {
 	// epoch is that of the catalog at the latest link, if hasEpoch.
 	epoch    uint64
 	hasEpoch bool
+	// standby is set if its catalogs may be behind, so that they are never read.
+	standby bool
 	link
 }
 

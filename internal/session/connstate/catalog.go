@@ -20,6 +20,9 @@ type catalogCheck struct {
 	defined bool
 }
 
+// MarkStandby is for a backend on a standby. Its clients go by the snapshot that the primary's backends keep up to date.
+func (b *Backend) MarkStandby() { b.standby = true }
+
 func (b *Backend) watch() *catalog.Watch {
 	if !b.client.tracks {
 		return nil
@@ -50,7 +53,9 @@ func (b *Backend) catalogIsCurrent() bool {
 func (b *Backend) checkCatalog() (Step, string) {
 	c := &b.catalog
 	var latest *catalog.Snapshot
-	if c.reading == nil {
+	if b.standby {
+		latest, _ = b.watch().Current()
+	} else if c.reading == nil {
 		latest, c.reading = b.watch().Next(c.need, b.initial)
 	}
 	switch {
@@ -60,10 +65,10 @@ func (b *Backend) checkCatalog() (Step, string) {
 		return AwaitCatalog, ""
 	}
 	afterTransaction := b.probe.unplanned
-	c.outdated = afterTransaction && (latest.Version != c.snapshot.Version || c.snapshot.Failure != "")
+	c.outdated = afterTransaction && (latest.Version != c.snapshot.Version || c.snapshot.Failure != "" || b.standby && b.suspects.flags&needsCatalog != 0)
 	c.due, c.snapshot = false, latest
 	b.statements.Client().SetCatalog(latest, b.learnsNames())
-	if len(b.suspects.unknown) > 0 && !b.suspects.failed {
+	if len(b.suspects.unknown) > 0 && !b.suspects.failed && !b.standby {
 		latest.LearnNotCalls(b.suspects.unknown)
 	}
 	// Code that has changed since the backend's last link may have run in that, unseen.

@@ -31,6 +31,7 @@ func modeNames() [8]string {
 const (
 	serializable Modes = 1 << 0
 	readWrite    Modes = 1 << 4
+	readOnly     Modes = 1 << 5
 )
 
 // rivals returns the modes that set the same thing as this one.
@@ -45,6 +46,19 @@ func (m Modes) rivals() Modes {
 
 // NeedPrimary reports whether a standby refuses the modes.
 func (m Modes) NeedPrimary() bool { return m&(serializable|readWrite) != 0 }
+
+// ReadOnly reports whether a transaction with the modes is, given default_transaction_read_only.
+func (m Modes) ReadOnly(byDefault bool) bool { return m&readOnly != 0 || byDefault && m&readWrite == 0 }
+
+// Isolation returns the level among the modes as a setting spells it, or "".
+func (m Modes) Isolation() string {
+	for i, name := range modeNames() {
+		if level, isLevel := strings.CutPrefix(name, "isolation level "); isLevel && m&(1<<i) != 0 {
+			return level
+		}
+	}
+	return ""
+}
 
 // BeginSQL returns a BEGIN with the modes.
 func (m Modes) BeginSQL() string {

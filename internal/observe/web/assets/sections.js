@@ -52,6 +52,16 @@ function budgetRow(budget) {
     bar(parts, budget.ceiling), legend(parts), el("span", "quiet small", facts.filter(Boolean).join(" ")));
 }
 
+function hostRow(host) {
+  const tone = host.health === "down" ? "bad" : host.problem ? "warn" : "quiet";
+  const state = [host.role, host.health, host.lag > 0 && `${duration(host.lag)} behind`];
+  const facts = [host.database, host.addr !== host.name && host.addr, host.share !== null && `${number(100 * host.share)}% of reads`];
+  return el("div", "row",
+    line(el("b", "", `${host.name}:${host.port}`), el("span", tone, state.filter(Boolean).join(" · "))),
+    host.share !== null && bar([["blue", host.share]], 1),
+    line(el("span", "quiet small", facts.filter(Boolean).join(" · ")), el("span", "quiet small", host.problem)));
+}
+
 function adviceRow(advice) {
   const [tone, words] = diagnose(advice);
   return el("div", "row",
@@ -111,6 +121,7 @@ function locked(what) {
 // sections has, for each element's id, the function that makes its rows.
 export const sections = {
   pools: ({ pools }) => listing(pools, 12, poolRow, "SHOW POOLS", "A pool appears with its first client."),
+  hosts: ({ hosts }) => listing(hosts, 8, hostRow, "SHOW HOSTS", "No host has been tried yet."),
   budgets: ({ budgets }) => budgets.length ? budgets.map(budgetRow) : [empty("No server is in use, or server_budget is off.")],
   advice: ({ advice }) => listing(advice, 6, adviceRow, "SHOW ADVICE", "Advice needs some traffic first."),
   applications: ({ clients }) => clients ? listing(clients.applications, 8, applicationRow, "SHOW APPLICATIONS", "No application has used a pool lately.")
