@@ -4,7 +4,7 @@ export RACE
 # VERSION=1.2.3 names a build. Without it, Go takes the tag or the commit from Git.
 LDFLAGS = -X pooler/internal/admin.stamped=$(VERSION)
 
-.PHONY: build dist check-dist run test test-browser soak fuzz lint bench postgres need-postgres slapd need-slapd need-promtool
+.PHONY: build dist check-dist run test test-routing test-browser soak fuzz lint bench postgres need-postgres slapd need-slapd need-promtool
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/pooler ./cmd/pooler
@@ -31,6 +31,11 @@ test: need-postgres need-slapd need-promtool
 # The same tests on another major version, which is installed first: make test-postgres-15
 test-postgres-%: .tools/postgres-%
 	PG_BINDIR='$(CURDIR)/$</bin' $(MAKE) --no-print-directory test
+
+# The comparisons with PostgreSQL, and the Go drivers, with their reads routed to a standby.
+test-routing: need-postgres
+	READ_ROUTING=1 go test -count=1 -timeout 30m -run 'AsDirect|Random' ./integration
+	READ_ROUTING=1 go test -count=1 ./drivers
 
 # The status page in Chromium, which is too big for `make test` to install.
 test-browser: need-postgres

@@ -27,6 +27,7 @@ type harness struct {
 	options
 
 	server      *pgtest.Server
+	standbys    []*pgtest.Server
 	dir         string
 	pgbenchPath string
 	comparisons []comparison
@@ -81,6 +82,9 @@ func (h *harness) fillAccounts(ctx context.Context, database string) error {
 }
 
 func (h *harness) close() {
+	for _, standby := range h.standbys {
+		standby.Stop()
+	}
 	if h.server != nil {
 		h.server.Stop()
 	}
@@ -101,6 +105,11 @@ func raiseFileLimit() error {
 func (h *harness) compare(ctx context.Context, w workload, measure measurement, columns []metric) error {
 	if err := h.create(ctx, w.schema); err != nil {
 		return fmt.Errorf("%s: %w", w.name, err)
+	}
+	if w.standbys {
+		if err := h.startStandbys(); err != nil {
+			return fmt.Errorf("%s: %w", w.name, err)
+		}
 	}
 	targets := slices.DeleteFunc(slices.Clone(h.targets), func(t target) bool {
 		return t.kind == direct && (w.clients > maxDirect || w.shared != nil)

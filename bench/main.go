@@ -22,7 +22,7 @@ type options struct {
 	targets   []target // The first target that can run a workload is its baseline.
 	workloads []workload
 	catalogs  []workload
-	overloads []overloadWorkload
+	specials  []specialWorkload
 	idle      bool
 	rounds    int
 	seconds   int
@@ -47,7 +47,7 @@ func parseFlags(args []string) (options, error) {
 	for _, w := range slices.Concat(workloads(), catalogWorkloads()) {
 		names = append(names, w.name)
 	}
-	for _, w := range overloadWorkloads() {
+	for _, w := range specialWorkloads() {
 		names = append(names, w.name)
 	}
 	names = append(names, idleWorkload)
@@ -85,7 +85,7 @@ func parseFlags(args []string) (options, error) {
 	leftOut := func(w workload) bool { return !slices.Contains(chosen, w.name) }
 	o.workloads = slices.DeleteFunc(workloads(), leftOut)
 	o.catalogs = slices.DeleteFunc(catalogWorkloads(), leftOut)
-	o.overloads = slices.DeleteFunc(overloadWorkloads(), func(w overloadWorkload) bool { return leftOut(w.workload) })
+	o.specials = slices.DeleteFunc(specialWorkloads(), func(w specialWorkload) bool { return leftOut(w.workload) })
 	o.idle = slices.Contains(chosen, idleWorkload)
 
 	for _, t := range slices.Concat([]target{{name: "PgBouncer", kind: pgbouncer, binary: *peer}, {name: "pooler", kind: ours, binary: *pooler}}, variants) {
@@ -144,7 +144,7 @@ func run(opts options) error {
 			return err
 		}
 	}
-	for _, o := range h.overloads {
+	for _, o := range h.specials {
 		fmt.Print("\n", header(o.columns))
 		measure := func(ctx context.Context, e *endpoint, w workload) (result, error) { return o.measure(h, ctx, e, w) }
 		if err := h.compare(ctx, o.workload, measure, o.columns); err != nil {

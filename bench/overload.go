@@ -28,19 +28,12 @@ const (
 	timeRatio metric = "backend time, weight 3 to weight 1"
 )
 
-// overloadWorkload has a measurement and columns of its own.
-type overloadWorkload struct {
-	workload
-	measure func(*harness, context.Context, *endpoint, workload) (result, error)
-	columns []metric
-}
-
-func overloadWorkloads() []overloadWorkload {
+func overloadWorkloads() []specialWorkload {
 	ofEight, ofFour := settings{"default_pool_size": "8"}, settings{"default_pool_size": "4"}
 	reserved := map[string]settings{"checkout": {"reserved_server_connections": "1"}}
 	weighted := map[string]settings{"short": {"weight": "3"}}
 	flooded := []metric{unloadedP99, floodedP99, batchTPS}
-	return []overloadWorkload{
+	return []specialWorkload{
 		{workload{name: "flood", shared: ofEight}, (*harness).flood, flooded},
 		{workload{name: "flood-reserved", shared: ofEight, applications: reserved}, (*harness).flood, flooded},
 		{

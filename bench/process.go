@@ -38,7 +38,7 @@ func (h *harness) start(ctx context.Context, t target, w workload) (*endpoint, e
 		return nil, err
 	}
 	authFile := filepath.Join(h.dir, "userlist.txt")
-	name, text, err := t.config(w, h.server, port, authFile)
+	name, text, err := t.config(w, h.server, port, authFile, h.standbys...)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func parseVariant(text string) (target, error) {
 }
 
 // config returns the name and the text of the target's configuration file.
-func (t target) config(w workload, server *pgtest.Server, port int, authFile string) (string, []byte, error) {
+func (t target) config(w workload, server *pgtest.Server, port int, authFile string, standbys ...*pgtest.Server) (string, []byte, error) {
 	all := settings{
 		"listen_addr":             server.Host,
 		"listen_port":             strconv.Itoa(port),
@@ -75,9 +75,17 @@ func (t target) config(w workload, server *pgtest.Server, port int, authFile str
 	for pattern, section := range w.applications {
 		applications[pattern] = tomlTable(section)
 	}
+	entry := map[string]any{"host": server.Host, "port": server.Port, "dbname": w.schema.database()}
+	if w.standbys {
+		hosts, ports := []string{server.Host}, []int{server.Port}
+		for _, standby := range standbys {
+			hosts, ports = append(hosts, standby.Host), append(ports, standby.Port)
+		}
+		maps.Copy(entry, map[string]any{"host": hosts, "port": ports, "target_session_attrs": "primary", "read_routing": "auto"})
+	}
 	file := map[string]any{
 		"pooler":    tomlTable(all),
-		"databases": map[string]any{"*": map[string]any{"host": server.Host, "port": server.Port, "dbname": w.schema.database()}},
+		"databases": map[string]any{"*": entry},
 	}
 	// An older build, to compare with, may not know the section.
 	if len(applications) > 0 {

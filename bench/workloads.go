@@ -2,7 +2,10 @@
 
 package main
 
-import "strconv"
+import (
+	"context"
+	"strconv"
+)
 
 const (
 	poolSize       = 16
@@ -53,6 +56,8 @@ type workload struct {
 	operation      operation
 	workers, pools int
 
+	standbys bool // standbys gives our builds two, and read_routing.
+
 	schema schema // schema is the database to run in. The zero value has only pgbench's tables.
 
 	shared       settings // shared applies to every pooler, PgBouncer too, and rules out a direct run.
@@ -99,3 +104,12 @@ func catalogWorkloads() []workload {
 		{name: "catalog-500-databases", pools: 500, workers: 5, schema: schema{functions: 500, tables: 200}, shared: settings{}},
 	}
 }
+
+// specialWorkload has a measurement and columns of its own.
+type specialWorkload struct {
+	workload
+	measure func(*harness, context.Context, *endpoint, workload) (result, error)
+	columns []metric
+}
+
+func specialWorkloads() []specialWorkload { return append(overloadWorkloads(), standbyWorkloads()...) }

@@ -109,3 +109,22 @@ tests:
           - exp_labels: {severity: warning, instance: sick, cause: authentication}
             exp_annotations:
               summary: Clients keep being refused or disconnected (authentication). The log has each one.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_host_up{database="shop",address="db2:5432"}', values: '0x30'}
+      - {series: 'pooler_host_up{database="shop",address="db3:5432"}', values: '1x30'}
+      - {series: 'pooler_host_lag_seconds{database="shop",address="db3:5432"}', values: '0+60x30'}
+      - {series: 'pooler_host_lag_seconds{database="shop",address="db4:5432"}', values: '2x30'}
+    alert_rule_test:
+      - alertname: PoolerHostDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, database: shop, address: 'db2:5432'}
+            exp_annotations:
+              summary: The host db2:5432 of shop does not answer. See SHOW HOSTS.
+      - alertname: PoolerStandbyBehind
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, database: shop, address: 'db3:5432'}
+            exp_annotations:
+              summary: The standby db3:5432 of shop is over 30 s behind. See SHOW HOSTS.

@@ -75,9 +75,24 @@ auth_type = %q
 default_pool_size = %d
 
 [databases."*"]
-host = %q
-port = %d
+%s
 `
+
+// hostsOf returns a database's settings. With READ_ROUTING=1, they route reads to a new standby.
+func hostsOf(t *testing.T, server *pgtest.Server) string {
+	if os.Getenv("READ_ROUTING") != "1" {
+		return fmt.Sprintf("host = %q\nport = %d", server.Host, server.Port)
+	}
+	standby, err := server.Standby()
+	must(t, err)
+	t.Cleanup(standby.Stop)
+	const routing = `host = [%q, %q]
+port = [%d, %d]
+target_session_attrs = "primary"
+read_routing = "auto"
+replica_wait = 1`
+	return fmt.Sprintf(routing, server.Host, standby.Host, server.Port, standby.Port)
+}
 
 // startPooler returns the port of a pooler that has its defaults, but for the size of its pools.
 func startPooler(t *testing.T, server *pgtest.Server) int {
@@ -88,7 +103,7 @@ func startPooler(t *testing.T, server *pgtest.Server) int {
 		method = "md5" // its pg_dump knows no SCRAM
 	}
 	must(t, os.WriteFile(filepath.Join(dir, "userlist.txt"), []byte(`"app" "secret"`), 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "pooler.toml"), fmt.Appendf(nil, configFormat, port, method, backends, server.Host, server.Port), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "pooler.toml"), fmt.Appendf(nil, configFormat, port, method, backends, hostsOf(t, server)), 0o600))
 	var log strings.Builder
 	cmd := command(t.Context(), executable, "pooler.toml")
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &log, &log

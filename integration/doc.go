@@ -10,6 +10,7 @@
 //	RACE=1          build the pooler with the race detector
 //	PG_BINDIR=dir   choose the PostgreSQL version
 //	IO_URING=off    run every pooler without io_uring
+//	READ_ROUTING=1  route the reads of each comparison to a standby
 //	TEST_BINARY=f   test this executable and build nothing
 //	TEST_SEEDS=n    play n random scripts
 //	TEST_SEED=n     play that one random script

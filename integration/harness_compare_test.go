@@ -66,6 +66,7 @@ func compare(p *pooler, play script) {
 	p.db.admin.exec(schema)
 	p.db.admin.exec(p.db.additions)
 
+	p.routeToSharedStandby()
 	pooled := &scriptRun{target: p.target, db: p.db, parked: p.connect(), spare: p.connect()}
 	pooled.parked.hold()
 	defer func() { // also after a hang, whose cause is often an earlier difference

@@ -21,6 +21,8 @@ const hangTimeout = 20 * time.Second
 var (
 	executable   string
 	sharedServer *pgtest.Server
+	// sharedStandby is nil without READ_ROUTING.
+	sharedStandby *pgtest.Server
 )
 
 func TestMain(m *testing.M) {
@@ -47,6 +49,13 @@ func runSuite(m *testing.M) error {
 		return err
 	}
 	defer sharedServer.Stop()
+	if os.Getenv("READ_ROUTING") == "1" {
+		sharedStandby, err = sharedServer.Standby()
+		if err != nil {
+			return err
+		}
+		defer sharedStandby.Stop()
+	}
 	m.Run()
 	return nil
 }

@@ -48,6 +48,7 @@ type pooler struct {
 	exited  chan struct{}
 	mayExit bool
 	admin   *client
+	config  config // as last written
 }
 
 // startPooler runs a pooler in front of a new database on the shared server.
@@ -79,6 +80,7 @@ func (p *pooler) write(name, text string) {
 // configure writes the file, and tells a running pooler nothing.
 func (p *pooler) configure(cfg config) {
 	p.t.Helper()
+	p.config = cfg
 	var text strings.Builder
 	headers := config{"pooler": nil, "databases.app": nil}
 	maps.Copy(headers, cfg)

@@ -100,3 +100,25 @@ func (c cluster) follow(standby, primary *pgtest.Server) {
 	must(c.t, standby.Exec("postgres", fmt.Sprintf("ALTER SYSTEM SET primary_conninfo = 'host=%s port=%d user=postgres'", primary.Host, primary.Port)))
 	must(c.t, standby.Exec("postgres", "SELECT pg_reload_conf()"))
 }
+
+// routeToSharedStandby turns routing on, if the suite has a standby and the pooler's settings allow that.
+func (p *pooler) routeToSharedStandby() {
+	p.t.Helper()
+	_, mode := p.config["pooler"]["pool_mode"]
+	_, tracking := p.config["pooler"]["track_session_state"]
+	if sharedStandby == nil || p.db.server != sharedServer || p.config == nil || mode || tracking {
+		return
+	}
+	cfg := maps.Clone(p.config)
+	cfg["databases.app"] = withSessionAttrs("primary", nil, sharedServer.Port, sharedStandby.Port)["databases.app"]
+	maps.Copy(cfg["databases.app"], table{"read_routing": "auto", "replica_wait": 5})
+	maps.Copy(cfg["databases.app"], p.config["databases.app"])
+	p.configure(cfg)
+	p.console().exec("RELOAD")
+	reader := p.connect()
+	defer reader.vanish()
+	eventually(p.t, "the standby has had a read", true, func() bool {
+		reader.exec("SELECT 1")
+		return p.hostRow(sharedStandby)["standby_reads"] != "0"
+	})
+}

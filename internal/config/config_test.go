@@ -84,7 +84,7 @@ func TestTheFallbackServesEveryOtherNameButTheConsoles(t *testing.T) {
 	c := mustLoad(t, Source{File: fileWith(t, layered)})
 	for _, name := range []string{"one", "two"} {
 		db, _ := c.Database(name)
-		equal(t, db, &Database{Name: name, DBName: name, Hosts: []Host{{"db", 5432}}, Host: "db", Port: 5432, ports: []int{5432}, Auto: true})
+		equal(t, db, &Database{Name: name, DBName: name, Hosts: []Host{{"db", 5432}}, Host: "db", Port: 5432, ports: []int{5432}, Reads: noRouting, Auto: true})
 	}
 	app, _ := c.Database("app")
 	equal(t, []any{app.DBName, app.Auto}, []any{"app", false})

@@ -4,7 +4,7 @@ import "testing"
 
 func TestAURLGivesOneDatabaseAndItsUser(t *testing.T) {
 	c := mustLoad(t, Source{Environ: []string{"POOLER_URL=postgresql://app:p%40ss+w@[::1]:5433/shop?sslmode=disable"}})
-	equal(t, c.Databases, map[string]*Database{"shop": {Name: "shop", DBName: "shop", Hosts: []Host{{"::1", 5433}}, Host: "::1", Port: 5433, ports: []int{5433}}})
+	equal(t, c.Databases, map[string]*Database{"shop": {Name: "shop", DBName: "shop", Hosts: []Host{{"::1", 5433}}, Host: "::1", Port: 5433, ports: []int{5433}, Reads: noRouting}})
 	equal(t, c.Passwords, map[string]string{"app": "p@ss+w"})
 	equal(t, c.AdminUsers, []string{"app"})
 	equal(t, c.AuthType, AuthSCRAM)
@@ -12,7 +12,7 @@ func TestAURLGivesOneDatabaseAndItsUser(t *testing.T) {
 
 func TestAURLWithoutPasswordOrDatabaseTrustsAndPassesEveryName(t *testing.T) {
 	c := mustLoad(t, Source{URL: "postgres://?user=a+b&host=/run/postgresql"})
-	equal(t, c.Databases, map[string]*Database{"*": {Name: "*", Hosts: []Host{{"/run/postgresql", 5432}}, Host: "/run/postgresql", Port: 5432, ports: []int{5432}}})
+	equal(t, c.Databases, map[string]*Database{"*": {Name: "*", Hosts: []Host{{"/run/postgresql", 5432}}, Host: "/run/postgresql", Port: 5432, ports: []int{5432}, Reads: noRouting}})
 	equal(t, c.Passwords, map[string]string{"a+b": ""})
 	equal(t, c.AuthType, AuthTrust)
 }

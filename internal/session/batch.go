@@ -28,7 +28,10 @@ type batchCandidate struct {
 // key can share a batch. It is 0 unless the request only reads, and is known to be fast.
 func (s *Session) BatchKey(data []byte) uint64 {
 	o := s.options
-	s.batch = batchCandidate{alone: s.batch.alone}
+	if s.batch == nil {
+		s.batch = new(batchCandidate)
+	}
+	*s.batch = batchCandidate{alone: s.batch.alone}
 	if s.LoggingIn() || s.loginUnchecked || s.skipping || s.block.open || s.refusal != nil || s.state.HasListener() || s.request.remaining > 0 ||
 		o.sessionMode() || o.CheckAlways || o.ResetAlways {
 		return 0
@@ -58,12 +61,26 @@ func (s *Session) BatchKey(data []byte) uint64 {
 	return s.Tag() | 2
 }
 
+// batchRequest returns the request that BatchKey has looked at, if any.
+func (s *Session) batchRequest() classify.Request {
+	if s.batch == nil {
+		return classify.Request{}
+	}
+	return s.batch.request
+}
+
+func (s *Session) forgetBatch() {
+	if s.batch != nil {
+		*s.batch = batchCandidate{}
+	}
+}
+
 // RecordLatency notes how the request that BatchKey looked at has run, in a batch or alone. It returns the request's size.
 func (s *Session) RecordLatency(fast bool) (size int) {
-	request := s.batch.request
+	request := s.batchRequest()
 	if request.Size > 0 {
 		s.options.Shared.latencies.Record(request.Fingerprint, fast)
-		s.batch = batchCandidate{}
+		s.forgetBatch()
 	}
 	return request.Size
 }
@@ -73,6 +90,9 @@ func (b *Backend) TakesBatch() bool { return b.used && b.state.Known() && !b.sta
 
 // AddToBatch adds the request, which is at the start of data, if the backend has all that it needs.
 func (s *Session) AddToBatch(b *Backend, data []byte, batch *Batch) bool {
+	if s.batch == nil {
+		return false
+	}
 	s.batch.alone = true
 	if s.batch.request.Size == 0 || s.refusal != nil || s.left {
 		return false

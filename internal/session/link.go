@@ -34,7 +34,7 @@ func (s *Session) Attach(b *Backend, check bool, plan *Plan) {
 func (s *Session) beginLink(b *Backend) {
 	returning := s.last == b && s.lastLink == b.links
 	b.links++
-	b.link = link{fingerprint: s.batch.request.Fingerprint}
+	b.link = link{fingerprint: s.batchRequest().Fingerprint}
 	b.statements.Attach(&s.statements, returning && !s.unnamedReplaced, s.options.MaxPrepared, s.options.Shared.parsed)
 	b.state.Attach(&s.state, &s.options.Shared.state, !returning && b.used)
 	s.backend, s.unnamedReplaced = b, false
@@ -116,7 +116,7 @@ func (s *Session) BackendFailed(err *proto.Error, plan *Plan) {
 // Cancel takes a cancel request. It reports whether the server must be asked. A request that has not been sent fails
 // here instead.
 func (s *Session) Cancel() (askServer bool) {
-	s.batch = batchCandidate{}
+	s.forgetBatch()
 	if b := s.backend; b != nil && b.touched && !s.AwaitsPinOnBackend() {
 		b.ahead.canceled = true
 		return b.phase == serving && !b.replies.empty()

@@ -25,9 +25,9 @@ func (s *Session) MayGreet(plan *Plan) bool {
 func (s *Session) Greet(parameters settings.Values, plan *Plan) {
 	s.loginUnchecked = s.loginUnchecked && s.options.Login != nil
 	s.announce(parameters, plan)
-	plan.ToClient.Copy(s.keyData)
+	plan.ToClient.Text(s.keyData)
 	plan.ToClient.Ready(proto.Idle)
-	s.keyData = nil
+	s.keyData = ""
 }
 
 // checkLogin is the step of syncState for a client whose login is unchecked.

@@ -58,5 +58,5 @@ func addToBatch(s *Session, b *Backend, data []byte, out *proto.Output) int {
 		return 0
 	}
 	*out = batch.Out
-	return s.batch.request.Size
+	return s.batchRequest().Size
 }

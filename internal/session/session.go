@@ -21,35 +21,39 @@ type Session struct {
 	// last is the backend that the session left last, and lastLink the number of that link.
 	last     *Backend
 	lastLink uint64
-	// unnamedReplaced is set if the unnamed statement has changed since then, with no backend.
+	// batch is nil until a request is first looked at for one.
+	batch *batchCandidate
+
+	// request is the rest of the client's message that is being passed on.
+	request stream
+	// scanner is not nil while a Query is streamed.
+	scanner *sqlscan.Scanner
+	// refusal is set if the waiting request must fail and not run.
+	refusal *proto.Error
+	// keyData is the BackendKeyData message, until the login is complete.
+	keyData string
+
+	// The small fields are together, because every idle client pays for padding.
+
+	// unnamedReplaced is set if the unnamed statement has changed since the last link, with no backend.
 	unnamedReplaced bool
 	// aheadFailed is set if a request of ours has failed ahead of the waiting one.
 	aheadFailed bool
 	block       deferredBlock
 	// retries counts the backends that failed before the waiting request was sent.
 	retries uint8
-
-	// request is the rest of the client's message that is being passed on.
-	request stream
-	// scanner is not nil while a Query is streamed.
-	scanner *sqlscan.Scanner
 	// stalled is set if the next request waits for something other than more of its bytes.
 	stalled      bool
 	wantsBackend bool
 	awaitsPin    bool
-	// refusal is set if the waiting request must fail and not run.
-	refusal *proto.Error
 	// skipping is set if an error has discarded everything up to the next Sync.
 	skipping bool
 	// left is set once the client has gone.
 	left bool
 	// runsUnlinked is set while a request runs in a batch, or the pooler itself answers it.
 	runsUnlinked bool
-	batch        batchCandidate
 	// midBatchResponse is set if the client has been sent part of a message from a batch.
 	midBatchResponse bool
-	// keyData is the BackendKeyData message, until the login is complete.
-	keyData []byte
 	// loginUnchecked is set until the server is known to admit a new client of the role.
 	loginUnchecked bool
 }
@@ -58,7 +62,7 @@ type Session struct {
 // on a backend, which also checks its startup parameters. keyData is its BackendKeyData message.
 func (s *Session) Start(options *Options, startup []proto.Setting, keyData []byte) {
 	s.state.Start(startup)
-	s.keyData, s.loginUnchecked = keyData, true
+	s.keyData, s.loginUnchecked = string(keyData), true
 	s.Configure(options)
 }
 
@@ -81,7 +85,7 @@ func (s *Session) Configure(options *Options) {
 }
 
 // LoggingIn reports whether the client still waits for its first ReadyForQuery.
-func (s *Session) LoggingIn() bool { return s.keyData != nil }
+func (s *Session) LoggingIn() bool { return s.keyData != "" }
 
 // Startup returns the client's startup parameters, under lower-case names.
 func (s *Session) Startup() settings.Values { return s.state.Startup() }

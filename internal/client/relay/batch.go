@@ -60,8 +60,8 @@ func (c *client) batchKeyLocked(data []byte, p *registry.Pool) uint64 {
 
 // recordLatencyLocked notes how a request that could be batched has run, and returns its size.
 func (c *client) recordLatencyLocked(took time.Duration, e *event) int {
-	const fastTime, shortReply = 25 * time.Millisecond, 64 << 10
-	return c.session.RecordLatency(took < fastTime && c.times.replied+e.plan.ToClient.Len() < shortReply)
+	const fastTime = 25 * time.Millisecond
+	return c.session.RecordLatency(took < fastTime && int(c.times.replied)+e.plan.ToClient.Len() < shortReply)
 }
 
 // beginLocked starts a batch with the client that has been granted the backend.
@@ -91,7 +91,7 @@ func (t *batch) addLocked(c *client, e *event) bool {
 		c.setStateLocked(stateIdle, nil)
 	}
 	c.setStateLocked(stateBatched, b)
-	c.times.assigned(&b.pool.Counters, false, e.now)
+	c.times.assigned(&b.pool.Counters, &c.ticket, false, e.now)
 	c.applyPlanLocked(e)
 	return true
 }
@@ -151,7 +151,7 @@ func (t *batch) requeueLocked(c *client) {
 		return
 	}
 	c.setStateLocked(stateIdle, nil)
-	c.times.waitAgain()
+	c.times.waitAgain(&c.ticket)
 	if t.isCanceled(c) {
 		c.session.Cancel()
 	}

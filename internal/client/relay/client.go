@@ -27,13 +27,13 @@ type client struct {
 	id     uint64
 	origin login.Origin
 	conn   *netio.Conn
-	since  time.Time
-	key    cancelkey.Entry
+	// since is in nanoseconds of Unix time, which is a third of a time.Time.
+	since int64
+	key   cancelkey.Entry
 
 	// mu guards the rest.
 	mu sync.Mutex
-	// state and backend change only in setStateLocked.
-	state   state
+	// backend and state change only in setStateLocked.
 	backend *Backend
 	route   *registry.Route
 	session session.Session
@@ -48,8 +48,6 @@ type client struct {
 	ticket pool.Ticket
 	// lastSlot has the backend that the client had last, and prefers.
 	lastSlot *pool.Slot
-	// toldOfWait is set once it has had the notice of query_wait_notify.
-	toldOfWait bool
 	// pinWait is nil unless its next request has found no room for a pin.
 	pinWait *pinWait
 	// router is nil unless its database routes reads.
@@ -57,6 +55,9 @@ type client struct {
 	// lingerTimer is nil until a backend first lingers with the client.
 	lingerTimer *time.Timer
 
+	state state
+	// toldOfWait is set once it has had the notice of query_wait_notify.
+	toldOfWait bool
 	// readingEnded is set once its goroutine reads no more. Requests that came before a Terminate still run.
 	readingEnded bool
 	// subscribed is set once it has used its database's shared connection for LISTEN.
@@ -70,12 +71,14 @@ type client struct {
 }
 
 func (r *Relay) newClient(socket net.Conn, origin login.Origin, since time.Time) *client {
-	c := &client{relay: r, id: r.pooler.NextID(), origin: origin, since: since}
+	c := &client{relay: r, id: r.pooler.NextID(), origin: origin, since: since.UnixNano()}
 	c.conn = r.senders.newConn(socket, c.id)
 	c.ticket.Waiter = waiter{c}
 	c.times.activeAt = pool.Now()
 	return c
 }
+
+func (c *client) connectedAt() time.Time { return time.Unix(0, c.since) }
 
 // listLocked lists the client if join succeeds. Both happen under the relay's lock, so that a reload or a shutdown sees
 // every client that has joined before it.
@@ -222,7 +225,7 @@ func (c *client) endLocked(reason string, err *proto.Error, e *event) {
 	}
 	// The log comes first, so that whoever sees the client's error finds the entry.
 	if c.route.Config.LogDisconnections {
-		c.relay.pooler.Log.Info("client disconnected", logging.Disconnect(c.fieldsLocked(), reason, c.since)...)
+		c.relay.pooler.Log.Info("client disconnected", logging.Disconnect(c.fieldsLocked(), reason, c.connectedAt())...)
 	}
 	if err != nil {
 		c.logErrorLocked(err.Message)

@@ -130,7 +130,7 @@ func (c *client) advanceLocked(data []byte, e *event) (answered bool) {
 	if out := plan.ToClient.Bytes(); len(out) > 0 {
 		c.conn.Send(out)
 		c.route.Home().Counters.Sent.Add(int64(len(out)))
-		c.times.replied += len(out)
+		c.times.replied = uint32(min(int(c.times.replied)+len(out), shortReply))
 		answered = true
 	}
 	c.input.Keep(data)

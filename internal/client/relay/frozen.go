@@ -74,7 +74,7 @@ func (f *frozenClient) Export() (takeover.Client, int) {
 	home := f.route.Home()
 	state := takeover.Client{
 		ID: f.id, Key: takeover.Key(f.key.Key), Database: home.Database, User: f.route.User,
-		Process: f.origin.PID, Since: f.since, ServerUser: home.User, Credential: home.Credential().Portable(),
+		Process: f.origin.PID, Since: f.connectedAt(), ServerUser: home.User, Credential: home.Credential().Portable(),
 		Session: f.session.Snapshot(), Input: slices.Clone(f.input.Bytes()), Marker: f.marker,
 	}
 	if tcp, ok := f.origin.Remote.(*net.TCPAddr); ok {

@@ -80,7 +80,7 @@ func (c *client) attachLocked(slot *pool.Slot, e *event) {
 	}
 	c.setStateLocked(stateActive, b)
 	dialedForThis := c.times.waitingAt != 0 && b.protocol.Fresh()
-	c.times.assigned(&b.pool.Home().Counters, c.session.LoggingIn(), e.now)
+	c.times.assigned(&b.pool.Home().Counters, &c.ticket, c.session.LoggingIn(), e.now)
 	c.session.Attach(b.protocol, !dialedForThis && e.now-slot.IdleSince() >= c.route.Config.ServerCheckDelay, e.plan)
 	if c.router != nil {
 		c.router.attached(b)
@@ -104,7 +104,7 @@ func (c *client) releaseLocked(e *event) (retry bool) {
 	if reason := b.protocol.CloseReason(); reason != "" {
 		b.abandon(reason)
 		if !sent {
-			c.times.waitAgain()
+			c.times.waitAgain(&c.ticket)
 		}
 		return true
 	}

@@ -32,7 +32,7 @@ func (c *client) receive(data []byte) (next netio.Next, congested bool) {
 	defer c.unlock(&e)
 	c.route.Home().Counters.Received.Add(int64(len(data)))
 	c.times.requestAt, c.times.activeAt = e.now, e.now
-	c.stack.small = false
+	c.stack.small, c.times.peerChecked = false, false
 	answered := c.advanceLocked(data, &e)
 	if c.state.ended() {
 		return netio.Stop, false

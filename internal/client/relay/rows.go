@@ -25,7 +25,7 @@ func (c *client) row() stats.Socket {
 	defer c.mu.Unlock()
 	row := c.origin.Row(c.id, c.route.Home().Database, c.route.User)
 	row.ApplicationName, row.PreparedStatements = c.applicationNameLocked(), c.session.Statements()
-	row.ConnectTime, row.RequestTime = c.since, pool.WallTime(c.times.requestAt)
+	row.ConnectTime, row.RequestTime = c.connectedAt(), pool.WallTime(c.times.requestAt)
 	row.Unread, row.Unsent = c.input.Len(), c.conn.Backlog()
 	switch c.state {
 	case stateActive, stateClosing, stateBatched:

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -18,5 +19,12 @@ func TestAClientChangesStateOnlyAsTheDiagramShows(t *testing.T) {
 				t.Errorf("%v to %v: in the diagram is %v, and allowed is %v", from, to, drawn, from.mayBecome(to))
 			}
 		}
+	}
+}
+
+// Go's allocator has a class of 768 bytes, of which 8 are its own. The next would put an idle client over 5 kB.
+func TestAClientFitsItsSizeClass(t *testing.T) {
+	if size := reflect.TypeFor[client]().Size(); size > 760 {
+		t.Errorf("a client has %d bytes", size)
 	}
 }

@@ -80,8 +80,8 @@ func (c *client) needsCheck(now pool.Instant) (due, checkPeer bool) {
 	// or the client has closed only its sending half.
 	const longQuiet = 3 * time.Second
 	quiet := now - c.times.requestAt
-	if quiet >= longQuiet && c.times.peerCheckedAt < c.times.requestAt {
-		c.times.peerCheckedAt = now
+	if quiet >= longQuiet && !c.times.peerChecked && c.times.requestAt != 0 {
+		c.times.peerChecked = true
 		return due, !c.readingEnded
 	}
 	return due, !c.readingEnded && quiet >= CheckInterval && c.session.WillAnswer()
@@ -101,7 +101,7 @@ func (c *client) timeoutLocked(now pool.Instant) *proto.Error {
 			WithHint("The query ran too long. Raise query_timeout to allow more time.")
 	case c.state.ended():
 	case c.session.LoggingIn():
-		if timeout := cfg.ClientLoginTimeout; timeout > 0 && time.Since(c.since) >= timeout {
+		if timeout := cfg.ClientLoginTimeout; timeout > 0 && time.Since(c.connectedAt()) >= timeout {
 			return login.TimedOut()
 		}
 	case activity != session.Idle && pool.Passed(t.transactionAt, timeouts.TransactionTimeout, now):

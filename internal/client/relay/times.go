@@ -16,17 +16,19 @@ type times struct {
 	requestAt, activeAt           pool.Instant
 	waitingAt, linkedAt, pinnedAt pool.Instant
 	queryAt, transactionAt        pool.Instant
-	peerCheckedAt                 pool.Instant
-	// waitedAt is what waitingAt was when the client got its backend.
-	waitedAt pool.Instant
-	// replied counts the bytes sent to the client since it was last given a backend.
-	replied int
 
 	// held is the backend time that has not been collected, up to holdingSince.
 	held         advice.Held
-	holding      holding
 	holdingSince pool.Instant
+	holding      holding
+	// waited is set if the client has queued for its backend, and peerChecked if its socket has been looked at since requestAt.
+	waited, peerChecked bool
+	// replied counts the bytes sent to the client since it was last given a backend, up to shortReply.
+	replied uint32
 }
+
+// shortReply is the size up to which a reply does not hold up a batch.
+const shortReply = 64 << 10
 
 // holding is what a client keeps a backend for.
 type holding uint8
@@ -71,7 +73,7 @@ func (t *times) hold(next holding, now pool.Instant) {
 }
 
 // assigned ends the wait for a backend.
-func (t *times) assigned(counters *stats.Counters, forLogin bool, now pool.Instant) {
+func (t *times) assigned(counters *stats.Counters, ticket *pool.Ticket, forLogin bool, now pool.Instant) {
 	var waited time.Duration
 	if t.waitingAt != 0 {
 		waited = now - t.waitingAt
@@ -81,12 +83,16 @@ func (t *times) assigned(counters *stats.Counters, forLogin bool, now pool.Insta
 		counters.Assignments.Add(1)
 		counters.Waits.Observe(waited)
 	}
-	t.waitedAt, t.waitingAt = t.waitingAt, 0
+	t.waited, t.waitingAt = t.waitingAt != 0 && t.waitingAt == ticket.Since(), 0
 	t.linkedAt, t.replied = now, 0
 }
 
 // waitAgain gives a request that has not run after all its old place in the queue, and its old timeout.
-func (t *times) waitAgain() { t.waitingAt = t.waitedAt }
+func (t *times) waitAgain(ticket *pool.Ticket) {
+	if t.waited {
+		t.waitingAt = ticket.Since()
+	}
+}
 
 func (t *times) count(counters *stats.Counters, counts session.Counts, activity session.Activity, now pool.Instant) {
 	if counts != (session.Counts{}) {

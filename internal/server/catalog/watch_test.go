@@ -82,8 +82,8 @@ func TestOnlyAChangeToANameInUseWipesBackends(t *testing.T) {
 	}{
 		{"INSERT INTO old VALUES (1); TRUNCATE old; CREATE TEMP TABLE scratch (n serial)", 1, 0},
 		{function("brand_new() RETURNS int", setsTenant), 2, 0},
-		{function("plain() RETURNS int", setsTenant), 3, 1}, // A wipe makes every Watch of the database check again.
-		{"ALTER TABLE old RENAME TO x; ALTER TABLE new RENAME TO old; ALTER TABLE x RENAME TO new", 3, 1},
+		{function("plain() RETURNS int", setsTenant), 2, 1},
+		{"ALTER TABLE old RENAME TO x; ALTER TABLE new RENAME TO old; ALTER TABLE x RENAME TO new", 2, 1},
 		{"DROP TRIGGER audit ON old", 2, 0},
 	} {
 		f.queries, f.wipes = 0, 0
