@@ -22,7 +22,7 @@ const (
 type Options struct {
 	// Settings are added to postgresql.conf. Values are plain text, without quotes.
 	Settings map[string]string
-	// HBA replaces pg_hba.conf, after a first line that trusts postgres on the Unix socket for Exec.
+	// HBA replaces pg_hba.conf, after the lines that trust postgres on the Unix socket for Exec and Standby.
 	HBA string
 	// Files are written to the data directory with mode 0600, so Settings can name them by relative path.
 	Files map[string][]byte
@@ -176,7 +176,7 @@ func (o Options) dataFiles(place map[string]string) map[string][]byte {
 	}
 	files := map[string][]byte{
 		"postgresql.conf": conf,
-		"pg_hba.conf":     []byte("local all postgres trust\n" + hba + "\n"),
+		"pg_hba.conf":     []byte("local all postgres trust\nlocal replication postgres trust\n" + hba + "\n"),
 	}
 	maps.Copy(files, o.Files)
 	return files
