@@ -134,6 +134,9 @@ func (v *Views) Pins() []stats.Pin { return v.of.Relay.Pins() }
 // Holders returns a row for each kind of client that holds backends, or has lately.
 func (v *Views) Holders() []stats.Holder { return v.of.Relay.Holders() }
 
+// Queries returns a row for each statement, the heaviest of late first.
+func (v *Views) Queries() []stats.Query { return v.of.Pooler.Queries.Rows() }
+
 // Traffic returns each database's totals and averages.
 func (v *Views) Traffic() []stats.Traffic { return v.of.Registry.Traffic() }
 

@@ -37,13 +37,33 @@ const (
 	MostlyPinned      Diagnosis = "pinned"
 	ServerOverloaded  Diagnosis = "server_overloaded"
 	Crowded           Diagnosis = "crowded"
+	ServerDown        Diagnosis = "server_down"
+	PoolPaused        Diagnosis = "paused"
+	Blocked           Diagnosis = "blocked"
+	Refusing          Diagnosis = "refusing_clients"
+	Stalled           Diagnosis = "stalled"
 )
 
-// Advice says how big one pool should be, and why.
+// Severity says how much clients suffer at this moment.
+type Severity int
+
+// The severities, in rising order.
+const (
+	Fine     Severity = iota // Fine may still come with advice about the past.
+	Degraded                 // Degraded means that clients wait noticeably, or are held on purpose.
+	Failing                  // Failing means that clients are refused, or that nothing moves.
+)
+
+func (s Severity) String() string { return [...]string{"fine", "degraded", "failing"}[s] }
+
+// Advice says what is wrong with one pool, how big it should be, and why. A fault that belongs to no pool has a row whose
+// User, or also Database, is AllOthers.
 type Advice struct {
 	Database, User string
 	Diagnosis      Diagnosis
-	Size           int // Size is the pool_size, or 0 for no limit.
+	Severity       Severity
+	Cause          string // Cause says what is wrong now, as a sentence that names no client. It is empty while all is Fine.
+	Size           int    // Size is the pool_size, or 0 for no limit.
 
 	// These are zero if there is too little data.
 	PeakRate float64       // PeakRate is in transactions a second.

@@ -14,6 +14,7 @@ import (
 	"pooler/internal/auth"
 	"pooler/internal/config"
 	"pooler/internal/netio"
+	"pooler/internal/observe/queries"
 	"pooler/internal/observe/stats"
 	"pooler/internal/process/panics"
 	"pooler/internal/proto"
@@ -30,6 +31,7 @@ type Instance struct {
 	// Pacer spaces out the expensive steps of logins.
 	Pacer    *netio.Pacer
 	Failures stats.Failures
+	Queries  queries.Table
 	// Context ends when Stop is called. Its cause is the error for the clients that remain.
 	Context context.Context
 	Stop    context.CancelCauseFunc
