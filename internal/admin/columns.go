@@ -261,6 +261,10 @@ func adviceColumns(a stats.Advice) []cell {
 		optional("setting", a.Setting),
 		text("action", a.Action),
 		text("evidence", strings.TrimSpace(a.Evidence+" "+a.Names)),
+		text("severity", a.Severity.String()),
+		optional("cause", a.Cause),
+		integer("waiting", a.Waiting),
+		seconds("max_wait_seconds", a.MaxWait),
 	}
 }
 

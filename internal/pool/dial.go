@@ -159,6 +159,7 @@ func (p *Pool) admit(a dialAttempt, s *Slot) Waiter {
 	}
 	if a.ctx.Err() == nil {
 		p.backoff = noBackoff()
+		p.lostAt = 0
 	}
 	p.generationConnected = p.generationConnected || a.generation == p.generation
 	p.dialing--

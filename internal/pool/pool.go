@@ -47,6 +47,7 @@ type Pool struct {
 	generationConnected bool   // A dial of this generation has succeeded.
 	reconnectReason     string
 	lastOffer           Instant // A slot was last released or dialled at this time.
+	lostAt              Instant // A backend that was not retired last ended at this time, unless a dial has worked since.
 	lastExpiry          Instant // Release last retired a slot for its age at this time.
 
 	dialCtx     context.Context

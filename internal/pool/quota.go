@@ -96,3 +96,20 @@ func (p *Pool) leaveQuotaLocked(g *quotaGroup) {
 		delete(p.manager.groups, g.key)
 	}
 }
+
+// TakeSparePlace counts a connection from outside the pool against the quotas of its database and user, until release is
+// called. It takes nothing from any pool, so it reports false if either quota is full.
+func (p *Pool) TakeSparePlace() (release func(), ok bool) {
+	p.manager.mu.Lock()
+	defer p.manager.mu.Unlock()
+	database, user := p.quotas[databaseQuota], p.quotas[userQuota]
+	if database.free() <= 0 || user.free() <= 0 {
+		return nil, false
+	}
+	database.add(1, 1)
+	user.add(1, 1)
+	return func() {
+		database.add(-1, -1)
+		user.add(-1, -1)
+	}, true
+}

@@ -115,9 +115,11 @@ func (s *Slot) Gone() {
 		p.freePlaceLocked(0)
 	case idle:
 		p.idle.remove(&s.node)
+		p.lostAt = Now()
 		p.freePlaceLocked(1)
 	case active:
 		p.active--
+		p.lostAt = Now()
 		p.freePlaceLocked(1)
 	}
 }

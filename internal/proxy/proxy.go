@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -17,10 +18,12 @@ import (
 	"pooler/internal/client/unpooled"
 	"pooler/internal/config"
 	"pooler/internal/observe/inspect"
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
 	"pooler/internal/process/instance"
 	"pooler/internal/process/takeover"
 	"pooler/internal/server/backend"
+	"pooler/internal/server/probe"
 	"pooler/internal/server/registry"
 	"pooler/internal/server/topology"
 	"pooler/internal/server/upstream"
@@ -46,11 +49,13 @@ type Proxy struct {
 	// reloadMu allows one reload at a time, and onReload sees each configuration that one puts in force.
 	reloadMu sync.Mutex
 	onReload func(*config.Config)
+	reloads  stats.Reloads
 }
 
 // Start serves the listeners until Shutdown, and then closes them. from is nil unless it takes over from a running pooler.
 func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.Inheritance, onReload func(*config.Config)) *Proxy {
 	p := &Proxy{pooler: pooler, keys: new(cancelkey.Table), onReload: onReload}
+	p.reloads.Note(true, time.Now())
 	admitted := new(login.Admitted)
 	p.servers = upstream.New(pooler, p.keys)
 	p.peers = cancelkey.NewPeers(pooler, p.servers.Resolver)
@@ -70,7 +75,7 @@ func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.I
 	})
 	p.Views = inspect.New(inspect.Parts{
 		Pooler: pooler, Upstream: p.servers, Registry: p.registry, Relay: p.relay, Unpooled: p.unpooled,
-		Acceptor: p.acceptor, Admitted: admitted, Peers: p.peers,
+		Acceptor: p.acceptor, Admitted: admitted, Peers: p.peers, Prober: probe.New(pooler), Reloads: &p.reloads,
 	})
 	p.shutdown = &shutdown{proxy: p, closing: make(chan struct{}), done: make(chan struct{})}
 	p.Takeover = takeover.NewCoordinator(pooler, p.registry, p.keys, relay.Takeover{Relay: p.relay}, process{p})

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -18,6 +19,7 @@ func (p *Proxy) Reload() error {
 	if err == nil {
 		next, err = p.pooler.Load(cfg)
 	}
+	p.reloads.Note(err == nil, time.Now())
 	if fault, ok := errors.AsType[instance.TLSError](err); ok {
 		log.Error(instance.TLSFailed, zap.Error(fault.Cause))
 	}

@@ -175,6 +175,9 @@ func (c *Conn) refuse(err error) {
 	if hasReply {
 		pooler.Failures.Count(reply, true)
 	}
+	if hasReply && c.Startup != nil {
+		pooler.Refusals.Note(reply, c.Startup.Database, c.Startup.User, time.Now())
+	}
 	level, reason := zap.WarnLevel, err.Error()
 	if errors.Is(err, io.EOF) {
 		// Health checks leave at once, and psql does so to ask for a password.

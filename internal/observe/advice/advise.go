@@ -21,6 +21,7 @@ type Pool struct {
 	SessionMode    bool
 	Limits         []Limit
 	Past           Past
+	Present        Present
 	// FIFO is set unless the queue is fair.
 	FIFO         bool
 	Applications []stats.Application
@@ -41,26 +42,24 @@ func sizeFor(backends float64) int {
 // busyLimit is how many queries at once a server runs well.
 func busyLimit(cores int) int { return cores*2 + 1 }
 
-// BudgetLimit is the part of the servers' budgets that a pool can count on: what the other pools leave, and at least an
-// even share. It reports false if no budget covers the pool.
-func BudgetLimit(budgets []stats.Budget, database, user string) (limit Limit, found bool) {
-	limit.Setting = budgetSetting
+// PoolKey identifies a pool.
+type PoolKey struct{ Database, User string }
+
+// BudgetLimits has the part of the servers' budgets that each pool can count on: what the other pools leave, and at least
+// an even share. It lacks the pools that no budget covers.
+func BudgetLimits(budgets []stats.Budget) map[PoolKey]Limit {
+	limits := map[PoolKey]Limit{}
 	for _, b := range budgets {
-		member, others := false, 0
+		room, demand := max(b.Allowed-b.Helpers, 0), 0
 		for _, p := range b.Pools {
-			if p.Database == database && p.User == user {
-				member = true
-			} else {
-				others += p.Demand
-			}
+			demand += p.Demand
 		}
-		if member {
-			room := max(b.Allowed-b.Helpers, 0)
-			limit.Max += max(room-others, room/len(b.Pools))
-			found = true
+		for _, p := range b.Pools {
+			key, others := PoolKey{p.Database, p.User}, demand-p.Demand
+			limits[key] = Limit{budgetSetting, limits[key].Max + max(room-others, room/len(b.Pools))}
 		}
 	}
-	return limit, found
+	return limits
 }
 
 // Advise returns a row for each pool. Every Past must end at the same moment.
@@ -72,6 +71,9 @@ func Advise(pools []Pool) []stats.Advice {
 			servers[p.Server] = new([stats.HistoryLength]float64)
 		}
 		for i, s := range p.Past.samples {
+			if s.Fault {
+				continue
+			}
 			servers[p.Server][len(p.Past.samples)-1-i] += float64(s.Backends - s.Idle - s.Pinned)
 		}
 	}
@@ -82,8 +84,12 @@ func Advise(pools []Pool) []stats.Advice {
 		for _, active := range servers[p.Server][ago : ago+window] {
 			a.serverActive += active / window
 		}
-		a.analyze()
-		a.considerCrowding()
+		a.row.Waiting, a.row.MaxWait = p.Present.Waiting, p.Present.OldestWait
+		if !a.findFault() {
+			a.analyze()
+			a.considerCrowding()
+			a.explainQueue()
+		}
 		rows[i] = a.row
 	}
 	return rows

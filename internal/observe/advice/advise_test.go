@@ -103,10 +103,10 @@ func TestPoolsOfOneServerShareItsCores(t *testing.T) {
 func TestAPoolCanCountOnWhatOthersLeaveOrAnEvenShare(t *testing.T) {
 	for demand, want := range map[int]int{5: 35, 100: 20} {
 		budgets := []stats.Budget{{Allowed: 41, Helpers: 1, Pools: []stats.BudgetPool{{Database: "app", Demand: 9}, {Database: "other", Demand: demand}}}}
-		if got, _ := BudgetLimit(budgets, "app", ""); got.Max != want {
+		if got := BudgetLimits(budgets)[PoolKey{Database: "app"}]; got.Max != want {
 			t.Errorf("beside a demand of %d: got %d, want %d", demand, got.Max, want)
 		}
-		if _, found := BudgetLimit(budgets, "elsewhere", ""); found {
+		if _, found := BudgetLimits(budgets)[PoolKey{Database: "elsewhere"}]; found {
 			t.Error("another server's budget applies")
 		}
 	}

@@ -10,9 +10,12 @@ import (
 )
 
 const (
-	sizeSetting   = "pool_size"
-	budgetSetting = "server_budget"
-	coresSetting  = "server_cores"
+	sizeSetting    = "pool_size"
+	budgetSetting  = "server_budget"
+	coresSetting   = "server_cores"
+	clientsSetting = "max_client_conn"
+
+	budgetAction = "A bigger pool_size would not help. See SHOW BUDGET, and free connections or raise a fixed server_budget or the server's max_connections."
 
 	// roundTrips is the idle time in a transaction that network latency alone may explain.
 	roundTrips = 5 * time.Millisecond
@@ -25,6 +28,7 @@ type analysis struct {
 	serverActive float64 // serverActive counts the active backends at that peak, over all the server's pools.
 	cappedBy     string  // cappedBy is the setting that has lowered row.Advised.
 	row          stats.Advice
+	lasted       time.Duration // lasted is how long a present fault is known to have spoiled the history.
 }
 
 func (a *analysis) analyze() {
@@ -158,6 +162,10 @@ func (a *analysis) adviseOverloaded() {
 func (a *analysis) adviseIdle() {
 	a.note("%.0f%% of that was idle in a transaction; without it, %d would do.",
 		100*a.peak.idle/a.peak.backends, sizeFor(a.peak.backends-a.peak.idle))
+	a.concludeIdle()
+}
+
+func (a *analysis) concludeIdle() {
 	a.conclude(stats.IdleInTransaction, "idle_transaction_timeout",
 		"Find the clients in SHOW HOLDERS and end their transactions sooner, or set idle_transaction_timeout.")
 }
@@ -165,6 +173,10 @@ func (a *analysis) adviseIdle() {
 func (a *analysis) advisePinned() {
 	a.note("%.0f%% of that was kept between transactions; without it, %d would do.",
 		100*a.peak.pinned/a.peak.backends, sizeFor(a.peak.backends-a.peak.pinned))
+	a.concludePinned()
+}
+
+func (a *analysis) concludePinned() {
 	if a.SessionMode {
 		a.conclude(stats.MostlyPinned, "pool_mode", "Set pool_mode to transaction, or give each client a backend.")
 	} else {
@@ -175,8 +187,7 @@ func (a *analysis) advisePinned() {
 func (a *analysis) adviseCapped() {
 	switch a.cappedBy {
 	case budgetSetting:
-		a.conclude(stats.TooSmall, budgetSetting,
-			"A bigger pool_size would not help. See SHOW BUDGET, and free connections or raise a fixed server_budget or the server's max_connections.")
+		a.conclude(stats.TooSmall, budgetSetting, budgetAction)
 	case coresSetting:
 		a.conclude(stats.ServerOverloaded, "", "The server's cores have no room for more backends: do not raise pool_size.")
 	default:

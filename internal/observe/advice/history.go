@@ -2,6 +2,7 @@ package advice
 
 import (
 	"slices"
+	"time"
 
 	"pooler/internal/observe/stats"
 )
@@ -22,6 +23,9 @@ type load struct {
 
 func meanOf(samples []stats.Sample) (l load) {
 	for _, s := range samples {
+		if s.Fault {
+			continue
+		}
 		l.rate += float64(s.Rate) / window
 		l.waiters += float64(s.Waiters) / window
 		l.backends += float64(s.Backends) / window
@@ -88,7 +92,7 @@ func (h *History) Add(sample stats.Sample) {
 	}
 	var last [window]stats.Sample
 	for i := range min(window, len(h.ring)) {
-		last[i] = h.ring[(h.next+len(h.ring)-1-i)%len(h.ring)]
+		last[i] = *h.fromEnd(i)
 	}
 	mean := meanOf(last[:])
 	h.hours[len(h.hours)-1].include(peaks{mean, mean})
@@ -106,6 +110,23 @@ func (h *History) AddQuiet(seconds int) {
 	h.age += seconds
 	h.quiet += seconds
 }
+
+// MarkFault keeps the latest seconds out of the sizing. A fault is found only some time after it has begun.
+func (h *History) MarkFault(lasted time.Duration) {
+	for i := range min(int(lasted/time.Second)+1, len(h.ring)) {
+		h.fromEnd(i).Fault = true
+	}
+}
+
+// Latest returns the latest sample.
+func (h *History) Latest() stats.Sample {
+	if len(h.ring) == 0 {
+		return stats.Sample{}
+	}
+	return *h.fromEnd(0)
+}
+
+func (h *History) fromEnd(i int) *stats.Sample { return &h.ring[(h.next+len(h.ring)-1-i)%len(h.ring)] }
 
 func (h *History) beginHour() { h.hours = append(h.hours[max(len(h.hours)-hoursKept+1, 0):], peaks{}) }
 
@@ -140,7 +161,9 @@ func (p *Past) peak() (peak load, ago int) {
 
 func (p *Past) transactions() (sum float64) {
 	for _, s := range p.samples {
-		sum += float64(s.Rate)
+		if !s.Fault {
+			sum += float64(s.Rate)
+		}
 	}
 	return sum
 }

@@ -30,7 +30,7 @@ func poolRow(p *registry.Pool, backends []stats.Socket) stats.Pool {
 	row := stats.Pool{
 		Database: p.Database, User: p.User, Mode: settings.Mode.String(), Size: settings.Size, LoadBalanceHosts: balancingOf(settings.Database),
 		ClientsActive: max(p.Clients()-snapshot.Waiting, 0), ClientsWaiting: snapshot.Waiting, MaxWait: snapshot.OldestWait,
-		CancelsActive: cancels, ServersActiveCancel: cancels, ServersLogin: snapshot.Dialing,
+		CancelsActive: cancels, ServersActiveCancel: cancels, ServersLogin: snapshot.Dialing, HeldTime: p.Meter.HeldTime(),
 	}
 	for _, backend := range backends {
 		switch backend.State {

@@ -1,5 +1,5 @@
-// Package inspect makes the rows that the console, the metrics and the status page show. It only reads snapshots of the
-// other packages, so a view is never exact across them.
+// Package inspect makes the rows that the console, the metrics and the status page show. It reads snapshots of the
+// other packages, so a view is never exact across them. Advice and Activity may wait a second for a server's answer.
 package inspect
 
 import (
@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"pooler/internal/auth/tlsconfig"
 	"pooler/internal/client/cancelkey"
 	"pooler/internal/client/login"
 	"pooler/internal/client/relay"
@@ -16,6 +17,7 @@ import (
 	"pooler/internal/netio"
 	"pooler/internal/observe/stats"
 	"pooler/internal/process/instance"
+	"pooler/internal/server/probe"
 	"pooler/internal/server/registry"
 	"pooler/internal/server/upstream"
 )
@@ -30,6 +32,8 @@ type Parts struct {
 	Acceptor *login.Acceptor
 	Admitted *login.Admitted
 	Peers    *cancelkey.Peers
+	Prober   *probe.Prober
+	Reloads  *stats.Reloads
 }
 
 // Views has a method for each kind of row. Any goroutine may use it.
@@ -94,6 +98,9 @@ func (v *Views) Overview() stats.Overview {
 	overview, cfg := v.of.Pooler.Failures.Overview(), v.of.Pooler.Config()
 	overview.Clients, overview.MaxClients = int(v.of.Admitted.Load()), cfg.MaxClientConn
 	overview.MaxLabeled = cfg.MetricsMaxPools
+	overview.State = v.State()
+	overview.LoadedAt, overview.ReloadFailed = v.of.Reloads.Latest()
+	overview.Certificates = tlsconfig.Expiries(cfg.TLSListener, cfg.TLSDialer)
 	return overview
 }
 

@@ -38,6 +38,7 @@ const (
 	ServerOverloaded  Diagnosis = "server_overloaded"
 	Crowded           Diagnosis = "crowded"
 	ServerDown        Diagnosis = "server_down"
+	ServerFull        Diagnosis = "server_full"
 	PoolPaused        Diagnosis = "paused"
 	Blocked           Diagnosis = "blocked"
 	Refusing          Diagnosis = "refusing_clients"
@@ -64,6 +65,8 @@ type Advice struct {
 	Severity       Severity
 	Cause          string // Cause says what is wrong now, as a sentence that names no client. It is empty while all is Fine.
 	Size           int    // Size is the pool_size, or 0 for no limit.
+	Waiting        int
+	MaxWait        time.Duration // MaxWait is the age of the queue: how long its oldest client has waited.
 
 	// These are zero if there is too little data.
 	PeakRate float64       // PeakRate is in transactions a second.
@@ -85,6 +88,8 @@ type Sample struct {
 
 	Backends     float32 // Backends is the mean number in use.
 	Idle, Pinned float32 // These are the parts of Backends that were idle in a transaction, and kept between transactions.
+
+	Fault bool // Fault means that something was wrong that no size would mend, so the second says nothing about size.
 }
 
 // PoolHistory is the last minutes of one pool.

@@ -26,7 +26,8 @@ type Pool struct {
 	ServersTested        int // ServersTested counts backends running the reset or check query.
 	ServersLogin         int
 
-	MaxWait time.Duration // MaxWait is how long the oldest waiter has waited.
+	MaxWait  time.Duration // MaxWait is how long the oldest waiter has waited.
+	HeldTime time.Duration // HeldTime is all the backend time that its clients have had.
 }
 
 // State is what a connection is doing, under PgBouncer's name for it.
@@ -191,6 +192,8 @@ type Budget struct {
 	Helpers int // Helpers counts connections that belong to no pool.
 	Free    int // Free is what it may still open.
 	Pools   []BudgetPool
+
+	Unreachable bool // Unreachable means that the latest dial found no server. Free is then 0.
 }
 
 // BudgetPool is one pool's part in a Budget.

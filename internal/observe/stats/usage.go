@@ -1,5 +1,7 @@
 package stats
 
+import "time"
+
 // Usage is everything counted for one database, over all its pools. Like Totals, it only grows, and wraps.
 type Usage struct {
 	Database string
@@ -49,6 +51,12 @@ type Overview struct {
 	Timeouts            map[string]uint64 // Timeouts is keyed by the setting's name.
 	LoginFailures       uint64
 	ServerLoginFailures uint64
+
+	State        RunState
+	ReloadFailed bool      // ReloadFailed is about the latest reload.
+	LoadedAt     time.Time // LoadedAt is the time of the start, or of the latest reload that worked.
+	// Certificates says when each of the pooler's own expires, by the setting that names its file.
+	Certificates map[string]time.Time
 }
 
 // Cause is a kind of error.

@@ -31,6 +31,7 @@ type Instance struct {
 	// Pacer spaces out the expensive steps of logins.
 	Pacer    *netio.Pacer
 	Failures stats.Failures
+	Refusals stats.Refusals
 	Queries  queries.Table
 	// Context ends when Stop is called. Its cause is the error for the clients that remain.
 	Context context.Context

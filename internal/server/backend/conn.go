@@ -217,3 +217,13 @@ func Temporary(err error) bool {
 	}
 	return false
 }
+
+// Unreachable reports whether a dial's error means that no server is there to log in to. One that is full has been reached.
+func Unreachable(err error) bool {
+	const insufficientResources = "53"
+	refusal, refused := errors.AsType[*proto.Error](err)
+	if refused && strings.HasPrefix(refusal.Code, insufficientResources) {
+		return false
+	}
+	return Temporary(err)
+}

@@ -186,6 +186,8 @@ func (t *Tracker) admitLocked(p *place, now time.Time) error {
 		return errHasMonitor
 	case p.use == Watcher && !s.allowsWatchers(p.subjects, 0, now):
 		return t.turnWatcherAwayLocked(e, now)
+	case !fits && p.use == Spare:
+		return s.fullFor(p)
 	case !fits && p.use == Pooled:
 		e.deniedAt[p.consumer.hosts] = now
 		s.lease.renewSoon()
@@ -198,7 +200,7 @@ func (t *Tracker) admitLocked(p *place, now time.Time) error {
 		e.probeDial = p
 	}
 	p.admittedAt = now
-	if p.use == Pooled {
+	if p.use == Pooled || p.use == Spare {
 		p.count()
 	}
 	return nil

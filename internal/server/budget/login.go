@@ -61,6 +61,7 @@ func (t *Tracker) afterLogin(ctx context.Context, p *place, conn *backend.Conn) 
 func (t *Tracker) noteLoginLocked(p *place, conn *backend.Conn) {
 	s := p.endpoint.server
 	p.conn = conn
+	s.unreachable = false
 	p.consumer.noteLoginLocked(p.endpoint)
 	delete(s.others, conn.PID)
 	if p.use == Watcher {

@@ -14,6 +14,7 @@ const (
 	Helper  Use = iota // A helper is outside any pool. It waits for room, and comes before the pools.
 	Pooled             // A pooled dial does not wait for room, because its pool does.
 	Watcher            // A watcher is a helper that the pools can do without, so it leaves them room.
+	Spare              // A spare connection is brief. It takes only a place that is free, and neither waits nor borrows.
 	monitoring
 )
 
@@ -90,7 +91,7 @@ func (p *place) countIn(lim *limit) {
 	case p.use == Pooled && p.admitted():
 		lim.pooled++
 		lim.partOf(p.consumer.hosts).Held++
-	case p.use == Pooled:
+	case p.use == Pooled, p.use == Spare && !p.admitted():
 	case p.admitted():
 		lim.helpers++
 	default:
@@ -99,7 +100,7 @@ func (p *place) countIn(lim *limit) {
 	if p.use == Watcher {
 		lim.watchers++
 	}
-	if p.use == Watcher || p.use == monitoring && !p.holdsLease {
+	if p.use == Watcher || p.use == Spare && p.admitted() || p.use == monitoring && !p.holdsLease {
 		lim.optional++
 	}
 }
@@ -113,6 +114,8 @@ func (p *place) fits(now time.Time) bool {
 		case p.use == Pooled:
 			mine := lim.partOf(p.consumer.hosts)
 			room = min(lim.forPools()-lim.pooled, mine.share-mine.Held)
+		case p.use == Spare:
+			room -= lim.queued
 		case p.use == monitoring && waited >= forcedPollDelay && lim.others > 0:
 			continue // Only the server can tell whether the others have left.
 		case p.inHeadroom || waited >= admissionTimeout:

@@ -113,6 +113,7 @@ func (t *Tracker) poll(s *server, p *place) (stays bool, pause time.Duration, er
 	if err != nil {
 		return false, 0, err
 	}
+	s.unreachable = false
 	t.applyReadingLocked(p, start, r)
 	stays, pause = true, pollInterval
 	if p.holdsLease {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"pooler/internal/proto"
+	"pooler/internal/server/backend"
 )
 
 // refusal is a 53300: the server was full at fewer connections than it had said.
@@ -71,6 +72,9 @@ func (s *server) forgetOldRefusals(now time.Time) {
 func (t *Tracker) dialFailedLocked(p *place, err error) {
 	t.dropPlaceLocked(p)
 	refused, ok := errors.AsType[*proto.Error](err)
+	if p.admitted() && backend.Unreachable(err) && !errors.As(err, new(panicError)) {
+		p.endpoint.server.unreachable = true
+	}
 	if !ok || refused.Code != proto.TooManyConnections {
 		return
 	}

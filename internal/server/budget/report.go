@@ -47,6 +47,9 @@ func (t *Tracker) rowLocked(s *server, name string) stats.Budget {
 		Server: name, Mode: "auto", Fleet: t.cfg.Fleet,
 		Allowed: whole.size, Ours: whole.inUse(), Helpers: whole.helpers, Free: max(0, whole.size-whole.inUse()),
 	}
+	if s.unreachable {
+		row.Unreachable, row.Free = true, 0
+	}
 	if t.fixedLocked() {
 		row.Mode = "fixed"
 	}

@@ -60,6 +60,8 @@ type server struct {
 	readAt   time.Time
 	others   map[uint32]Backend // others has the reading's backends that are not ours, by PID.
 	othersAt time.Time          // The latest reading that listed backends was made at this time.
+	// unreachable is set from a dial that has found no server until the next login or reading.
+	unreachable bool
 	// These are by scope, and then by OID.
 	otherPIDs        [scopes]map[uint32][]uint32
 	connectionLimits [scopes]map[uint32]int

@@ -33,6 +33,13 @@ func (u *inUse[T]) takeAll() []T {
 	return members
 }
 
+// PoolsInUse lists the pools that have or want a backend, or did at the latest sample.
+func (r *Registry) PoolsInUse() []*Pool {
+	r.sampled.mu.Lock()
+	defer r.sampled.mu.Unlock()
+	return slices.Collect(maps.Keys(r.sampled.members))
+}
+
 // SamplePools adds the time since the last call to the history of each pool that is in use, and returns their number. The
 // other histories catch up when they are next needed.
 func (r *Registry) SamplePools(elapsed time.Duration) int {

@@ -29,6 +29,13 @@ func (m *Meter) Add(held advice.Held) {
 	m.held.Add(held)
 }
 
+// HeldTime is all the backend time that the pool's clients have had.
+func (m *Meter) HeldTime() time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.held.Total()
+}
+
 // History lets read look at the pool's history.
 func (p *Pool) History(read func(*advice.History)) {
 	m := &p.Meter

@@ -64,6 +64,22 @@ func (d *Dialer) DialWatcher(ctx context.Context, at topology.Endpoint) (*backen
 	return d.dialAt(ctx, at, Purpose{Settings: Named("pooler watcher"), Use: budget.Watcher})
 }
 
+// DialAddress connects to the server that has the backends with this address, as the log writes it.
+func (d *Dialer) DialAddress(ctx context.Context, address string, why Purpose) (*backend.Conn, error) {
+	var found []topology.Endpoint
+	for _, host := range d.hosts().Hosts() {
+		// The address of a Unix socket has no port.
+		if name := host.Endpoint.String(); name == address || strings.HasPrefix(name, address+":") {
+			found = append(found, host.Endpoint)
+		}
+	}
+	if len(found) == 0 || len(found) > 1 && !found[0].Addr.IsValid() {
+		return nil, proto.Errorf(proto.FeatureNotSupported, "the address %s is not that of one of the database's hosts", address)
+	}
+	conn, err := d.dialAt(ctx, found[0], why)
+	return conn, markUnreachable(err)
+}
+
 // WatcherMustLeave reports whether a pool needs the place of such a connection.
 func (d *Dialer) WatcherMustLeave(conn *backend.Conn) bool { return d.budget.WatcherMustLeave(conn) }
 

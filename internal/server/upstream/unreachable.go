@@ -4,23 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"pooler/internal/pool"
 	"pooler/internal/process/wait"
-	"pooler/internal/proto"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/topology"
 )
 
 // markUnreachable tells the pool which of a dial's failures count towards server_down_timeout.
 func markUnreachable(err error) error {
-	const insufficientResources = "53"
-	refusal, refused := errors.AsType[*proto.Error](err)
-	full := errors.Is(err, topology.ErrNoRoom) || refused && strings.HasPrefix(refusal.Code, insufficientResources)
-	if full || !backend.Temporary(err) {
+	if errors.Is(err, topology.ErrNoRoom) || !backend.Unreachable(err) {
 		return err
 	}
 	return pool.UnreachableError{Cause: err}
