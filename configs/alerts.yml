@@ -71,3 +71,27 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The standby {{ $labels.address }} of {{ $labels.database }} is over 30 s behind. See SHOW HOSTS.
+      - alert: PoolerFailing
+        expr: max without (diagnosis) (pooler_diagnosis_severity) == 2
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Clients of {{ $labels.database }} are refused, or nothing moves. SHOW ADVICE has the cause.
+      - alert: PoolerPaused
+        expr: pooler_database_paused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The database {{ $labels.database }} is still paused. Run RESUME.
+      - alert: PoolerReloadFailed
+        expr: pooler_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The latest reload has failed, so the earlier configuration is in force. The log has the reason.
+      - alert: PoolerCertificateExpiring
+        expr: pooler_tls_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate in {{ $labels.setting }} expires within 14 days. Replace it, and reload.

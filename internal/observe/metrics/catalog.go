@@ -28,6 +28,7 @@ type section struct {
 
 func catalog() []section {
 	return []section{
+		{"Health", healthMetrics()},
 		{"Pools", poolMetrics()}, {"Traffic", trafficMetrics()}, {"Time", timeMetrics()}, {"Prepared statements", statementMetrics()},
 		{"Applications", applicationMetrics()}, {"Pins", pinMetrics()}, {"Clients and errors", clientMetrics()}, {"Budget", budgetMetrics()},
 		{"Hosts", hostMetrics()},
@@ -53,6 +54,14 @@ func poolMetrics() []metric {
 		poolGauge("pool_max_wait_seconds", "How long the oldest waiting client has waited.", maximum,
 			func(p *stats.Pool) float64 { return p.MaxWait.Seconds() }),
 		poolGauge("pool_size_connections", "The pool's size. 0 is no limit.", sum, func(p *stats.Pool) float64 { return float64(p.Size) }),
+		{
+			"pool_held_seconds_total", "Time that the pool's clients held server connections. Its rate is the mean number held.",
+			counter, []string{"database", "user"}, func(s *snapshot, out series) {
+				for key, held := range s.held {
+					out.value(held, key.database, key.user)
+				}
+			},
+		},
 	}
 }
 

@@ -13,9 +13,11 @@ import (
 
 const prefix = "pooler_"
 
-// Source gives snapshots, none of which asks a server.
+// Source gives snapshots. Only Advice may ask a server, and it waits a second at most.
 type Source interface {
 	Overview() stats.Overview
+	Advice() []stats.Advice
+	Databases() []stats.Database
 	Pools() []stats.Pool
 	Usage() []stats.Usage
 	Pins() []stats.Pin
@@ -49,8 +51,9 @@ type collector struct {
 func (*collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
+	advice := c.source.Advice()
 	c.mu.Lock()
-	taken := c.labeler.read(c.source)
+	taken := c.labeler.read(c.source, advice)
 	c.mu.Unlock()
 	for _, section := range catalog() {
 		for _, m := range section.metrics {

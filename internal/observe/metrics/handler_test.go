@@ -21,7 +21,12 @@ type snapshots struct {
 	budgets  []stats.Budget
 
 	applications []stats.Application
+	advice       []stats.Advice
+	databases    []stats.Database
 }
+
+func (s *snapshots) Advice() []stats.Advice      { return s.advice }
+func (s *snapshots) Databases() []stats.Database { return s.databases }
 
 func (s *snapshots) Applications() []stats.Application { return s.applications }
 

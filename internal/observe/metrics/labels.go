@@ -8,8 +8,6 @@ import (
 	"pooler/internal/observe/stats"
 )
 
-type poolKey struct{ database, user string }
-
 // snapshot is the source's rows under their labels.
 type snapshot struct {
 	stats.Overview
@@ -18,51 +16,53 @@ type snapshot struct {
 	pins    map[string][]stats.Pin
 	budgets map[string]stats.Budget
 
+	held      map[poolKey]float64 // held is in seconds.
+	paused    map[string]bool
+	diagnoses map[diagnosisKey]stats.Severity
+
 	applications map[applicationKey]stats.Application
 	hosts        []stats.Host
 	primaryReads []stats.PrimaryReads
 }
 
-// labeler bounds the labels that clients choose. A name keeps its label while it exists, so that series stay continuous.
+func (s *snapshot) databaseLabel(name string) string {
+	if s.usage[label(name)] == nil {
+		return stats.AllOthers
+	}
+	return label(name)
+}
+
+// labeler bounds the labels that clients choose. A name keeps its label until a busier one needs it, so that series stay
+// continuous.
 type labeler struct {
-	databases    map[string]bool
-	pools        map[poolKey]bool
+	databases    ranking[string]
+	pools        poolLabeler
 	applications applicationLabeler
 
 	// Databases without a label of their own add their growth to rest. A plain sum would fall when one is dropped.
-	rest      stats.Usage
-	unlabeled map[string]stats.Usage // unlabeled holds the last reading of each such database.
+	rest     stats.Usage
+	readings map[string]stats.Usage // readings holds the last reading of each database of "*".
 }
 
-func (l *labeler) read(source Source) *snapshot {
+// read takes the advice from its caller, because that may wait for a server.
+func (l *labeler) read(source Source, advice []stats.Advice) *snapshot {
 	s := &snapshot{Overview: source.Overview(), pins: map[string][]stats.Pin{}, budgets: map[string]stats.Budget{}}
 	pools, pins := source.Pools(), source.Pins() // Reading these first ensures that their databases are in Usage.
-	s.usage = l.labelUsage(source.Usage(), s.MaxLabeled)
+	busy := l.pools.busy(pools)
+	// A pool that fails may do nothing at all, and its label is the one that an alert needs.
+	for i := range advice {
+		if advice[i].Severity == stats.Failing {
+			busy[poolKey{label(advice[i].Database), label(advice[i].User)}] = true
+		}
+	}
+	s.usage = l.labelUsage(source.Usage(), busy, s.MaxLabeled)
 	s.hosts, s.primaryReads = source.Hosts(), source.PrimaryReads()
 	s.applications = l.applications.label(source.Applications(), s.MaxLabeled)
-	databaseLabel := func(name string) string {
-		if s.usage[label(name)] == nil {
-			return stats.AllOthers
-		}
-		return label(name)
-	}
-	var keys []poolKey
-	for _, p := range pools {
-		if database := databaseLabel(p.Database); database != stats.AllOthers {
-			keys = append(keys, poolKey{database, label(p.User)})
-		}
-	}
-	l.pools = assignLabels(l.pools, keys, s.MaxLabeled)
-	s.pools = map[poolKey][]stats.Pool{}
-	for _, p := range pools {
-		key := poolKey{databaseLabel(p.Database), label(p.User)}
-		if !l.pools[key] {
-			key.user = stats.AllOthers
-		}
-		s.pools[key] = append(s.pools[key], p)
-	}
+	l.pools.label(s, pools, busy)
+	labelPauses(s, source.Databases())
+	l.labelDiagnoses(s, advice)
 	for _, pin := range pins {
-		database := databaseLabel(pin.Database)
+		database := s.databaseLabel(pin.Database)
 		s.pins[database] = append(s.pins[database], pin)
 	}
 	for _, budget := range source.Budgets() {
@@ -71,29 +71,35 @@ func (l *labeler) read(source Source) *snapshot {
 	return s
 }
 
-func (l *labeler) labelUsage(rows []stats.Usage, limit int) map[string]*stats.Usage {
+func (l *labeler) labelUsage(rows []stats.Usage, busyPools map[poolKey]bool, limit int) map[string]*stats.Usage {
 	var names []string
 	for i := range rows {
 		if rows[i].Auto {
-			names = append(names, rows[i].Database)
+			names = append(names, label(rows[i].Database))
 		}
 	}
-	l.databases = assignLabels(l.databases, names, limit)
-	usage, unlabeled := map[string]*stats.Usage{}, map[string]stats.Usage{}
+	busy := map[string]bool{}
+	for key := range busyPools {
+		busy[key.database] = true
+	}
+	l.databases.assign(names, busy, limit)
+	usage, readings := map[string]*stats.Usage{}, make(map[string]stats.Usage, len(names))
 	for _, row := range rows {
-		if !row.Auto || l.databases[row.Database] {
+		if row.Auto {
+			readings[row.Database] = row
+		}
+		if !row.Auto || l.databases.labeled[label(row.Database)] {
 			usage[label(row.Database)] = &row
 			continue
 		}
-		unlabeled[row.Database] = row
 		// Counts that fall mean that it has been dropped and made again.
-		if last := l.unlabeled[row.Database]; last.Logins <= row.Logins && last.Received <= row.Received && last.Sent <= row.Sent {
+		if last := l.readings[row.Database]; last.Logins <= row.Logins && last.Received <= row.Received && last.Sent <= row.Sent {
 			row.Subtract(&last)
 		}
 		l.rest.Add(&row)
 	}
-	l.unlabeled = unlabeled
-	if len(unlabeled) > 0 || l.rest != (stats.Usage{}) {
+	l.readings = readings
+	if len(names) > limit || l.rest != (stats.Usage{}) {
 		usage[stats.AllOthers] = new(l.rest)
 	}
 	return usage
