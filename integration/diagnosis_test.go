@@ -2,7 +2,10 @@ package integration
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"pooler/internal/testlab/pgtest"
@@ -307,4 +310,45 @@ func TestMetricsShowBackendTimeByUserAndAFailedReload(t *testing.T) {
 	i.configure(config{"pooler": {"http_addr": i.httpAddr}})
 	i.console().exec("RELOAD")
 	awaitSample(t, i.httpAddr, "pooler_config_last_reload_successful 1")
+}
+
+func TestDiagnosisFindsABlockerOnEachVersionWithoutPrivileges(t *testing.T) {
+	t.Parallel()
+	pgtest.OnEachVersion(t, pgtest.Options{}, func(t *testing.T, server *pgtest.Server) {
+		must(t, server.Exec("postgres", "CREATE ROLE app LOGIN; ALTER DATABASE postgres OWNER TO app; REVOKE ALL ON pg_stat_activity, pg_locks FROM PUBLIC"))
+		db := &database{t: t, server: server, name: "postgres"}
+		db.admin = db.direct().as("postgres").with("application_name", "gatekeeper").connect()
+		i := startIncident(db, nil, nil)
+		db.closeGate()
+		clients := i.sendFrom(6, throughGate)
+		i.awaitDiagnosis("app", "app", "blocked", "failing", "Lock:advisory", `(application "gatekeeper", user "postgres")`)
+		db.openGate()
+		allSucceed(clients)
+	})
+}
+
+func TestDiagnosisNamesAServerThatHasFallenSilent(t *testing.T) {
+	t.Parallel()
+	var silent atomic.Bool
+	port := freePort(t)
+	startGateway(t, port, func(_ int, conn net.Conn) bool {
+		if silent.Load() {
+			_, _ = io.Copy(io.Discard, conn) // It ends when the pooler gives up.
+		} else {
+			forward(t, conn, nil)
+		}
+		return false
+	})
+	db := newDatabase(t, sharedServer)
+	i := startIncident(db, nil, table{"host": loopback, "port": port})
+	// To the pooler, a query at the gate is one that the server has not answered.
+	db.closeGate()
+	clients := i.sendFrom(6, throughGate)
+	db.awaitAtGate(5)
+	silent.Store(true)
+	i.awaitDiagnosis("app", "app", "server_down", "failing", "does not answer")
+	silent.Store(false)
+	db.openGate()
+	allSucceed(clients)
+	i.awaitRecovery()
 }

@@ -70,11 +70,11 @@ func Advise(pools []Pool) []stats.Advice {
 		if servers[p.Server] == nil {
 			servers[p.Server] = new([stats.HistoryLength]float64)
 		}
+		active := servers[p.Server]
 		for i, s := range p.Past.samples {
-			if s.Fault {
-				continue
+			if !s.Fault {
+				active[len(p.Past.samples)-1-i] += float64(s.Backends - s.Idle - s.Pinned)
 			}
-			servers[p.Server][len(p.Past.samples)-1-i] += float64(s.Backends - s.Idle - s.Pinned)
 		}
 	}
 	rows := make([]stats.Advice, len(pools))

@@ -66,10 +66,11 @@ func TestEachFaultIsToldApartWithItsEvidenceAndSetting(t *testing.T) {
 		"held by a limit":  {Pool{Size: 20, Limits: []Limit{{"max_db_connections", 10}}, Past: past(usual.queued())}, stats.TooSmall, 10, "max_db_connections", "would not help"},
 		"within the cores": {Pool{Size: 10, Cores: 6, Past: past(usual.queued())}, stats.TooSmall, 13, "pool_size", "server_cores leaves room for 13"},
 
-		"roomy":       {Pool{Size: 100, Past: past(usual)}, stats.TooBig, 15, "pool_size", "the last 1m0s"},
-		"unlimited":   {Pool{Past: past(usual)}, stats.TooBig, 15, "pool_size", "Lower pool_size to 15"},
-		"at night":    {Pool{Size: 20, Past: past(usual, light.lasting(10*hour))}, stats.WellSized, 15, "", "earlier peak had 10.0"},
-		"a day later": {Pool{Size: 20, Past: past(usual, light.lasting(25*hour))}, stats.TooBig, 3, "pool_size", "24h"},
+		"long statements": {Pool{Size: 5, Past: past(phase{60, stats.Sample{Backends: 5}})}, stats.WellSized, 5, "", "nobody waited"},
+		"roomy":           {Pool{Size: 100, Past: past(usual)}, stats.TooBig, 15, "pool_size", "the last 1m0s"},
+		"unlimited":       {Pool{Past: past(usual)}, stats.TooBig, 15, "pool_size", "Lower pool_size to 15"},
+		"at night":        {Pool{Size: 20, Past: past(usual, light.lasting(10*hour))}, stats.WellSized, 15, "", "earlier peak had 10.0"},
+		"a day later":     {Pool{Size: 20, Past: past(usual, light.lasting(25*hour))}, stats.TooBig, 3, "pool_size", "24h"},
 
 		"idling":      {Pool{Size: 10, Past: past(usual.idle(0.8).queued())}, stats.IdleInTransaction, 15, "idle_transaction_timeout", "80% of that was idle in a transaction; without it, 3"},
 		"stuck":       {Pool{Size: 4, Past: past(phase{60, stats.Sample{Backends: 4, Idle: 4}})}, stats.IdleInTransaction, 6, "idle_transaction_timeout", "no transaction ended"},

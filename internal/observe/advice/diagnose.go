@@ -46,6 +46,10 @@ func (a *analysis) analyze() {
 		a.adviseOverloaded()
 	case a.queued() && a.peak.pinned >= a.peak.backends/2:
 		a.advisePinned()
+	case a.Size > 0 && a.row.Advised > a.Size && !a.queued() && a.peak.rate*window < 2*a.peak.backends:
+		// A few statements that last say nothing about a rate.
+		a.row.Advised = a.Size
+		a.conclude(stats.WellSized, "", "Nothing to change: long statements filled the pool, but nobody waited.")
 	case a.Size > 0 && a.row.Advised > a.Size:
 		a.conclude(stats.TooSmall, sizeSetting, "Raise pool_size to %d.", a.row.Advised)
 	case a.queued() && a.cappedBy != "":

@@ -33,7 +33,7 @@ func (a *analysis) suffer(severity stats.Severity, cause string, args ...any) {
 
 // spoil notes that the fault has lasted so long, or as long as the queue has stood still.
 func (a *analysis) spoil(lasted time.Duration) {
-	a.lasted = max(lasted, a.Present.Standstill, time.Second)
+	a.lasted = max(lasted, a.Present.standstill(), time.Second)
 }
 
 func (a *analysis) findPause() bool {
@@ -69,7 +69,7 @@ func (a *analysis) findFailingLogins() bool {
 	case now.Login == LoginNoRoom || now.AtLimit == budgetSetting:
 		a.adviseFull(max(now.severity(), stats.Degraded))
 	case now.Dialing > 0 && now.stalled():
-		a.suffer(severity, "The server %s has not finished a login in %s.", now.Hosts, age(now.Standstill))
+		a.suffer(severity, "The server %s has not finished a login in %s.", now.Hosts, age(now.standstill()))
 		a.conclude(stats.ServerDown, "", "Mend the server, its address or the network. See SHOW HOSTS.")
 	default:
 		return false
@@ -162,7 +162,7 @@ func (a *analysis) findStall() bool {
 		return false
 	}
 	a.spoil(0)
-	a.suffer(stats.Failing, "No backend has come free for %s.", age(now.Standstill))
+	a.suffer(stats.Failing, "No backend has come free for %s.", age(now.standstill()))
 	a.note("Backends in use: %d.", len(now.Holders))
 	if now.AtLimit != "" {
 		a.note("%s leaves room for no more.", now.AtLimit)

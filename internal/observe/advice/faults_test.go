@@ -18,13 +18,16 @@ func holding(n int, state stats.Doing, waitEvent, blocker string) []Holder {
 func TestThePresentComesBeforeAHistoryThatAsksForABiggerPool(t *testing.T) {
 	running, idle := holding(5, stats.DoingQuery, "", ""), holding(4, stats.DoingIdleInTransaction, "", "")
 	blocked := holding(4, stats.DoingQuery, "Lock:tuple", "secret-blocker")
-	queue := func(p Present) Present {
-		p.Waiting, p.OldestWait, p.Open = 7, 29*time.Second, len(p.Holders)
+	stall := func(p Present) Present {
+		p.Waiting, p.OldestWait, p.Standstill, p.Open = 7, 29*time.Second, 29*time.Second, len(p.Holders)
 		return p
 	}
-	stall := func(p Present) Present {
-		p.Standstill = 29 * time.Second
-		return queue(p)
+	// In a queue that moves, the last holder has only just got its backend.
+	queue := func(p Present) Present {
+		p = stall(p)
+		p.Standstill, p.Holders = 0, slices.Clone(p.Holders)
+		p.Holders[len(p.Holders)-1].StateAge = ms
+		return p
 	}
 	for name, c := range map[string]struct {
 		Present
@@ -48,6 +51,7 @@ func TestThePresentComesBeforeAHistoryThatAsksForABiggerPool(t *testing.T) {
 		"pins":             {stall(Present{Holders: holding(5, stats.DoingPinned, "", "")}), stats.MostlyPinned, stats.Failing, "between", "secret-pinned"},
 		"no room to pin":   {queue(Present{Holders: running, PinWaiters: 7}), stats.MostlyPinned, stats.Degraded, "another pin", "raise max_pinned"},
 		"stalled":          {stall(Present{Holders: running}), stats.Stalled, stats.Failing, "7 clients are waiting, the oldest for 29.0 s", "secret-active"},
+		"waiters time out": {Present{Open: 5, Holders: running, Waiting: 1, OldestWait: time.Second}, stats.Stalled, stats.Failing, "free for 30.0 s", ""},
 		"not asked":        {stall(Present{Holders: running, NotAsked: "no room"}), stats.Stalled, stats.Failing, "29.0 s", "could not be asked"},
 		"only busy":        {queue(Present{Holders: running}), stats.TooSmall, stats.Degraded, "too small", "Raise pool_size to 8"},
 		"busy earlier":     {Present{}, stats.TooSmall, stats.Fine, "", "Raise pool_size to 8"},

@@ -151,12 +151,25 @@ func (h *History) Past() Past {
 
 // peak finds the window with the most backends in use, and how many samples came after it.
 func (p *Past) peak() (peak load, ago int) {
-	for end := window; end <= len(p.samples); end++ {
-		if mean := meanOf(p.samples[end-window : end]); mean.backends >= peak.backends {
-			peak, ago = mean, len(p.samples)-end
+	if len(p.samples) < window {
+		return load{}, 0
+	}
+	backends := func(i int) float64 {
+		if i < 0 || p.samples[i].Fault {
+			return 0
+		}
+		return float64(p.samples[i].Backends)
+	}
+	const roundingError = 1e-6
+	var sum, most float64
+	for i := range p.samples {
+		sum += backends(i) - backends(i-window)
+		if i+1 >= window && sum >= most-roundingError {
+			most, ago = sum, len(p.samples)-1-i
 		}
 	}
-	return peak, ago
+	end := len(p.samples) - ago
+	return meanOf(p.samples[end-window : end]), ago
 }
 
 func (p *Past) transactions() (sum float64) {

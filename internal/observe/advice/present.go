@@ -3,6 +3,7 @@ package advice
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -85,11 +86,23 @@ func (p *Present) holdersThat(match func(*Holder) bool) (found []Holder) {
 
 func (p *Present) queued() bool { return p.Waiting > 0 && p.OldestWait >= noticeableQueue }
 
-func (p *Present) stalled() bool { return p.Waiting > 0 && p.Standstill >= stallTime }
+// standstill may be longer than the queue is old, since waiters time out: then the youngest hold tells.
+func (p *Present) standstill() time.Duration {
+	if !p.queued() || p.Dialing > 0 || len(p.Holders) < max(p.Open, 1) {
+		return p.Standstill
+	}
+	youngest := time.Duration(math.MaxInt64)
+	for i := range p.Holders {
+		youngest = min(youngest, max(p.Holders[i].StateAge, p.Holders[i].TransactionAge))
+	}
+	return max(p.Standstill, youngest)
+}
+
+func (p *Present) stalled() bool { return p.Waiting > 0 && p.standstill() >= stallTime }
 
 // NeedsHolders reports whether Holders could change which seconds count for sizing, given the latest of them.
 func (p *Present) NeedsHolders(latest stats.Sample) bool {
-	return p.stalled() || latest.Idle >= max(latest.Backends/2, 0.9)
+	return p.queued() && latest.Rate == 0 || p.stalled() || latest.Idle >= max(latest.Backends/2, 0.9)
 }
 
 // Stuck reports whether it is worth asking the server what the backends of a pool of this size wait for.
