@@ -128,3 +128,47 @@ tests:
           - exp_labels: {severity: warning, database: shop, address: 'db3:5432'}
             exp_annotations:
               summary: The standby db3:5432 of shop is over 30 s behind. See SHOW HOSTS.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_diagnosis_severity{database="app",diagnosis="blocked",instance="sick"}', values: '2x30'}
+      - {series: 'pooler_diagnosis_severity{database="app",diagnosis="blocked",instance="well"}', values: '1x30'}
+    alert_rule_test:
+      - alertname: PoolerFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: sick, database: app}
+            exp_annotations:
+              summary: Clients of app are refused, or nothing moves. SHOW ADVICE has the cause.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_database_paused{database="app",instance="sick"}', values: '1x30'}
+      - {series: 'pooler_database_paused{database="app",instance="well"}', values: '0x30'}
+    alert_rule_test:
+      - alertname: PoolerPaused
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick, database: app}
+            exp_annotations:
+              summary: The database app is still paused. Run RESUME.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_config_last_reload_successful{instance="sick"}', values: '0x30'}
+      - {series: 'pooler_config_last_reload_successful{instance="well"}', values: '1x30'}
+    alert_rule_test:
+      - alertname: PoolerReloadFailed
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations:
+              summary: The latest reload has failed, so the earlier configuration is in force. The log has the reason.
+  - interval: 1m
+    input_series:
+      - {series: 'pooler_tls_certificate_expiry_timestamp_seconds{setting="client_tls_cert_file",instance="sick"}', values: '86400x90'}
+      - {series: 'pooler_tls_certificate_expiry_timestamp_seconds{setting="client_tls_cert_file",instance="well"}', values: '8640000x90'}
+    alert_rule_test:
+      - alertname: PoolerCertificateExpiring
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick, setting: client_tls_cert_file}
+            exp_annotations:
+              summary: The certificate in client_tls_cert_file expires within 14 days. Replace it, and reload.

@@ -41,9 +41,9 @@ func TestAnIdlePoolGivesUpItsLabelAndNoTimeIsLostOrCountedTwice(t *testing.T) {
 	source := labeling(1)
 	handler := Handler(source, false)
 	source.usage = []stats.Usage{{Database: "app"}}
-	held := func(ann, bob time.Duration, lines ...string) {
+	held := func(ann, bob int, lines ...string) {
 		t.Helper()
-		source.pools = []stats.Pool{{Database: "app", User: "ann", HeldTime: ann * time.Second}, {Database: "app", User: "bob", HeldTime: bob * time.Second}}
+		source.pools = []stats.Pool{{Database: "app", User: "ann", HeldTime: time.Duration(ann) * time.Second}, {Database: "app", User: "bob", HeldTime: time.Duration(bob) * time.Second}}
 		for i := range lines {
 			lines[i] = `pooler_pool_held_seconds_total{database="app",user=` + lines[i]
 		}
