@@ -108,6 +108,7 @@ func TestAShedRequestNeverRanAndItsClientStays(t *testing.T) {
 		"two in a row":   {[]message{query(countedRun), oneShot(countedRun), oneShot(countedRun), syncMessage()}, shedCode + " I " + shedCode + " I"},
 		"a transaction":  {[]message{query("BEGIN"), query(countedRun), query("COMMIT")}, failedBlock},
 		"as JDBC begins": {[]message{oneShot("BEGIN"), oneShot(countedRun), syncMessage(), query("COMMIT")}, shedCode + " E I"},
+		"a named BEGIN":  {[]message{parse("b", "BEGIN"), run("b"), syncMessage(), query("ROLLBACK")}, shedCode + " E I"},
 		"BEGIN and more": {[]message{query("BEGIN; " + countedRun), query("COMMIT")}, shedCode + " E I"},
 	}, func(t *testing.T, c pipeline) {
 		p := startPooler(t, config{"pooler": {"default_pool_size": 1, "defer_begin": false}, "databases.app": {"queue_delay_target": 0.02}})

@@ -112,27 +112,21 @@ func TestDeclaredRoutingMovesOnlyReadOnlyTransactions(t *testing.T) {
 
 func TestAReadOnlyTransactionStaysFreshAndMovesWhenItMust(t *testing.T) {
 	t.Parallel()
-	const read = "SELECT n FROM counters WHERE id = 1"
+	const read = readCounter
 	c := startCluster(t, "CREATE UNLOGGED TABLE scratch (n int)")
 	p := c.startRouting(nil, table{"replica_wait": 0.5})
 	reader, report := p.connect(), p.connect()
-	begin := func(who *client, sql string) {
-		eventually(t, "the transaction's server", "standby", func() string {
-			who.query("ROLLBACK", sql)
-			return c.place(who.value(whereAmI))
-		})
-	}
 	for _, sql := range []string{"SELECT count(*) FROM scratch", "SET LOCAL app.x = 1", "SELECT pg_advisory_xact_lock(1)", "SAVEPOINT a"} {
-		begin(reader, "BEGIN READ ONLY")
+		c.beginOnStandby(reader, "BEGIN READ ONLY")
 		equal(t, sql, outcomes(reader.query(sql)), "T")
 		equal(t, "the server after "+sql, c.place(reader.value(whereAmI)), "primary")
 		equal(t, "a write", outcomes(reader.query("DELETE FROM events")), "25006 E")
 	}
-	begin(reader, "BEGIN READ ONLY")
+	c.beginOnStandby(reader, "BEGIN READ ONLY")
 	equal(t, "a failure", outcomes(reader.query("SELECT 1 / n FROM counters", read, "COMMIT")), "22012 E 25P02 E I")
 
-	begin(reader, "BEGIN READ ONLY")
-	begin(report, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+	c.beginOnStandby(reader, "BEGIN READ ONLY")
+	c.beginOnStandby(report, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 	c.pauseReplay()
 	c.db.admin.exec("UPDATE counters SET n = 1")
 	equal(t, "a later statement under READ COMMITTED", reader.value(read), "1")

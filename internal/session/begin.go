@@ -17,7 +17,9 @@ type deferredBlock struct {
 	open bool
 	// failed is set if a request in it has been refused.
 	failed bool
-	modes  classify.Modes
+	// moved is set if it has run on a standby.
+	moved bool
+	modes classify.Modes
 }
 
 func (d deferredBlock) status() byte {

@@ -117,7 +117,7 @@ func (s *Session) BackendFailed(err *proto.Error, plan *Plan) {
 // here instead.
 func (s *Session) Cancel() (askServer bool) {
 	s.forgetBatch()
-	if b := s.backend; b != nil && b.touched && !s.AwaitsPinOnBackend() {
+	if b := s.backend; b != nil && b.touched && !s.AwaitsPinOnBackend() && !s.awaitsServerInBlock() {
 		b.ahead.canceled = true
 		return b.phase == serving && !b.replies.empty()
 	}

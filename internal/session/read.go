@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"pooler/internal/config"
 	"pooler/internal/observe/stats"
@@ -25,6 +26,8 @@ type Read struct {
 	SeesData bool
 	// Holds is set if it may take an advisory lock, or leave something that cannot move.
 	Holds bool
+	// EndsWith is COMMIT or ROLLBACK if it begins by ending a transaction that cannot move, and goes on.
+	EndsWith string
 	// Catalog is what it was judged by.
 	Catalog *catalog.Snapshot
 
@@ -34,6 +37,8 @@ type Read struct {
 	// modes are those of its transaction block, which oneSnapshot says has a single snapshot.
 	modes       classify.Modes
 	oneSnapshot bool
+	// mayBeginBlock is set if it may end that block, and begin another.
+	mayBeginBlock bool
 }
 
 // request is what the messages up to a Sync, or a Query, would run.
@@ -42,6 +47,8 @@ type request struct {
 	// whole is set if all of it has arrived, and it would do the same if it were sent twice.
 	whole                 bool
 	executes, keepsPortal bool
+	// runsFirst is set if the first text is known to run before any other.
+	runsFirst bool
 	// begin is the BEGIN at the start of a Query of several statements.
 	begin classify.Control
 }
@@ -69,6 +76,7 @@ func (s *Session) readRequest(data []byte) (r request) {
 			text, _, _ := proto.CutString(body)
 			r.begin, text = classify.CutBlock(text)
 			r.texts, r.whole, r.executes = append(r.texts, text), first, true
+			r.runsFirst = r.runsFirst || first && r.begin.Tag == ""
 			return r
 		case proto.Sync:
 			r.whole, r.keepsPortal = repeatable, r.keepsPortal || portals > 0
@@ -91,6 +99,7 @@ func (s *Session) readRequest(data []byte) (r request) {
 			}
 		case proto.Execute:
 			_, limit, _ := proto.CutString(body)
+			r.runsFirst = r.runsFirst || !r.executes && portals == 1 && len(r.texts) == 1
 			portals, r.executes, r.keepsPortal = portals-1, true, r.keepsPortal || string(limit) != allRows
 			repeatable = repeatable && portals >= 0
 		case proto.Close:
@@ -147,7 +156,7 @@ func (s *Session) Examine(data []byte, routing config.ReadRouting, defaultIsolat
 	if s.backend != nil && s.backend.routed.oneSnapshot {
 		return s.examineInSnapshot(r)
 	}
-	isolation := cmp.Or(block.modes.Isolation(), s.state.Settings().Get("default_transaction_isolation"), defaultIsolation)
+	isolation := cmp.Or(block.modes.Isolation(), strings.ToLower(s.state.Settings().Get("default_transaction_isolation")), defaultIsolation)
 	declared := s.DeclaresReadOnly(block.modes)
 	hint := classify.NoHint
 	for _, text := range r.texts {
@@ -159,7 +168,9 @@ func (s *Session) Examine(data []byte, routing config.ReadRouting, defaultIsolat
 	if len(r.texts) == 0 || !declared && (block.open || routing == config.RoutingDeclared && hint != classify.StandbyHint) {
 		return Read{}
 	}
-	read := Read{IsRead: true, Executes: r.executes, SeesData: true, modes: block.modes, oneSnapshot: block.open && isolation == "repeatable read"}
+	read := Read{IsRead: true, Executes: r.executes, SeesData: true, modes: block.modes}
+	// A request that executes nothing may take no snapshot, so the next must be as fresh as a first one.
+	read.oneSnapshot = block.open && isolation == "repeatable read" && r.executes
 	snapshot, usable := s.options.Catalog.Usable()
 	switch {
 	case hint == classify.PrimaryHint, routing == config.RoutingOff && hint != classify.StandbyHint:
@@ -216,11 +227,18 @@ func (s *Session) judge(r request, snapshot *catalog.Snapshot, hint classify.Hin
 // examineInSnapshot is for a later request of a transaction that cannot move. It sees new data only if it ends that and
 // goes on.
 func (s *Session) examineInSnapshot(r request) Read {
-	read := Read{IsRead: true, Executes: r.executes}
-	for _, text := range r.texts {
-		v := s.verdictOf(text, s.backend.routed.catalog)
-		read.Holds = read.Holds || v.Holds
-		read.SeesData = read.SeesData || v.MayEndBlock && (v.GoesOn || len(r.texts) > 1)
+	b := s.backend
+	if r.runsFirst && !b.unsynced && !b.routed.mayBeNewBlock {
+		if end := classify.LeadingEnd(r.texts[0]); end != "" {
+			return Read{EndsWith: end}
+		}
 	}
+	read := Read{IsRead: true, Executes: r.executes}
+	for i, text := range r.texts {
+		v := s.verdictOf(text, b.routed.catalog)
+		read.Holds = read.Holds || v.Holds
+		read.mayBeginBlock = read.mayBeginBlock || v.MayEndBlock && (v.GoesOn || i < len(r.texts)-1 || !r.whole)
+	}
+	read.SeesData = read.mayBeginBlock || b.routed.mayBeNewBlock
 	return read
 }

@@ -6,39 +6,40 @@ import (
 	"pooler/internal/sql/sqlscan"
 )
 
-// Shed is Refuse for overload. The request is at the start of data. If it would have begun a transaction, and the client
-// has sent more without waiting, that transaction fails. Its other statements would otherwise commit one by one.
+// MayShed reports whether the request that needs a backend is neither a login nor part of a transaction that has run.
+func (s *Session) MayShed() bool { return !s.LoggingIn() && !s.block.moved }
+
+// Shed is Refuse for overload. The request is at the start of data. If it would have begun a transaction, that fails.
+// Statements that the client has sent without waiting would otherwise commit one by one.
 func (s *Session) Shed(err *proto.Error, data []byte) {
 	s.Refuse(err)
-	if s.options.Mode == config.StatementMode || s.block.open {
-		return
-	}
-	begins := false
-	for f, ok := proto.Next(data); ok && f.Whole(); f, ok = proto.Next(data) {
-		begins = begins || s.effectsOf(f).Flags&sqlscan.Begins != 0
-		data = data[f.Size:]
-		if f.Kind == proto.Query || f.Kind == proto.Sync {
-			s.block.open = begins && len(data) > 0
-			return
-		}
+	if s.options.Mode != config.StatementMode && !s.block.open {
+		s.block.open = s.beginsBlock(data)
 	}
 }
 
-// effectsOf returns what a whole request's text may do, or that of the named statement that it binds.
-func (s *Session) effectsOf(f proto.Frame) sqlscan.Effects {
-	switch f.Kind {
-	case proto.Query:
-		text, _, _ := proto.CutString(f.Body())
-		return s.statements.Scan(text)
-	case proto.Parse:
-		if name, text, _, ok := proto.CutParse(f.Body()); ok && len(name) == 0 {
-			return s.statements.Scan(text)
-		}
-	case proto.Bind:
-		_, name, _, _ := proto.CutBind(f.Body())
-		if st := s.statements.Lookup(name); st != nil && len(name) > 0 {
-			return s.statements.Effects(st)
+// beginsBlock reports whether the request at the start of data runs a BEGIN.
+func (s *Session) beginsBlock(data []byte) bool {
+	parsed := map[string]sqlscan.Effects{}
+	for f, ok := proto.Next(data); ok && f.Whole() && f.Kind != proto.Sync; f, ok = proto.Next(data) {
+		data = data[f.Size:]
+		switch f.Kind {
+		case proto.Query:
+			text, _, _ := proto.CutString(f.Body())
+			return s.statements.Scan(text).Flags&sqlscan.Begins != 0
+		case proto.Parse:
+			name, text, _, _ := proto.CutParse(f.Body())
+			parsed[string(name)] = s.statements.Scan(text)
+		case proto.Bind:
+			_, name, _, _ := proto.CutBind(f.Body())
+			e, parsedHere := parsed[string(name)]
+			if st := s.statements.LookupAny(name); st != nil && !parsedHere {
+				e = s.statements.Effects(st)
+			}
+			if e.Flags&sqlscan.Begins != 0 {
+				return true
+			}
 		}
 	}
-	return sqlscan.Effects{}
+	return false
 }

@@ -28,6 +28,8 @@ type routed struct {
 	// modes are those of the open block, which oneSnapshot keeps from moving.
 	modes       classify.Modes
 	oneSnapshot bool
+	// mayBeNewBlock is set if a request may have ended that block and begun another, of which nothing is known.
+	mayBeNewBlock bool
 }
 
 // Fallback says why a request or a transaction has left a standby.
@@ -57,6 +59,12 @@ func (s *Session) AwaitsRoute() bool {
 		b.phase == serving && b.replies.empty() && (b.status != proto.Idle || b.unsynced)
 }
 
+// awaitsServerInBlock reports whether a request of a transaction on a standby has yet to be given to any server.
+func (s *Session) awaitsServerInBlock() bool {
+	b := s.backend
+	return s.AwaitsRoute() || b != nil && b.standby && s.block.moved && b.phase != serving
+}
+
 // CanMove reports whether the open transaction could go on at another server.
 func (s *Session) CanMove() bool { return !s.backend.routed.oneSnapshot && !s.backend.unsynced }
 
@@ -69,20 +77,22 @@ func (s *Session) Allow(read Read) {
 	if b.touched {
 		r.before = b.openBlock()
 	} else {
-		r.catalog, r.modes, r.oneSnapshot = read.Catalog, read.modes, read.oneSnapshot
+		r.catalog, r.modes = read.Catalog, read.modes
 	}
+	r.oneSnapshot = r.oneSnapshot || read.oneSnapshot
+	r.mayBeNewBlock = r.mayBeNewBlock || read.mayBeginBlock
 	b.routedInput, b.heldReply, b.ahead.canceled = b.routedInput[:0], b.heldReply[:0], false
 }
 
 func (b *Backend) openBlock() deferredBlock {
-	return deferredBlock{open: b.status != proto.Idle, failed: b.status == proto.Failed, modes: b.routed.modes}
+	return deferredBlock{open: b.status != proto.Idle, failed: b.status == proto.Failed, moved: b.status != proto.Idle, modes: b.routed.modes}
 }
 
-// LeaveStandby rolls the transaction back on the standby, so that it goes on at the client's next backend.
-func (s *Session) LeaveStandby(plan *Plan) {
+// LeaveStandby ends the transaction on the standby by COMMIT or ROLLBACK, so that it goes on at the client's next backend.
+func (s *Session) LeaveStandby(end string, plan *Plan) {
 	b := s.backend
 	s.block = b.openBlock()
-	b.beginPhase(leaving, "ROLLBACK", plan)
+	b.beginPhase(leaving, end, plan)
 }
 
 func (s *Session) leftStandby(plan *Plan) {
@@ -147,7 +157,8 @@ func (s *Session) takeBackAfter(err *proto.Error, r *reply, plan *Plan) bool {
 	default:
 		return false
 	}
-	if refusesAlways && plan.Fallback == StandbyFailed && b.routed.fingerprint != 0 {
+	// A statement that is simply wrong would otherwise cost a backend each time.
+	if (refusesAlways || class == "42" || class == "3F") && plan.Fallback == StandbyFailed && b.routed.fingerprint != 0 {
 		b.routed.catalog.Remember(b.routed.fingerprint)
 	}
 	s.takeBack("the standby has refused a request: "+err.Message, plan)

@@ -25,7 +25,7 @@ const (
 	unlistening           // The backend stops listening.
 	replaying             // The backend gets the client's settings.
 	resetting             // server_reset_query runs.
-	leaving               // A transaction is rolled back on a standby, to go on at the primary.
+	leaving               // A transaction is ended on a standby, to go on at the primary.
 )
 
 // needsSync reports whether the transaction that has just ended leaves anything for syncState to do.

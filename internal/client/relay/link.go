@@ -45,7 +45,7 @@ func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool)
 		if c.times.waitingAt == 0 {
 			c.times.waitingAt = e.now
 		}
-		c.ticket.BatchKey, c.ticket.NeverShed = c.batchKeyLocked(data, picked), c.session.LoggingIn()
+		c.ticket.BatchKey, c.ticket.NeverShed = c.batchKeyLocked(data, picked), !c.session.MayShed()
 		slot = picked.Backends.Wait(&c.ticket, c.times.waitingAt)
 	}
 	if slot == nil {

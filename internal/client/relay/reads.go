@@ -115,7 +115,7 @@ func (r *router) examine(data []byte, e *event) config.Reads {
 		e.plan.ToClient.Copy(proto.AppendNotice(nil, err.Error()+", so the safest applies"))
 	}
 	if r.wait == nil && !r.hasPosition {
-		r.read = c.session.Examine(data, settings.Routing, c.route.Home().DefaultIsolation())
+		r.read = c.session.Examine(data, settings.Routing, c.route.DefaultIsolation())
 	}
 	return settings
 }
@@ -259,9 +259,13 @@ func (r *router) routeInBlock(data []byte, e *event) bool {
 		}
 	}
 	switch {
+	case r.read.EndsWith != "":
+		end := r.read.EndsWith
+		r.routedRequest = routedRequest{stays: stats.ReasonOther}
+		c.session.LeaveStandby(end, e.plan)
 	case canMove && (why != 0 || !r.read.IsRead || c.route.Hosts == nil):
 		r.routedRequest = routedRequest{stays: max(why, stats.ReasonOther)}
-		c.session.LeaveStandby(e.plan)
+		c.session.LeaveStandby("ROLLBACK", e.plan)
 	case r.read.Holds:
 		c.session.Refuse(proto.Errorf(proto.FeatureNotSupported, "a transaction on a standby cannot take an advisory lock, or keep state on its connection").
 			WithHint("Run SET pooler.read_routing = off before this transaction."))

@@ -20,6 +20,8 @@ type standbyPools struct {
 	pools atomic.Pointer[map[topology.Endpoint]*Pool]
 	// isolation is the default_transaction_isolation of the primary's backends, or nil if it has not been asked.
 	isolation atomic.Pointer[string]
+	// isolationChanges counts the changes of the server's default that the pool has followed.
+	isolationChanges atomic.Uint64
 	// turn spreads the reads among standbys whose loads are equal.
 	turn atomic.Uint32
 }
@@ -71,6 +73,20 @@ func (p *Pool) DefaultIsolation() string {
 		return *isolation
 	}
 	return ""
+}
+
+// DefaultIsolation is that of the route's pool. After a change on the server, the pool's new backends are asked again.
+func (r *Route) DefaultIsolation() string {
+	home := r.home
+	if r.Hosts == nil {
+		return home.DefaultIsolation()
+	}
+	changes, followed := r.Hosts.Positions.IsolationChanges(), &home.standbys.isolationChanges
+	if seen := followed.Load(); seen < changes && followed.CompareAndSwap(seen, changes) {
+		home.standbys.isolation.Store(nil)
+		home.registry.pooler.Go(func() { home.reconnect("the server's default_transaction_isolation has changed") })
+	}
+	return home.DefaultIsolation()
 }
 
 // Choice is a standby that can take a read.

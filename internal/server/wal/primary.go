@@ -18,6 +18,9 @@ type primaryState struct {
 	pageSize uint64
 	snapshot string
 	lsn      uint64
+	// isolation is the default_transaction_isolation that it had at isolationAt.
+	isolation   string
+	isolationAt pool.Instant
 }
 
 // stepAsPrimary asks for the position if that is due, and returns when it is next.
@@ -34,6 +37,7 @@ func (h *Host) stepAsPrimary(ctx context.Context) (next pool.Instant, _ error) {
 		h.tracker.end(r)
 	} else {
 		h.tracker.answer(r, p)
+		err = h.checkIsolation(ctx)
 	}
 	return 0, h.noteOutcome(err)
 }

@@ -34,10 +34,11 @@ func (h *Host) stepAsStandby(ctx context.Context) (next pool.Instant, _ error) {
 	} else if len(h.lag.behind) > 0 {
 		interval = busyInterval
 	}
-	checksTimeline := t.routing && primary != nil && (now-s.timelineAt >= timelineInterval || h.follows != primary && now-s.timelineAt >= busyInterval)
+	timelineIsOld := s.timelineAt == 0 || now-s.timelineAt >= timelineInterval || h.follows != primary && now-s.timelineAt >= busyInterval
+	checksTimeline := t.routing && primary != nil && timelineIsOld
 	t.mu.Unlock()
 
-	if checksTimeline || t.routing && s.timelineAt == 0 && primary != nil {
+	if checksTimeline {
 		s.timelineAt = now
 		if err := h.checkTimeline(ctx, primary); h.conn.Closed() {
 			return 0, err

@@ -3,6 +3,7 @@ package wal
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"pooler/internal/pool"
@@ -12,6 +13,9 @@ import (
 
 // Tracker follows the hosts of one database. Any goroutine may use it. The zero value routes nothing.
 type Tracker struct {
+	isolationChanges atomic.Uint64
+
+	// mu guards the rest.
 	mu sync.Mutex
 	// routing is set if reads are sent to standbys. Otherwise positions are only for display.
 	routing bool

@@ -3,6 +3,7 @@ package classify
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 
 	"pooler/internal/observe/stats"
@@ -40,6 +41,9 @@ func Judge(text []byte, options sqlscan.Options, objects Objects) Verdict {
 	v, flags, ops := words.verdict, found.Flags, found.Ops
 	v.Holds = v.Holds || flags&holds != 0
 	v.GoesOn = v.GoesOn || found.Statements > 1
+	if found.Statements == 1 {
+		v.MayEndBlock = LeadingEnd(text) != ""
+	}
 	if len(ops) == 1 && ops[0].Kind == sqlscan.OpExecute {
 		v.Executes, flags, ops = ops[0].Name, flags&^sqlscan.AdvancesSequence, nil
 	} else if len(ops) == 1 && ops[0].Body != nil {
@@ -69,6 +73,8 @@ type wordChecker struct {
 	verdict      Verdict
 	afterFor     bool
 	settingReads int
+	// openCases counts the CASE expressions that await their END.
+	openCases int
 }
 
 func (w *wordChecker) Lookup(name []byte) *sqlscan.Object {
@@ -81,6 +87,10 @@ func (w *wordChecker) Lookup(name []byte) *sqlscan.Object {
 		why = stats.ReasonWrite
 	case word == "current_setting":
 		w.settingReads++
+	case word == "case":
+		w.openCases++
+	case word == "end" && w.openCases > 0:
+		w.openCases--
 	case word == "commit", word == "rollback", word == "abort", word == "end":
 		v.MayEndBlock = true
 	case word == "chain":
@@ -123,19 +133,42 @@ func BuiltinNeedsPrimary(name []byte) stats.Reason {
 
 // MayBeRead reports whether a text begins as a query does, or with EXECUTE. That rules writes out with no scan.
 func MayBeRead(text []byte) bool {
+	first, _ := cutKeyword(text)
+	return isAnyOf(first, "select", "with", "table", "values", "execute")
+}
+
+// LeadingEnd returns COMMIT or ROLLBACK if a text's first statement ends a transaction block in that way, or else "".
+func LeadingEnd(text []byte) string {
+	first, text := cutKeyword(text)
+	next, text := cutKeyword(text)
+	if isAnyOf(next, "work", "transaction") {
+		next, _ = cutKeyword(text)
+	}
+	switch {
+	case next != "" && !isAnyOf(next, "and"):
+		return ""
+	case isAnyOf(first, "commit", "end"):
+		return "COMMIT"
+	case isAnyOf(first, "rollback", "abort"):
+		return "ROLLBACK"
+	}
+	return ""
+}
+
+// cutKeyword takes the letters that follow any comments and opening parentheses. The keyword borrows from the text.
+func cutKeyword(text []byte) (keyword string, rest []byte) {
 	for comment := text; comment != nil; {
 		comment, text = cutComment(bytes.TrimLeft(text, space+"("))
 	}
 	end := bytes.IndexFunc(text, func(r rune) bool { return r|0x20 < 'a' || r|0x20 > 'z' })
-	if end >= 0 {
-		text = text[:end]
+	if end < 0 {
+		end = len(text)
 	}
-	for _, word := range [...]string{"select", "with", "table", "values", "execute"} {
-		if strings.EqualFold(proto.BorrowedText(text), word) {
-			return true
-		}
-	}
-	return false
+	return proto.BorrowedText(text[:end]), text[end:]
+}
+
+func isAnyOf(keyword string, candidates ...string) bool {
+	return slices.ContainsFunc(candidates, func(candidate string) bool { return strings.EqualFold(keyword, candidate) })
 }
 
 // cutComment takes a leading comment off a text. It returns nil for none, and for one that is nested or not closed.
