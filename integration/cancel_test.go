@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 
@@ -182,23 +181,5 @@ func TestARequestFollowedByTerminateStillRuns(t *testing.T) {
 		p.db.openGate()
 		eventually(t, "rows stored", "1", func() string { return p.db.admin.value(countEvents) })
 		holder.exec("SELECT 1")
-	})
-}
-
-func TestCancelBackendTakesTheProcessIDFromTheLoginAndNeedsNoFreeBackend(t *testing.T) {
-	each(t, map[string]func(c *client, pid string) replies{
-		"simple": func(c *client, pid string) replies { return c.query("select pg_cancel_backend(" + pid + ")") },
-		"bound":  func(c *client, pid string) replies { return c.batch(oneShot("SELECT pg_cancel_backend($1);", pid)) },
-	}, func(t *testing.T, call func(*client, string) replies) {
-		p := startPooler(t, config{"pooler": {"default_pool_size": 1}})
-		victim, caller := p.connect(), p.connect()
-		pid := fmt.Sprint(victim.key.ProcessID)
-		p.db.closeGate()
-		victim.send(query(throughGate))
-		p.db.awaitAtGate(1)
-		equal(t, "another user's call", call(p.as("other").connect(), pid).value(), "f")
-		equal(t, "the same user's call", call(caller, pid).value(), "t")
-		equal(t, "the victim's error", victim.ready(1).failure().Code, "57014")
-		equal(t, "the caller's next query", caller.value("SELECT 7"), "7")
 	})
 }

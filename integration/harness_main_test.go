@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -75,12 +76,12 @@ func build(output string) error {
 	return nil
 }
 
-// command prepares a program that the caller's own PG* and POOLER_* variables cannot redirect.
+// command prepares a program that the caller's own PG*, POOLER_* and OTEL_* variables cannot redirect.
 func command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env = []string{"LC_ALL=C"}
 	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "PG") && !strings.HasPrefix(variable, "POOLER_") && !strings.HasPrefix(variable, "NOTIFY_SOCKET=") {
+		if !slices.ContainsFunc([]string{"PG", "POOLER_", "OTEL_", "NOTIFY_SOCKET="}, func(prefix string) bool { return strings.HasPrefix(variable, prefix) }) {
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}

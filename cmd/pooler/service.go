@@ -10,6 +10,7 @@ import (
 	"pooler/internal/admin"
 	"pooler/internal/config"
 	"pooler/internal/observe/metrics"
+	"pooler/internal/observe/tracing"
 	"pooler/internal/observe/web"
 	"pooler/internal/process/daemon"
 	"pooler/internal/process/descriptors"
@@ -103,6 +104,15 @@ func (s *service) status() string {
 func (s *service) run(cfg *config.Config, pooler *instance.Instance, takesOver bool, signals <-chan os.Signal) (err error) {
 	s.log.Info("starting", zap.String("version", admin.Version()), zap.Int("pid", os.Getpid()))
 	s.note(cfg)
+	if tracing.Enabled() {
+		exporter, err := tracing.Start(pooler.Context, admin.Release(), s.log)
+		if err != nil {
+			return err
+		}
+		defer exporter.Stop()
+		pooler.Tracer = exporter
+		s.log.Info("exporting traces by OTLP over HTTP")
+	}
 	var from *takeover.Inheritance
 	if takesOver {
 		from, err = takeover.Ask(&cfg.Settings)

@@ -45,6 +45,10 @@ func killClient(ctx context.Context, c *Console, a arguments) error {
 	return c.pooler.KillClient(ctx, a.id)
 }
 
+func cancelClient(_ context.Context, c *Console, a arguments) error {
+	return c.pooler.CancelClient(a.id)
+}
+
 func suspend(ctx context.Context, c *Console, _ arguments) error {
 	return c.pooler.Suspend(ctx, c.lifetime)
 }

@@ -11,7 +11,7 @@ var errNoMatch = errors.New("the words do not fit")
 
 // arguments holds what follows a command's keywords.
 type arguments struct {
-	target string // target names a database, a setting or a prepared statement.
+	target string // target names a database, a user, a setting or a prepared statement.
 	value  string
 	id     uint64
 }
@@ -52,6 +52,13 @@ func optionalDatabase(words []string) (arguments, error) {
 func requiredDatabase(words []string) (arguments, error) {
 	if len(words) == 0 {
 		return arguments{}, refuse("a database is required")
+	}
+	return oneName(words)
+}
+
+func requiredUser(words []string) (arguments, error) {
+	if len(words) == 0 {
+		return arguments{}, refuse("a user is required")
 	}
 	return oneName(words)
 }

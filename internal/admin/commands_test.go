@@ -61,7 +61,7 @@ func TestAMistakeAnywhereRunsNothing(t *testing.T) {
 
 func TestStatsUsersMayOnlyLookInEitherProtocol(t *testing.T) {
 	f := connect(t, &fakePooler{})
-	examples := map[string]string{"database": " app", "id": " 1", "name = value": " pool_mode = session"}
+	examples := map[string]string{"database": " app", "user": " ann", "id": " 1", "name = value": " pool_mode = session"}
 	for _, command := range slices.Concat(showCommands(allCounters), controlCommands()) {
 		query := command.name + examples[command.takes.usage]
 		open := command.verb() == "SHOW" && command.name != "SHOW FDS"

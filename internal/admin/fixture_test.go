@@ -81,6 +81,17 @@ func (f *fakePooler) KillClient(ctx context.Context, id uint64) error {
 	return f.do(ctx, "killClient", fmt.Sprint(id))
 }
 
+func (f *fakePooler) Activity() []stats.Activity { return nil }
+func (f *fakePooler) Queries() []stats.Query     { return nil }
+
+func (f *fakePooler) KillUser(ctx context.Context, user string) error {
+	return f.do(ctx, "killUser", user)
+}
+
+func (f *fakePooler) CancelClient(id uint64) error {
+	return f.do(context.Background(), "cancelClient", fmt.Sprint(id))
+}
+
 func (f *fakePooler) WaitClose(ctx context.Context, db string) error {
 	return f.do(ctx, "waitClose", db)
 }

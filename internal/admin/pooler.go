@@ -15,6 +15,8 @@ type Pooler interface {
 	Pools() []stats.Pool
 	Clients() []stats.Socket
 	Servers() []stats.Socket
+	Activity() []stats.Activity
+	Queries() []stats.Query
 	Pins() []stats.Pin
 	Stateful() []stats.Stateful
 	Holders() []stats.Holder
@@ -49,6 +51,10 @@ type Pooler interface {
 	Kill(ctx context.Context, database string) error
 	// KillClient takes an id as SHOW CLIENTS shows it: the ShownID of a Socket.ID.
 	KillClient(ctx context.Context, id uint64) error
+	// KillUser drops a user's clients, and spares its consoles.
+	KillUser(ctx context.Context, user string) error
+	// CancelClient takes an id as KillClient does.
+	CancelClient(id uint64) error
 	// WaitClose returns when no backend of the database has CloseNeeded, or when ctx ends.
 	WaitClose(ctx context.Context, database string) error
 	// Suspend returns when all traffic has stopped. The lifetime ends with the console's connection.

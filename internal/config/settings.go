@@ -131,6 +131,7 @@ type Settings struct {
 	LogFormat         string
 	Verbose           int
 	LogPoolerErrors   bool
+	LogMinDuration    time.Duration
 	LogStats          bool
 	LogFile           string
 	Syslog            bool

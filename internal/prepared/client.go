@@ -54,14 +54,24 @@ func (c *Client) CheckLimit(namedParse bool, e sqlscan.Effects) *proto.Error {
 // ParseLocally takes a Parse that no backend sees, and reports whether it may be acknowledged. That is so if the
 // statement has parsed cleanly before. It is then really parsed at its first use.
 func (c *Client) ParseLocally(body []byte, parsed *ParsedSet) bool {
-	name, text, definition, ok := proto.CutParse(body)
-	if !ok || len(name) == 0 || !c.renames || len(c.named) >= maxStatements || c.Lookup(name) != nil ||
-		!parsed.has(proto.BorrowedText(definition), c.context) {
+	name, _, definition, ok := proto.CutParse(body)
+	if !ok || !c.MayAdd(name) || !parsed.has(proto.BorrowedText(definition), c.context) {
 		return false
 	}
+	c.AddLocally(body)
+	return true
+}
+
+// MayAdd reports whether a statement of this name could be prepared with no backend.
+func (c *Client) MayAdd(name []byte) bool {
+	return len(name) > 0 && c.renames && len(c.named) < maxStatements && c.Lookup(name) == nil
+}
+
+// AddLocally takes the body of a Parse that MayAdd allows, and that is sure to succeed.
+func (c *Client) AddLocally(body []byte) {
+	name, text, definition, _ := proto.CutParse(body)
 	id := newIdentity(proto.BorrowedText(definition), c.context)
 	c.add(&Statement{name: string(proto.CutName(name)), id: id, effects: c.Scan(text), catalog: c.scan.Catalog})
-	return true
 }
 
 // CloseLocally takes a Close that no backend sees.

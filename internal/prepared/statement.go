@@ -5,6 +5,7 @@ import (
 
 	"pooler/internal/proto"
 	"pooler/internal/sql/classify"
+	"pooler/internal/sql/normalize"
 	"pooler/internal/sql/sqlscan"
 )
 
@@ -16,6 +17,9 @@ const (
 
 // Statement is a prepared statement as one client knows it.
 type Statement struct {
+	// Normalized is for the caller to fill in.
+	Normalized normalize.Result
+
 	name string
 	// id has only a context, unless the statement came from a named Parse.
 	id identity
@@ -54,6 +58,15 @@ func (st *Statement) Text() string {
 		return st.source
 	}
 	text, _, _ := strings.Cut(st.definition(), nul)
+	return text
+}
+
+// Bytes is Text without a copy. It is valid until the client's next request, and must not be changed.
+func (st *Statement) Bytes() []byte {
+	if st.name != "" {
+		return proto.ReadOnlyBytes(st.Text())
+	}
+	text, _, _ := proto.CutString(st.unnamed)
 	return text
 }
 

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"pooler/internal/admin"
@@ -69,6 +70,23 @@ func (p *Proxy) KillClient(ctx context.Context, id uint64) error {
 		return errors.New("client not found")
 	}
 	return err
+}
+
+// KillUser drops a user's clients, and spares its consoles.
+func (p *Proxy) KillUser(ctx context.Context, user string) error {
+	found, err := p.kill(ctx, "admin forced disconnect", func(row stats.Socket) bool { return row.User == user && row.Database != config.ConsoleName })
+	if !found {
+		return fmt.Errorf("no client of user %q", user)
+	}
+	return err
+}
+
+// CancelClient cancels one client's query, whether that runs or waits.
+func (p *Proxy) CancelClient(id uint64) error {
+	if !p.relay.CancelClient(func(other uint64) bool { return admin.ShownID(other) == id }) {
+		return errors.New("client not found")
+	}
+	return nil
 }
 
 // kill returns once the chosen clients are no longer listed.

@@ -8,6 +8,7 @@ import (
 	"pooler/internal/proto"
 	"pooler/internal/server/catalog"
 	"pooler/internal/session/connstate"
+	"pooler/internal/sql/normalize"
 	"pooler/internal/sql/settings"
 	"pooler/internal/sql/sqlscan"
 )
@@ -15,6 +16,8 @@ import (
 // Backend is one server connection's side of the protocol. It belongs to the session that it is linked to.
 type Backend struct {
 	pid uint32
+	// ClientPID is the process ID that the linked client was told at its login.
+	ClientPID uint32
 	// connectQuery is empty once it has run.
 	connectQuery string
 	state        *connstate.Backend
@@ -38,6 +41,7 @@ type Backend struct {
 	standby    bool
 	// routedInput has a request on a standby, and heldReply its reply so far, while that can be taken back.
 	routedInput, heldReply []byte
+	normalizer             normalize.Normalizer
 	link
 }
 
@@ -55,6 +59,11 @@ type link struct {
 
 	ahead  ahead
 	routed routed
+	runs   runs
+
+	signaling signaling
+	// mayHaveSetRole is set if the role may be another than the client's settings say.
+	mayHaveSetRole bool
 
 	checkDue, wasReset bool
 	// definedCode is set if the present transaction has run DDL that other clients' catalogs may lack.

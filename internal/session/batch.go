@@ -156,8 +156,10 @@ func (s *Session) expectBatched(sent []byte, plan *Plan) {
 	if s.HasBatchReplay() {
 		s.expectReplay()
 	}
+	statement := s.firstStatement(sent, &b.normalizer)
 	if request.Simple {
 		b.setPending(b.expectForClient(proto.Query), b.statements.DropUnnamed())
+		b.carry(statement)
 		if s.BatchReadies() > 1 {
 			b.expect(proto.Sync).own = true
 		}
@@ -173,6 +175,7 @@ func (s *Session) expectBatched(sent []byte, plan *Plan) {
 		b.expectForClient(proto.Describe)
 	}
 	b.expectForClient(proto.Execute)
+	b.carry(statement)
 	b.expectForClient(proto.Sync)
 }
 

@@ -28,6 +28,7 @@ func (s *Session) takeParse(f proto.Frame, following []byte, plan *Plan) bool {
 	if p := s.provideAliases(f.Kind, e, plan); p != ready {
 		return p == answered
 	}
+	first := b.replies.len()
 	switch previous := s.statements.Lookup(name); {
 	case len(name) == 0:
 		b.setPending(s.forward(f, plan), b.statements.ParseUnnamed(definition, e))
@@ -47,6 +48,11 @@ func (s *Session) takeParse(f proto.Frame, following []byte, plan *Plan) bool {
 	default:
 		b.statements.Parse(name, definition, e, sender{b, plan})
 		plan.Counts.ClientParses++
+	}
+	statement := s.normalize(text, &b.normalizer)
+	b.replies.at(first).statement = statement
+	if st, _ := b.statements.Unnamed(); len(name) == 0 {
+		st.Normalized = statement
 	}
 	return true
 }
@@ -69,6 +75,7 @@ func (s *Session) takeBind(f proto.Frame, plan *Plan) bool {
 		}
 	}
 	b.setPortal(portal, e)
+	b.runs.bind(portal, s.normalized(st, &b.normalizer))
 	if len(portal) == 0 {
 		b.portalEndsBlock = st != nil && b.mayBeInBlock && b.state.MayProbe() && endsBlock(proto.ReadOnlyBytes(st.Text()))
 	}
@@ -132,6 +139,7 @@ func (s *Session) takeExecute(f proto.Frame, plan *Plan) bool {
 	// A BEGIN may have been bound before a COMMIT has run.
 	b.mayBeInBlock = b.mayBeInBlock && (len(portal) > 0 || !b.portalEndsBlock) || e.Flags&sqlscan.Begins != 0
 	r := s.forward(f, plan)
+	b.carry(b.runs.ofPortal(portal))
 	if e.Any() {
 		s.follow(r, e, nil, plan)
 	}

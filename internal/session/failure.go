@@ -1,6 +1,10 @@
 package session
 
-import "pooler/internal/proto"
+import (
+	"cmp"
+
+	"pooler/internal/proto"
+)
 
 const inFailedTransaction = "25P02"
 
@@ -39,9 +43,10 @@ func (s *Session) takeError(r *reply, f proto.Frame, plan *Plan) bool {
 		// The client's request is on its way already, because it does not depend on this one.
 	default:
 		b.state.Failed()
+		b.failRun(cmp.Or(r.refusal, err).Code, plan)
 		b.deliverError(r, f, err, &plan.ToClient)
 	}
-	b.copyIn = false
+	b.copyIn, b.signaling = false, noSignal
 	if r.endsInReady() {
 		b.undoOwn(r)
 	} else if !b.skipToSync(plan) {

@@ -1,6 +1,9 @@
 package session
 
 import (
+	"bytes"
+	"encoding/binary"
+
 	"pooler/internal/proto"
 	"pooler/internal/session/connstate"
 )
@@ -29,6 +32,9 @@ func (s *Session) Notify(n connstate.Notification, unsent int, plan *Plan) {
 	if !s.state.HasListener() || s.left || plan.Fatal != nil {
 		return
 	}
+	if b := s.backend; b != nil && n.PID == b.pid && b.state.NotifiesForClient() {
+		n.PID = b.ClientPID
+	}
 	// PostgreSQL too holds notifications back until the transaction ends.
 	if b := s.backend; s.skipping || s.block.open || b != nil && b.touched && !s.atRest() || s.MidResponse() {
 		plan.Fatal = s.state.Enqueue(n, 0)
@@ -48,11 +54,22 @@ func (s *Session) deliverNotifications(plan *Plan) {
 // so only session mode passes it on.
 func (s *Session) takeNotification(f proto.Frame, plan *Plan) {
 	if b := s.backend; s.state.Tracks() || b.inBatch {
-		plan.Fatal = b.state.TakeNotification(f.Body(), b.pid)
+		plan.Fatal = b.state.TakeNotification(f.Body(), b.pid, b.ClientPID)
 		if plan.Fatal == nil && b.Pinned() && b.phase == serving && s.betweenTransactions() && !s.left {
 			s.deliverNotifications(plan)
 		}
 	} else if s.options.sessionMode() {
+		s.passNotification(f, plan)
+	}
+}
+
+// passNotification gives a client's own notification the process ID that the client knows as its own.
+func (s *Session) passNotification(f proto.Frame, plan *Plan) {
+	b := s.backend
+	text, own := bytes.CutPrefix(f.Body(), binary.BigEndian.AppendUint32(nil, b.pid))
+	if own && b.touched {
+		plan.ToClient.Message(f.Kind, string(binary.BigEndian.AppendUint32(nil, b.ClientPID)), string(text))
+	} else {
 		s.deliver(nil, f, plan)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"pooler/internal/server/catalog"
 	"pooler/internal/session/connstate"
 	"pooler/internal/sql/classify"
+	"pooler/internal/sql/normalize"
 )
 
 // Options is a pool's configuration. It is immutable.
@@ -31,10 +32,11 @@ func (o *Options) sessionMode() bool { return o.Mode == config.SessionMode }
 
 // Shared is what one pool's sessions learn from each other. Any goroutine may use it.
 type Shared struct {
-	seed      maphash.Seed
-	parsed    *prepared.ParsedSet
-	latencies classify.Latencies
-	state     connstate.Shared
+	seed       maphash.Seed
+	parsed     *prepared.ParsedSet
+	latencies  classify.Latencies
+	normalized normalize.Cache
+	state      connstate.Shared
 }
 
 // NewShared returns the knowledge of a new pool.

@@ -3,6 +3,7 @@ package session
 import (
 	"time"
 
+	"pooler/internal/observe/queries"
 	"pooler/internal/proto"
 )
 
@@ -26,6 +27,8 @@ type Plan struct {
 	Unread []byte
 	// Fallback, unless 0, means that the waiting request has been taken back from a standby, and needs the primary.
 	Fallback Fallback
+	// Signal, unless nil, is why FromServer has stopped.
+	Signal *SignalRequest
 	// RetryAfter, unless 0, asks for a call of Retry after so long.
 	RetryAfter time.Duration
 
@@ -35,6 +38,8 @@ type Plan struct {
 	Duplicate string
 
 	Counts Counts
+	// Runs has the statements that have ended.
+	Runs []queries.Run
 }
 
 // Counts is the work that a Plan completes.
@@ -48,7 +53,7 @@ type Counts struct {
 func (p *Plan) Reset() {
 	p.ToServer.Reset()
 	p.ToClient.Reset()
-	*p = Plan{ToServer: p.ToServer, ToClient: p.ToClient}
+	*p = Plan{ToServer: p.ToServer, ToClient: p.ToClient, Runs: p.Runs[:0]}
 }
 
 // Ends reports whether the client's connection is over.

@@ -45,6 +45,7 @@ func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 		r = b.expectForClient(proto.Query)
 	}
 	b.setPending(r, b.statements.DropUnnamed())
+	b.carry(s.normalize(text, &b.normalizer))
 	if e.Any() {
 		s.follow(r, e, after, plan)
 	}
@@ -65,6 +66,7 @@ func (s *Session) takeStreamedQuery(f proto.Frame, plan *Plan) bool {
 		}
 	}
 	b.setPending(s.forward(f, plan), b.statements.DropUnnamed())
+	b.carry(s.normalize(f.Body(), &b.normalizer))
 	s.scanner = new(sqlscan.Scanner)
 	s.scanner.Reset(s.statements.ScanOptions())
 	s.scanner.Feed(f.Body())

@@ -49,9 +49,12 @@ func (s *Session) takeResponse(f proto.Frame, plan *Plan) bool {
 	switch {
 	case f.Size < proto.HeaderSize:
 		return s.takeUnexpected(f, plan)
-	case r != nil && (f.Kind == proto.DataRow && !b.phase.readsRows() || f.Kind == proto.CopyData || f.Kind == proto.FunctionCallResponse),
-		f.Kind == proto.NoticeResponse:
+	case b.signaling == signalRow && f.Kind == proto.DataRow:
+		return s.takeSignalRow(r, f, plan)
+	case r != nil && (f.Kind == proto.DataRow && !b.phase.readsRows() || f.Kind == proto.CopyData || f.Kind == proto.FunctionCallResponse):
 		s.deliver(r, f, plan)
+	case f.Kind == proto.NoticeResponse:
+		return s.takeNotice(r, f, plan)
 	case f.Kind == proto.ErrorResponse:
 		return s.takeError(r, f, plan)
 	case f.Kind == proto.DataRow && (b.phase == probing || b.phase == probingEarly) && f.Size > connstate.MaxProbeRow:
@@ -127,6 +130,10 @@ func (s *Session) takeReply(r *reply, f proto.Frame, plan *Plan) bool {
 	case proto.CommandComplete, proto.PortalSuspended:
 		s.followDDL(f.Body())
 		b.completed(r, f.Body())
+		b.signaling = noSignal
+	}
+	if r.request == proto.Execute && !r.own {
+		b.executed(r, plan)
 	}
 	if r.request != proto.Query {
 		if r.begins {
@@ -177,6 +184,7 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 	if r.early {
 		b.statements.LoseUnnamed() // The client's Parse has been answered since the probe was sent.
 	}
+	r.finishRun("", plan)
 	own, fingerprint := r.own, r.fingerprint
 	b.statements.Succeeded(&r.pending, nil, &plan.ToClient)
 	b.replies.pop()
@@ -201,6 +209,7 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 	b.syncDue = !ended
 	if ended {
 		b.state.Sequences.EndTransaction()
+		b.mayHaveSetRole = b.mayHaveSetRole && !s.state.Tracks()
 	}
 	switch {
 	case b.status != proto.Idle && s.options.Mode == config.StatementMode:

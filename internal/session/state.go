@@ -10,6 +10,7 @@ import (
 func (b *Backend) suspect(e sqlscan.Effects, bound []byte) (keep bool) {
 	flags, keep := b.state.Suspect(e, connstate.Arguments{Bound: bound})
 	b.followParsing(flags)
+	b.followRole(flags | e.Flags)
 	b.mayBeInBlock = b.mayBeInBlock || flags&sqlscan.Begins != 0
 	return keep
 }

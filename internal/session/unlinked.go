@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"pooler/internal/proto"
-	"pooler/internal/sql/classify"
 )
 
 // takeUnlinked answers what needs no backend, and otherwise asks for one.
@@ -77,29 +76,4 @@ func (s *Session) AckParseLocally(data []byte, plan *Plan) int {
 func (s *Session) replaceUnnamedLocally(definition []byte) {
 	s.statements.ReplaceUnnamedLocally(definition)
 	s.unnamedReplaced = true
-}
-
-// ReadCancelCall returns the request for which the session needs a backend, if it only calls pg_cancel_backend.
-func (s *Session) ReadCancelCall(data []byte) *classify.CancelCall {
-	options := s.statements.ScanOptions()
-	options.Catalog = nil // Only built-in functions matter here, and the client's catalog may be old.
-	call := classify.ReadCancelCall(data, s.options.MaxPacketSize, options)
-	if call == nil || s.LoggingIn() || s.state.HasOtherRole() || s.block.open {
-		return nil
-	}
-	return call
-}
-
-// BeginCancelCall holds the session's requests back until EndCancelCall.
-func (s *Session) BeginCancelCall() { s.runsUnlinked, s.wantsBackend = true, false }
-
-// EndCancelCall answers the call, which is at the start of data.
-func (s *Session) EndCancelCall(call *classify.CancelCall, data []byte, plan *Plan) {
-	s.runsUnlinked = false
-	s.replaceUnnamedLocally(call.Definition(data))
-	plan.Counts.Queries++
-	plan.Counts.Transactions++
-	plan.ToClient.Copy(call.Reply)
-	s.deliverNotifications(plan)
-	plan.ToClient.Ready(proto.Idle)
 }

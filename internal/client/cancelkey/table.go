@@ -107,13 +107,22 @@ func (t *Table) CancelMatching(matches func(key []byte) bool) bool {
 // Find returns the user's connection that has this process ID. It returns nil if there is none, or if another connection
 // has the same ID, as one from an older release may.
 func (t *Table) Find(user string, pid uint32) Target {
+	return t.find(pid, func(e *Entry) bool { return e.User == user })
+}
+
+// FindAny is Find for a connection of any user.
+func (t *Table) FindAny(pid uint32) Target {
+	return t.find(pid, func(e *Entry) bool { return e.User != "" })
+}
+
+func (t *Table) find(pid uint32, allowed func(*Entry) bool) Target {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.holders[pid] != 1 || t.unsure {
 		return nil
 	}
 	for _, e := range t.entries {
-		if e.PID == pid && e.User == user {
+		if e.PID == pid && allowed(e) {
 			return e.Target
 		}
 	}

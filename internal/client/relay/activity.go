@@ -8,6 +8,7 @@ import (
 	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
 	"pooler/internal/process/logging"
+	"pooler/internal/session"
 )
 
 // Activity returns a row for each client that runs a statement, waits or holds a backend, the longest in its state first.
@@ -30,7 +31,7 @@ func (c *client) activity() (row stats.Activity, busy bool) {
 	home, now := c.route.Home(), pool.Now()
 	row = stats.Activity{
 		ClientID: c.id, Database: home.Database, User: c.route.User, PoolUser: home.User, ApplicationName: c.applicationNameLocked(),
-		Remote: c.origin.Remote, LoginPID: int(c.key.PID),
+		Remote: c.origin.Remote, LoginPID: int(c.key.PID), Statement: c.statementLocked(),
 	}
 	if b := c.backend; b != nil {
 		row.Server = logging.Address(b.login.Net.RemoteAddr())
@@ -50,7 +51,7 @@ func (c *client) doingLocked() (doing stats.Doing, since pool.Instant) {
 		return stats.DoingWait, cmp.Or(c.times.waitingAt, c.times.requestAt)
 	}
 	switch holding := c.holdingLocked(); {
-	case holding == heldIdle:
+	case holding == heldIdle, holding == heldOnStandby && c.session.Activity() == session.IdleInTransaction:
 		return stats.DoingIdleInTransaction, c.times.activeAt
 	case holding == heldPinned && c.route.Home().Settings().Mode == config.SessionMode:
 		return stats.DoingSession, c.times.activeAt

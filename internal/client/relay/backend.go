@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"pooler/internal/netio"
+	"pooler/internal/observe/queries"
 	"pooler/internal/pool"
 	"pooler/internal/process/logging"
 	"pooler/internal/process/panics"
@@ -35,12 +36,15 @@ type Backend struct {
 	slot  *pool.Slot
 	// input has the bytes that no session has consumed. The backend's goroutine owns it.
 	input netio.Spool
+	// signal is what the rest of that waits for, or nil.
+	signal *session.SignalRequest
 	// closeReason is set once, when the backend is told to close.
 	closeReason atomic.Pointer[string]
 	batch       batch
 
 	// The linked client's lock guards these. Once the backend is closing and unlinked, its goroutine owns them.
 	protocol *session.Backend
+	meter    queries.Meter
 	// cancels counts the linked client's cancel requests that are on their way.
 	cancels int
 
@@ -176,6 +180,12 @@ func (b *Backend) Receive(data []byte) netio.Next {
 	} else {
 		consumed, next, slow = b.receive(data)
 	}
+	for b.signal != nil {
+		b.serveSignal()
+		var more int
+		more, next, slow = b.receive(data[consumed:])
+		consumed += more
+	}
 	b.input.Keep(data[consumed:])
 	if slow != nil {
 		// No more is read until the client has read what it was sent.
@@ -198,6 +208,7 @@ func (b *Backend) receive(data []byte) (consumed int, next netio.Next, slow *cli
 	defer c.unlock(&e)
 	c.times.activeAt = e.now
 	consumed = c.session.FromServer(data, e.plan)
+	b.signal = e.plan.Signal
 	complete := b.protocol.AwaitsRequest()
 	c.advanceLocked(nil, &e)
 	if c.linkedToLocked(b) && c.conn.Drained() != nil {

@@ -40,6 +40,8 @@ type batchedRequest struct {
 	client    *client
 	hasReplay bool
 	readies   int
+	// queuedAt is when its client began to wait.
+	queuedAt pool.Instant
 	// canceled is set if the client has asked for that, or has gone. sent is set once the server has been told.
 	canceled, sent bool
 	// goneAt is 0 unless the client has gone.
@@ -84,14 +86,16 @@ func (t *batch) addLocked(c *client, e *event) bool {
 	if !c.session.AddToBatch(b.protocol, c.input.Bytes(), &t.out) {
 		return false
 	}
+	waited := c.times.assigned(&b.pool.Counters, &c.ticket, false, e.now)
 	b.mu.Lock()
-	t.requests = append(t.requests, batchedRequest{client: c, hasReplay: c.session.HasBatchReplay(), readies: c.session.BatchReadies()})
+	t.requests = append(t.requests, batchedRequest{
+		client: c, hasReplay: c.session.HasBatchReplay(), readies: c.session.BatchReadies(), queuedAt: e.now - waited,
+	})
 	b.mu.Unlock()
 	if c.state == stateWaiting {
 		c.setStateLocked(stateIdle, nil)
 	}
 	c.setStateLocked(stateBatched, b)
-	c.times.assigned(&b.pool.Counters, &c.ticket, false, e.now)
 	c.applyPlanLocked(e)
 	return true
 }

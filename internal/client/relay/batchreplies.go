@@ -82,7 +82,11 @@ func (t *batch) deliver(c *client, data []byte, e *event) (consumed int, complet
 		return consumed, consumed > 0, consumed == 0 && len(data) >= maxHeld
 	}
 	c.times.activeAt = e.now
+	if !protocol.Running() {
+		t.backend.meter.Start(&c.relay.pooler.Queries, t.backend.pool.Database, max(t.headSince-t.requests[t.head].queuedAt, 0), t.headSince)
+	}
 	consumed, complete = c.session.FromBatch(protocol, c.input.Bytes(), data, e.plan)
+	c.meterLocked(t.backend, session.Running, e)
 	if complete {
 		took := max(e.now-t.headSince, 0)
 		c.times.held.Active += took

@@ -43,31 +43,15 @@ func (c *client) Cancel() {
 	})
 }
 
-// serveCancelCallLocked serves a call of pg_cancel_backend that names one of the same user's clients. The call must not
-// wait for a backend, since the query that it cancels may hold the last one.
-func (c *client) serveCancelCallLocked(data []byte) bool {
-	call := c.session.ReadCancelCall(data)
-	if call == nil {
-		return false
+// CancelClient cancels the query of the client that is chosen, and reports whether there is one.
+func (r *Relay) CancelClient(chosen func(id uint64) bool) bool {
+	for _, c := range r.allClients() {
+		if chosen(c.id) {
+			c.Cancel()
+			return true
+		}
 	}
-	target := c.relay.keys.Find(c.route.User, call.PID)
-	if target == nil {
-		return false
-	}
-	c.setStateLocked(stateCanceling, nil)
-	c.session.BeginCancelCall()
-	c.relay.pooler.Go(func() {
-		defer c.update(func(e *event) {
-			if input := c.input.Bytes(); c.state == stateCanceling {
-				c.setStateLocked(stateIdle, nil)
-				c.session.EndCancelCall(call, input, e.plan)
-				c.input.Keep(input[call.Size:])
-				c.forgetRouteLocked()
-			}
-		})
-		target.Cancel()
-	})
-	return true
+	return false
 }
 
 func (b *Backend) cancel(ctx context.Context) error {

@@ -200,7 +200,11 @@ func (c *client) applyPlanLocked(e *event) {
 	} else if c.times.pinnedAt == 0 {
 		c.times.pinnedAt = e.now
 	}
-	c.times.count(&home.Counters, plan.Counts, c.session.Activity(), e.now)
+	activity := c.session.Activity()
+	if c.state.linked() {
+		c.meterLocked(c.backend, activity, e)
+	}
+	c.times.count(&home.Counters, plan.Counts, activity, e.now)
 	plan.Counts = session.Counts{}
 	switch {
 	case plan.Fatal != nil:

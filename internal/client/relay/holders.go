@@ -20,6 +20,9 @@ func (h *holders) collect(c *client, now pool.Instant) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.times.hold(c.holdingLocked(), now)
+	if c.state.linked() {
+		c.backend.meter.ChargeIdle(now)
+	}
 	held := c.times.held
 	if held == (advice.Held{}) {
 		return
@@ -39,7 +42,7 @@ func (c *client) holderKeyLocked() advice.HolderKey {
 	return key
 }
 
-// CollectHoldTimes brings each pool's Meter up to date.
+// CollectHoldTimes brings each pool's Meter, and the statements' times, up to date.
 func (r *Relay) CollectHoldTimes(now pool.Instant) {
 	for _, c := range r.allClients() {
 		r.holders.collect(c, now)
@@ -47,6 +50,7 @@ func (r *Relay) CollectHoldTimes(now pool.Instant) {
 	r.holders.mu.Lock()
 	defer r.holders.mu.Unlock()
 	r.holders.times.Advance(now)
+	r.pooler.Queries.Advance(now)
 }
 
 // Holders returns a row for each kind of client that holds backends or has lately, the heaviest first.

@@ -16,7 +16,7 @@ func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool)
 		m.frozen()
 		return 0, false
 	}
-	if c.serveCancelCallLocked(data) {
+	if c.serveSignalCallLocked(data) {
 		return 0, false
 	}
 	if c.relay.refusing.Load() && !c.session.InDeferredBlock() {
@@ -80,7 +80,12 @@ func (c *client) attachLocked(slot *pool.Slot, e *event) {
 	}
 	c.setStateLocked(stateActive, b)
 	dialedForThis := c.times.waitingAt != 0 && b.protocol.Fresh()
-	c.times.assigned(&b.pool.Home().Counters, &c.ticket, c.session.LoggingIn(), e.now)
+	waited := c.times.assigned(&b.pool.Home().Counters, &c.ticket, c.session.LoggingIn(), e.now)
+	if c.session.LoggingIn() {
+		waited = 0
+	}
+	b.meter.Start(&c.relay.pooler.Queries, b.pool.Database, waited, e.now)
+	b.protocol.ClientPID = c.key.PID
 	c.session.Attach(b.protocol, !dialedForThis && e.now-slot.IdleSince() >= c.route.Config.ServerCheckDelay, e.plan)
 	if c.router != nil {
 		c.router.attached(b)
@@ -97,6 +102,7 @@ func (c *client) releaseLocked(e *event) (retry bool) {
 		return false
 	}
 	c.recordLatencyLocked(e.now-c.times.linkedAt, e)
+	c.stopMeterLocked(b, e.now)
 	sent := c.session.HasSent()
 	tag := c.session.Detach()
 	c.unlinkLocked()

@@ -18,7 +18,7 @@ const (
 	stateActive
 	// stateBatched has its request in a backend's batch.
 	stateBatched
-	// stateCanceling has called pg_cancel_backend, which the pooler itself serves.
+	// stateCanceling has called pg_cancel_backend or pg_terminate_backend, which the pooler itself serves.
 	stateCanceling
 	// stateFrozen is not read, because it is moving to or from another process.
 	stateFrozen

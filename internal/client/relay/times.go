@@ -72,9 +72,8 @@ func (t *times) hold(next holding, now pool.Instant) {
 	t.holding, t.holdingSince = next, max(now, t.holdingSince)
 }
 
-// assigned ends the wait for a backend.
-func (t *times) assigned(counters *stats.Counters, ticket *pool.Ticket, forLogin bool, now pool.Instant) {
-	var waited time.Duration
+// assigned ends the wait for a backend, and returns its length.
+func (t *times) assigned(counters *stats.Counters, ticket *pool.Ticket, forLogin bool, now pool.Instant) (waited time.Duration) {
 	if t.waitingAt != 0 {
 		waited = now - t.waitingAt
 		add(&counters.WaitTime, int64(waited))
@@ -85,6 +84,7 @@ func (t *times) assigned(counters *stats.Counters, ticket *pool.Ticket, forLogin
 	}
 	t.waited, t.waitingAt = t.waitingAt != 0 && t.waitingAt == ticket.Since(), 0
 	t.linkedAt, t.replied = now, 0
+	return max(waited, 0)
 }
 
 // waitAgain gives a request that has not run after all its old place in the queue, and its old timeout.

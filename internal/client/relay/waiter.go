@@ -33,17 +33,19 @@ func (w waiter) Refuse(err error) {
 		switch {
 		case !w.session.NeedsBackend(), !w.route.Has(w.queue) && errors.Is(err, pool.ErrClosed):
 		case isShed:
-			w.shedLocked(shed)
+			w.shedLocked(shed, e.now)
 		case w.queue.IsStandby() && !errors.As(err, new(*pool.WaitTimeout)):
 			w.router.stays = stats.ReasonNoStandby
 		default:
-			w.failLocked(registry.WaitError(err), e)
+			failure := registry.WaitError(err)
+			w.countUnservedLocked(failure, e.now)
+			w.failLocked(failure, e)
 		}
 	})
 }
 
 // shedLocked fails the request, and keeps the client. A flood is logged once, or the log would add to the overload.
-func (w waiter) shedLocked(shed *pool.Shed) {
+func (w waiter) shedLocked(shed *pool.Shed, now pool.Instant) {
 	if shed.First {
 		w.relay.pooler.Log.Warn("an application is overloaded, so its stale requests are shed", append(w.queue.Fields(),
 			zap.String("application", shed.Application), zap.Duration("queue_delay_target", shed.Rule.DelayTarget))...)
@@ -51,6 +53,7 @@ func (w waiter) shedLocked(shed *pool.Shed) {
 	err := proto.Errorf(proto.InsufficientResources, "request shed: the pool is overloaded, and the request did not run (queue_delay_target)").
 		WithHint("It is safe to send it again on this connection, after a pause.")
 	err.Detail = "It waited " + shed.Waited.Round(time.Millisecond).String() + " for a server connection. The target is " + shed.Rule.DelayTarget.String() + "."
+	w.countUnservedLocked(err, now)
 	w.times.waitingAt = 0
 	w.session.Shed(err, w.input.Bytes())
 }

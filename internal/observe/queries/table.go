@@ -19,7 +19,7 @@ const (
 	halfLife = time.Minute
 )
 
-// Call is one run of a statement.
+// Call is the cost of one run of a statement. Backend is 0 if it never left the queue.
 type Call struct {
 	Wait, Backend time.Duration
 	Failed        bool
@@ -61,7 +61,9 @@ func (t *Table) Add(database string, statement *normalize.Statement, call Call) 
 	e.row.WaitTime += call.Wait
 	e.row.BackendTime += call.Backend
 	e.recent += call.Backend
-	e.times.add(call.Backend)
+	if call.Backend > 0 {
+		e.times.add(call.Backend)
+	}
 }
 
 // AddIdle charges a transaction's idle time to the statement that started it.

@@ -32,6 +32,8 @@ type Instance struct {
 	Pacer    *netio.Pacer
 	Failures stats.Failures
 	Queries  queries.Table
+	// Tracer is nil without traces. It is set once, before anything runs.
+	Tracer queries.Tracer
 	// Context ends when Stop is called. Its cause is the error for the clients that remain.
 	Context context.Context
 	Stop    context.CancelCauseFunc

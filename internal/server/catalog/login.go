@@ -23,6 +23,8 @@ type Login struct {
 	// digest stands for the role and its defaults, as the pool's backends have them.
 	digest string
 	warned bool
+	// deniesSignals is set if the role may not call pg_cancel_backend or pg_terminate_backend.
+	deniesSignals bool
 }
 
 // NewLogin calls onChange, with no lock held, when the backends that are open are no longer like new ones.
@@ -37,6 +39,13 @@ func (l *Login) Current() (refusal *proto.Error, recent bool) {
 	return l.refusal, l.checkedAt >= pool.Now()-checkInterval
 }
 
+// MaySignal reports whether the role could call pg_cancel_backend and pg_terminate_backend at the latest check.
+func (l *Login) MaySignal() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !l.deniesSignals
+}
+
 // LoginCheck is one run of Login's query.
 type LoginCheck struct {
 	login     *Login
@@ -45,11 +54,15 @@ type LoginCheck struct {
 	Row []string
 }
 
+const loginColumns = 6
+
 // Begin returns a check, and its SQL.
 func (l *Login) Begin() (*LoginCheck, string) {
+	// The two functions' arguments differ between versions, and their OIDs do not.
+	const maySignal = "has_function_privilege(r.oid,2171::oid,'EXECUTE') AND has_function_privilege(r.oid,2096::oid,'EXECUTE')"
 	return &LoginCheck{login: l, startedAt: pool.Now()}, localSettings + "SET LOCAL statement_timeout TO 0;" +
 		"SELECT rolcanlogin,has_database_privilege(r.oid,d.oid,'CONNECT'),datallowconn,datname," +
-		"concat(r.oid,rolsuper,ARRAY(SELECT xmin::text FROM pg_db_role_setting WHERE setrole IN(0,r.oid) AND setdatabase IN(0,d.oid) ORDER BY 1))" +
+		"concat(r.oid,rolsuper,ARRAY(SELECT xmin::text FROM pg_db_role_setting WHERE setrole IN(0,r.oid) AND setdatabase IN(0,d.oid) ORDER BY 1))," + maySignal +
 		" FROM pg_roles r,pg_database d WHERE datname=current_database() AND rolname=" + settings.Literal(l.user) + "::name"
 }
 
@@ -71,6 +84,7 @@ func (c *LoginCheck) Finish(err *proto.Error) (refusal *proto.Error, changed boo
 		if err == nil && refusal == nil {
 			changed = l.digest != "" && l.digest != c.Row[4]
 			l.digest = c.Row[4]
+			l.deniesSignals = c.Row[5] != "t"
 		}
 	}
 	l.mu.Unlock()
@@ -84,13 +98,13 @@ func (c *LoginCheck) Finish(err *proto.Error) (refusal *proto.Error, changed boo
 func (c *LoginCheck) Matches() bool {
 	c.login.mu.Lock()
 	defer c.login.mu.Unlock()
-	return len(c.Row) == 5 && (c.login.digest == "" || c.login.digest == c.Row[4])
+	return len(c.Row) == loginColumns && (c.login.digest == "" || c.login.digest == c.Row[4])
 }
 
 // refusal has PostgreSQL's own words.
 func (c *LoginCheck) refusal() *proto.Error {
 	switch user := c.login.user; {
-	case len(c.Row) < 5:
+	case len(c.Row) < loginColumns:
 		return proto.Fatalf(proto.InvalidAuthorization, `role "%s" does not exist`, user)
 	case c.Row[0] != "t":
 		return proto.Fatalf(proto.InvalidAuthorization, `role "%s" is not permitted to log in`, user)

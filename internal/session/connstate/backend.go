@@ -32,7 +32,8 @@ type Backend struct {
 	epoch    uint64
 	hasEpoch bool
 	// standby is set if its catalogs may be behind, so that they are never read.
-	standby bool
+	standby  bool
+	notified notifier
 	link
 }
 
@@ -96,6 +97,7 @@ func (b *Backend) Attach(c *Client, shared *Shared, afterOther bool) {
 		b.wipeSequences = b.wipe && c.tracks
 	}
 	b.beginCatalogCheck()
+	b.awaitEarlierNotifications()
 }
 
 // Detach ends the link, and gives back the backend's place among the pins.

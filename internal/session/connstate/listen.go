@@ -124,6 +124,7 @@ func (b *Backend) adoptChannels() {
 
 // Subscribed follows the success of the Subscribe step.
 func (b *Backend) Subscribed() {
+	b.notified = 0
 	if b.client.Listens() {
 		b.shared.listenPins.Store(false)
 	}

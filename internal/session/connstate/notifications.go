@@ -71,8 +71,29 @@ func (c *Client) Deliver(toClient *proto.Output) *proto.Error {
 	return nil
 }
 
-// TakeNotification takes the body of one that the backend itself, whose process is pid, has sent. Its error is fatal.
-func (b *Backend) TakeNotification(body []byte, pid uint32) *proto.Error {
+// notifier says whose notifications from a backend may be on their way through the shared connection. A Subscribe step
+// waits for them all. A listener takes one after it has notified, and before it uses a backend on which another client has.
+type notifier uint8
+
+const (
+	byClient notifier = 1 << iota
+	byEarlierClient
+)
+
+// NotifiesForClient reports whether a notification from the backend's process is its present client's.
+func (b *Backend) NotifiesForClient() bool { return b.notified == byClient }
+
+// awaitEarlierNotifications is for the start of a link.
+func (b *Backend) awaitEarlierNotifications() {
+	if b.notified != 0 && !b.standby {
+		b.notified = byEarlierClient
+		b.subscribeDue, b.hadChannels = b.client.Listens(), b.client.Listens()
+	}
+}
+
+// TakeNotification takes the body of one that the backend itself, whose process is pid, has sent. The client knows that
+// process as clientPID. Its error is fatal.
+func (b *Backend) TakeNotification(body []byte, pid, clientPID uint32) *proto.Error {
 	const pidSize = 4
 	c := b.client
 	channel, payload, ok := proto.CutString(body[min(pidSize, len(body)):])
@@ -89,6 +110,9 @@ func (b *Backend) TakeNotification(body []byte, pid uint32) *proto.Error {
 	}
 	if c.listener == nil {
 		c.listener = new(listener)
+	}
+	if sender == pid {
+		sender = clientPID
 	}
 	return c.enqueue(queued{Notification{sender, string(channel), strings.TrimSuffix(string(payload), nul)}, true}, 0)
 }

@@ -85,6 +85,9 @@ func (b *Backend) Suspect(e sqlscan.Effects, args Arguments) (flags sqlscan.Flag
 	})
 	flags = s.flags
 	s.flags |= earlier
+	if flags&sqlscan.Notifies != 0 {
+		b.notified |= byClient
+	}
 	if flags&sqlscan.SetsUnknown != 0 && flags&sqlscan.Runs != 0 {
 		s.computedNameRan = true // It may commit, and then fail.
 	}

@@ -81,7 +81,7 @@ func TestAStatementIsKnownFastOnlyAfterEnoughFastRuns(t *testing.T) {
 	}
 }
 
-func TestACancelCallIsNothingButTheCall(t *testing.T) {
+func TestASignalCallIsNothingButTheCall(t *testing.T) {
 	call := &pgproto3.Parse{Query: "select pg_cancel_backend($1)"}
 	binary := &pgproto3.Bind{ParameterFormatCodes: []int16{1}, Parameters: [][]byte{{0, 0, 1, 0}}}
 	for _, test := range []struct {
@@ -90,12 +90,15 @@ func TestACancelCallIsNothingButTheCall(t *testing.T) {
 	}{
 		{simple("SELECT pg_catalog.pg_cancel_backend( 42 );"), 42},
 		{wire(call, &pgproto3.Bind{Parameters: [][]byte{[]byte("7")}}, execute, sync), 7},
+		{simple("/* 7 */ select PG_TERMINATE_BACKEND(CAST('42' AS integer)) AS \"Done\" -- 8"), 42},
+		{simple("SELECT pg_cancel_backend(-42)"), 0},
+		{simple("SELECT pg_cancel_backend($1)"), 0},
 		{wire(call, binary, execute, sync), 256},
 		{simple("SELECT pg_cancel_backend(pid) FROM pg_stat_activity"), 0},
 		{simple("SELECT pg_cancel_backend(42), 1"), 0},
 		{wire(call, bind, execute, sync), 0},
 	} {
-		got := ReadCancelCall(test.request, 0, sqlscan.Options{})
+		got := ReadSignalCall(test.request, 0, sqlscan.Options{}, func([]byte) []byte { return nil })
 		if (got == nil) != (test.pid == 0) || got != nil && (got.PID != test.pid || !bytes.HasSuffix(got.Reply, []byte("SELECT 1\x00"))) {
 			t.Errorf("%q: got %+v", test.request, got)
 		}

@@ -8,7 +8,7 @@ import (
 
 // OnlyReads reports whether text is one SELECT that, as far as the text shows, touches no connection state.
 func OnlyReads(text []byte, options sqlscan.Options) bool {
-	if !isSelect(text) {
+	if !isSelect(text) || MaySignal(text) {
 		return false
 	}
 	found := sqlscan.Scan(text, options)

@@ -1,6 +1,9 @@
 package sqlscan
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Options describes the connection that a text arrives on.
 type Options struct {
@@ -42,6 +45,29 @@ func EncodingOf(clientEncoding string) Encoding {
 		return johab
 	}
 	return asciiSafe
+}
+
+// Mask returns a text in which no part of a multibyte character looks like ASCII. That is a copy, if it has to be.
+func (e Encoding) Mask(text []byte) []byte {
+	if e == asciiSafe {
+		return text
+	}
+	masked := slices.Clone(text)
+	e.mask(masked, 0)
+	return masked
+}
+
+// mask changes a chunk in place. It takes and returns the bytes that are left of a character.
+func (e Encoding) mask(chunk []byte, trailing uint8) uint8 {
+	for i, c := range chunk {
+		if trailing > 0 {
+			trailing--
+			chunk[i] |= 0x80
+		} else {
+			trailing = e.trailing(c)
+		}
+	}
+	return trailing
 }
 
 // trailing returns how many bytes after lead belong to its character and may look like ASCII.

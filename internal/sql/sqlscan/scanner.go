@@ -64,14 +64,7 @@ func (s *Scanner) feed(chunk []byte) {
 	// The lexer decides on a copy in which no part of a multibyte character looks like ASCII.
 	for len(chunk) > 0 {
 		s.masked = appendUpTo(s.masked[:0], chunk, maxLiteral)
-		for i, c := range s.masked {
-			if s.trailing > 0 {
-				s.trailing--
-				s.masked[i] |= 0x80
-			} else {
-				s.trailing = s.opts.Encoding.trailing(c)
-			}
-		}
+		s.trailing = s.opts.Encoding.mask(s.masked, s.trailing)
 		s.lex(s.masked, chunk[:len(s.masked)])
 		chunk = chunk[len(s.masked):]
 	}
