@@ -76,12 +76,12 @@ func (p *Pool) DefaultIsolation() string {
 }
 
 // DefaultIsolation is that of the route's pool. After a change on the server, the pool's new backends are asked again.
-func (r *Route) DefaultIsolation() string {
-	home := r.home
-	if r.Hosts == nil {
+func (route *Route) DefaultIsolation() string {
+	home := route.home
+	if route.Hosts == nil {
 		return home.DefaultIsolation()
 	}
-	changes, followed := r.Hosts.Positions.IsolationChanges(), &home.standbys.isolationChanges
+	changes, followed := route.Hosts.Positions.IsolationChanges(), &home.standbys.isolationChanges
 	if seen := followed.Load(); seen < changes && followed.CompareAndSwap(seen, changes) {
 		home.standbys.isolation.Store(nil)
 		home.registry.pooler.Go(func() { home.reconnect("the server's default_transaction_isolation has changed") })
