@@ -35,12 +35,14 @@ type Shared struct {
 	seed       maphash.Seed
 	parsed     *prepared.ParsedSet
 	latencies  classify.Latencies
-	normalized normalize.Cache
+	normalized *normalize.Cache
 	state      connstate.Shared
 }
 
 // NewShared returns the knowledge of a new pool.
-func NewShared() *Shared { return &Shared{seed: maphash.MakeSeed(), parsed: prepared.NewParsedSet()} }
+func NewShared() *Shared {
+	return &Shared{seed: maphash.MakeSeed(), parsed: prepared.NewParsedSet(), normalized: normalize.NewCache()}
+}
 
 // SetMultiplexed says whether the pool's server is itself a transaction pooler.
 func (sh *Shared) SetMultiplexed(multiplexed bool) { sh.state.SetMultiplexed(multiplexed) }

@@ -43,7 +43,7 @@ func (b *Backend) carry(statement normalize.Result) {
 }
 
 func (s *Session) normalize(text []byte, with *normalize.Normalizer) normalize.Result {
-	return with.Normalize(text, s.statements.ScanOptions(), &s.options.Shared.normalized)
+	return with.Normalize(text, s.statements.ScanOptions(), s.options.Shared.normalized)
 }
 
 // normalized returns the zero value for nil.

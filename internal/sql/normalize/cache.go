@@ -1,6 +1,7 @@
 package normalize
 
 import (
+	"hash/maphash"
 	"strings"
 	"sync/atomic"
 )
@@ -12,24 +13,32 @@ type Statement struct {
 	Text string
 	// OnlyBegins is set for a lone BEGIN or START TRANSACTION.
 	OnlyBegins bool
+	// key is a hash of the exact text, which is much quicker to work out than its fingerprint.
+	key uint64
 }
 
-// Cache saves making the same Statement again. Any goroutine may use it. The zero value is empty.
-type Cache [256]atomic.Pointer[Statement]
+// Cache saves making the same Statement again. Any goroutine may use it.
+type Cache struct {
+	seed   maphash.Seed
+	places [256]atomic.Pointer[Statement]
+}
+
+// NewCache returns an empty one.
+func NewCache() *Cache { return &Cache{seed: maphash.MakeSeed()} }
 
 func (c *Cache) statement(text []byte) *Statement {
-	fingerprint := fingerprintOf(text)
-	place := &c[fingerprint%uint64(len(c))]
-	if known := place.Load(); known != nil && known.Fingerprint == fingerprint {
+	key := maphash.Bytes(c.seed, text)
+	place := &c.places[key%uint64(len(c.places))]
+	if known := place.Load(); known != nil && known.key == key {
 		return known
 	}
-	made := newStatement(fingerprint, text)
+	made := newStatement(key, text)
 	place.Store(made)
 	return made
 }
 
-func newStatement(fingerprint uint64, text []byte) *Statement {
-	made := &Statement{Fingerprint: fingerprint, Text: string(text[:min(len(text), maxText)])}
+func newStatement(key uint64, text []byte) *Statement {
+	made := &Statement{Fingerprint: fingerprintOf(text), Text: string(text[:min(len(text), maxText)]), key: key}
 	if len(text) > maxText {
 		made.Text += "..."
 	}

@@ -57,11 +57,19 @@ func (n *Normalizer) Text(text []byte, options sqlscan.Options) []byte {
 	n.out, n.open, n.reading = n.out[:0], n.open[:0], reading{}
 	text = options.Encoding.Mask(text[:min(len(text), maxRead)])
 	for len(text) > 0 && len(n.out) < maxCompared {
+		if text[0] == ' ' {
+			n.addSpace() // Half of all tokens are these.
+			text = text[1:]
+			continue
+		}
 		kind, size := nextToken(text, options.BackslashEscapes)
 		n.add(kind, text[:size])
 		text = text[size:]
 	}
-	return bytes.TrimRight(n.out, " ;")
+	for bytes.HasSuffix(n.out, []byte(" ")) || bytes.HasSuffix(n.out, []byte(";")) {
+		n.out = n.out[:len(n.out)-1]
+	}
+	return n.out
 }
 
 // FirstConstant returns the first one that Text has taken out, as it was written.

@@ -9,7 +9,7 @@ import (
 )
 
 func normalize(text string, options sqlscan.Options) Result {
-	return new(Normalizer).Normalize([]byte(text), options, new(Cache))
+	return new(Normalizer).Normalize([]byte(text), options, NewCache())
 }
 
 func TestConstantsAndCommentsAreTakenOut(t *testing.T) {
@@ -96,7 +96,7 @@ func TestAHugeTextIsCutShort(t *testing.T) {
 
 func BenchmarkNormalize(b *testing.B) {
 	var n Normalizer
-	cache, text := new(Cache), []byte("SELECT abalance FROM pgbench_accounts WHERE aid = 48213;")
+	cache, text := NewCache(), []byte("SELECT abalance FROM pgbench_accounts WHERE aid = 48213;")
 	for b.Loop() {
 		n.Normalize(text, sqlscan.Options{}, cache)
 	}

@@ -20,7 +20,16 @@ const (
 func isSpace(c byte) bool  { return c == ' ' || c-'\t' <= '\r'-'\t' }
 func isDigit(c byte) bool  { return c-'0' < 10 }
 func isLetter(c byte) bool { return (c|0x20)-'a' < 26 || c == '_' || c >= 0x80 }
-func inWord(c byte) bool   { return isLetter(c) || isDigit(c) || c == '$' }
+func inWord(c byte) bool   { return wordBytes[c] }
+
+// wordBytes is a table, because nearly every byte of every query is looked up.
+var wordBytes = func() (table [256]bool) {
+	for i := range table {
+		c := byte(i)
+		table[i] = isLetter(c) || isDigit(c) || c == '$'
+	}
+	return table
+}()
 
 // at returns 0 past the end.
 func at(text []byte, i int) byte {
