@@ -352,3 +352,20 @@ func TestDiagnosisNamesAServerThatHasFallenSilent(t *testing.T) {
 	allSucceed(clients)
 	i.awaitRecovery()
 }
+
+func TestDiagnosisFillsTheBlockerOfOneClientInAPoolThatIsNotStuck(t *testing.T) {
+	t.Parallel()
+	p := startPooler(t, nil)
+	blocker, victim := p.with("application_name", "migration").connect(), p.with("application_name", "victim").connect()
+	blocker.exec("BEGIN; " + updateApple)
+	victim.send(query(updateApple))
+	want := fmt.Sprintf(`client %s (application "migration"), idle in transaction`, p.showOne("CLIENTS", "application_name", "migration")["id"])
+	p.db.awaitBackends("wait_event_type = 'Lock'", 1)
+	eventually(t, "the blocker", "Lock:transactionid "+want, func() string {
+		got := p.showOne("ACTIVITY", "application_name", "victim")
+		return got["wait_event"] + " " + got["blocker"]
+	})
+	equal(t, "the pool's severity", p.showOne("ADVICE", "database", "app")["severity"], "fine")
+	blocker.exec("COMMIT")
+	victim.succeeds()
+}
