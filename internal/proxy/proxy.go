@@ -23,7 +23,7 @@ import (
 	"pooler/internal/process/instance"
 	"pooler/internal/process/takeover"
 	"pooler/internal/server/backend"
-	"pooler/internal/server/probe"
+	"pooler/internal/server/diagnostics"
 	"pooler/internal/server/registry"
 	"pooler/internal/server/topology"
 	"pooler/internal/server/upstream"
@@ -75,7 +75,7 @@ func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.I
 	})
 	p.Views = inspect.New(inspect.Parts{
 		Pooler: pooler, Upstream: p.servers, Registry: p.registry, Relay: p.relay, Unpooled: p.unpooled,
-		Acceptor: p.acceptor, Admitted: admitted, Peers: p.peers, Prober: probe.New(pooler), Reloads: &p.reloads,
+		Acceptor: p.acceptor, Admitted: admitted, Peers: p.peers, Checker: diagnostics.New(pooler), Reloads: &p.reloads,
 	})
 	p.shutdown = &shutdown{proxy: p, closing: make(chan struct{}), done: make(chan struct{})}
 	p.Takeover = takeover.NewCoordinator(pooler, p.registry, p.keys, relay.Takeover{Relay: p.relay}, process{p})

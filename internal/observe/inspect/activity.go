@@ -9,7 +9,7 @@ import (
 	"pooler/internal/observe/advice"
 	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
-	"pooler/internal/server/probe"
+	"pooler/internal/server/diagnostics"
 	"pooler/internal/server/registry"
 )
 
@@ -19,7 +19,7 @@ func (v *Views) Activity() []stats.Activity {
 	const worthAsking = 500 * time.Millisecond
 	clients := v.readActivity()
 	var pools map[advice.PoolKey]*registry.Pool
-	var targets []probe.Target
+	var targets []diagnostics.Target
 	for _, row := range clients.rows {
 		if row.State != stats.DoingQuery || row.StateAge < worthAsking {
 			continue
@@ -29,10 +29,10 @@ func (v *Views) Activity() []stats.Activity {
 		}
 		// PAUSE promises that no new connection is opened.
 		if p := pools[poolOf(&row)]; p != nil && !p.Backends.Condition().Paused {
-			targets = append(targets, probe.Target{Server: row.Server, Pool: p})
+			targets = append(targets, diagnostics.Target{Server: row.Server, Pool: p})
 		}
 	}
-	answers := v.of.Prober.Waits(targets)
+	answers := v.of.Checker.Waits(targets)
 	for i := range clients.rows {
 		row := &clients.rows[i]
 		clients.fillWait(row, answers[row.Server])
@@ -74,13 +74,13 @@ func (a *activity) holders() map[advice.PoolKey][]advice.Holder {
 }
 
 // isFresh reports whether an answer still describes the present.
-func (a *activity) isFresh(answer probe.Answer[*probe.Waits]) bool {
+func (a *activity) isFresh(answer diagnostics.Answer[*diagnostics.Waits]) bool {
 	const maxAge = 5 * time.Second
 	return answer.Value != nil && a.at-answer.AnsweredAt < maxAge
 }
 
 // fillWait ignores an answer from before the statement began, which is about another statement.
-func (a *activity) fillWait(row *stats.Activity, answer probe.Answer[*probe.Waits]) {
+func (a *activity) fillWait(row *stats.Activity, answer diagnostics.Answer[*diagnostics.Waits]) {
 	if row.State != stats.DoingQuery || !a.isFresh(answer) || a.at-row.StateAge > answer.AskedAt {
 		return
 	}
@@ -90,7 +90,7 @@ func (a *activity) fillWait(row *stats.Activity, answer probe.Answer[*probe.Wait
 		return
 	}
 	switch ours := a.byBackend[backendKey{row.Server, root}]; {
-	case root == probe.PreparedTransaction:
+	case root == diagnostics.PreparedTransaction:
 		row.Blocker = "a prepared transaction (see pg_prepared_xacts)"
 	case ours != nil:
 		row.Blocker = fmt.Sprintf("%s, %s", nameClient(ours), ours.State)
@@ -103,7 +103,7 @@ func nameClient(row *stats.Activity) string {
 	return fmt.Sprintf("client %d (application %q)", admin.ShownID(row.ClientID), row.ApplicationName)
 }
 
-func nameSession(pid int, s probe.Session) string {
+func nameSession(pid int, s diagnostics.Session) string {
 	facts := []string{fmt.Sprintf("application %q, user %q", s.ApplicationName, s.User)}
 	if s.Addr != "" {
 		facts = append(facts, "from "+s.Addr)

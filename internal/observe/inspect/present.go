@@ -14,7 +14,7 @@ import (
 	"pooler/internal/pool"
 	"pooler/internal/proto"
 	"pooler/internal/server/backend"
-	"pooler/internal/server/probe"
+	"pooler/internal/server/diagnostics"
 	"pooler/internal/server/registry"
 )
 
@@ -107,21 +107,21 @@ func (o *observed) troubledAt() pool.Instant {
 // checkServers tries a login where a pool has lost its backends or failed to dial, and has no waiter to make it dial again.
 // Without that, neither an outage nor its end would show until a client sends a query.
 func (v *Views) checkServers(pools []*observed) {
-	var targets []probe.Target
+	var targets []diagnostics.Target
 	var troubled []*observed
 	for _, o := range pools {
 		if o.troubledAt() == 0 || o.Present.Waiting > 0 || o.Present.Paused {
 			continue
 		}
 		troubled = append(troubled, o)
-		last := v.of.Prober.LatestLogin(o.loginKey())
+		last := v.of.Checker.LatestLogin(o.loginKey())
 		if last.AskedAt < o.troubledAt() || last.Err != nil {
-			targets = append(targets, probe.Target{Server: o.loginKey(), Pool: o.source})
+			targets = append(targets, diagnostics.Target{Server: o.loginKey(), Pool: o.source})
 		}
 	}
-	v.of.Prober.LogIn(targets)
+	v.of.Checker.LogIn(targets)
 	for _, o := range troubled {
-		switch answer := v.of.Prober.LatestLogin(o.loginKey()); {
+		switch answer := v.of.Checker.LatestLogin(o.loginKey()); {
 		case answer.AskedAt < o.troubledAt():
 		case isUnreachable(answer.Err):
 			o.noteLogin(answer.Err)
@@ -135,7 +135,7 @@ func (v *Views) checkServers(pools []*observed) {
 
 // askAboutLocks asks the servers of the pools that are stuck what their backends wait for.
 func (v *Views) askAboutLocks(pools []*observed, clients *activity) {
-	var targets []probe.Target
+	var targets []diagnostics.Target
 	var stuck []*observed
 	for _, o := range pools {
 		if !o.Present.Stuck(o.Size) {
@@ -143,10 +143,10 @@ func (v *Views) askAboutLocks(pools []*observed, clients *activity) {
 		}
 		stuck = append(stuck, o)
 		for _, h := range o.Present.Holders {
-			targets = append(targets, probe.Target{Server: h.Server, Pool: o.source})
+			targets = append(targets, diagnostics.Target{Server: h.Server, Pool: o.source})
 		}
 	}
-	answers := v.of.Prober.Waits(targets)
+	answers := v.of.Checker.Waits(targets)
 	for _, o := range stuck {
 		for i := range o.Present.Holders {
 			h := &o.Present.Holders[i]
@@ -155,7 +155,7 @@ func (v *Views) askAboutLocks(pools []*observed, clients *activity) {
 	}
 }
 
-func (o *observed) noteWait(holder *stats.Activity, answer probe.Answer[*probe.Waits], clients *activity) {
+func (o *observed) noteWait(holder *stats.Activity, answer diagnostics.Answer[*diagnostics.Waits], clients *activity) {
 	switch {
 	case holder.State != stats.DoingQuery:
 	case clients.isFresh(answer):

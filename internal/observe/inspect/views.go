@@ -17,7 +17,7 @@ import (
 	"pooler/internal/netio"
 	"pooler/internal/observe/stats"
 	"pooler/internal/process/instance"
-	"pooler/internal/server/probe"
+	"pooler/internal/server/diagnostics"
 	"pooler/internal/server/registry"
 	"pooler/internal/server/upstream"
 )
@@ -32,7 +32,7 @@ type Parts struct {
 	Acceptor *login.Acceptor
 	Admitted *login.Admitted
 	Peers    *cancelkey.Peers
-	Prober   *probe.Prober
+	Checker  *diagnostics.Checker
 	Reloads  *stats.Reloads
 }
 
