@@ -69,6 +69,22 @@ func TestQueriesAddUpByFingerprint(t *testing.T) {
 	hasValues(t, of("SELECT $1::text"), row{"calls": "1", "errors": "0"})
 	hasValues(t, of("SELECT nosuch"), row{"calls": "1", "errors": "1"})
 
+	c.query("SELECT secret secret secret", `SELECT "secret"`)
+	hasValues(t, of("(syntax error)"), row{"calls": "1", "errors": "1"})
+	c.batch(parse("", "SELECT generate_series(1, 5)"), bind("p", ""), execute("p", 2), execute("p", 2), execute("p", 2))
+	hasValues(t, of("SELECT generate_series(?, ?)"), row{"calls": "1"})
+
+	p.db.admin.exec("BEGIN; LOCK fruit")
+	c.send(parse("locked", "SELECT id FROM fruit"), describe("locked"), syncMessage())
+	eventually(t, "the Parse has waited", true, func() bool {
+		rows := p.show("ACTIVITY", "statement", "SELECT id FROM fruit")
+		return len(rows) == 1 && figure(t, rows[0], "state_seconds") > 0.05
+	})
+	p.db.admin.exec("COMMIT")
+	c.succeeds()
+	hasValues(t, of("SELECT id FROM fruit"), row{"calls": "0"})
+	equal(t, "the Parse's time counts", figure(t, of("SELECT id FROM fruit"), "backend_seconds") > 0.04, true)
+
 	c.query("CREATE TEMP TABLE once (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)")
 	c.batch(oneShot("INSERT INTO once VALUES (1), (1)"))
 	hasValues(t, of("INSERT INTO once VALUES (?)"), row{"calls": "1", "errors": "1"})

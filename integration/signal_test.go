@@ -115,6 +115,11 @@ func TestASignalNeedsThePrivilegesThatPostgreSQLAsksFor(t *testing.T) {
 	sql := fmt.Sprintf("SELECT pg_terminate_backend(%d)", victim.key.ProcessID)
 	equal(t, "under another role", p.as("other").connect().query("BEGIN", "SET LOCAL ROLE app", sql).value(), "f")
 
+	equal(t, "a negative ID", p.as("other").connect().value(strings.Replace(sql, "(", "(-", 1)), "f")
+	forcing := newPooler(db).start(config{"databases.twin": {"user": "postgres"}})
+	powerful := forcing.in("twin").connect()
+	equal(t, "the same name with another role", forcing.connect().value(fmt.Sprintf("SELECT pg_terminate_backend(%d)", powerful.key.ProcessID)), "f")
+
 	db.admin.exec("REVOKE EXECUTE ON FUNCTION pg_terminate_backend FROM PUBLIC")
 	revoked := newPooler(db).start(nil)
 	spared := revoked.connect()
@@ -123,6 +128,16 @@ func TestASignalNeedsThePrivilegesThatPostgreSQLAsksFor(t *testing.T) {
 
 	equal(t, "a superuser", p.as("postgres").connect().value(sql), "t")
 	victim.dies("57P01", "administrator command")
+}
+
+func TestAClientThatSignalsItselfHitsNoLaterStatement(t *testing.T) {
+	t.Parallel()
+	c := startPooler(t, nil).connect()
+	sql := fmt.Sprintf("SELECT pg_cancel_backend(%d)", c.key.ProcessID)
+	c.send(query(sql), query("BEGIN; "+sql), query("SELECT pg_sleep(0.1); COMMIT"))
+	equal(t, "outcomes", outcomes(c.ready(3)), "57014 I T I")
+	c.send(query(strings.Replace(sql, "cancel", "terminate", 1)))
+	c.dies("57P01", "administrator command")
 }
 
 func TestAClientKnowsItsOwnNotificationsByItsProcessID(t *testing.T) {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"pooler/internal/observe/queries"
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
 	"pooler/internal/server/catalog"
@@ -156,10 +157,10 @@ func (s *Session) expectBatched(sent []byte, plan *Plan) {
 	if s.HasBatchReplay() {
 		s.expectReplay()
 	}
-	statement := s.firstStatement(sent, &b.normalizer)
+	run := queries.Run{Result: s.firstStatement(sent, &b.normalizer)}
 	if request.Simple {
 		b.setPending(b.expectForClient(proto.Query), b.statements.DropUnnamed())
-		b.carry(statement)
+		b.carry(run)
 		if s.BatchReadies() > 1 {
 			b.expect(proto.Sync).own = true
 		}
@@ -175,7 +176,7 @@ func (s *Session) expectBatched(sent []byte, plan *Plan) {
 		b.expectForClient(proto.Describe)
 	}
 	b.expectForClient(proto.Execute)
-	b.carry(statement)
+	b.carry(run)
 	b.expectForClient(proto.Sync)
 }
 

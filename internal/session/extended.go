@@ -1,6 +1,7 @@
 package session
 
 import (
+	"pooler/internal/observe/queries"
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
 	"pooler/internal/sql/sqlscan"
@@ -50,7 +51,7 @@ func (s *Session) takeParse(f proto.Frame, following []byte, plan *Plan) bool {
 		plan.Counts.ClientParses++
 	}
 	statement := s.normalize(text, &b.normalizer)
-	b.replies.at(first).statement = statement
+	b.replies.at(first).run = queries.Run{Result: statement}
 	if st, _ := b.statements.Unnamed(); len(name) == 0 {
 		st.Normalized = statement
 	}
@@ -139,7 +140,7 @@ func (s *Session) takeExecute(f proto.Frame, plan *Plan) bool {
 	// A BEGIN may have been bound before a COMMIT has run.
 	b.mayBeInBlock = b.mayBeInBlock && (len(portal) > 0 || !b.portalEndsBlock) || e.Flags&sqlscan.Begins != 0
 	r := s.forward(f, plan)
-	b.carry(b.runs.ofPortal(portal))
+	b.carry(b.runs.execute(portal))
 	if e.Any() {
 		s.follow(r, e, nil, plan)
 	}
@@ -158,6 +159,7 @@ func (s *Session) takeClose(f proto.Frame, plan *Plan) bool {
 		return s.takeMalformed(invalidFormat(), plan)
 	case kind != proto.Statement:
 		s.forward(f, plan)
+		delete(b.runs.portals, string(proto.CutName(name)))
 	case len(name) == 0:
 		b.setPending(s.forward(f, plan), b.statements.DropUnnamed())
 	case !s.namesKnown():

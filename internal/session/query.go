@@ -3,6 +3,7 @@ package session
 import (
 	"encoding/binary"
 
+	"pooler/internal/observe/queries"
 	"pooler/internal/proto"
 	"pooler/internal/session/connstate"
 	"pooler/internal/sql/sqlscan"
@@ -45,7 +46,7 @@ func (s *Session) takeQuery(f proto.Frame, plan *Plan) bool {
 		r = b.expectForClient(proto.Query)
 	}
 	b.setPending(r, b.statements.DropUnnamed())
-	b.carry(s.normalize(text, &b.normalizer))
+	b.carry(queries.Run{Result: s.normalize(text, &b.normalizer)})
 	if e.Any() {
 		s.follow(r, e, after, plan)
 	}
@@ -66,7 +67,7 @@ func (s *Session) takeStreamedQuery(f proto.Frame, plan *Plan) bool {
 		}
 	}
 	b.setPending(s.forward(f, plan), b.statements.DropUnnamed())
-	b.carry(s.normalize(f.Body(), &b.normalizer))
+	b.carry(queries.Run{Result: s.normalize(f.Body(), &b.normalizer)})
 	s.scanner = new(sqlscan.Scanner)
 	s.scanner.Reset(s.statements.ScanOptions())
 	s.scanner.Feed(f.Body())

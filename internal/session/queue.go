@@ -1,9 +1,9 @@
 package session
 
 import (
+	"pooler/internal/observe/queries"
 	"pooler/internal/prepared"
 	"pooler/internal/proto"
-	"pooler/internal/sql/normalize"
 )
 
 // maxReplies bounds a pipeline's bookkeeping. So many replies overflow the server's buffer, so they need no Flush.
@@ -24,8 +24,8 @@ type reply struct {
 	early bool
 	// fingerprint is that of the statement which this reply completes, or 0 if it is not known.
 	fingerprint uint64
-	// statement is the client's, until that has run or failed.
-	statement normalize.Result
+	// run has the client's statement, until that has ended.
+	run queries.Run
 
 	pending prepared.Pending
 	script  *script

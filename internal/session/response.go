@@ -134,6 +134,8 @@ func (s *Session) takeReply(r *reply, f proto.Frame, plan *Plan) bool {
 	}
 	if r.request == proto.Execute && !r.own {
 		b.executed(r, plan)
+	} else if r.run.Statement != nil && r.request != proto.Query {
+		b.parsed(r)
 	}
 	if r.request != proto.Query {
 		if r.begins {
@@ -184,7 +186,7 @@ func (s *Session) takeReady(r *reply, f proto.Frame, plan *Plan) bool {
 	if r.early {
 		b.statements.LoseUnnamed() // The client's Parse has been answered since the probe was sent.
 	}
-	r.finishRun("", plan)
+	r.finishRun(plan)
 	own, fingerprint := r.own, r.fingerprint
 	b.statements.Succeeded(&r.pending, nil, &plan.ToClient)
 	b.replies.pop()

@@ -13,33 +13,40 @@ import (
 type runs struct {
 	// latest is the one that was sent last.
 	latest        normalize.Result
-	unnamedPortal normalize.Result
-	portals       map[string]normalize.Result
+	unnamedPortal queries.Run
+	portals       map[string]*queries.Run
 }
 
-// bind notes a portal's statement. Portals end unseen with their transaction, so old ones are forgotten in time.
+// bind notes a portal's statement. Portals also end unseen, with their transaction, so their number has a bound.
 func (r *runs) bind(portal []byte, statement normalize.Result) {
-	const maxPortals = 64
-	switch {
-	case len(portal) == 0:
-		r.unnamedPortal = statement
-	case r.portals == nil || len(r.portals) >= maxPortals:
-		r.portals = map[string]normalize.Result{string(proto.CutName(portal)): statement}
-	default:
-		r.portals[string(proto.CutName(portal))] = statement
-	}
-}
-
-func (r *runs) ofPortal(portal []byte) normalize.Result {
+	const maxPortals = 1024
 	if len(portal) == 0 {
-		return r.unnamedPortal
+		r.unnamedPortal = queries.Run{Result: statement}
+		return
 	}
-	return r.portals[string(proto.CutName(portal))]
+	if r.portals == nil || len(r.portals) >= maxPortals {
+		r.portals = map[string]*queries.Run{}
+	}
+	r.portals[string(proto.CutName(portal))] = &queries.Run{Result: statement}
 }
 
-// carry gives a statement to the newest reply.
-func (b *Backend) carry(statement normalize.Result) {
-	b.replies.newest().statement, b.runs.latest = statement, statement
+// execute returns the run of a portal's Execute. Each but the first only fetches more rows.
+func (r *runs) execute(portal []byte) (run queries.Run) {
+	bound := &r.unnamedPortal
+	if len(portal) > 0 {
+		bound = r.portals[string(proto.CutName(portal))]
+	}
+	if bound != nil {
+		run = *bound
+		bound.Partial = true
+	}
+	return run
+}
+
+// carry gives a run to the newest reply.
+func (b *Backend) carry(run queries.Run) {
+	b.replies.newest().run = run
+	b.runs.latest = run.Result
 }
 
 func (s *Session) normalize(text []byte, with *normalize.Normalizer) normalize.Result {
@@ -60,34 +67,52 @@ func (s *Session) normalized(st *prepared.Statement, with *normalize.Normalizer)
 // executed follows the success of the Execute that r answers. A Sync that comes next commits it, and may yet fail it.
 func (b *Backend) executed(r *reply, plan *Plan) {
 	if b.replies.len() > 1 && b.replies.at(1).request == proto.Sync {
-		b.replies.at(1).statement = r.statement
+		b.replies.at(1).run = r.run
 	} else {
-		r.finishRun("", plan)
+		r.finishRun(plan)
 	}
+}
+
+// parsed follows the success of the Parse that r answers. If the series runs nothing, its time still belongs to the
+// statement, since Parse is where that waits for a table's lock.
+func (b *Backend) parsed(r *reply) {
+	if next := b.nextWithRun(1); next != nil && next.run.Statement == nil {
+		next.run = queries.Run{Result: r.run.Result, Partial: true}
+	}
+}
+
+// nextWithRun returns the first reply from a place on that has a run or ends the series, or else nil.
+func (b *Backend) nextWithRun(from int) *reply {
+	for i := from; i < b.replies.len(); i++ {
+		if r := b.replies.at(i); r.run.Statement != nil || r.endsInReady() {
+			return r
+		}
+	}
+	return nil
 }
 
 // failRun gives an error to the first statement that it stops.
 func (b *Backend) failRun(code string, plan *Plan) {
-	for i := range b.replies.len() {
-		if r := b.replies.at(i); r.statement.Statement != nil || r.endsInReady() {
-			r.finishRun(code, plan)
-			return
-		}
+	if r := b.nextWithRun(0); r != nil && r.run.Statement != nil {
+		r.run.Statement = r.run.AfterError(code)
+		r.run.ErrorCode = code
+		b.runs.latest = r.run.Result
+		r.finishRun(plan)
 	}
 }
 
-func (r *reply) finishRun(errorCode string, plan *Plan) {
-	if r.statement.Statement != nil {
-		plan.Runs = append(plan.Runs, queries.Run{Result: r.statement, ErrorCode: errorCode})
-		r.statement = normalize.Result{}
+func (r *reply) finishRun(plan *Plan) {
+	if r.run.Statement != nil {
+		plan.Runs = append(plan.Runs, r.run)
+		r.run = queries.Run{}
 	}
 }
 
 // Statement returns the one that the backend works on, or else the last, and reports whether it is unfinished.
 func (b *Backend) Statement() (statement normalize.Result, unfinished bool) {
 	for i := range b.replies.len() {
-		if r := b.replies.at(i); r.statement.Statement != nil {
-			return r.statement, true
+		if r := b.replies.at(i); r.run.Statement != nil {
+			return r.run.Result, true
 		}
 	}
 	return b.runs.latest, false

@@ -52,6 +52,9 @@ func (s *Session) ReadSignalCall(data []byte) *classify.SignalCall {
 	return call
 }
 
+// CancelItself answers a lone call that names its own client, as the server would.
+func (s *Session) CancelItself() { s.Refuse(canceledError()) }
+
 // BeginSignalCall holds the session's requests back until EndSignalCall.
 func (s *Session) BeginSignalCall() { s.runsUnlinked, s.wantsBackend = true, false }
 
@@ -87,7 +90,7 @@ func (s *Session) takeNotice(r *reply, f proto.Frame, plan *Plan) bool {
 		return true
 	case b.signaling == signalMissed:
 		b.signaling = noSignal
-	case r == nil || r.statement.Statement == nil || f.Size > longestWarning || b.inBatch || s.left:
+	case r == nil || r.run.Statement == nil || f.Size > longestWarning || b.inBatch || s.left:
 	case !f.Whole():
 		return false
 	default:
@@ -103,7 +106,7 @@ var executedName = regexp.MustCompile(`(?i)^execute (\w+)[^;]*$`)
 
 // signalRequest returns nil unless the notice is about a call that the client's role may make.
 func (s *Session) signalRequest(r *reply, notice []byte) *SignalRequest {
-	b, statement := s.backend, r.statement
+	b, statement := s.backend, r.run.Result
 	if match := executedName.FindStringSubmatch(statement.Text); match != nil {
 		if st := s.statements.Lookup([]byte(strings.ToLower(match[1]))); st != nil {
 			statement = s.normalized(st, &b.normalizer)

@@ -4,7 +4,7 @@ import "testing"
 
 func addEntries(table *Table, count, peerID int) (entries []*Entry) {
 	for range count {
-		e := &Entry{User: "ann", Target: new(counter)}
+		e := &Entry{Owner: "ann", Target: new(counter)}
 		table.Add(e, 0, peerID)
 		entries = append(entries, e)
 	}
@@ -47,7 +47,7 @@ func TestASharedProcessIDNamesNobodyButItsKeysStillCancel(t *testing.T) {
 
 	table = Table{}
 	first := addEntries(&table, 1, 1)[0]
-	twin := &Entry{Key: Key{first.PID, []byte{^first.Secret[0], 0, 0, hopsMask}}, User: "ann", Target: new(counter)}
+	twin := &Entry{Key: Key{first.PID, []byte{^first.Secret[0], 0, 0, hopsMask}}, Owner: "ann", Target: new(counter)}
 	if !table.Restore(twin) || table.Find("ann", first.PID) != nil {
 		t.Error("a client from an older release cannot move, or is taken for another")
 	}

@@ -28,8 +28,8 @@ type Table struct {
 // Entry is one connection's place in a Table. It is part of the connection, so that an idle client stays small.
 type Entry struct {
 	Key
-	// User, unless empty, lets that user's other clients Find the connection.
-	User   string
+	// Owner, unless empty, lets other clients with the same Find the connection.
+	Owner  string
 	Target Target
 }
 
@@ -41,7 +41,7 @@ func (t *Table) Add(e *Entry, minorVersion, peerID int) {
 		pid, unique := t.newProcessIDLocked(peerID)
 		e.Key = Key{pid, newSecret(minorVersion, peerID)}
 		if !unique {
-			e.User = "" // The other holder may be in an older process, where holders does not count it.
+			e.Owner = "" // The other holder may be in an older process, where holders does not count it.
 		}
 		if t.listLocked(e) {
 			return
@@ -104,15 +104,15 @@ func (t *Table) CancelMatching(matches func(key []byte) bool) bool {
 	})
 }
 
-// Find returns the user's connection that has this process ID. It returns nil if there is none, or if another connection
+// Find returns the owner's connection that has this process ID. It returns nil if there is none, or if another connection
 // has the same ID, as one from an older release may.
-func (t *Table) Find(user string, pid uint32) Target {
-	return t.find(pid, func(e *Entry) bool { return e.User == user })
+func (t *Table) Find(owner string, pid uint32) Target {
+	return t.find(pid, func(e *Entry) bool { return e.Owner == owner })
 }
 
-// FindAny is Find for a connection of any user.
+// FindAny is Find for a connection of any owner.
 func (t *Table) FindAny(pid uint32) Target {
-	return t.find(pid, func(e *Entry) bool { return e.User != "" })
+	return t.find(pid, func(e *Entry) bool { return e.Owner != "" })
 }
 
 func (t *Table) find(pid uint32, allowed func(*Entry) bool) Target {

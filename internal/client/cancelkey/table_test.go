@@ -13,7 +13,7 @@ func (c *counter) Cancel() { *c++ }
 func TestOnlyTheWholeKeyCancels(t *testing.T) {
 	var table Table
 	var canceled counter
-	entry := Entry{User: "ann", Target: &canceled}
+	entry := Entry{Owner: "ann", Target: &canceled}
 	table.Add(&entry, 2, 258)
 	key := entry.Key
 	wrongEnd := slices.Concat(key.Secret[:31], []byte{^key.Secret[31]})

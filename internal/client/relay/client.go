@@ -109,7 +109,7 @@ func (r *Relay) StartClient(from *login.Conn) (serve func(), err error) {
 		return nil, err
 	}
 	serve = c.serve // This is the result after a panic too.
-	c.key = cancelkey.Entry{User: c.route.User, Target: c}
+	c.key = cancelkey.Entry{Owner: c.route.Owner, Target: c}
 	r.keys.Add(&c.key, startup.Minor, c.route.Config.PeerID)
 	keyData := proto.Append(nil, c.key.Message())
 	if message := from.Config.LoginNotifyMessage; message != "" {

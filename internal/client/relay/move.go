@@ -74,14 +74,18 @@ func (t Takeover) Adopt(state takeover.Client, socket *os.File) (takeover.Frozen
 	c := r.newClient(conn, origin, state.Since)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.key = cancelkey.Entry{Key: cancelkey.Key(state.Key), User: state.User, Target: c}
+	c.key = cancelkey.Entry{Key: cancelkey.Key(state.Key), Target: c}
 	err = c.listLocked(func() (*registry.Route, error) {
 		route, err := r.registry.Adopt(state.Database, state.User, state.ServerUser, r.pooler.Keyring.Adopt(state.ServerUser, state.Credential))
-		if err == nil && !r.keys.Restore(&c.key) {
+		if err != nil {
+			return nil, err
+		}
+		c.key.Owner = route.Owner
+		if !r.keys.Restore(&c.key) {
 			r.registry.Leave(route)
 			return nil, errors.New("its cancel key is taken")
 		}
-		return route, err
+		return route, nil
 	})
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())

@@ -109,7 +109,7 @@ func (r *panicRig) begin() *pgconn.PgConn {
 
 // damage waits until the client's session is in that state, and wipes it, so that its next bytes cause a panic.
 func (r *panicRig) damage(conn *pgconn.PgConn, state session.Activity) {
-	c := r.relay.keys.Find("postgres", conn.PID()).(*client)
+	c := r.relay.keys.FindAny(conn.PID()).(*client)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.session.Activity() != state {
@@ -159,7 +159,7 @@ func TestAPanicEndsOnlyItsConnection(t *testing.T) {
 		},
 		"in a backend's read, with no client": func(r *panicRig, _ *pgconn.PgConn) {
 			last := r.begin()
-			c := r.relay.keys.Find("postgres", last.PID()).(*client)
+			c := r.relay.keys.FindAny(last.PID()).(*client)
 			c.mu.Lock()
 			b := c.backend
 			c.mu.Unlock()

@@ -6,17 +6,21 @@ import (
 )
 
 // serveSignalCallLocked serves a lone call of pg_cancel_backend or pg_terminate_backend that names one of the same user's
-// clients, or only prepares one.
-func (c *client) serveSignalCallLocked(data []byte) bool {
+// clients, or only prepares one. It also reports whether the session can go on at once.
+func (c *client) serveSignalCallLocked(data []byte) (served, again bool) {
 	call := c.session.ReadSignalCall(data)
 	if call == nil {
-		return false
+		return false, false
 	}
 	signal, executes := call.Signal, call.Executes
-	target, found := c.relay.keys.Find(c.route.User, signal.PID).(*client)
-	// The server's answer to a client that signals itself is no row.
+	target, found := c.relay.keys.Find(c.route.Owner, signal.PID).(*client)
+	if executes && target == c && !signal.Terminates {
+		c.session.CancelItself()
+		return true, true
+	}
+	// A client that ends itself is cut like any other with a query on a server.
 	if executes && (!found || target == c) {
-		return false
+		return false, false
 	}
 	c.setStateLocked(stateCanceling, nil)
 	c.session.BeginSignalCall()
@@ -32,7 +36,7 @@ func (c *client) serveSignalCallLocked(data []byte) bool {
 			target.signal(signal)
 		}
 	})
-	return true
+	return true, false
 }
 
 // serveSignal serves a call that has run on the backend. No lock may be held, since two clients may signal each other.
@@ -42,13 +46,15 @@ func (b *Backend) serveSignal() {
 	if caller == nil {
 		return
 	}
-	database, user := caller.names()
-	target, found := b.relay.keys.Find(user, request.PID).(*client)
+	database, owner := caller.names()
+	target, found := b.relay.keys.Find(owner, request.PID).(*client)
 	if !found && request.Superuser {
 		// Another database may be on a server where the caller is nobody.
 		target, found = b.relay.keys.FindAny(request.PID).(*client)
 		found = found && target.uses(database)
 	}
+	// The call itself has ended by now, so a cancel would hit the client's next statement.
+	found = found && (target != caller || request.Terminates)
 	if found {
 		target.signal(request.Signal)
 	}
@@ -59,10 +65,10 @@ func (b *Backend) serveSignal() {
 	})
 }
 
-func (c *client) names() (database, user string) {
+func (c *client) names() (database, owner string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.route.Home().Database, c.route.User
+	return c.route.Home().Database, c.route.Owner
 }
 
 func (c *client) uses(database string) bool {

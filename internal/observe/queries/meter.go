@@ -11,6 +11,8 @@ type Run struct {
 	normalize.Result
 	// ErrorCode is the SQLSTATE with which it has failed, or empty.
 	ErrorCode string
+	// Partial is set if it only prepares the statement, or fetches more of its rows.
+	Partial bool
 }
 
 // State is what a backend's time goes to.
@@ -73,7 +75,7 @@ func (m *Meter) Enter(next State, now time.Duration) {
 // Finish counts a run. The server answers a pipeline all at once, so the runs that have ended together share its time.
 // remaining counts those that are left, with this one.
 func (m *Meter) Finish(run Run, remaining int) Call {
-	call := Call{Wait: m.wait, Backend: m.running / time.Duration(remaining), Failed: run.ErrorCode != ""}
+	call := Call{Wait: m.wait, Backend: m.running / time.Duration(remaining), Failed: run.ErrorCode != "", Partial: run.Partial}
 	m.wait = 0
 	m.running -= call.Backend
 	m.table.Add(m.database, run.Statement, call)
@@ -81,7 +83,9 @@ func (m *Meter) Finish(run Run, remaining int) Call {
 		m.starter = run.Statement
 	}
 	t := &m.transaction
-	t.Statements++
+	if !run.Partial {
+		t.Statements++
+	}
 	t.Wait += call.Wait
 	t.Backend += call.Backend
 	if t.Slowest == nil || call.Backend > t.slowestTime {

@@ -59,7 +59,9 @@ func TestPercentilesAreCloseAtAnyScale(t *testing.T) {
 func TestAMeterChargesIdleTimeToTheStatementAfterBegin(t *testing.T) {
 	var table Table
 	var m Meter
-	run := func(s *normalize.Statement, code string) Run { return Run{normalize.Result{Statement: s}, code} }
+	run := func(s *normalize.Statement, code string) Run {
+		return Run{Result: normalize.Result{Statement: s}, ErrorCode: code}
+	}
 	m.Start(&table, "db", 7, 100)
 	m.Enter(Idle, 101)
 	m.Finish(run(&normalize.Statement{Fingerprint: 1, OnlyBegins: true}, ""), 1)

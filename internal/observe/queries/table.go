@@ -23,6 +23,8 @@ const (
 type Call struct {
 	Wait, Backend time.Duration
 	Failed        bool
+	// Partial is set for a part of a run, whose time counts, but not as a call.
+	Partial bool
 }
 
 type key struct {
@@ -54,14 +56,16 @@ func (t *Table) Add(database string, statement *normalize.Statement, call Call) 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := t.findLocked(database, statement)
-	e.row.Calls++
+	if !call.Partial {
+		e.row.Calls++
+	}
 	if call.Failed {
 		e.row.Errors++
 	}
 	e.row.WaitTime += call.Wait
 	e.row.BackendTime += call.Backend
 	e.recent += call.Backend
-	if call.Backend > 0 {
+	if call.Backend > 0 && !call.Partial {
 		e.times.add(call.Backend)
 	}
 }

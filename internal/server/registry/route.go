@@ -1,6 +1,8 @@
 package registry
 
 import (
+	"fmt"
+
 	"pooler/internal/config"
 	"pooler/internal/process/instance"
 	"pooler/internal/server/upstream"
@@ -15,6 +17,8 @@ type Route struct {
 	User     string
 	Options  session.Options
 	Timeouts config.Client
+	// Owner is equal for the clients that may signal each other: those of one user, with one role on the same servers.
+	Owner string
 	// Sheds is set if any application has a queue_delay_target.
 	Sheds bool
 	// Hosts is nil unless reads are routed, as Reads says.
@@ -68,6 +72,7 @@ func (r *Registry) routeLocked(databaseName, user string) *Route {
 			NotificationQueue: cfg.NotificationQueueSize,
 		},
 	}}
+	route.Owner = fmt.Sprintf("%q %q %v", user, home.User, db.entry.Hosts)
 	route.Sheds = sheds(queuePolicy(cfg.Config, resolved))
 	if resolved.TrackSessionState {
 		route.Options.Login = home.login

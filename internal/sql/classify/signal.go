@@ -33,7 +33,7 @@ var (
 	signalRest  = regexp.MustCompile(`^(?: ?:: ?\w+)?(?: ?(?:as )?(?:` + identifier + `))??( ?from\b[^;]*)? ?(?:;|$)`)
 	// With these, a row need not follow its call at once.
 	reordersRows = regexp.MustCompile(`\b(?:order|group|union|except|intersect|offset)\b`)
-	warnedPID    = regexp.MustCompile(`\d+`)
+	warnedPID    = regexp.MustCompile(`-?\d+`)
 )
 
 // MissedSignal reads a server's warning that it knows no such process. The statement is normalized. It reports false unless

@@ -2,6 +2,7 @@ package normalize
 
 import (
 	"hash/maphash"
+	"regexp"
 	"strings"
 	"sync/atomic"
 )
@@ -15,6 +16,21 @@ type Statement struct {
 	OnlyBegins bool
 	// key is a hash of the exact text, which is much quicker to work out than its fingerprint.
 	key uint64
+}
+
+var quotedName = regexp.MustCompile(`"[^"]*"?`)
+
+// AfterError returns what to count a failed statement as. Where the server could not read a text, neither could this
+// package, so what looks like a name may be a value.
+func (s *Statement) AfterError(code string) *Statement {
+	const syntaxError, undefinedColumn = "42601", "42703"
+	switch code {
+	case syntaxError:
+		return newStatement(0, []byte("(syntax error)"))
+	case undefinedColumn:
+		return newStatement(0, []byte(quotedName.ReplaceAllString(s.Text, "?")))
+	}
+	return s
 }
 
 // Cache saves making the same Statement again. Any goroutine may use it.

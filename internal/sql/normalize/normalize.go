@@ -42,6 +42,8 @@ type reading struct {
 	words int
 	// maySet is set in a statement that begins with SET or ALTER, sets once that has said SET, and inValue after its = or TO.
 	maySet, sets, inValue bool
+	// hasPassword is set in a statement about a role, where PASSWORD is a keyword.
+	hasPassword bool
 }
 
 // Normalize reads a whole text, or the start of one.
@@ -55,6 +57,7 @@ func (n *Normalizer) Normalize(text []byte, options sqlscan.Options, cache *Cach
 // Text returns the normalized text, which is valid until the next call.
 func (n *Normalizer) Text(text []byte, options sqlscan.Options) []byte {
 	n.out, n.open, n.reading = n.out[:0], n.open[:0], reading{}
+	whole := text
 	text = options.Encoding.Mask(text[:min(len(text), maxRead)])
 	for len(text) > 0 && len(n.out) < maxCompared {
 		if text[0] == ' ' {
@@ -65,6 +68,14 @@ func (n *Normalizer) Text(text []byte, options sqlscan.Options) []byte {
 		kind, size := nextToken(text, options.BackslashEscapes)
 		n.add(kind, text[:size])
 		text = text[size:]
+		// A letter straight after a string is most likely the rest of a value with an apostrophe, such as 'O'Brien'.
+		if kind == constant && isLetter(at(text, 0)) {
+			n.out = append(n.out, "..."...)
+			break
+		}
+	}
+	if len(text) > 0 || len(whole) > maxRead {
+		n.findTraceParent(lastComment(whole))
 	}
 	for bytes.HasSuffix(n.out, []byte(" ")) || bytes.HasSuffix(n.out, []byte(";")) {
 		n.out = n.out[:len(n.out)-1]
@@ -112,13 +123,16 @@ func (n *Normalizer) addConstant(token []byte) {
 }
 
 func (n *Normalizer) addWord(token []byte) {
-	if n.inValue {
+	if n.inValue || n.hasPassword && endsInWord(bytes.TrimRight(n.out, " "), "password") {
 		n.addConstant(token)
 		return
 	}
 	n.out = append(n.out, token[:min(len(token), maxText)]...)
 	if n.words == 0 {
 		n.maySet = is(token, "set") || is(token, "alter")
+	}
+	if n.words == 1 {
+		n.hasPassword = is(token, "user") || is(token, "role") || is(token, "group")
 	}
 	n.words++
 	if n.maySet {
@@ -137,6 +151,8 @@ func (n *Normalizer) addSymbol(c byte) {
 		n.inValue = n.sets
 	case ';':
 		n.words, n.maySet, n.sets, n.inValue = 0, false, false, false
+	case ',':
+		n.shortenLongList()
 	case '(', '[':
 		n.open = append(n.open, len(n.out))
 	case ')', ']':
@@ -149,34 +165,14 @@ func (n *Normalizer) addSymbol(c byte) {
 	n.out = append(n.out, c)
 }
 
-// closeBracket shortens the list that has begun at start, or drops it if it repeats the row before.
-func (n *Normalizer) closeBracket(start int, closing byte) {
-	before, items := bytes.TrimRight(n.out[:start], " "), n.out[start+1:]
-	if len(items) == 0 || len(bytes.Trim(items, "?$0123456789, ")) > 0 {
-		n.out = append(n.out, closing)
-		return
+// lastComment returns the comment in which a text ends, or nil.
+func lastComment(text []byte) []byte {
+	const longest = 2 << 10
+	end, isComment := bytes.CutSuffix(bytes.TrimRight(text[max(len(text)-longest, 0):], " \t\r\n;"), []byte("*/"))
+	if start := bytes.LastIndex(end, []byte("/*")); isComment && start >= 0 {
+		return end[start:]
 	}
-	if endsInWord(before, "in") || endsInWord(before, "array") {
-		n.out = append(n.out[:start+1], '?', closing)
-		return
-	}
-	n.out = append(n.out, closing)
-	if previous, follows := bytes.CutSuffix(before, []byte(",")); follows && endsInRow(previous, bytes.Count(items, []byte(","))) {
-		n.out = previous
-	}
-}
-
-func endsInWord(text []byte, keyword string) bool {
-	start := len(text) - len(keyword)
-	return start >= 0 && is(text[start:], keyword) && (start == 0 || !inWord(text[start-1]))
-}
-
-// endsInRow reports whether the text ends in VALUES and one row of constants, with so many commas.
-func endsInRow(text []byte, commas int) bool {
-	inside, closed := bytes.CutSuffix(bytes.TrimRight(text, " "), []byte(")"))
-	outside := bytes.TrimRight(inside, "?$0123456789, ")
-	before, opened := bytes.CutSuffix(outside, []byte("("))
-	return closed && opened && bytes.Count(inside[len(outside):], []byte(",")) == commas && endsInWord(bytes.TrimRight(before, " "), "values")
+	return nil
 }
 
 func (n *Normalizer) findTraceParent(comment []byte) {

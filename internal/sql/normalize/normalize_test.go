@@ -23,6 +23,9 @@ func TestConstantsAndCommentsAreTakenOut(t *testing.T) {
 		"insert into t values (1, 'a'), (2, 'b'),(3, 'c') returning 1":  "insert into t values (?, ?) returning ?",
 		"select (1, 2), (3, 4), f(5, 6)":                                "select (?, ?), (?, ?), f(?, ?)",
 		`SET app.key = abc; set x to "Def", g; update t set a = b`:      "SET app.key = ?; set x to ?, ?; update t set a = b",
+		`ALTER USER r PASSWORD "p"; select password from t`:             "ALTER USER r PASSWORD ?; select password from t",
+		"select 'O'Brien is secret'":                                    "select ?...",
+		"select a in (" + strings.Repeat("$1234, ", 3000) + "1) and b":  "select a in (?) and b",
 		"ALTER ROLE r PASSWORD 'p'; ALTER ROLE r SET app.key TO abc":    "ALTER ROLE r PASSWORD ?; ALTER ROLE r SET app.key TO ?",
 	} {
 		if got := normalize(text, sqlscan.Options{}).Text; got != want {
@@ -61,8 +64,9 @@ func TestAFingerprintIgnoresOnlyWhatDoesNotMatter(t *testing.T) {
 func TestATraceParentComesOnlyFromAComment(t *testing.T) {
 	const parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 	for text, want := range map[string]string{
-		"select 1 /*route='a',traceparent='" + parent + "'*/;": parent,
-		"select $$traceparent='" + parent + "'$$":              "",
+		"select 1 /*route='a',traceparent='" + parent + "'*/;":                        parent,
+		"select " + strings.Repeat("a, ", 1<<16) + "/*traceparent='" + parent + "'*/": parent,
+		"select $$traceparent='" + parent + "'$$":                                     "",
 	} {
 		if got := normalize(text, sqlscan.Options{}).TraceParent; got != want {
 			t.Errorf("%s: got %q", text, got)
