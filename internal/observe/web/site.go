@@ -36,6 +36,7 @@ type Source interface {
 	Pins() []stats.Pin
 	Hosts() []stats.Host
 	Applications() []stats.Application
+	Queries() []stats.Query
 }
 
 type site struct {
@@ -58,6 +59,7 @@ func Handler(source Source, metrics Metrics, version string, log *zap.Logger) ht
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, assets, "assets/index.html") })
 	mux.Handle("GET /assets/", http.FileServerFS(assets))
 	mux.HandleFunc("GET /status.json", s.status)
+	mux.HandleFunc("GET /pools.json", s.search)
 	mux.HandleFunc("GET /login", s.login)
 	mux.HandleFunc("GET /healthz", answerOK)
 	mux.HandleFunc("GET /readyz", s.ready)

@@ -25,21 +25,34 @@ type fakePooler struct {
 	leaving       bool
 	pools         []stats.Pool
 	histories     []stats.PoolHistory
+	databases     []stats.Database
+	advice        []stats.Advice
+	holders       []stats.Holder
+	hosts         []stats.Host
 	checks, reads int
 }
 
-func (f *fakePooler) Hosts() []stats.Host          { return nil }
+func (f *fakePooler) Hosts() []stats.Host          { return f.hosts }
 func (f *fakePooler) Leaving() bool                { return f.leaving }
 func (f *fakePooler) State() stats.RunState        { return stats.Running }
-func (f *fakePooler) Databases() []stats.Database  { return nil }
+func (f *fakePooler) Databases() []stats.Database  { return f.databases }
 func (f *fakePooler) Pools() []stats.Pool          { f.reads++; return f.pools }
 func (f *fakePooler) History() []stats.PoolHistory { return f.histories }
-func (f *fakePooler) Advice() []stats.Advice       { return []stats.Advice{{Names: "secret-app"}} }
+func (f *fakePooler) Advice() []stats.Advice {
+	if f.advice != nil {
+		return f.advice
+	}
+	return []stats.Advice{{Severity: stats.Failing, Names: "secret-app"}}
+}
+
 func (f *fakePooler) Budgets() []stats.Budget {
 	return []stats.Budget{{Server: "db:5432", Allowed: 78}}
 }
 
 func (f *fakePooler) Holders() []stats.Holder {
+	if f.holders != nil {
+		return f.holders
+	}
 	return []stats.Holder{{User: "secret-user", ApplicationName: "secret-app", Addr: "secret-addr", Active: 1}}
 }
 
@@ -49,6 +62,10 @@ func (f *fakePooler) Applications() []stats.Application {
 
 func (f *fakePooler) Pins() []stats.Pin {
 	return []stats.Pin{{ApplicationName: "secret-app", Statement: "secret-sql", Remote: &net.UnixAddr{}}}
+}
+
+func (f *fakePooler) Queries() []stats.Query {
+	return []stats.Query{{Database: "shop", Fingerprint: 1<<63 + 1, Statement: "secret-sql", Calls: 3, P99: time.Second}}
 }
 
 func (f *fakePooler) IsConsoleUser(_ context.Context, user, password string, _ netip.Addr) bool {
@@ -85,12 +102,18 @@ func (v visitor) get(site http.Handler, path string) *httptest.ResponseRecorder 
 	return v.ask(site, http.MethodGet, path)
 }
 
-func statusOf(t *testing.T, site http.Handler, query string) (body status) {
+func decode[Body any](t *testing.T, answer *httptest.ResponseRecorder) (body Body) {
 	t.Helper()
-	if err := json.NewDecoder(remoteVisitor().get(site, "/status.json"+query).Body).Decode(&body); err != nil {
+	if err := json.NewDecoder(answer.Body).Decode(&body); err != nil {
 		t.Fatal(err)
 	}
 	return body
+}
+
+// statusOf is what the console user sees.
+func statusOf(t *testing.T, site http.Handler, parameters string) status {
+	t.Helper()
+	return decode[status](t, remoteVisitor().knowing("pencil").get(site, "/status.json"+parameters))
 }
 
 func equal[T any](t *testing.T, what string, got, want T) {
@@ -113,7 +136,7 @@ func TestOnlyReadinessFailsDuringAShutdown(t *testing.T) {
 
 func TestEveryRouteIsReadOnly(t *testing.T) {
 	site := new(fakePooler).site()
-	for _, path := range []string{"/", "/status.json", "/login", "/healthz", "/readyz", "/metrics", "/assets/page.js"} {
+	for _, path := range []string{"/", "/status.json", "/pools.json", "/login", "/healthz", "/readyz", "/metrics", "/assets/page.js"} {
 		equal(t, "POST "+path, remoteVisitor().ask(site, http.MethodPost, path).Code, http.StatusMethodNotAllowed)
 	}
 	equal(t, "an unknown path", remoteVisitor().get(site, "/nothing").Code, http.StatusNotFound)

@@ -1,21 +1,21 @@
 package web
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
-	"slices"
-	"time"
 
 	"pooler/internal/observe/stats"
 )
 
-// snapshotTTL is how long one snapshot serves every visitor.
-const snapshotTTL = time.Second
-
 // status is the body of /status.json. Times are seconds.
 type status struct {
-	Version string       `json:"version"`
-	State   string       `json:"state"`
+	Version  string    `json:"version"`
+	State    string    `json:"state"`
+	Totals   totals    `json:"totals"`
+	Headline *headline `json:"headline"` // Headline is nil while no client suffers.
+	Only     *pool     `json:"only"`     // Only is the pool that the lists are narrowed to, or nil.
+
 	Pools   list[pool]   `json:"pools"`
 	History history      `json:"history"`
 	Budgets []budget     `json:"budgets"`
@@ -24,64 +24,65 @@ type status struct {
 	Clients *clients     `json:"clients"` // Clients is nil for an unauthorized visitor. No other field may name a client.
 }
 
-// snapshot is the pooler at one moment. It is immutable.
-type snapshot struct {
-	status
-	at        time.Time
-	histories map[string]stats.PoolHistory // histories has the listed pools, by ID.
-}
-
+// status takes a pool's ID in "pool", which narrows the history, or in "only", which also narrows the lists.
 func (s *site) status(w http.ResponseWriter, r *http.Request) {
 	current := s.recentSnapshot()
-	body := current.status
-	body.Version = s.version
-	if s.authorize(r) != nil {
-		body.Clients = nil
+	parameters := r.URL.Query()
+	var shown scope
+	if only, exists := current.index.byID[parameters.Get("only")]; exists {
+		shown.only = &only
 	}
-	id := r.URL.Query().Get("pool")
-	if one, listed := current.histories[id]; listed {
-		body.History = sumHistories([]stats.PoolHistory{one})
-		body.History.Pool = id
+	body := status{
+		Version: s.version, State: current.state, Totals: current.totals, Headline: current.headline, Only: shown.only,
+		History: current.historyOf(cmp.Or(parameters.Get("only"), parameters.Get("pool"))),
+		Budgets: current.budgets,
+		Pools:   listOf(current.pools, func(p pool) bool { return shown.hasPool(p.ID) }),
+		Hosts:   listOf(current.hosts, func(h host) bool { return shown.hasDatabase(h.Database) }),
+		Advice:  listOf(current.advice, shown.hasAdvice),
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(body) // This fails only if the client has gone.
+	if s.authorize(r) == nil {
+		body.Clients = current.clientsIn(shown, body.Advice.Rows)
+	}
+	writeJSON(w, body)
 }
 
-func (s *site) recentSnapshot() *snapshot {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.latest == nil || time.Since(s.latest.at) >= snapshotTTL {
-		s.latest = read(s.source)
+// scope is the part of the pooler that a visitor asks about. The zero value is all of it.
+type scope struct{ only *pool }
+
+func (s scope) hasPool(id string) bool       { return s.only == nil || s.only.ID == id }
+func (s scope) hasDatabase(name string) bool { return s.only == nil || s.only.Database == name }
+func (s scope) hasAdvice(a advice) bool      { return s.only == nil || a.concerns(*s.only) }
+
+// historyOf returns the sum of all pools if none has that ID.
+func (s *snapshot) historyOf(id string) history {
+	if _, exists := s.index.byID[id]; !exists {
+		return s.history
 	}
-	return s.latest
+	one := sumHistories([]stats.PoolHistory{s.histories[id]})
+	one.Pool = id
+	return one
 }
 
-func read(source Source) *snapshot {
-	histories, advised := source.History(), source.Advice()
-	r := &snapshot{histories: map[string]stats.PoolHistory{}, status: status{
-		State:   stateOf(source),
-		Pools:   poolList(source.Pools(), source.Databases(), advised),
-		History: sumHistories(histories),
-		Budgets: convert(source.Budgets(), budgetRow),
-		Hosts:   hostList(source.Hosts()),
-		Advice:  adviceList(advised),
-		Clients: &clients{
-			Holders: listOf(source.Holders(), holderRow), Pins: listOf(source.Pins(), pinRow), Applications: applicationList(source.Applications()),
-		},
-	}}
-	for _, h := range histories {
-		id := poolID(h.Database, h.User)
-		if slices.ContainsFunc(r.Pools.Rows, func(p pool) bool { return p.ID == id }) {
-			r.histories[id] = h
+func (s *snapshot) clientsIn(shown scope, listed []advice) *clients {
+	names := map[string]string{}
+	for _, a := range listed {
+		if a.names != "" {
+			names[a.ID] = a.names
 		}
 	}
-	r.at = time.Now()
-	return r
+	if s.headline != nil {
+		names[s.headline.ID] = s.headline.names
+	}
+	return &clients{
+		Holders:      listOf(s.holders, func(h holder) bool { return shown.hasPool(h.poolID) }),
+		Pins:         listOf(s.pins, func(p pin) bool { return shown.hasPool(p.poolID) }),
+		Applications: listOf(s.applications, func(a application) bool { return shown.hasPool(a.poolID) }),
+		Queries:      listOf(s.queries, func(q query) bool { return shown.hasDatabase(q.Database) }),
+		AdviceNames:  names,
+	}
 }
 
-func stateOf(source Source) string {
-	if source.Leaving() {
-		return "stopping"
-	}
-	return map[stats.RunState]string{stats.Running: "running", stats.Paused: "paused", stats.Suspended: "suspended"}[source.State()]
+func writeJSON(w http.ResponseWriter, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(body) // This fails only if the client has gone.
 }

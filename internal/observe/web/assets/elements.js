@@ -1,17 +1,18 @@
 // The page's building blocks. Strings only ever become text nodes, so no name can be markup.
+import { number } from "./format.js";
+import { textNodes } from "./text.js";
 
 export function el(tag, className, ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;
-  node.append(...children.filter(Boolean));
+  node.append(...children.filter(Boolean).flatMap(child => typeof child === "string" ? textNodes(child) : child));
   return node;
 }
 
-// fill leaves alone what is unchanged, and what the reader is selecting to copy.
-export function fill(parent, nodes) {
-  const selection = getSelection();
-  const same = nodes.length === parent.children.length && nodes.every((node, i) => node.isEqualNode(parent.children[i]));
-  if (!same && (selection.isCollapsed || !parent.contains(selection.anchorNode))) parent.replaceChildren(...nodes);
+export function link(href, ...children) {
+  const node = el("a", "", ...children);
+  node.href = href;
+  return node;
 }
 
 // bar draws parts, each [colour, amount, label], as shares of whole.
@@ -31,13 +32,6 @@ export function legend(parts, format = number) {
 
 export const line = (left, right) => el("div", "line", left, right);
 
-export const poolName = pool => `${pool.database} / ${pool.user}`;
+export const note = (...children) => el("span", "quiet small", ...children);
 
-export const number = n => n.toLocaleString("en", { maximumFractionDigits: n < 10 ? 1 : 0 });
-
-export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
-
-export function duration(seconds) {
-  const [size, unit] = [[3600, "h"], [60, "min"], [1, "s"], [1e-3, "ms"]].find(([size]) => seconds >= size) ?? [1e-6, "µs"];
-  return seconds === 0 ? "0 ms" : `${number(seconds / size)} ${unit}`;
-}
+export const byId = id => document.getElementById(id);
