@@ -37,9 +37,15 @@ test-routing: need-postgres
 	READ_ROUTING=1 go test -count=1 -timeout 30m -run 'AsDirect|Random' ./integration
 	READ_ROUTING=1 go test -count=1 ./drivers
 
-# The status page in Chromium, which is too big for `make test` to install.
-test-browser: need-postgres
-	go test -count=1 -tags browser -run Browser ./integration
+# The status page in Chromium and Firefox and behind nginx, which are too big for `make test` to install.
+test-browser: need-postgres .tools/geckodriver/bin/geckodriver .tools/axe/node_modules/axe-core/axe.min.js
+	PATH="$$PATH:/usr/sbin:$(CURDIR)/.tools/geckodriver/bin" go test -count=1 -timeout 20m -tags browser -run Browser ./integration
+
+.tools/geckodriver/bin/geckodriver:
+	scripts/install-tool geckodriver geckodriver
+
+.tools/axe/node_modules/axe-core/axe.min.js:
+	npm install --silent --no-save --ignore-scripts --prefix .tools/axe axe-core@4.10.3
 
 # The ledger workload under a mix of faults, against one pooler process. Linux only.
 SOAK ?= 20m
