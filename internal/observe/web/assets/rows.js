@@ -17,8 +17,8 @@ export function poolRow(pool) {
 
 export function budgetRow(budget) {
   if (budget.down) return el("div", "row", line(el("b", "", budget.server), el("span", "bad", "down")));
-  const parts = [["blue", budget.ours, "ours"], ["pale", budget.free, "free to us"], ["violet", budget.leased, "rest of the fleet"],
-    ["grey", budget.others, "others"], ["hatched", budget.kept, "kept in reserve"]];
+  const parts = [["blue", budget.ours, "ours"], ["pale", budget.free, "free to us"], ["violet", budget.leased, "in the rest of the fleet"],
+    ["grey", budget.others, "used by others"], ["hatched", budget.kept, "kept in reserve"]];
   const facts = [budget.ceiling ? `The server's max_connections is ${number(budget.ceiling)}.` : "The server does not tell its limit.",
     budget.fleet && `Fleet ${budget.fleet} has ${count(budget.members, "member")}.`];
   return el("div", "row",
@@ -72,8 +72,8 @@ export function holderRow(holder, _, all) {
 export function applicationRow(application) {
   const { share, weight, reserved, max, shed, max_wait, mean_wait } = application;
   const facts = [
-    percent(share), !queueOutlastsMean(max_wait, mean_wait) && `mean wait ${duration(mean_wait)}`, shed > 0 && `${number(shed)} shed`,
-    weight > 1 && `weight ${weight}`, reserved > 0 && `${number(reserved)} reserved`, max > 0 && `at most ${number(max)}`,
+    `${percent(share)} of the pool`, !queueOutlastsMean(max_wait, mean_wait) && `mean wait ${duration(mean_wait)}`,
+    shed > 0 && `${number(shed)} shed`, weight > 1 && `weight ${weight}`, reserved > 0 && `${number(reserved)} reserved`, max > 0 && `at most ${number(max)}`,
   ];
   return el("div", "row",
     line(nameOf(application), warnings([application.shedding && "Shedding", queueOf(application)])),
