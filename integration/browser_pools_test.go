@@ -56,7 +56,7 @@ func TestTheBrowserShowsTheQueuesAgeInAStall(t *testing.T) {
 		p.with("application_name", "forgetful").connect().hold()
 		p.enqueue(p.connect(), "SELECT 1", 1)
 		b.awaitText("#headline", "Idle in transactions: app / app")
-		b.awaitText("#detail", "forgetful", "1 waiting, for up to")
+		b.awaitText("#detail", "forgetful", "Waiting: 1 client, for up to")
 		b.awaitText("#plots", "Longest wait now")
 		equal(t, "the page shows a mean wait", strings.Contains(b.text("#plots"), "Mean wait"), false)
 

@@ -1,7 +1,7 @@
 // Puts the pooler's worst diagnosis into words. The page judges nothing itself.
 import { diagnose } from "./diagnoses.js";
 import { el } from "./elements.js";
-import { count, duration, joined, number } from "./format.js";
+import { count, duration, joined } from "./format.js";
 import { poolLink } from "./location.js";
 
 const states = {
@@ -12,7 +12,7 @@ const states = {
 
 function overview({ pools, clients, busy, idle, waiting, max_wait }) {
   if (pools === 0) return "A pool appears with its first client.";
-  const queue = waiting > 0 ? `${number(waiting)} waiting, for up to ${duration(max_wait)}.` : "None is waiting.";
+  const queue = waiting > 0 ? `Waiting: ${count(waiting, "client")}, for up to ${duration(max_wait)}.` : "No client is waiting.";
   return `${count(clients, "client")} on ${count(busy + idle, "backend")}, in ${count(pools, "pool")}. ${queue}`;
 }
 
