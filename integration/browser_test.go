@@ -107,6 +107,7 @@ const misplacedCharacters = `
 			range.setStart(texts.currentNode, i);
 			range.setEnd(texts.currentNode, i + 1);
 			const box = range.getBoundingClientRect();
+			if (box.width === 0) return;
 			if (box.top < previous?.bottom - 5 && box.left < previous.left) misplaced += character;
 			previous = box;
 		});
