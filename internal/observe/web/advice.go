@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"pooler/internal/observe/stats"
 )
@@ -21,13 +22,13 @@ type advice struct {
 }
 
 // adviceRows puts the worst first: by severity, then by the longest wait, then by whether there is anything to mend.
-func adviceRows(advised []stats.Advice, pools poolIndex) []advice {
+func adviceRows(advised []stats.Advice) []advice {
 	harmless := map[stats.Diagnosis]int{stats.TooBig: 1, stats.WellSized: 2, stats.TooLittleData: 3}
-	wait := func(a stats.Advice) float64 {
+	wait := func(a stats.Advice) time.Duration {
 		if a.Severity == stats.Fine {
 			return 0 // Brief waits would only shuffle the rows.
 		}
-		return pools.byID[poolID(a.Database, a.User)].MaxWait
+		return a.MaxWait
 	}
 	slices.SortStableFunc(advised, func(a, b stats.Advice) int {
 		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(wait(b), wait(a)), cmp.Compare(harmless[a.Diagnosis], harmless[b.Diagnosis]))

@@ -59,7 +59,7 @@ func read(source Source) *snapshot {
 	s.pools = poolRows(source.Pools(), databases)
 	s.index = indexPools(s.pools, databases)
 	s.totals = totalsOf(s.pools)
-	s.advice = adviceRows(source.Advice(), s.index)
+	s.advice = adviceRows(source.Advice())
 	s.headline = headlineOf(s.advice)
 	s.hosts = hostRows(source.Hosts())
 	s.budgets = budgetRows(source.Budgets(), s.hosts)

@@ -32,11 +32,11 @@ func TestTheHeadlineIsTheWorstSeverityAndThenTheLongestWait(t *testing.T) {
 		pooler.advice = append(pooler.advice, stats.Advice{Database: p.Database, User: p.User, Severity: stats.Degraded})
 	}
 	pooler.advice[0].Severity = stats.Fine
-	pooler.pools[1].MaxWait = time.Minute
+	pooler.advice[1].MaxWait = time.Minute
 	pooler.advice[58].Severity = stats.Failing
-	pooler.pools[58].MaxWait = 6 * time.Second
+	pooler.advice[58].MaxWait = 6 * time.Second
 	pooler.advice[59] = stats.Advice{Database: "t59", User: "app", Severity: stats.Failing, Cause: "Nothing moves.", Names: "billing"}
-	pooler.pools[59].MaxWait = 8 * time.Second
+	pooler.advice[59].MaxWait = 8 * time.Second
 	pooler.advice = append(pooler.advice, stats.Advice{Database: stats.AllOthers, User: stats.AllOthers, Severity: stats.Failing})
 
 	for _, parameters := range []string{"", "?only=" + poolID("t0", "app")} {

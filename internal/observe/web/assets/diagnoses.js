@@ -6,7 +6,7 @@ const titles = {
   blocked: "Blocked by a lock",
   refusing_clients: "Refusing clients",
   stalled: "Stalled",
-  too_small: "Too small",
+  too_small: "Pool too small",
   idle_in_transaction: "Idle in transactions",
   pinned: "Held between transactions",
   crowded: "Crowded",
