@@ -53,9 +53,9 @@ func TestEachFaultIsToldApartWithItsEvidenceAndSetting(t *testing.T) {
 		advised          int
 		setting, mention string
 	}{
-		"unused":     {Pool{Size: 20}, stats.TooLittleData, 0, "", "Only 0 transactions"},
+		"unused":     {Pool{Size: 20}, stats.TooLittleData, 0, "", "have had 0."},
 		"just begun": {Pool{Size: 20, Past: past(usual.lasting(9))}, stats.TooLittleData, 0, "", "under 10 seconds"},
-		"a trickle":  {Pool{Size: 20, Past: past(minute(0.5, ms))}, stats.TooLittleData, 0, "", "Only 30 transactions"},
+		"a trickle":  {Pool{Size: 20, Past: past(minute(0.5, ms))}, stats.TooLittleData, 0, "", "have had 30."},
 		"paused":     {Pool{Size: 20, Past: past(minute(0, 0).queued())}, stats.TooLittleData, 0, "", "paused"},
 
 		"full":             {Pool{Size: 10, Past: past(usual.queued())}, stats.TooSmall, 15, "pool_size", "30.0 clients were waiting"},
@@ -78,7 +78,7 @@ func TestEachFaultIsToldApartWithItsEvidenceAndSetting(t *testing.T) {
 		"pins":        {Pool{Size: 10, Past: past(usual.pinned(0.6).queued())}, stats.MostlyPinned, 15, "max_pinned_connections", "SHOW PINS"},
 		"sessions":    {Pool{Size: 10, Cores: 2, SessionMode: true, Past: past(usual.pinned(0.9).queued())}, stats.MostlyPinned, 15, "pool_mode", "90%"},
 
-		"past the cores":           {Pool{Size: 20, Cores: 4, Past: past(slow.queued())}, stats.ServerOverloaded, 9, "pool_size", "4 cores suit 9"},
+		"past the cores":           {Pool{Size: 20, Cores: 4, Past: past(slow.queued())}, stats.ServerOverloaded, 9, "pool_size", "server_cores of 4 suits 9"},
 		"far past them":            {Pool{Size: 100, Cores: 4, Past: past(slow)}, stats.ServerOverloaded, 9, "pool_size", "lower pool_size to 9"},
 		"at the cores":             {Pool{Size: 9, Cores: 4, Past: past(minute(450, 20*ms).queued())}, stats.ServerOverloaded, 9, "", "do not raise"},
 		"slowed":                   {Pool{Size: 20, Past: past(light, slow.queued().lasting(hour))}, stats.ServerOverloaded, 20, coresSetting, "with only 2.0 at work"},

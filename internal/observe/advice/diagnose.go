@@ -79,7 +79,7 @@ func (a *analysis) tooLittleData() bool {
 	case a.queued():
 		a.note("Clients waited while no backend was in use: the database is paused, or its server is unreachable or full.")
 	default:
-		a.note("Only %.0f transactions in the last 5 minutes; advice needs %d.", transactions, minTransactions)
+		a.note("Advice needs %d transactions, and the last 5 minutes have had %.0f.", minTransactions, transactions)
 	}
 	return true
 }
@@ -149,7 +149,7 @@ func (a *analysis) adviseOverloaded() {
 	}
 	a.row.Advised = min(a.row.Advised, int(math.Round(a.peak.backends)))
 	if a.Cores > 0 {
-		a.note("%.1f backends were at work on a server whose %d cores suit %d.", a.serverActive, a.Cores, busyLimit(a.Cores))
+		a.note("%.1f backends were at work on a server whose server_cores of %d suits %d.", a.serverActive, a.Cores, busyLimit(a.Cores))
 		a.row.Advised = min(a.row.Advised, a.fitsCores())
 	}
 	const suggestion = "Look for slow queries and lock waits, or add capacity to the server."
