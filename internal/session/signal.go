@@ -33,6 +33,11 @@ type SignalRequest struct {
 
 // ReadSignalCall returns the request for which the session needs a backend, if it is a lone call.
 func (s *Session) ReadSignalCall(data []byte) *classify.SignalCall {
+	// Nearly every request ends here, with no work done. Only a Bind has its text elsewhere.
+	const window = 1024
+	if len(data) == 0 || data[0] != proto.Bind && !classify.MaySignal(data[:min(len(data), window)]) {
+		return nil
+	}
 	call := classify.ReadSignalCall(data, s.options.MaxPacketSize, s.statements.ScanOptions(), func(name []byte) []byte {
 		if st := s.statements.Lookup(name); st != nil && !st.FromSQL() && s.statements.Renames() {
 			return st.Bytes()

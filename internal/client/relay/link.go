@@ -16,8 +16,10 @@ func (c *client) acquireLocked(data []byte, e *event) (consumed int, again bool)
 		m.frozen()
 		return 0, false
 	}
-	if served, again := c.serveSignalCallLocked(data); served {
-		return 0, again
+	if call := c.session.ReadSignalCall(data); call != nil {
+		if served, again := c.serveSignalCallLocked(call); served {
+			return 0, again
+		}
 	}
 	if c.relay.refusing.Load() && !c.session.InDeferredBlock() {
 		c.failLocked(instance.ShuttingDown(), e)

@@ -7,11 +7,7 @@ import (
 
 // serveSignalCallLocked serves a lone call of pg_cancel_backend or pg_terminate_backend that names one of the same user's
 // clients, or only prepares one. It also reports whether the session can go on at once.
-func (c *client) serveSignalCallLocked(data []byte) (served, again bool) {
-	call := c.session.ReadSignalCall(data)
-	if call == nil {
-		return false, false
-	}
+func (c *client) serveSignalCallLocked(call *classify.SignalCall) (served, again bool) {
 	signal, executes := call.Signal, call.Executes
 	target, found := c.relay.keys.Find(c.route.Owner, signal.PID).(*client)
 	if executes && target == c && !signal.Terminates {

@@ -19,7 +19,14 @@ type Signal struct {
 
 // MaySignal is a quick look, which rules most texts out.
 func MaySignal(text []byte) bool {
-	return bytes.Contains(text, []byte("_backend")) || bytes.Contains(text, []byte("_BACKEND"))
+	const ending = "backend"
+	for at := bytes.IndexByte(text, '_'); at >= 0; at = bytes.IndexByte(text, '_') {
+		text = text[at+1:]
+		if len(text) >= len(ending) && text[0]|0x20 == ending[0] && bytes.EqualFold(text[:len(ending)], []byte(ending)) {
+			return true
+		}
+	}
+	return false
 }
 
 // These match normalized text.
