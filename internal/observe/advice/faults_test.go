@@ -45,7 +45,7 @@ func TestThePresentComesBeforeAHistoryThatAsksForABiggerPool(t *testing.T) {
 		"at the budget":    {queue(Present{Holders: running, AtLimit: budgetSetting}), stats.ServerFull, stats.Degraded, "budget", "would not help"},
 		"at a limit":       {queue(Present{Holders: running, AtLimit: "max_db_connections"}), stats.TooSmall, stats.Degraded, "max_db_connections", "would not help"},
 		"blocked":          {stall(Present{Holders: slices.Concat(blocked, idle[:1])}), stats.Blocked, stats.Failing, "4 of 5", "Blocked by secret-blocker."},
-		"a contended row":  {queue(Present{Holders: holding(4, stats.DoingQuery, "Lock:tuple", "")}), stats.Blocked, stats.Degraded, "Locks", "take turns"},
+		"a contended row":  {queue(Present{Holders: holding(4, stats.DoingQuery, "Lock:tuple", "")}), stats.Blocked, stats.Degraded, "for locks", "take turns"},
 		"idle":             {queue(Present{Holders: slices.Concat(idle, running[:1])}), stats.IdleInTransaction, stats.Degraded, "4 of 5", "secret-idle"},
 		"idle, unqueued":   {Present{Open: 5, Holders: idle}, stats.IdleInTransaction, stats.Fine, "", "secret-idle"},
 		"pins":             {stall(Present{Holders: holding(5, stats.DoingPinned, "", "")}), stats.MostlyPinned, stats.Failing, "between", "secret-pinned"},

@@ -27,7 +27,7 @@ func (h *Host) checkIsolation(ctx context.Context) error {
 	if !routing {
 		return nil
 	}
-	values, err := h.query(ctx, "SELECT reset_val FROM pg_settings WHERE name='default_transaction_isolation'", 1)
+	values, err := h.query(ctx, "SELECT reset_val FROM pg_catalog.pg_show_all_settings() WHERE name OPERATOR(pg_catalog.=) 'default_transaction_isolation'", 1)
 	if err != nil && h.conn.Closed() {
 		return err
 	}
