@@ -1,7 +1,13 @@
 package integration
 
 import (
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
 	"slices"
+	"strconv"
+	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -182,4 +188,49 @@ func TestARequestFollowedByTerminateStillRuns(t *testing.T) {
 		eventually(t, "rows stored", "1", func() string { return p.db.admin.value(countEvents) })
 		holder.exec("SELECT 1")
 	})
+}
+
+func TestACancelThatOvertakesAQueryFromTheQueueIsRepeated(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads a process's pending signals from /proc")
+	}
+	t.Parallel()
+	limited := func(most int) config {
+		return config{"pooler": {"default_pool_size": 2}, `applications."shop"`: {"max_server_connections": most}}
+	}
+	p := startPooler(t, limited(1))
+	holder, waiter, other := p.connectAs("shop"), p.connectAs("shop"), p.connectAs("other")
+	holder.hold()
+	other.exec("SET application_name = shop") // The backend then needs no request of the pooler's first.
+	pid, err := strconv.Atoi(other.backendPID())
+	must(t, err)
+	p.enqueue(waiter, "SELECT pg_sleep(60)", 1)
+	waiter.cancelsStopped(pid, func() {
+		p.configure(limited(2))
+		p.console().exec("RELOAD")
+		p.awaitPools("cl_waiting", 0)
+	})
+	equal(t, "the outcome", outcomes(waiter.ready(1)), "57014 I")
+}
+
+// pendingInterrupt matches a mask of signals that has SIGINT.
+var pendingInterrupt = regexp.MustCompile(`ShdPnd:\t\w*[2367abef]\n`)
+
+// cancelsStopped lets the client's query be sent to a stopped process, which gets the cancel before it reads that.
+func (c *client) cancelsStopped(pid int, send func()) {
+	c.t.Helper()
+	must(c.t, syscall.Kill(pid, syscall.SIGSTOP))
+	resume := func() { _ = syscall.Kill(pid, syscall.SIGCONT) }
+	defer resume()
+	send()
+	go func() {
+		for c.t.Context().Err() == nil {
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+			if pendingInterrupt.Match(status) {
+				resume()
+				return
+			}
+		}
+	}()
+	c.cancel()
 }
