@@ -73,7 +73,7 @@ func (c *client) answersItselfLocked(control session.LocalControl) bool {
 // attachLocked links the slot's backend, unless that is closing.
 func (c *client) attachLocked(slot *pool.Slot, e *event) {
 	b := slot.Conn.(*Backend)
-	if b.standby != nil && !c.router.mayUse(b) {
+	if c.router != nil && !c.router.mayUse(b) {
 		e.grantLater(slot, slot.Return(e.now))
 		return
 	}

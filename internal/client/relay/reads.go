@@ -9,6 +9,7 @@ import (
 	"pooler/internal/pool"
 	"pooler/internal/proto"
 	"pooler/internal/server/registry"
+	"pooler/internal/server/topology"
 	"pooler/internal/server/wal"
 	"pooler/internal/session"
 )
@@ -179,8 +180,16 @@ func (r *router) await(on *wal.Host, running int) bool {
 	return true
 }
 
-// mayUse reports whether a backend of a standby's pool is at the server that was found fresh enough.
+// mayUse reports whether a backend is at the standby that was found fresh enough, or at a primary that still is one.
 func (r *router) mayUse(b *Backend) bool {
+	if b.standby == nil {
+		// The janitor would find a superseded primary only at its next tick, and reads there would be stale.
+		superseded := b.pool.CloseReason(b.endpoint) == topology.Superseded
+		if superseded {
+			b.slot.MarkCloseNeeded(topology.Superseded)
+		}
+		return !superseded
+	}
 	if b.standby == r.host && r.host.Covers(r.position) {
 		return true
 	}
