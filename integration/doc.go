@@ -14,4 +14,30 @@
 //	TEST_BINARY=f   test this executable and build nothing
 //	TEST_SEEDS=n    play n random scripts
 //	TEST_SEED=n     play that one random script
+//
+// # The ledger
+//
+// Sixteen clients share three backends. They read, change a setting, and write two-row transfers in every form of request,
+// while a fault goes on: killed backends, restarts, vanishing clients, cuts and stalls at a random byte, cancel storms,
+// reloads, pauses, takeovers, no descriptors, or a stuck log. Each runs with and without TLS and pipelining. A run fails
+// unless every acknowledged write is stored once and whole and no refused one is, every reply is its client's own, no
+// client meets an error that the fault does not explain, and the pool is intact afterwards. Stalls, reloads, pauses,
+// takeovers and a stuck log explain none. The seed chooses the work and the faults, but not their timing:
+//
+// 	go test ./integration -run Ledger -v -fault cuts -fault-rounds 20 -fault-seed 7
+//
+// The soak mixes those faults in twenty phases. It also fails if the median of its last fifth exceeds that of its second by
+// 10% of resident memory, three goroutines or three descriptors, which a soak of under a minute can do while it warms up.
+//
+// # Stale reads
+//
+// Writers raise counters, and readers compare them with what had been acknowledged, while replay is paused and delayed, one
+// standby is killed and the other is promoted. strong must have no stale read, and eventual some:
+//
+// 	go test ./integration -run NoStrongRead -v -history-reads 100000
+//
+// # Packet loss
+//
+// startAcrossLink puts the pooler and PostgreSQL in two network namespaces. The link's SetLoss drops packets at random, and
+// ForgetConnections silences open connections as a firewall does. The test's own clients use Unix sockets, and lose nothing.
 package integration

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// nginxConfig takes a port, a path prefix and the pooler's address. Its location is the one in docs/status.md.
+// nginxConfig takes a port, a path prefix and the pooler's address. Its location is the one in docs/guides/monitoring.md.
 const nginxConfig = `
 	daemon off;
 	master_process off;

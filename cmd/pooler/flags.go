@@ -111,5 +111,5 @@ That is transaction pooling over 20 server connections. For more users, write a 
 
 POOLER_<SETTING> overrides a setting, as in POOLER_LISTEN_ADDR='*',
 POOLER_DEFAULT_POOL_SIZE=50 or POOLER_HTTP_ADDR=127.0.0.1:9127 (status page and metrics).
-SHOW CONFIG lists the settings, and docs/configuration.md explains them.
+SHOW CONFIG lists the settings, and docs/reference/settings.md explains them.
 `

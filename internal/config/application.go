@@ -39,9 +39,9 @@ type Application struct {
 func queueSettings() []setting[Settings] {
 	return []setting[Settings]{
 		declare("queue_policy", oneOf(FairQueue, FIFOQueue), "fair", func(s *Settings) *QueuePolicy { return &s.QueuePolicy },
-			"While clients wait, [share each pool's time](overload.md) among its applications, or serve the oldest waiter first.").inINI("fifo"),
+			"While clients wait, [share each pool's time](../guides/overload.md) among its applications, or serve the oldest waiter first.").inINI("fifo"),
 		declare("queue_delay_target", duration(), "0", func(s *Settings) *time.Duration { return &s.QueueDelayTarget },
-			"While an application's wait stays above this, its newest requests are served and the older ones are [shed](overload.md#shedding). 0 is never."),
+			"While an application's wait stays above this, its newest requests are served and the older ones are [shed](../guides/overload.md#shedding). 0 is never."),
 	}
 }
 

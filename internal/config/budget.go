@@ -40,11 +40,11 @@ func serverBudget() kind[ServerBudget] {
 func budgetSettings() []setting[Settings] {
 	return []setting[Settings]{
 		declare("server_budget", serverBudget(), "auto", func(s *Settings) *ServerBudget { return &s.ServerBudget },
-			"Most connections to each server, over all pools and the whole `fleet`. `auto` is what the server has left. See [Budget](operations.md#budget)."),
+			"Most connections to each server, over all pools and the whole `fleet`. `auto` is what the server has left. See [Budget](../guides/sizing.md#budget)."),
 		declare("server_budget_headroom", count(), "2", func(s *Settings) *int { return &s.ServerBudgetHeadroom },
 			"Connections that an `auto` budget leaves free on each server."),
 		declare("fleet", anyText(), "", func(s *Settings) *string { return &s.Fleet },
-			"Poolers with the same name share each server's budget, and pass cancel requests to each other. Empty is none. See [Fleet](operations.md#fleet).").restart(),
+			"Poolers with the same name share each server's budget, and pass cancel requests to each other. Empty is none. See [Fleet](../guides/sizing.md#fleet).").restart(),
 	}
 }
 

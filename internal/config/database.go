@@ -60,7 +60,7 @@ func databaseScope() scope[Database] {
 			"New connections go to each host in turn, or stay with one host until it fails."),
 		declare("target_session_attrs", oneOf(AnySession, ReadWrite, ReadOnly, Primary, Standby, PreferStandby), "any",
 			func(d *Database) *SessionAttrs { return &d.TargetSession },
-			"The kind of host that connections go to, as in libpq. They follow a [promotion](operations.md#failover)."),
+			"The kind of host that connections go to, as in libpq. They follow a [promotion](../guides/switchover.md)."),
 		declare("dbname", anyText(), "", func(d *Database) *string { return &d.DBName },
 			"The database's name on the server. Unset: the name that the client asked for."),
 		declare("user", anyText(), "", func(d *Database) *string { return &d.User },

@@ -10,11 +10,11 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "rewrite the settings reference in docs/configuration.md")
+var update = flag.Bool("update", false, "rewrite the settings reference in docs/reference/settings.md")
 
 func TestReferenceMatchesTheDeclarations(t *testing.T) {
 	const (
-		page   = "../../docs/configuration.md"
+		page   = "../../docs/reference/settings.md"
 		marker = "<!-- Generated from here on: go test ./internal/config -run Reference -update -->\n"
 	)
 	current, err := ReadText(page)
@@ -29,7 +29,7 @@ func TestReferenceMatchesTheDeclarations(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if current != want {
-		t.Error("docs/configuration.md is stale: run go test ./internal/config -run Reference -update")
+		t.Error("docs/reference/settings.md is stale: run go test ./internal/config -run Reference -update")
 	}
 }
 
@@ -42,7 +42,7 @@ func code(text string) string {
 
 func differingDefaults() string {
 	var table strings.Builder
-	table.WriteString("\n### Defaults that depend on the format\n\nThe other tables give TOML's.\n\n| Setting | TOML or URL | `.ini` |\n|---|---|---|\n")
+	table.WriteString("\n## Defaults that depend on the format\n\nThe other tables give TOML's.\n\n| Setting | TOML or URL | `.ini` |\n|---|---|---|\n")
 	for _, s := range globalScope().settings {
 		if s.def != s.iniDef {
 			fmt.Fprintf(&table, "| `%s` | %s | %s |\n", s.name, code(s.def), cmp.Or(code(s.iniDef), "empty"))
@@ -51,16 +51,47 @@ func differingDefaults() string {
 	return table.String()
 }
 
+// topics divides the long table of [pooler]. Each key is the first setting of its topic.
+var topics = map[string]string{
+	"listen_addr": "Listening", "auth_type": "Logins", "client_tls_sslmode": "TLS", "pool_mode": "Pools",
+	"track_session_state": "Sessions", "server_reset_query": "Server connections", "client_idle_timeout": "Timeouts",
+	"dns_max_ttl": "Network", "conffile": "Process and logs",
+}
+
+// reference gives a section's table. Settings that only override another, or do nothing, are listed after it.
 func reference[T any](sc scope[T]) string {
-	var table strings.Builder
-	fmt.Fprintf(&table, "\n### `%s`\n\n| Setting | Type | Default | Meaning |\n|---|---|---|---|\n", sc.section)
+	const header = "\n| Setting | Type | Default | Meaning |\n|---|---|---|---|\n"
+	var page strings.Builder
+	fmt.Fprintf(&page, "\n## `%s`\n", sc.section)
+	global := sc.section == globalScope().section
+	if !global {
+		page.WriteString(header)
+	}
+	var remarks []string
+	names := map[string][]string{}
 	for _, s := range sc.settings {
+		if topic := topics[s.name]; global && topic != "" {
+			page.WriteString("\n### " + topic + "\n" + header)
+		}
+		if strings.HasPrefix(s.help, "Overrides ") || strings.HasPrefix(s.help, "No effect") {
+			if names[s.help] == nil {
+				remarks = append(remarks, s.help)
+			}
+			names[s.help] = append(names[s.help], code(s.name))
+			continue
+		}
 		if s.needsRestart {
 			s.help += " *Restart.*"
 		}
-		fmt.Fprintf(&table, "| `%s` | %s | %s | %s |\n", s.name, s.typeName, code(s.def), s.help)
+		fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", s.name, s.typeName, code(s.def), s.help)
 	}
-	return table.String()
+	if len(remarks) > 0 {
+		page.WriteString("\n")
+	}
+	for _, remark := range remarks {
+		fmt.Fprintf(&page, "- %s: %s\n", strings.Join(names[remark], ", "), remark)
+	}
+	return page.String()
 }
 
 func TestExamplesLoad(t *testing.T) {

@@ -46,7 +46,7 @@ func readConsistency() kind[ReadConsistency] { return oneOf(StrongReads, Session
 func routingSettings() []setting[Database] {
 	return []setting[Database]{
 		declare("read_routing", readRouting(), "off", func(d *Database) *ReadRouting { return &d.Reads.Routing },
-			"Which reads [run on standbys](standbys.md): those of read-only transactions, or also all others that are safe."),
+			"Which reads [run on standbys](../guides/standbys.md): those of read-only transactions, or also all others that are safe."),
 		declare("read_consistency", readConsistency(), "strong", func(d *Database) *ReadConsistency { return &d.Reads.Consistency },
 			"Such a read sees every commit, its own client's commits, or those from before `max_replica_lag`."),
 		declare("max_replica_lag", duration(), "5", func(d *Database) *time.Duration { return &d.Reads.MaxLag },

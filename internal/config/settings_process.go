@@ -31,7 +31,7 @@ func logSettings() []setting[Settings] {
 		declare("log_pooler_errors", boolean(), "1", func(s *Settings) *bool { return &s.LogPoolerErrors },
 			"Log the errors that the pooler itself sends to clients."),
 		declare("log_min_duration", duration(), "0", func(s *Settings) *time.Duration { return &s.LogMinDuration },
-			"Log each transaction that takes this long, with its wait, server and idle time. 0 is off. See [Incidents](incidents.md)."),
+			"Log each transaction that takes this long, with its wait, server and idle time. 0 is off. See [Incidents](../guides/incidents.md#slow-transactions)."),
 		declare("log_stats", boolean(), "1", func(s *Settings) *bool { return &s.LogStats },
 			"Log the averages once every `stats_period`."),
 		declare("logfile", anyText(), "", func(s *Settings) *string { return &s.LogFile },

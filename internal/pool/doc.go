@@ -25,4 +25,8 @@
 // One manager goroutine runs timeouts and decides on dials; each dial has its
 // own goroutine. Lock order: Manager.mu, then at most one Pool.mu. A function
 // whose name ends in Locked needs Pool.mu, unless its comment names Manager.mu.
+//
+// A pool dials up to eight backends at once, each with its own deadline. After a failure it probes with one dial, 20 to
+// 200 ms apart. A permanent error goes to the waiters, unless the pool's backends are still serving them. With thousands
+// of pools, an unused one may be dropped up to 4 ms a pool late.
 package pool

@@ -1,5 +1,14 @@
 // Package cancelkey gives out the keys of cancel requests, and finds the connection or the peer that a key belongs to.
 // Keys are the pooler's own, and random. Any goroutine may use a Table or Peers.
+//
+// A backend stays with its client until a cancel request has landed, so the request cannot hit the next client's query.
+// A server ignores one that comes before it has read the query, so the relay repeats it for up to 1.5 s if the query has
+// only just left the queue. If it hits a statement of ours that precedes the client's request, that request fails with
+// 57014. One of ours that follows the transaction is sent again.
+//
+// Drivers call pg_cancel_backend with the process ID from the login, which no server knows. The pooler answers a lone
+// call itself. For any other, the server works out the argument and warns that it has no such process. The relay holds
+// the reply there, signals the client, drops the warning and corrects the row.
 package cancelkey
 
 import (

@@ -2,7 +2,7 @@ package relay
 
 import "fmt"
 
-// state says what a client has, or waits for. docs/architecture.md has a diagram.
+// state says what a client has, or waits for. docs/internals/architecture.md has a diagram.
 type state uint8
 
 const (

@@ -9,7 +9,7 @@ import (
 
 // The diagram in the manual is the specification.
 func TestAClientChangesStateOnlyAsTheDiagramShows(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/architecture.md")
+	page, err := os.ReadFile("../../../docs/internals/architecture.md")
 	if err != nil {
 		t.Fatal(err)
 	}

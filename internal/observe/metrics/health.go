@@ -12,7 +12,7 @@ type diagnosisKey struct {
 func healthMetrics() []metric {
 	return []metric{
 		{
-			"diagnosis_severity", "The [diagnosis](sizing.md#show-advice) of SHOW ADVICE, with its severity: 0 fine, 1 degraded, 2 failing.",
+			"diagnosis_severity", "The diagnosis of SHOW ADVICE, with its severity: 0 fine, 1 degraded, 2 failing.",
 			gauge, []string{"database", "user", "diagnosis"}, func(s *snapshot, out series) {
 				for key, severity := range s.diagnoses {
 					out.value(float64(severity), key.database, key.user, string(key.diagnosis))

@@ -21,7 +21,7 @@ func hostMetrics() []metric {
 			return float64(h.Reads), h.Routing
 		}),
 		{
-			"primary_reads_total", "Reads that have stayed on the primary, by [reason](standbys.md#what-stays-on-the-primary).", counter,
+			"primary_reads_total", "Reads that have stayed on the primary, by the reason in SHOW READS.", counter,
 			[]string{"database", "reason"}, func(s *snapshot, out series) {
 				for _, row := range s.primaryReads {
 					out.value(float64(row.Reads), entryLabel(row.Database), row.Reason.String())

@@ -13,9 +13,9 @@ import (
 	"pooler/internal/observe/stats"
 )
 
-var update = flag.Bool("update", false, "rewrite the reference in docs/metrics.md")
+var update = flag.Bool("update", false, "rewrite the reference in docs/reference/metrics.md")
 
-const page = "../../../docs/metrics.md"
+const page = "../../../docs/reference/metrics.md"
 
 func read(t *testing.T, file string) string {
 	t.Helper()
@@ -33,7 +33,7 @@ func reference() string {
 	}
 	text := "\nThe histograms' buckets end at " + strings.Join(bounds, ", ") + " seconds.\n"
 	for _, section := range catalog() {
-		text += "\n### " + section.title + "\n\n| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n"
+		text += "\n## " + section.title + "\n\n| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n"
 		for _, m := range section.metrics {
 			text += fmt.Sprintf("| `%s%s` | %s | %s | %s |\n", prefix, m.name, m.kind, strings.Join(m.labels, ", "), m.help)
 		}
@@ -49,7 +49,7 @@ func TestReferenceMatchesTheCatalog(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if generated != reference() {
-		t.Error("docs/metrics.md is stale: run go test ./internal/observe/metrics -run Reference -update")
+		t.Error("docs/reference/metrics.md is stale: run go test ./internal/observe/metrics -run Reference -update")
 	}
 }
 

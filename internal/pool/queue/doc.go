@@ -11,4 +11,9 @@
 //   - Choosing a waiter allocates nothing, and its cost does not depend on the number of waiters.
 //
 // The package has no lock, socket or clock. Its caller gives it the time, and makes one call at a time.
+//
+// Applications that hold no backend are in a heap, and the few that do are compared one by one, since their time grows.
+// One that has got nothing for a second, and for eight of its own transactions, is served out of turn. A request that
+// queues again keeps its place and its timeout. A queue counts as draining if it has shrunk by a tenth, and a backlog
+// from a pause or an outage has ten times as long to clear, up to a minute, unless it grows by half.
 package queue

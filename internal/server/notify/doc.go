@@ -9,4 +9,7 @@
 //   - a panic is logged, and at worst ends the connection as any other failure does;
 //   - there is at most one connection, and neither a connection nor a goroutine soon after the last listener leaves;
 //   - no method of a Hub blocks or calls a listener, so they may be called under a lock that the callbacks take.
+//
+// The connection uses SQL_ASCII, so the server converts nothing, and package charset converts for each client. After 3
+// quiet seconds it sends a Sync as a heartbeat, and it is given up when the server owes an answer for 5 s.
 package notify

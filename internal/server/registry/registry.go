@@ -3,6 +3,10 @@
 //
 // A Route leads one user's clients of one database to a Pool. The query path takes no lock here. Any goroutine may use
 // the package, also under a client's lock, because it never calls a client.
+//
+// A pool remembers its greeting for 1.5 s, so most logins need no backend. After that a login takes one and makes a
+// round trip, in which the server reports a promotion or a changed default. A login that can get none, or has queued
+// for 2 s, is told the last known values.
 package registry
 
 import (

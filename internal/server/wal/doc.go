@@ -10,4 +10,9 @@
 //
 // It has no connection or goroutine of its own: package topology's watchers lend theirs. Locked in a name means
 // Tracker.mu, which guards the hosts and the rounds too. No waiter is called with it held.
+//
+// The primary's insert position is read after a request has arrived, and the standbys that lack it are polled. A standby
+// also has all commits if its oldest running transaction is past the primary's newest, which holds when the WAL ends in
+// records that nobody flushes. Lag is the age of the oldest commit that a standby lacks, by the pooler's clock. It may
+// read up to 50 ms too high under load, and 500 ms at rest.
 package wal
