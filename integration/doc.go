@@ -24,7 +24,7 @@
 // client meets an error that the fault does not explain, and the pool is intact afterwards. Stalls, reloads, pauses,
 // takeovers and a stuck log explain none. The seed chooses the work and the faults, but not their timing:
 //
-// 	go test ./integration -run Ledger -v -fault cuts -fault-rounds 20 -fault-seed 7
+//	go test ./integration -run Ledger -v -fault cuts -fault-rounds 20 -fault-seed 7
 //
 // The soak mixes those faults in twenty phases. It also fails if the median of its last fifth exceeds that of its second by
 // 10% of resident memory, three goroutines or three descriptors, which a soak of under a minute can do while it warms up.
@@ -34,7 +34,7 @@
 // Writers raise counters, and readers compare them with what had been acknowledged, while replay is paused and delayed, one
 // standby is killed and the other is promoted. strong must have no stale read, and eventual some:
 //
-// 	go test ./integration -run NoStrongRead -v -history-reads 100000
+//	go test ./integration -run NoStrongRead -v -history-reads 100000
 //
 // # Packet loss
 //
