@@ -4,7 +4,7 @@ export RACE
 # VERSION=1.2.3 names a build. Without it, Go takes the tag or the commit from Git.
 LDFLAGS = -X pooler/internal/admin.stamped=$(VERSION)
 
-.PHONY: build dist check-dist run test test-routing test-browser soak fuzz lint bench postgres need-postgres slapd need-slapd need-promtool
+.PHONY: build dist check-dist run test test-routing test-upgrade test-browser soak fuzz lint bench postgres need-postgres slapd need-slapd need-promtool
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/pooler ./cmd/pooler
@@ -36,6 +36,16 @@ test-postgres-%: .tools/postgres-%
 test-routing: need-postgres
 	READ_ROUTING=1 go test -count=1 -timeout 30m -run 'AsDirect|Random' ./integration
 	READ_ROUTING=1 go test -count=1 ./drivers
+
+# A takeover from a release, which is built from this repository's history, and one back to it.
+RELEASE ?= 0eb5b49
+test-upgrade: need-postgres .tools/release-$(RELEASE)/pooler
+	OLD_BINARY='$(CURDIR)/.tools/release-$(RELEASE)/pooler' go test -count=1 -run EarlierRelease ./integration
+
+.tools/release-%/pooler:
+	mkdir -p $(@D)/source
+	git archive $* | tar -x -C $(@D)/source
+	cd $(@D)/source && go build -buildvcs=false -o ../pooler ./cmd/pooler
 
 # The status page in Chromium and Firefox and behind nginx, which are too big for `make test` to install.
 test-browser: need-postgres .tools/geckodriver/bin/geckodriver .tools/axe/node_modules/axe-core/axe.min.js

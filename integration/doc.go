@@ -11,6 +11,7 @@
 //	PG_BINDIR=dir   choose the PostgreSQL version
 //	IO_URING=off    run every pooler without io_uring
 //	READ_ROUTING=1  route the reads of each comparison to a standby
+//	OLD_BINARY=f    an earlier release, to take over from
 //	TEST_BINARY=f   test this executable and build nothing
 //	TEST_SEEDS=n    play n random scripts
 //	TEST_SEED=n     play that one random script

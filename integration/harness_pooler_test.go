@@ -37,6 +37,8 @@ type (
 
 // pooler is one process. Its target is the database "app" as the user app.
 type pooler struct {
+	// executable is empty for the one under test.
+	executable string
 	target
 	db  *database
 	dir string   // the working directory, with the files named above
@@ -100,12 +102,16 @@ func (p *pooler) configure(cfg config) {
 func (p *pooler) baseTable(header string) table {
 	switch {
 	case header == "pooler":
-		return table{
+		base := table{
 			"listen_addr": loopback, "listen_port": p.port, "unix_socket_dir": "",
 			"auth_type": "trust", "auth_file": p.path(authFile), "admin_users": "postgres",
-			"io_uring":       cmp.Or(os.Getenv("IO_URING"), "auto"),
 			"worker_threads": 4, // a small machine's default is one thread, which hides races
 		}
+		// An earlier release does not know the setting.
+		if p.executable == "" {
+			base["io_uring"] = cmp.Or(os.Getenv("IO_URING"), "auto")
+		}
+		return base
 	case header == `databases."*"`:
 		return table{"host": p.db.server.Host, "port": p.db.server.Port}
 	case strings.HasPrefix(header, "databases."):
@@ -147,7 +153,7 @@ func (p *pooler) launch(args ...string) {
 	output, err := os.Create(p.path(logFile))
 	must(p.t, err)
 	defer output.Close()
-	words := slices.Concat(p.wrapper, []string{executable}, args)
+	words := slices.Concat(p.wrapper, []string{cmp.Or(p.executable, executable)}, args)
 	p.cmd = command(context.Background(), words[0], words[1:]...)
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = p.dir, output, output
 	p.cmd.Env = append(p.cmd.Env, p.env...)

@@ -29,8 +29,7 @@ func TestFiveTakeoversUnderPgbenchFailNoTransaction(t *testing.T) {
 		}
 		p.db.awaitMoreHistory()
 		p.awaitClients(pgbenchClients)
-		out := stop()
-		equal(t, "pgbench reported an error in:\n"+out, strings.Contains(out, "error") || strings.Contains(out, "abort"), false)
+		assertPgbenchHadNoError(t, stop())
 		equal(t, "the server refused", strings.Contains(sharedServer.Log(), `too many connections for database "`+p.db.name), false)
 		equal(t, "the balances match the history", p.db.admin.value(`SELECT (SELECT sum(abalance) FROM pgbench_accounts)
 			= (SELECT sum(delta) FROM pgbench_history)`), "t")
@@ -40,18 +39,23 @@ func TestFiveTakeoversUnderPgbenchFailNoTransaction(t *testing.T) {
 const pgbenchClients = 12
 
 // startPgbench runs pgbench until stop, which returns its output. After an error, a pgbench client prints it and quits.
-func (p *pooler) startPgbench() (stop func() string) {
+func (g target) startPgbench() (stop func() string) {
 	program, err := pgtest.Tool("pgbench")
-	must(p.t, err)
+	must(g.t, err)
 	var out strings.Builder
-	cmd := command(p.t.Context(), program, "-n", "-M", "prepared", "-c", strconv.Itoa(pgbenchClients), "-T", "120", p.url(""))
+	cmd := command(g.t.Context(), program, "-n", "-M", "prepared", "-c", strconv.Itoa(pgbenchClients), "-T", "600", g.url(""))
 	cmd.Stdout, cmd.Stderr = &out, &out
-	must(p.t, cmd.Start())
+	must(g.t, cmd.Start())
 	return func() string {
-		must(p.t, cmd.Process.Kill())
+		must(g.t, cmd.Process.Kill())
 		_ = cmd.Wait() // reports the kill
 		return out.String()
 	}
+}
+
+func assertPgbenchHadNoError(t *testing.T, out string) {
+	t.Helper()
+	equal(t, "pgbench reported an error in:\n"+out, strings.Contains(out, "error") || strings.Contains(out, "abort"), false)
 }
 
 func (db *database) awaitMoreHistory() {
@@ -93,7 +97,7 @@ func TestCancelKeysWorkInBothProcesses(t *testing.T) {
 	running.send(query(throughGate))
 	old.db.awaitAtGate(1)
 	next := old.takeOver(nil)
-	next.awaitClients(1)
+	next.awaitClients(2)
 	running.cancel()
 	equal(t, "the query in the old process", running.ready(1).failure().Code, "57014")
 	old.awaitExit()
@@ -192,25 +196,20 @@ func (db *database) streamNotifications() (stop func() int) {
 
 // unmovableClients are the kinds of client that cannot move.
 func unmovableClients() map[string]func(*testing.T, table) (*pooler, *client, config) {
-	start := func(t *testing.T, settings table, secure func(target) target, sql string) (*pooler, *client, config) {
+	start := func(t *testing.T, settings table, sql string) (*pooler, *client, config) {
 		cfg := config{"pooler": settings}
 		p := startPooler(t, cfg)
-		c := secure(p.target).connect()
+		c := p.connect()
 		c.exec(sql)
 		return p, c, cfg
 	}
-	plain := func(g target) target { return g }
 	return map[string]func(*testing.T, table) (*pooler, *client, config){
-		"TLS": func(t *testing.T, settings table) (*pooler, *client, config) {
-			ca := newAuthority(t)
-			return start(t, ca.clientTLS("allow", settings), func(g target) target { return g.over(ca.trusted()) }, "SELECT 1")
-		},
 		"pinned": func(t *testing.T, settings table) (*pooler, *client, config) {
-			return start(t, settings, plain, "CREATE TEMP TABLE mine (n int)")
+			return start(t, settings, "CREATE TEMP TABLE mine (n int)")
 		},
 		"session mode": func(t *testing.T, settings table) (*pooler, *client, config) {
 			settings["pool_mode"] = "session"
-			return start(t, settings, plain, "SELECT 1")
+			return start(t, settings, "SELECT 1")
 		},
 	}
 }
@@ -222,7 +221,7 @@ func TestAClientThatCannotMoveStaysUntilItLeaves(t *testing.T) {
 		newcomer := next.connect()
 		newcomer.hold()
 		c.exec("SELECT 1")
-		next.awaitClients(1)
+		next.awaitClients(2)
 		c.send(terminate())
 		equal(t, "exit status", old.awaitExit(), 0)
 		next.connect().hold() // the whole pool is the new process's now
@@ -260,7 +259,7 @@ func TestAClientMovesOnceItsTransactionOrPinEnds(t *testing.T) {
 	pinned.exec("SELECT 1")
 }
 
-func TestPinsDoNotStarveTheOldProcesssOtherClients(t *testing.T) {
+func TestPinsThatStayDoNotStarveOtherClients(t *testing.T) {
 	t.Parallel()
 	ca := newAuthority(t)
 	cfg := config{"pooler": ca.clientTLS("allow", table{"default_pool_size": 2})}
@@ -274,22 +273,22 @@ func TestPinsDoNotStarveTheOldProcesssOtherClients(t *testing.T) {
 	}
 }
 
-func TestPauseAndDisableCarryOverAndTheNewConsoleRulesBoth(t *testing.T) {
+func TestPauseAndDisableCarryOver(t *testing.T) {
 	t.Parallel()
 	ca := newAuthority(t)
 	cfg := config{"pooler": ca.clientTLS("allow", nil), "databases.closed": nil}
 	old := startPooler(t, cfg)
-	moves, stays := old.connect(), old.over(ca.trusted()).connect()
+	plain, secure := old.connect(), old.over(ca.trusted()).connect()
 	old.console().exec("DISABLE closed; PAUSE app")
-	old.enqueue(moves, countedRun, 1)
-	old.enqueue(stays, countedRun, 2)
+	old.enqueue(plain, countedRun, 1)
+	old.enqueue(secure, countedRun, 2)
 	next := old.takeOver(cfg)
-	next.awaitPools("cl_waiting", 1)
+	next.awaitPools("cl_waiting", 2)
 	next.in("closed").beginLogin().dies("57P03", "disabled")
 	old.db.assertNothingRan()
 	next.console().exec("RESUME app")
-	moves.succeeds()
-	stays.succeeds()
+	plain.succeeds()
+	secure.succeeds()
 
 	next.console().exec("PAUSE")
 	equal(t, "backends once PAUSE has returned", old.db.backends("true"), 0)

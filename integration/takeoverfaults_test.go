@@ -106,7 +106,7 @@ func TestTheOldProcessCarriesOnWhenTheNewOneIsKilledHalfway(t *testing.T) {
 	busy.hold()
 	old.connect()
 	next := old.takeOver(cfg)
-	next.awaitClients(1)
+	old.awaitLog("handed over")
 	next.signal(syscall.SIGKILL)
 	next.awaitExit()
 	old.awaitLog(carriesOn)
@@ -167,16 +167,6 @@ func TestStoppingTheNewProcessStopsTheOldOneToo(t *testing.T) {
 	next.awaitExit()
 	pinned.dies("57P01", "shutting down")
 	equal(t, "exit status", old.awaitExit(), 0)
-}
-
-func TestAThirdProcessMakesTheFirstDrain(t *testing.T) {
-	t.Parallel()
-	first := startPooler(t, nil)
-	pinned, free := first.connect(), first.connect()
-	pinned.exec("SELECT pg_advisory_lock(7)")
-	first.takeOver(nil).replace(nil)
-	pinned.dies("57P01", "shutting down")
-	free.exec("SELECT 1")
 }
 
 func TestAPoolerStartedBesideOneThatIsShuttingDownCanBeTakenOver(t *testing.T) {

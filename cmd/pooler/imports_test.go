@@ -12,7 +12,7 @@ func TestEachPackageImportsOnlyThoseBeforeIt(t *testing.T) {
 	order := strings.Fields(`
 		proto panics wait memory config stats charset settings sqlscan normalize queries tracing classify prepared queue pool catalog connstate session advice
 		scram hba ldap auth tlsconfig netio logging listen daemon descriptors backend notify topology wal budget instance upstream registry diagnostics
-		admin cancelkey takeover login unpooled relay inspect metrics web proxy
+		admin cancelkey takeover login unpooled tlsrelay relay inspect metrics web proxy
 		certtest pgtest ldaptest nettest`)
 	listing, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.Name}} {{join .Imports " "}}`, "pooler/internal/...").Output()
 	if err != nil {

@@ -51,6 +51,7 @@ func serve(cfg *config.Config, takesOver bool, parent *daemon.Parent, stderr io.
 		log.Error("cannot start", zap.Error(err))
 		return err
 	}
+	s.relayTLS(signals)
 	log.Info("stopped")
 	return nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -33,12 +34,12 @@ type service struct {
 	web *webServer
 
 	drainOnSigterm atomic.Bool
-	// takeoverLink is kept from the garbage collector, which would close it.
-	takeoverLink atomic.Pointer[takeover.Link]
+	// takeoverEnded waits for serveTakeovers.
+	takeoverEnded sync.WaitGroup
 	// replaced is set once another process has taken over.
 	replaced atomic.Bool
-	// stopping belongs to the goroutine that handles signals.
-	stopping bool
+	// These belong to the goroutine that handles signals. stopping is what systemd has been told.
+	stopping, askedToStop, stopsNow bool
 }
 
 // Reload is SIGHUP. A rotated log is let go even if the configuration has a mistake.
@@ -56,6 +57,7 @@ func (s *service) Shutdown(mode admin.ShutdownMode) {
 	if mode == admin.ShutdownWaitForClients && s.drainOnSigterm.Load() {
 		mode = admin.ShutdownDrain
 	}
+	s.askedToStop, s.stopsNow = true, mode == admin.ShutdownImmediate
 	s.announceStop()
 	s.Proxy.Shutdown(mode)
 }
@@ -145,7 +147,7 @@ func (s *service) run(cfg *config.Config, pooler *instance.Instance, takesOver b
 		s.web = serveHTTP(s.http, web.Handler(s, scrapes, admin.Release(), s.log), s.log)
 		defer s.web.stop()
 	}
-	go s.serveTakeovers()
+	s.takeoverEnded.Go(s.serveTakeovers)
 
 	s.log.Info("process up", zap.String("version", admin.Version()))
 	s.systemd.Ready()
@@ -153,5 +155,8 @@ func (s *service) run(cfg *config.Config, pooler *instance.Instance, takesOver b
 	go s.systemd.Watch(s.Done(), s.status)
 	handleSignals(s, signals, s.log)
 	s.announceStop() // The console may have asked for the stop.
+	if s.replaced.Load() && !s.stopsNow {
+		s.takeoverEnded.Wait() // The new process may still have to be told to start the last clients.
+	}
 	return nil
 }

@@ -43,7 +43,7 @@ func (s *service) handOver(conn *net.UnixConn) error {
 		return err
 	}
 	s.log.Info("a new process asks to take over", zap.Int("pid", hello.PID))
-	offer := s.Takeover.Offer()
+	offer := s.Takeover.Offer(link)
 	offer.Listeners, offer.HTTPAddr = len(s.listeners), s.httpAddr
 	var descriptors []int
 	for _, listener := range s.all() {
@@ -59,10 +59,10 @@ func (s *service) handOver(conn *net.UnixConn) error {
 	}
 	if err == nil {
 		s.resign(hello.PID)
-		// On success the link stays open until the exit, which is when the last server connection has gone.
 		err = s.HandOver(link, hello.PID)
 		if err == nil {
-			s.takeoverLink.Store(link)
+			<-s.Done() // The close tells the new process that the last server connection has gone.
+			link.Close()
 			return nil
 		}
 	}

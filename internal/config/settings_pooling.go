@@ -126,7 +126,7 @@ func timeoutSettings() []setting[Settings] {
 		declare("drain_on_sigterm", boolean(), "0", func(s *Settings) *bool { return &s.DrainOnSigterm },
 			"SIGTERM means `SHUTDOWN DRAIN`, not `SHUTDOWN WAIT_FOR_CLIENTS`."),
 		declare("takeover_timeout", duration(), "300", func(s *Settings) *time.Duration { return &s.TakeoverTimeout },
-			"How long a process that has been taken over serves the clients that cannot move, before it drains. 0 is no limit."),
+			"The clients that cannot move in a takeover are closed evenly over the second half of this time. 0 is never."),
 		declare("pool_idle_timeout", duration(), "0", func(s *Settings) *time.Duration { return &s.PoolIdleTimeout },
 			"A pool that has had no connections for this long is dropped. 0 is never."),
 		declare("autodb_idle_timeout", duration(), "3600", func(s *Settings) *time.Duration { return &s.AutodbIdleTimeout },

@@ -60,6 +60,9 @@ func New(conn net.Conn) *Conn {
 	return c
 }
 
+// Encrypted reports whether this process speaks TLS on the connection.
+func (c *Conn) Encrypted() bool { return c.tlsLayer != nil }
+
 // SendThrough makes small writes go with the batcher's others. It must come before the first Send.
 func (c *Conn) SendThrough(b *Batcher) {
 	if c.socket.usable() {

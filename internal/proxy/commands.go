@@ -83,16 +83,25 @@ func (p *Proxy) KillUser(ctx context.Context, user string) error {
 
 // CancelClient cancels one client's query, whether that runs or waits.
 func (p *Proxy) CancelClient(id uint64) error {
-	if !p.relay.CancelClient(func(other uint64) bool { return admin.ShownID(other) == id }) {
+	if !p.cancelClient(func(other uint64) bool { return admin.ShownID(other) == id }) {
 		return errors.New("client not found")
 	}
 	return nil
 }
 
+func (p *Proxy) cancelClient(chosen func(id uint64) bool) (found bool) {
+	return p.Takeover.Older.Cancel(func(row stats.Socket) bool { return chosen(row.ID) }) || p.relay.CancelClient(chosen)
+}
+
+// beginKill goes to the older processes first, because a client may be on its way from there.
+func (p *Proxy) beginKill(message string, chosen func(stats.Socket) bool) (ids []uint64) {
+	reason := proto.Fatalf(proto.AdminShutdown, "%s", message)
+	return slices.Concat(p.Takeover.Older.Kill(message, chosen), p.relay.Kill(reason, chosen), p.unpooled.Kill(reason, chosen))
+}
+
 // kill returns once the chosen clients are no longer listed.
 func (p *Proxy) kill(ctx context.Context, message string, chosen func(stats.Socket) bool) (found bool, err error) {
-	reason := proto.Fatalf(proto.AdminShutdown, "%s", message)
-	ids := append(p.relay.Kill(reason, chosen), p.unpooled.Kill(reason, chosen)...)
+	ids := p.beginKill(message, chosen)
 	slices.Sort(ids)
 	return len(ids) > 0, wait.Until(ctx, func() bool {
 		return !slices.ContainsFunc(p.Clients(), func(row stats.Socket) bool {

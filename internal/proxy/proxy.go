@@ -15,6 +15,7 @@ import (
 	"pooler/internal/client/cancelkey"
 	"pooler/internal/client/login"
 	"pooler/internal/client/relay"
+	"pooler/internal/client/tlsrelay"
 	"pooler/internal/client/unpooled"
 	"pooler/internal/config"
 	"pooler/internal/observe/inspect"
@@ -36,6 +37,8 @@ type Proxy struct {
 	*shutdown
 	// Takeover hands the clients to a new process.
 	Takeover *takeover.Coordinator
+	// TLSRelays has the TLS clients that have been handed over. They outlast the Proxy.
+	TLSRelays *tlsrelay.Relays
 
 	pooler   *instance.Instance
 	servers  *upstream.Servers
@@ -73,12 +76,14 @@ func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.I
 		Replication: p.unpooled.ServeReplication,
 		Client:      p.relay.StartClient,
 	})
+	p.Takeover = takeover.NewCoordinator(pooler, p.registry, p.keys, relay.Takeover{Relay: p.relay}, process{p})
+	p.TLSRelays = p.relay.TLSRelays
 	p.Views = inspect.New(inspect.Parts{
 		Pooler: pooler, Upstream: p.servers, Registry: p.registry, Relay: p.relay, Unpooled: p.unpooled,
 		Acceptor: p.acceptor, Admitted: admitted, Peers: p.peers, Checker: diagnostics.New(pooler), Reloads: &p.reloads,
+		Older: &p.Takeover.Older,
 	})
 	p.shutdown = &shutdown{proxy: p, closing: make(chan struct{}), done: make(chan struct{})}
-	p.Takeover = takeover.NewCoordinator(pooler, p.registry, p.keys, relay.Takeover{Relay: p.relay}, process{p})
 
 	if from == nil {
 		p.configure(pooler.Config())

@@ -1,7 +1,10 @@
 package proxy
 
 import (
+	"slices"
+
 	"pooler/internal/admin"
+	"pooler/internal/observe/stats"
 	"pooler/internal/process/takeover"
 )
 
@@ -40,4 +43,14 @@ func (p process) Drain() {
 	if !p.draining() {
 		p.Shutdown(admin.ShutdownDrain)
 	}
+}
+
+func (p process) Staying() []stats.Staying {
+	return slices.Concat(p.Takeover.Older.Rows(), p.relay.Staying(), p.unpooled.Staying())
+}
+
+func (p process) Kill(message string, chosen func(stats.Socket) bool) { p.beginKill(message, chosen) }
+
+func (p process) Cancel(id uint64) {
+	p.pooler.Go(func() { p.cancelClient(func(other uint64) bool { return other == id }) })
 }

@@ -2,7 +2,9 @@ package cancelkey
 
 import (
 	"encoding/binary"
+	"maps"
 	"math/rand/v2"
+	"slices"
 )
 
 // lowestProcessID is above any that an operating system gives out. So pg_cancel_backend with a server's process ID
@@ -53,18 +55,22 @@ func (t *Table) newProcessIDLocked(peerID int) (pid uint32, unique bool) {
 	return t.cycle.take(peerID), false
 }
 
-// Claimed returns the process IDs that a new process must leave to this one: those in use, and those that logins will
-// get until this one stops accepting them.
+// Claimed returns the process IDs that a new process must leave to this one: those in use here or in older processes,
+// and those that logins will get until this one stops accepting them. It returns none if an older process may use any.
 func (t *Table) Claimed(peerID int) (pids []uint32) {
 	const upcoming = 4096
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.unsure {
+		return nil
+	}
+	pids = slices.Collect(maps.Keys(t.reserved))
 	for pid := range t.holders {
 		pids = append(pids, pid)
 	}
 	for ahead, found := 0, 0; peerID != 0 && ahead < peerProcessIDs && found < upcoming; ahead++ {
 		pid := t.cycle.peek(peerID, ahead)
-		if t.holders[pid] == 0 {
+		if t.holders[pid] == 0 && !t.reserved[pid] {
 			pids = append(pids, pid)
 			found++
 		}

@@ -189,7 +189,7 @@ func (c *client) finish(err error) {
 	for !c.state.ended() {
 		c.awaitChangeLocked(nil)
 	}
-	route := c.route
+	route, relayed := c.route, c.frozen != nil && c.frozen.relayed
 	c.mu.Unlock()
 
 	r := c.relay
@@ -200,7 +200,9 @@ func (c *client) finish(err error) {
 	r.mu.Lock()
 	delete(r.clients, c)
 	r.mu.Unlock()
-	c.conn.Close(instance.CloseTimeout)
+	if !relayed {
+		c.conn.Close(instance.CloseTimeout)
+	}
 	r.sweeper.GoroutineExited()
 }
 

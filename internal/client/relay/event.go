@@ -211,7 +211,7 @@ func (c *client) applyPlanLocked(e *event) {
 		c.failLocked(plan.Fatal, e)
 	case plan.Terminated:
 		c.endLocked("client close request", nil, e)
-	case c.relay.draining.Load() && !c.willMoveLocked() && c.session.AtBoundary():
+	case c.dismissed() && !c.willMoveLocked() && c.session.AtBoundary():
 		c.failLocked(instance.ShuttingDown(), e)
 	}
 }

@@ -3,9 +3,11 @@ package relay
 import (
 	"context"
 	"crypto/rand"
-	"net"
 	"slices"
 
+	"go.uber.org/zap"
+
+	"pooler/internal/client/tlsrelay"
 	"pooler/internal/process/takeover"
 	"pooler/internal/process/wait"
 	"pooler/internal/server/notify"
@@ -16,6 +18,9 @@ type frozenClient struct {
 	*client
 	// adopted is set in the new process.
 	adopted bool
+	// pair is nil unless the client has TLS. relayed is set once a TLS relay has taken it, and the client's socket.
+	pair    *tlsrelay.Pair
+	relayed bool
 	// stopped is closed once the client's goroutine has stopped reading, and decided once the client has gone or stays.
 	stopped, decided chan struct{}
 
@@ -59,7 +64,21 @@ func (f *frozenClient) Prepare(ctx context.Context) bool {
 		f.marker = "pooler_takeover_" + rand.Text()
 	}
 	f.mu.Unlock()
-	return f.movable() && (f.marker == "" || f.subscribe(ctx, "", f.marker))
+	return f.movable() && f.preparePair() && (f.marker == "" || f.subscribe(ctx, "", f.marker))
+}
+
+func (f *frozenClient) preparePair() bool {
+	if !f.conn.Encrypted() {
+		return true
+	}
+	pair, err := tlsrelay.NewPair()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err != nil {
+		f.relay.pooler.Log.Warn("a TLS client stays with the old process", append(f.fieldsLocked(), zap.Error(err))...)
+	}
+	f.pair = pair
+	return err == nil
 }
 
 func (f *frozenClient) movable() bool {
@@ -76,9 +95,10 @@ func (f *frozenClient) Export() (takeover.Client, int) {
 		ID: f.id, Key: takeover.Key(f.key.Key), Database: home.Database, User: f.route.User,
 		Process: f.origin.PID, Since: f.connectedAt(), ServerUser: home.User, Credential: home.Credential().Portable(),
 		Session: f.session.Snapshot(), Input: slices.Clone(f.input.Bytes()), Marker: f.marker,
+		Remote: takeover.AddrPort(f.origin.Remote), Local: takeover.AddrPort(f.origin.Local), TLS: f.origin.TLS,
 	}
-	if tcp, ok := f.origin.Remote.(*net.TCPAddr); ok {
-		state.Remote = tcp.AddrPort()
+	if f.pair != nil {
+		return state, f.pair.FarEnd()
 	}
 	return state, f.origin.Descriptor
 }
@@ -104,7 +124,13 @@ func (f *frozenClient) Thaw(ctx context.Context) {
 	<-f.stopped
 	listens := f.marker == "" || f.subscribe(ctx, "")
 	f.update(func(e *event) {
-		f.frozen, f.staysFor = nil, f.relay.move.Load()
+		f.frozen = nil
+		if !f.adopted {
+			f.staysFor = f.relay.move.Load()
+		}
+		if f.pair != nil {
+			f.pair.Close()
+		}
 		if f.state != stateFrozen {
 			return
 		}
@@ -123,7 +149,13 @@ func (f *frozenClient) Drop(reason string) (wasConnected bool) {
 	f.update(func(e *event) {
 		wasConnected = f.state == stateFrozen
 		f.endLocked(reason, nil, e)
+		f.relayed = wasConnected && f.pair != nil
 	})
+	if f.relayed {
+		f.relay.TLSRelays.Start(f.conn, f.pair)
+	} else if f.pair != nil {
+		f.pair.Close()
+	}
 	close(f.decided)
 	return wasConnected
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net"
 	"os"
+	"sync"
 
 	"pooler/internal/client/cancelkey"
 	"pooler/internal/client/login"
@@ -16,13 +17,26 @@ import (
 )
 
 // move is one attempt to hand the clients to a new process.
-type move struct{ frozen func() }
+type move struct {
+	frozen func()
+	// relayTLS is set if the new process can take a TLS client's plain bytes.
+	relayTLS bool
+	// dismissed has the IDs of the clients that are to be closed, unless they can move.
+	dismissed sync.Map
+}
+
+// takesLocked reports whether nothing but the state of its session can keep the client here.
+func (m *move) takesLocked(c *client) bool {
+	return c.staysFor != m && (m.relayTLS || !c.conn.Encrypted())
+}
 
 // Takeover is the Relay's clients as a takeover needs them. It is a takeover.Clients, which describes its methods.
 type Takeover struct{ Relay *Relay }
 
 // BeginMove freezes each client that asks for a backend from now on.
-func (t Takeover) BeginMove(frozen func()) { t.Relay.move.Store(&move{frozen}) }
+func (t Takeover) BeginMove(frozen func(), relayTLS bool) {
+	t.Relay.move.Store(&move{frozen: frozen, relayTLS: relayTLS})
+}
 
 // EndMove undoes BeginMove.
 func (t Takeover) EndMove() []takeover.FrozenClient {
@@ -35,11 +49,11 @@ func (t Takeover) Freeze(limit int) (frozen []takeover.FrozenClient) {
 	clients := t.Relay.allClients()
 	for _, m := range []*move{nil, t.Relay.move.Load()} {
 		for i, c := range clients {
-			if c == nil || c.origin.TLS != "" || len(frozen) == limit {
+			if c == nil || len(frozen) == limit {
 				continue
 			}
 			c.update(func(*event) {
-				if c.frozen != nil && !wait.Closed(c.frozen.decided) || m != nil && c.freezeLocked(m) {
+				if c.frozen != nil && !c.frozen.adopted && !wait.Closed(c.frozen.decided) || m != nil && c.freezeLocked(m) {
 					frozen = append(frozen, c.frozen)
 					clients[i] = nil
 				}
@@ -67,9 +81,12 @@ func (t Takeover) Adopt(state takeover.Client, socket *os.File) (takeover.Frozen
 	if err != nil {
 		return nil, err
 	}
-	origin := login.Origin{Remote: conn.RemoteAddr(), Local: conn.LocalAddr(), PID: state.Process, Descriptor: netio.Descriptor(conn)}
+	origin := login.Origin{Remote: conn.RemoteAddr(), Local: conn.LocalAddr(), PID: state.Process, Descriptor: netio.Descriptor(conn), TLS: state.TLS}
 	if state.Remote.IsValid() {
 		origin.Remote = net.TCPAddrFromAddrPort(state.Remote)
+	}
+	if state.Local.IsValid() {
+		origin.Local = net.TCPAddrFromAddrPort(state.Local)
 	}
 	c := r.newClient(conn, origin, state.Since)
 	c.mu.Lock()
@@ -106,10 +123,10 @@ func (t Takeover) Adopt(state takeover.Client, socket *os.File) (takeover.Frozen
 	return c.frozen, nil
 }
 
-// freezeLocked stops serving the client if it can move now. The state of TLS cannot be exported.
+// freezeLocked stops serving the client if it can move now.
 func (c *client) freezeLocked(m *move) bool {
 	c.conn.Flush()
-	if c.readingEnded || c.staysFor == m || c.origin.TLS != "" || !c.session.Movable() || c.conn.Drained() != nil {
+	if c.readingEnded || !m.takesLocked(c) || !c.session.Movable() || c.conn.Drained() != nil {
 		return false
 	}
 	c.leaveQueueLocked()
@@ -129,6 +146,6 @@ func (c *client) keepsBackendLocked() bool {
 func (c *client) willMoveLocked() bool {
 	m := c.relay.move.Load()
 	return c.state == stateFrozen ||
-		m != nil && c.staysFor != m && c.origin.TLS == "" && !c.keepsBackendLocked() &&
+		m != nil && m.takesLocked(c) && !c.keepsBackendLocked() &&
 			(c.state.linked() || c.session.InDeferredBlock() || c.session.Movable())
 }

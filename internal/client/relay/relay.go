@@ -27,6 +27,7 @@ import (
 
 	"pooler/internal/client/cancelkey"
 	"pooler/internal/client/login"
+	"pooler/internal/client/tlsrelay"
 	"pooler/internal/observe/stats"
 	"pooler/internal/process/instance"
 	"pooler/internal/process/memory"
@@ -38,6 +39,9 @@ import (
 
 // Relay is all the clients and backends of one pooler. Any goroutine may use it.
 type Relay struct {
+	// TLSRelays has the TLS clients that a newer process serves.
+	TLSRelays *tlsrelay.Relays
+
 	pooler   *instance.Instance
 	registry *registry.Registry
 	keys     *cancelkey.Table
@@ -63,7 +67,8 @@ type Relay struct {
 // New returns a Relay with no connections.
 func New(pooler *instance.Instance, registry *registry.Registry, keys *cancelkey.Table, admitted *login.Admitted) *Relay {
 	r := &Relay{
-		pooler: pooler, registry: registry, keys: keys, admitted: admitted, senders: startSenders(pooler),
+		TLSRelays: tlsrelay.New(pooler),
+		pooler:    pooler, registry: registry, keys: keys, admitted: admitted, senders: startSenders(pooler),
 		plans:   sync.Pool{New: func() any { return new(session.Plan) }},
 		clients: map[*client]struct{}{}, backends: map[*Backend]struct{}{},
 	}

@@ -91,15 +91,20 @@ func (r *Relay) CloseNeeded(database string) bool {
 // Pins returns a row for each client that keeps its backend between transactions, oldest first.
 func (r *Relay) Pins() (rows []stats.Pin) {
 	r.visitLinks(func(c *client, b *Backend) {
-		if reason, statement := b.protocol.Pin(); b.protocol.Pinned() {
-			rows = append(rows, stats.Pin{
-				ClientID: c.id, Database: b.pool.Database, User: c.route.User, ApplicationName: c.applicationNameLocked(),
-				Remote: c.origin.Remote, ServerPID: int(b.login.PID), Reason: reason, Age: pool.Now() - c.times.pinnedAt, Statement: statement,
-			})
+		if b.protocol.Pinned() {
+			rows = append(rows, c.pinRowLocked(b))
 		}
 	})
 	slices.SortFunc(rows, func(a, b stats.Pin) int { return cmp.Compare(b.Age, a.Age) })
 	return rows
+}
+
+func (c *client) pinRowLocked(b *Backend) stats.Pin {
+	reason, statement := b.protocol.Pin()
+	return stats.Pin{
+		ClientID: c.id, Database: b.pool.Database, User: c.route.User, ApplicationName: c.applicationNameLocked(),
+		Remote: c.origin.Remote, ServerPID: int(b.login.PID), Reason: reason, Age: pool.Now() - c.times.pinnedAt, Statement: statement,
+	}
 }
 
 func (r *Relay) visitLinks(visit func(*client, *Backend)) {

@@ -143,6 +143,16 @@ func (cs *Conns) Rows() (clients, servers []stats.Socket) {
 	return clients, servers
 }
 
+// Staying describes the replication connections for the views of a newer process.
+func (cs *Conns) Staying() (rows []stats.Staying) {
+	for _, c := range cs.all() {
+		if c.replication != "" {
+			rows = append(rows, stats.Staying{Client: c.row(), Backend: c.server.Load()})
+		}
+	}
+	return rows
+}
+
 func (c *conn) fields() []zap.Field { return c.Origin.Fields(c.id, c.database, c.Startup.User) }
 
 func (c *conn) row() stats.Socket {

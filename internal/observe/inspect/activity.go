@@ -1,7 +1,9 @@
 package inspect
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,7 +55,9 @@ type backendKey struct {
 }
 
 func (v *Views) readActivity() *activity {
-	a := &activity{at: pool.Now(), rows: v.of.Relay.Activity(), byBackend: map[backendKey]*stats.Activity{}}
+	rows := append(v.of.Relay.Activity(), olderRows(v, func(s *stats.Staying) *stats.Activity { return s.Activity })...)
+	slices.SortFunc(rows, func(a, b stats.Activity) int { return cmp.Compare(b.StateAge, a.StateAge) })
+	a := &activity{at: pool.Now(), rows: rows, byBackend: map[backendKey]*stats.Activity{}}
 	for i, row := range a.rows {
 		if row.Server != "" {
 			a.byBackend[backendKey{row.Server, row.ServerPID}] = &a.rows[i]

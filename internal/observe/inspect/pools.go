@@ -19,6 +19,7 @@ func (v *Views) Pools() []stats.Pool {
 	for _, p := range v.of.Registry.Pools("") {
 		rows = append(rows, poolRow(p, backends[p]))
 	}
+	rows = v.addOlderPools(rows)
 	slices.SortFunc(rows, func(a, b stats.Pool) int {
 		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.User, b.User))
 	})
@@ -57,6 +58,7 @@ func (v *Views) Databases() []stats.Database {
 		PoolMode: config.StatementMode.String(), PoolSize: 2, ServerLifetime: cfg.ServerLifetime,
 		ClientConnections: v.of.Registry.Consoles(), MaxClientConnections: cfg.MaxClients(nil),
 	}}
+	older := v.countOlder().databases
 	for _, db := range v.of.Registry.Databases() {
 		entry := db.Entry
 		row := stats.Database{
@@ -65,8 +67,8 @@ func (v *Views) Databases() []stats.Database {
 			MinPoolSize:     *cmp.Or(entry.MinPoolSize, &cfg.MinPoolSize),
 			ReservePoolSize: *cmp.Or(entry.ReservePoolSize, &cfg.ReservePoolSize),
 			ServerLifetime:  cmp.Or(entry.ServerLifetime, cfg.ServerLifetime),
-			Connections:     db.Connections, MaxConnections: cmp.Or(entry.MaxDBConnections, cfg.MaxDBConnections),
-			ClientConnections: db.Clients, MaxClientConnections: cfg.MaxClients(entry),
+			Connections:     db.Connections + older[db.Name].backends, MaxConnections: cmp.Or(entry.MaxDBConnections, cfg.MaxDBConnections),
+			ClientConnections: db.Clients + older[db.Name].clients, MaxClientConnections: cfg.MaxClients(entry),
 			Paused: db.Paused, Disabled: db.Disabled, LoadBalanceHosts: balancingOf(entry),
 		}
 		if entry.PoolMode != nil {
@@ -88,8 +90,9 @@ func balancingOf(entry *config.Database) string {
 // Users returns a row for each user that is configured or connected.
 func (v *Views) Users() (rows []stats.User) {
 	cfg, clients := v.of.Pooler.Config(), v.of.Registry.UserClients()
+	older := v.countOlder().users
 	names := slices.Concat([]string{config.ConsoleName}, slices.Collect(maps.Keys(cfg.Passwords)),
-		slices.Collect(maps.Keys(cfg.Users)), slices.Collect(maps.Keys(clients)))
+		slices.Collect(maps.Keys(cfg.Users)), slices.Collect(maps.Keys(clients)), slices.Collect(maps.Keys(older)))
 	for _, db := range v.of.Registry.Databases() {
 		names = append(names, db.Users...)
 		if db.Entry.User != "" {
@@ -99,8 +102,9 @@ func (v *Views) Users() (rows []stats.User) {
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		row := stats.User{
-			Name: name, Connections: v.of.Registry.UserConnections(name), MaxConnections: cfg.Pool(new(config.Database), name).MaxUserConnections,
-			ClientConnections: clients[name], MaxClientConnections: cfg.Client(name).MaxConnections,
+			Name: name, Connections: v.of.Registry.UserConnections(name) + older[name].backends,
+			MaxConnections:    cfg.Pool(new(config.Database), name).MaxUserConnections,
+			ClientConnections: clients[name] + older[name].clients, MaxClientConnections: cfg.Client(name).MaxConnections,
 		}
 		if user := cfg.Users[name]; user != nil {
 			row.PoolSize, row.ReservePoolSize = user.PoolSize, user.ReservePoolSize

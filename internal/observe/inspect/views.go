@@ -17,6 +17,7 @@ import (
 	"pooler/internal/netio"
 	"pooler/internal/observe/stats"
 	"pooler/internal/process/instance"
+	"pooler/internal/process/takeover"
 	"pooler/internal/server/diagnostics"
 	"pooler/internal/server/registry"
 	"pooler/internal/server/upstream"
@@ -34,6 +35,7 @@ type Parts struct {
 	Peers    *cancelkey.Peers
 	Checker  *diagnostics.Checker
 	Reloads  *stats.Reloads
+	Older    *takeover.Older
 }
 
 // Views has a method for each kind of row. Any goroutine may use it.
@@ -49,12 +51,14 @@ func New(parts Parts) *Views { return &Views{of: parts} }
 // Clients returns a row for each client, console and replication connection.
 func (v *Views) Clients() []stats.Socket {
 	rows, _ := v.of.Unpooled.Rows()
+	rows = append(rows, olderRows(v, func(s *stats.Staying) *stats.Socket { return &s.Client })...)
 	return sortByID(append(rows, v.of.Relay.Clients()...))
 }
 
 // Servers returns a row for each backend, replication connection and connection that listeners share.
 func (v *Views) Servers() []stats.Socket {
 	_, rows := v.of.Unpooled.Rows()
+	rows = append(rows, olderRows(v, func(s *stats.Staying) *stats.Socket { return s.Backend })...)
 	for _, db := range v.of.Registry.Databases() {
 		if db.Listener != nil {
 			row := upstream.Row(db.Listener, db.ListenerID, db.Name, db.ListenerSince)
@@ -88,7 +92,7 @@ func (v *Views) Lists() stats.Lists {
 	peers, logins := len(v.Peers()), v.of.Acceptor.Pending()
 	return stats.Lists{
 		Databases: len(v.Databases()), Users: len(v.Users()), Peers: peers, Pools: len(v.of.Registry.Pools("")) + 1, PeerPools: peers,
-		Clients: v.of.Relay.Len() + v.of.Unpooled.Len() + logins, LoginClients: logins, Servers: len(v.Servers()),
+		Clients: v.of.Relay.Len() + v.of.Unpooled.Len() + len(v.of.Older.Rows()) + logins, LoginClients: logins, Servers: len(v.Servers()),
 		DNSNames: len(v.DNSHosts()), DNSZones: len(v.DNSZones()),
 	}
 }
@@ -96,7 +100,7 @@ func (v *Views) Lists() stats.Lists {
 // Overview returns what is counted for the pooler as a whole.
 func (v *Views) Overview() stats.Overview {
 	overview, cfg := v.of.Pooler.Failures.Overview(), v.of.Pooler.Config()
-	overview.Clients, overview.MaxClients = int(v.of.Admitted.Load()), cfg.MaxClientConn
+	overview.Clients, overview.MaxClients = int(v.of.Admitted.Load())+len(v.of.Older.Rows()), cfg.MaxClientConn
 	overview.MaxLabeled = cfg.MetricsMaxPools
 	overview.State = v.State()
 	overview.LoadedAt, overview.ReloadFailed = v.of.Reloads.Latest()
@@ -136,7 +140,9 @@ func (v *Views) PrimaryReads() []stats.PrimaryReads { return v.of.Upstream.Prima
 func (v *Views) Stateful() []stats.Stateful { return v.of.Registry.Stateful() }
 
 // Pins returns a row for each pinned backend.
-func (v *Views) Pins() []stats.Pin { return v.of.Relay.Pins() }
+func (v *Views) Pins() []stats.Pin {
+	return append(olderRows(v, func(s *stats.Staying) *stats.Pin { return s.Pin }), v.of.Relay.Pins()...)
+}
 
 // Holders returns a row for each kind of client that holds backends, or has lately.
 func (v *Views) Holders() []stats.Holder { return v.of.Relay.Holders() }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pooler/internal/client/cancelkey"
+	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
 	"pooler/internal/process/instance"
 	"pooler/internal/process/wait"
@@ -37,7 +38,8 @@ type FrozenClient interface {
 // Clients is the clients of this process.
 type Clients interface {
 	// BeginMove freezes each client that asks for a backend from now on, and then calls frozen, which must not block.
-	BeginMove(frozen func())
+	// relayTLS says whether the new process can take TLS clients.
+	BeginMove(frozen func(), relayTLS bool)
 	// EndMove undoes BeginMove, and returns the clients that are left frozen.
 	EndMove() []FrozenClient
 	// Freeze returns up to limit frozen clients, those with a request first.
@@ -46,6 +48,9 @@ type Clients interface {
 	Adopt(state Client, socket *os.File) (FrozenClient, error)
 	// Kept counts, for each pool, the backends that clients keep between transactions.
 	Kept() map[*registry.Pool]int
+	// Dismiss closes clients that cannot move, each at the end of its transaction, until at most keep of them are left. It
+	// returns how many that is.
+	Dismiss(keep int) int
 }
 
 // Process is the rest of the pooler.
@@ -56,34 +61,47 @@ type Process interface {
 	OnlyConsolesLeft() bool
 	// Drain begins to close each client at the end of its transaction, unless that has begun.
 	Drain()
+	// Staying describes the clients, with those of older processes.
+	Staying() []stats.Staying
+	// Kill ends the chosen clients, and Cancel cancels their queries, in older processes too. Neither waits.
+	Kill(message string, chosen func(stats.Socket) bool)
+	Cancel(id uint64)
 }
 
 // Coordinator runs this process's side of each takeover: as the target at its start, and as the source at its end.
 type Coordinator struct {
+	// Older has the clients that older processes still serve.
+	Older Older
+
 	pooler   *instance.Instance
 	registry *registry.Registry
 	keys     *cancelkey.Table
 	clients  Clients
 	process  Process
+	caps     caps
+	// replaced is set while a newer process accepts the clients.
+	replaced atomic.Bool
 	// target is nil unless an older process still runs.
 	target atomic.Pointer[target]
 }
 
 // NewCoordinator returns a Coordinator with no takeover under way.
 func NewCoordinator(pooler *instance.Instance, registry *registry.Registry, keys *cancelkey.Table, clients Clients, process Process) *Coordinator {
-	return &Coordinator{pooler: pooler, registry: registry, keys: keys, clients: clients, process: process}
+	return &Coordinator{
+		Older: Older{nextID: pooler.NextID}, caps: caps{set: registry.SetCaps},
+		pooler: pooler, registry: registry, keys: keys, clients: clients, process: process,
+	}
 }
 
 // Offer describes what a new process must keep up, once this one can be taken over.
-func (c *Coordinator) Offer() Offer {
-	if t := c.target.Load(); t != nil {
-		t.dismissSource()
-	}
-	offer := Offer{Version: Version, ProcessIDs: c.keys.Claimed(c.pooler.Config().PeerID)}
+func (c *Coordinator) Offer(to *Link) Offer {
+	t := c.target.Load()
+	hasPlaces := t == nil || t.awaitFirstRound()
+	offer := Offer{Version: to.version, ProcessIDs: c.keys.Claimed(c.pooler.Config().PeerID)}
 	offer.Paused, offer.Disabled = c.registry.Restrictions()
 	switch {
-	case c.target.Load() != nil:
-		offer.Refusal = "the pooler before the running one is still draining: try again shortly"
+	case !hasPlaces:
+		offer.Refusal = "the pooler before the running one does not answer: try again shortly"
 	case c.registry.Stopping():
 		offer.Refusal = "the running pooler is shutting down"
 	case c.registry.Suspension() != nil:
@@ -94,10 +112,12 @@ func (c *Coordinator) Offer() Offer {
 
 // AwaitPause returns once no older process has a connection to a paused database.
 func (c *Coordinator) AwaitPause(ctx context.Context, name string) error {
-	return wait.Until(ctx, func() bool {
-		t := c.target.Load()
-		return t == nil || t.sourceHasPaused(name)
-	})
+	return wait.Until(ctx, func() bool { return c.olderHavePaused(name) })
+}
+
+func (c *Coordinator) olderHavePaused(name string) bool {
+	t := c.target.Load()
+	return t == nil || t.sourceHasPaused(name)
 }
 
 // ForwardCancel returns when an older process has served the request. It reports whether there is one.
@@ -163,16 +183,6 @@ func (c *Coordinator) usage() map[Pool]Usage {
 		all[Pool{p.Database, p.User}] = usage
 	}
 	return all
-}
-
-// setCaps limits the pools in caps, which must not change afterwards. All others get the last argument.
-func (c *Coordinator) setCaps(caps map[Pool]int, others int) {
-	c.registry.SetCaps(func(database, user string) int {
-		if limit, ok := caps[Pool{database, user}]; ok {
-			return limit
-		}
-		return others
-	})
 }
 
 // stepAll takes one step with all the clients at once, and says for which it has worked.

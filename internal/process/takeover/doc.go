@@ -1,5 +1,7 @@
 // Package takeover moves a running pooler's listeners and clients to a new process. The old process is the source, and
-// the new one the target. Until the source has gone, both share each pool's size and its pauses.
+// the new one the target. Until the source has gone, both share each pool's size and its pauses, and the target shows the
+// source's clients. A target can be taken over in turn meanwhile. It then stays until its own source has gone, and passes
+// clients, places, pauses and commands between the two.
 //
 // It guarantees that:
 //   - only processes of the same Unix user talk to each other;

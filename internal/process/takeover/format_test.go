@@ -11,6 +11,7 @@ import (
 
 	"pooler/internal/auth"
 	"pooler/internal/config"
+	"pooler/internal/observe/stats"
 	"pooler/internal/prepared"
 	"pooler/internal/session"
 )
@@ -37,7 +38,7 @@ func connect(t *testing.T) (near, far *Link) {
 	must(t, err)
 	accepted, err := listener.AcceptUnix()
 	must(t, err)
-	near, far = &Link{dialled}, &Link{accepted}
+	near, far = &Link{conn: dialled}, &Link{conn: accepted}
 	t.Cleanup(near.Close)
 	t.Cleanup(far.Close)
 	return near, far
@@ -52,8 +53,20 @@ func TestANewcomerThatLacksOurVersionIsRefusedAndGetsNoSocket(t *testing.T) {
 	var offer Offer
 	sockets, err := young.Receive(&offer)
 	must(t, err)
-	if len(sockets) > 0 || !strings.Contains(offer.Refusal, "in format 1, and the new one reads only [2]") {
+	if len(sockets) > 0 || !strings.Contains(offer.Refusal, "in the formats [2 1], and the new one reads only [3]") {
 		t.Errorf("%d sockets with %+v", len(sockets), offer)
+	}
+}
+
+func TestTheNewestVersionThatBothSpeakIsChosen(t *testing.T) {
+	for want, offered := range map[int][]int{1: {1}, 2: {3, 1, 2}} {
+		young, old := connect(t)
+		must(t, young.Send(Hello{Versions: offered}))
+		link, _, err := Greet(old.conn)
+		must(t, err)
+		if link.version != want {
+			t.Errorf("of %v, %d was chosen", offered, link.version)
+		}
 	}
 }
 
@@ -85,18 +98,45 @@ func versionOne() []any {
 	}
 }
 
-func TestEveryMessageOfVersionOneStillDecodes(t *testing.T) {
-	stored, err := os.ReadFile("testdata/version1.bin")
-	must(t, err)
-	sender, receiver := connect(t)
-	_, err = sender.conn.Write(stored)
-	must(t, err)
-	for _, want := range versionOne() {
-		got := reflect.New(reflect.TypeOf(want).Elem()).Interface()
-		_, err := receiver.Receive(got)
+// versionTwo is what testdata/version2.bin holds: all that version 2 adds. That file is never written again either.
+func versionTwo() []any {
+	at := Addresses{Remote: netip.MustParseAddrPort("192.0.2.1:5000"), Local: netip.MustParseAddrPort("192.0.2.2:6432")}
+	since := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
+	socket := stats.Socket{
+		ID: 1, Link: 2, Database: "shop", User: "ann", ApplicationName: "web", Replication: "logical", State: stats.StateActive,
+		RemotePID: 3, TLS: "TLSv1.3", ConnectTime: since, RequestTime: since, Wait: 4, CloseNeeded: true, PreparedStatements: 5,
+		FD: 6, Unread: 7, Unsent: 8,
+	}
+	rows := stats.Staying{
+		Client: socket, PoolUser: "bob", Backend: &socket,
+		Pin: &stats.Pin{ClientID: 1, Database: "shop", User: "ann", ApplicationName: "web", ServerPID: 3, Reason: "lock", Age: 4, Statement: "SELECT"},
+		Activity: &stats.Activity{
+			ClientID: 1, Database: "shop", User: "ann", PoolUser: "bob", ApplicationName: "web", LoginPID: 2, Server: "db:5432",
+			ServerPID: 3, State: stats.DoingPinned, StateAge: 4, TransactionAge: 5, Statement: "SELECT",
+		},
+	}
+	return []any{
+		&Offer{Version: 2, ProcessIDs: []uint32{7}},
+		&Round{Clients: []Client{{ID: 5, Local: at.Local, TLS: "TLSv1.3"}}, Staying: &StayingClients{[]Staying{{Rows: rows, Client: at, Backend: at}}}},
+		&Round{Staying: &StayingClients{}},
+		&Report{Replaced: true, Commands: []Command{{ID: 5, Kill: "killed"}, {ID: 6}}},
+	}
+}
+
+func TestEveryMessageOfEveryVersionStillDecodes(t *testing.T) {
+	for file, messages := range map[string][]any{"testdata/version1.bin": versionOne(), "testdata/version2.bin": versionTwo()} {
+		stored, err := os.ReadFile(file)
 		must(t, err)
-		if !reflect.DeepEqual(got, want) {
-			t.Errorf("got %+v, want %+v", got, want)
+		sender, receiver := connect(t)
+		_, err = sender.conn.Write(stored)
+		must(t, err)
+		for _, want := range messages {
+			got := reflect.New(reflect.TypeOf(want).Elem()).Interface()
+			_, err := receiver.Receive(got)
+			must(t, err)
+			if !reflect.DeepEqual(got, want) {
+				t.Errorf("got %+v, want %+v", got, want)
+			}
 		}
 	}
 }

@@ -20,7 +20,11 @@ const (
 )
 
 // Link is one end of the conversation. One goroutine owns it.
-type Link struct{ conn *net.UnixConn }
+type Link struct {
+	conn *net.UnixConn
+	// version is the one that both ends have agreed on.
+	version int
+}
 
 // Send sends a message with copies of the sockets, which must stay open until it returns.
 func (l *Link) Send(message any, sockets ...int) error {

@@ -5,12 +5,22 @@ import (
 	"time"
 
 	"pooler/internal/auth"
+	"pooler/internal/observe/stats"
 	"pooler/internal/session"
 )
 
-// Version is that of the messages below, which are encoded with gob. Adding a field whose zero value keeps the old
-// meaning needs no new version. A release must still take over from every earlier one.
-const Version = 1
+// The messages below are encoded with gob, which skips the fields that a reader does not know. New state needs a new
+// version, and a release speaks every earlier one too, in both directions.
+const (
+	firstVersion = 1
+	// stayingVersion adds TLS clients, and the rows of clients that stay.
+	stayingVersion = 2
+	// Version is the newest.
+	Version = stayingVersion
+)
+
+// versions lists those that this release speaks, the newest first.
+func versions() []int { return []int{stayingVersion, firstVersion} }
 
 // Hello comes from the new process.
 type Hello struct {
@@ -43,6 +53,9 @@ type Round struct {
 	Caps    map[Pool]int // the most server connections that the new process may have
 	Paused  []string     // the last Report's, as far as the old process has no server connection left in them
 
+	// Staying replaces the last, unless it is nil. It is in version 2.
+	Staying *StayingClients
+
 	Abandoned bool // the old process has given up waiting and carries on, so the new one must go
 }
 
@@ -53,6 +66,30 @@ type Report struct {
 	Cancels []Key    // requests for clients that it does not know
 	Paused  []string // as in Offer, for the old process to follow
 	Leave   bool     // the old process must drain now, and never resume
+
+	// These are in version 2. Replaced says that a still newer process accepts the clients, so that the old one must not
+	// resume if the link breaks.
+	Replaced bool
+	Commands []Command
+}
+
+// StayingClients has the clients of the old process, and of all older ones.
+type StayingClients struct{ Clients []Staying }
+
+// Staying is one client's rows, with their addresses apart.
+type Staying struct {
+	Rows            stats.Staying
+	Client, Backend Addresses
+}
+
+// Addresses are the two ends of a connection. They are not valid for a Unix socket.
+type Addresses struct{ Remote, Local netip.AddrPort }
+
+// Command is an operator's, for one client that has stayed.
+type Command struct {
+	ID uint64
+	// Kill is the message that ends the client. Without one, only its query is canceled.
+	Kill string
 }
 
 // Usage is one pool's state in one process.
@@ -77,6 +114,9 @@ type Client struct {
 	Remote         netip.AddrPort // not valid for a Unix socket
 	Process        int
 	Since          time.Time
+	// These are in version 2. With TLS, which describes the encryption, the socket leads to a process that relays.
+	Local netip.AddrPort
+	TLS   string
 
 	ServerUser string
 	Credential auth.Portable // of ServerUser

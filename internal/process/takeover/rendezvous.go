@@ -41,14 +41,19 @@ func Listen(s *config.Settings) (*net.UnixListener, error) {
 
 // Greet reads a new process's Hello. It returns a link only to one that can take over.
 func Greet(conn *net.UnixConn) (*Link, Hello, error) {
-	link := &Link{conn}
+	link := &Link{conn: conn}
 	var hello Hello
 	err := checkPeer(conn)
 	if err == nil {
 		_, err = link.Receive(&hello)
 	}
-	if err == nil && !slices.Contains(hello.Versions, Version) {
-		err = fmt.Errorf("the running pooler hands over in format %d, and the new one reads only %v", Version, hello.Versions)
+	for _, version := range versions() {
+		if slices.Contains(hello.Versions, version) {
+			link.version = max(link.version, version)
+		}
+	}
+	if err == nil && link.version == 0 {
+		err = fmt.Errorf("the running pooler hands over in the formats %v, and the new one reads only %v", versions(), hello.Versions)
 		err = errors.Join(err, link.Send(Offer{Version: Version, Refusal: err.Error()}))
 	}
 	if err != nil {
@@ -77,7 +82,7 @@ func Ask(s *config.Settings) (*Inheritance, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	in := &Inheritance{Link: &Link{conn}}
+	in := &Inheritance{Link: &Link{conn: conn}}
 	if err := in.receive(); err != nil {
 		in.Link.Close()
 		return nil, err
@@ -89,7 +94,7 @@ func (in *Inheritance) receive() error {
 	if err := checkPeer(in.Link.conn); err != nil {
 		return err
 	}
-	if err := in.Link.Send(Hello{Versions: []int{Version}, PID: os.Getpid()}); err != nil {
+	if err := in.Link.Send(Hello{Versions: versions(), PID: os.Getpid()}); err != nil {
 		return err
 	}
 	files, err := in.Link.Receive(&in.Offer)

@@ -1,5 +1,7 @@
 package takeover
 
+import "pooler/internal/pool"
+
 // Share divides one pool's size between the two processes. The old one decides, and a place passes from one to the
 // other only after its holder has shown that it no longer uses it.
 type Share struct {
@@ -31,6 +33,11 @@ func (s *Share) Next(ours Usage, limit int, theirs Usage, ourTurn bool) (ourCap,
 	if size == 0 {
 		return Unlimited, Unlimited
 	}
+	return s.NextWithin(size, ours, limit, theirs, ourTurn)
+}
+
+// NextWithin is Next for so many places, which may be none.
+func (s *Share) NextWithin(size int, ours Usage, limit int, theirs Usage, ourTurn bool) (ourCap, theirCap int) {
 	ours.Demand, theirs.Demand = s.ours.follow(ours.Demand), s.theirs.follow(theirs.Demand)
 	theyHold := size
 	if s.known {
@@ -51,4 +58,4 @@ func divide(places, ourDemand, theirDemand int, ourTurn bool) int {
 }
 
 // Unlimited is the cap of a pool that has no size.
-const Unlimited = -1
+const Unlimited = pool.Uncapped

@@ -9,8 +9,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"pooler/internal/pool"
-	"pooler/internal/process/instance"
 	"pooler/internal/process/wait"
 )
 
@@ -20,6 +18,8 @@ type target struct {
 	link *Link
 	// done is closed when the old process has gone, and toldToLeave when it has been told to.
 	done, toldToLeave chan struct{}
+	// hadRound is closed once the old process has said how many places it grants.
+	hadRound chan struct{}
 	// held has the clients of the latest round, with their IDs in the old process. The goroutine in run owns it.
 	held map[FrozenClient]uint64
 
@@ -27,7 +27,6 @@ type target struct {
 	mu sync.Mutex
 	// sourcePaused has the pauses that are complete in the old process.
 	sourcePaused []string
-	leave        bool
 	// cancels waits for the next report, and canceled is closed when the old process has served them.
 	cancels  []Key
 	canceled chan struct{}
@@ -38,10 +37,13 @@ var errAbandoned = errors.New("the old process has given up waiting for this one
 // TakeOver begins to take the clients of a running pooler. It calls configure, which makes the first pools, once those
 // can open no connection that the old process does not leave to them.
 func (c *Coordinator) TakeOver(from *Inheritance, configure func()) {
-	t := &target{Coordinator: c, link: from.Link, done: make(chan struct{}), toldToLeave: make(chan struct{}), canceled: make(chan struct{})}
+	t := &target{
+		Coordinator: c, link: from.Link,
+		done: make(chan struct{}), toldToLeave: make(chan struct{}), hadRound: make(chan struct{}), canceled: make(chan struct{}),
+	}
 	c.target.Store(t)
 	c.keys.Reserve(from.ProcessIDs, c.pooler.Config().PeerID)
-	c.setCaps(nil, 0)
+	c.caps.closeAll()
 	configure()
 	c.followPauses(from.Paused)
 	for _, name := range from.Disabled {
@@ -59,7 +61,8 @@ func (t *target) run() {
 		t.pooler.Log.Error("the takeover failed, and this process drains", zap.Error(err))
 		t.process.Drain()
 	}
-	t.registry.SetCaps(nil)
+	t.caps.follow(nil)
+	t.Older.replace(nil)
 	t.keys.EndReservation()
 	t.target.Store(nil)
 	close(t.done)
@@ -83,15 +86,22 @@ func (t *target) answerRounds() error {
 		if round.Abandoned {
 			return errAbandoned
 		}
-		t.setCaps(round.Caps, pool.Uncapped)
+		t.caps.follow(round.Caps)
+		if round.Staying != nil {
+			t.Older.replace(round.Staying.Clients)
+		}
+		if !wait.Closed(t.hadRound) {
+			close(t.hadRound)
+		}
 		t.mu.Lock()
 		t.sourcePaused = round.Paused
-		report := Report{Cancels: t.cancels, Leave: t.leave || t.registry.Stopping()}
+		report := Report{Cancels: t.cancels, Leave: t.registry.Stopping(), Replaced: t.replaced.Load()}
 		canceled = t.canceled
 		t.cancels, t.canceled = nil, make(chan struct{})
 		t.mu.Unlock()
-		report.Held = t.hold(round.Clients, sockets)
-		report.Paused, report.Pools = t.paused(), t.usage()
+		report.Commands = t.Older.takeCommands(round.Clients)
+		report.Held = t.hold(round.Clients, sockets, report.Commands)
+		report.Paused, report.Pools = t.paused(), t.caps.withNewer(t.usage())
 		_ = t.link.Send(report)
 		if report.Leave && !wait.Closed(t.toldToLeave) {
 			close(t.toldToLeave)
@@ -100,11 +110,14 @@ func (t *target) answerRounds() error {
 }
 
 // hold makes frozen clients, and returns the IDs of those that are ready to be served.
-func (t *target) hold(states []Client, sockets []*os.File) (ready []uint64) {
+func (t *target) hold(states []Client, sockets []*os.File, commands []Command) (ready []uint64) {
 	defer CloseFiles(sockets)
 	t.held = map[FrozenClient]uint64{}
 	var adopted []FrozenClient
 	for i, state := range states[:min(len(states), len(sockets))] {
+		if slices.ContainsFunc(commands, func(c Command) bool { return c.ID == state.ID && c.Kill != "" }) {
+			continue // It would escape the command by moving.
+		}
 		client, err := t.clients.Adopt(state, sockets[i])
 		if err != nil {
 			t.pooler.Log.Warn("a client stays with the old process", zap.String("database", state.Database), zap.Error(err))
@@ -154,17 +167,13 @@ func (t *target) forwardCancel(key Key) {
 	}
 }
 
-// dismissSource lets the old process finish a move that is under way, then makes it drain, and waits a while for it to go.
-func (t *target) dismissSource() {
-	awaitDone := func(timeout time.Duration) {
-		select {
-		case <-t.done:
-		case <-time.After(timeout):
-		}
+// awaitFirstRound reports whether this process knows its places, without which it cannot share them with a newer one.
+func (t *target) awaitFirstRound() bool {
+	select {
+	case <-t.hadRound:
+	case <-t.done:
+	case <-time.After(2 * stepTimeout):
+		return false
 	}
-	awaitDone(stepTimeout)
-	t.mu.Lock()
-	t.leave = true
-	t.mu.Unlock()
-	awaitDone(instance.CloseTimeout)
+	return true
 }
