@@ -8,7 +8,8 @@ import (
 // The heartbeat counts ticks and not time, so that a stall of our own process is not taken for the server's.
 const (
 	defaultTick = time.Second
-	// beatTicks is how long a quiet connection goes without a heartbeat.
+	// beatTicks is how long a connection goes without a request. Notifications do not put the heartbeat off, because they do
+	// not put off the server's idle_session_timeout.
 	beatTicks = 3
 	// silentTicks is how long the server may send nothing while it owes an answer.
 	silentTicks = 5
@@ -31,10 +32,10 @@ func (b *heartbeat) progressed() { *b = heartbeat{} }
 // tick reports whether a heartbeat is due, or returns errSilent.
 func (b *heartbeat) tick(awaitsAnswer bool) (due bool, err error) {
 	b.quiet++
-	if !awaitsAnswer {
-		return b.quiet >= beatTicks, nil
-	}
 	b.waited++
+	if !awaitsAnswer {
+		return b.waited >= beatTicks, nil
+	}
 	if b.quiet >= silentTicks || b.waited >= stuckTicks {
 		return false, errSilent
 	}

@@ -118,3 +118,13 @@ func TestARolesOtherDefaultsDoNotApply(t *testing.T) {
 	f.exec(`NOTIFY "é", 'ü'; COMMIT`)
 	f.expect(l, "é:ü")
 }
+
+func TestNotificationsDoNotPutOffTheHeartbeat(t *testing.T) {
+	var b heartbeat
+	for tick := 1; tick <= beatTicks; tick++ {
+		b.heard()
+		if due, err := b.tick(false); err != nil || due != (tick == beatTicks) {
+			t.Errorf("at tick %d, due is %v, with the error %v", tick, due, err)
+		}
+	}
+}
