@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"pooler/internal/process/takeover"
 )
 
 // pin returns a client that holds an advisory lock, under an application_name.
@@ -109,6 +111,48 @@ func TestAPauseReachesEveryOlderProcess(t *testing.T) {
 	equal(t, "backends once PAUSE has returned", first.db.backends("true"), 0)
 	last.console().exec("RESUME app")
 	pinned.exec("SELECT 1")
+}
+
+func TestADatabaseThatOnlyTheNewestProcessHasCanBePaused(t *testing.T) {
+	t.Parallel()
+	first := startPooler(t, nil)
+	first.pin("pinned", 7)
+	last := first.takeOver(nil).takeOver(config{"databases.added": nil})
+	last.console().exec("PAUSE added")
+	equal(t, "paused", last.showOne("DATABASES", "name", "added")["paused"], "1")
+}
+
+func TestClientsThatAreStillMovingDoNotEscapeKillUser(t *testing.T) {
+	t.Parallel()
+	const clients = 400
+	cfg := config{"pooler": {"max_client_conn": 2 * clients}}
+	first := startPooler(t, cfg)
+	first.pin("pinned", 7)
+	var killed []*client
+	for range clients {
+		killed = append(killed, first.as("other").connect())
+	}
+	first.takeOver(cfg).takeOver(cfg).console().exec("KILL_USER other")
+	for _, c := range killed {
+		c.untilClosed()
+	}
+}
+
+func TestAProcessThatHasBeenGivenUpOnDoesNotResume(t *testing.T) {
+	t.Parallel()
+	old := startPooler(t, nil)
+	pinned := old.pin("pinned", 7)
+	link := old.askToTakeOver().Link
+	must(t, link.Send(takeover.Ready{}))
+	_, err := link.Receive(new(takeover.Round))
+	must(t, err)
+	old.signal(syscall.SIGSTOP)
+	must(t, link.Send(takeover.Report{}))
+	must(t, link.Send(takeover.Report{Leave: true, Replaced: true}))
+	link.Close()
+	old.signal(syscall.SIGCONT)
+	pinned.dies("57P01", "shutting down")
+	equal(t, "exit status", old.awaitExit(), 0)
 }
 
 func TestTheOldestProcessDoesNotResumeWhenOneInTheMiddleDies(t *testing.T) {

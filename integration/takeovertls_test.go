@@ -162,3 +162,17 @@ func TestARelayEndsWithEitherSide(t *testing.T) {
 		equal(t, "the relay's exit status", first.awaitExit(), 0)
 	})
 }
+
+func TestASigtermInTheDrainOfATakeoverSparesTheRelayedClients(t *testing.T) {
+	t.Parallel()
+	first, cfg, secure := startWithTLS(t, table{"takeover_timeout": shortTimeout.Seconds()})
+	relayed, pinned := secure.connect(), first.pin("pinned", 7)
+	pinned.hold()
+	first.takeOver(cfg)
+	first.awaitLog(drains)
+	first.signal(syscall.SIGTERM)
+	first.awaitLog("SIGTERM")
+	pinned.exec("COMMIT")
+	first.awaitLog(onlyRelays)
+	relayed.exec("SELECT 1")
+}

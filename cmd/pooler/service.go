@@ -63,7 +63,13 @@ func (s *service) Shutdown(mode admin.ShutdownMode) {
 }
 
 // Leaving is false in a takeover, which leaves the address in service.
-func (s *service) Leaving() bool { return s.ShuttingDown() && !s.replaced.Load() }
+func (s *service) Leaving() bool { return s.Proxy.ShuttingDown() && !s.replaced.Load() }
+
+// ShuttingDown says whether a signal to stop is the second. The drain at the end of a takeover does not count as a first,
+// because the second cuts the TLS clients that the new process serves.
+func (s *service) ShuttingDown() bool {
+	return s.askedToStop || s.Proxy.ShuttingDown() && !s.replaced.Load()
+}
 
 func (s *service) announceStop() {
 	if !s.stopping && !s.replaced.Load() {

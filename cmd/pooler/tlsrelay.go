@@ -17,7 +17,7 @@ func (s *service) relayTLS(signals <-chan os.Signal) {
 	if s.TLSRelays.Len() == 0 || s.stopsNow {
 		return
 	}
-	s.log.Info("this process now only relays TLS for the new one", zap.Int("clients", s.TLSRelays.Len()))
+	s.log.Info("this process now only relays TLS for the new one", zap.Int("pid", os.Getpid()), zap.Int("clients", s.TLSRelays.Len()))
 	debug.FreeOSMemory()
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()

@@ -70,8 +70,8 @@ type client struct {
 	staysFor *move
 }
 
-func (r *Relay) newClient(socket net.Conn, origin login.Origin, since time.Time) *client {
-	c := &client{relay: r, id: r.pooler.NextID(), origin: origin, since: since.UnixNano()}
+func (r *Relay) newClient(id uint64, socket net.Conn, origin login.Origin, since time.Time) *client {
+	c := &client{relay: r, id: id, origin: origin, since: since.UnixNano()}
 	c.conn = r.senders.newConn(socket, c.id)
 	c.ticket.Waiter = waiter{c}
 	c.times.activeAt = pool.Now()
@@ -96,7 +96,7 @@ func (c *client) listLocked(join func() (*registry.Route, error)) (err error) {
 // goroutine must then run serve, which returns when the client ends or gets another goroutine.
 func (r *Relay) StartClient(from *login.Conn) (serve func(), err error) {
 	from.Net.SetDeadline(time.Time{})
-	c, startup := r.newClient(from.Net, from.Origin, from.Since), from.Startup
+	c, startup := r.newClient(r.pooler.NextID(), from.Net, from.Origin, from.Since), from.Startup
 	e := r.newEvent()
 	defer r.endEvent(&e)
 	// The lock is held until the greeting, or another event, such as a reload, could answer ahead of AuthenticationOk.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
 	"pooler/internal/client/tlsrelay"
+	"pooler/internal/pool"
 	"pooler/internal/process/takeover"
 	"pooler/internal/process/wait"
 	"pooler/internal/server/notify"
@@ -21,6 +23,8 @@ type frozenClient struct {
 	// pair is nil unless the client has TLS. relayed is set once a TLS relay has taken it, and the client's socket.
 	pair    *tlsrelay.Pair
 	relayed bool
+	// lacksPair is set if none could be made. Descriptors may come free, so the client is tried again.
+	lacksPair bool
 	// stopped is closed once the client's goroutine has stopped reading, and decided once the client has gone or stays.
 	stopped, decided chan struct{}
 
@@ -74,11 +78,16 @@ func (f *frozenClient) preparePair() bool {
 	pair, err := tlsrelay.NewPair()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err != nil {
-		f.relay.pooler.Log.Warn("a TLS client stays with the old process", append(f.fieldsLocked(), zap.Error(err))...)
+	f.pair, f.lacksPair = pair, err != nil
+	if err == nil {
+		return true
 	}
-	f.pair = pair
-	return err == nil
+	const pause = time.Second
+	now := pool.Now()
+	if resumeAt := f.relay.move.Load().pairsResumeAt.Swap(int64(now + pause)); pool.Instant(resumeAt) <= now {
+		f.relay.pooler.Log.Warn("some TLS clients cannot move yet: each needs a second file descriptor", zap.Error(err))
+	}
+	return false
 }
 
 func (f *frozenClient) movable() bool {
@@ -125,7 +134,7 @@ func (f *frozenClient) Thaw(ctx context.Context) {
 	listens := f.marker == "" || f.subscribe(ctx, "")
 	f.update(func(e *event) {
 		f.frozen = nil
-		if !f.adopted {
+		if !f.adopted && !f.lacksPair {
 			f.staysFor = f.relay.move.Load()
 		}
 		if f.pair != nil {

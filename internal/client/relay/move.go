@@ -6,11 +6,13 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"pooler/internal/client/cancelkey"
 	"pooler/internal/client/login"
 	"pooler/internal/config"
 	"pooler/internal/netio"
+	"pooler/internal/pool"
 	"pooler/internal/process/takeover"
 	"pooler/internal/process/wait"
 	"pooler/internal/server/registry"
@@ -21,13 +23,15 @@ type move struct {
 	frozen func()
 	// relayTLS is set if the new process can take a TLS client's plain bytes.
 	relayTLS bool
+	// pairsResumeAt is the pool.Instant until which TLS clients wait, after a lack of descriptors for their socket pairs.
+	pairsResumeAt atomic.Int64
 	// dismissed has the IDs of the clients that are to be closed, unless they can move.
 	dismissed sync.Map
 }
 
 // takesLocked reports whether nothing but the state of its session can keep the client here.
 func (m *move) takesLocked(c *client) bool {
-	return c.staysFor != m && (m.relayTLS || !c.conn.Encrypted())
+	return c.staysFor != m && (!c.conn.Encrypted() || m.relayTLS && pool.Now() >= pool.Instant(m.pairsResumeAt.Load()))
 }
 
 // Takeover is the Relay's clients as a takeover needs them. It is a takeover.Clients, which describes its methods.
@@ -75,7 +79,7 @@ func (t Takeover) Kept() map[*registry.Pool]int {
 }
 
 // Adopt makes a frozen client of one that the old process has exported.
-func (t Takeover) Adopt(state takeover.Client, socket *os.File) (takeover.FrozenClient, error) {
+func (t Takeover) Adopt(id uint64, state takeover.Client, socket *os.File) (takeover.FrozenClient, error) {
 	r := t.Relay
 	conn, err := net.FileConn(socket)
 	if err != nil {
@@ -88,7 +92,7 @@ func (t Takeover) Adopt(state takeover.Client, socket *os.File) (takeover.Frozen
 	if state.Local.IsValid() {
 		origin.Local = net.TCPAddrFromAddrPort(state.Local)
 	}
-	c := r.newClient(conn, origin, state.Since)
+	c := r.newClient(id, conn, origin, state.Since)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.key = cancelkey.Entry{Key: cancelkey.Key(state.Key), Target: c}

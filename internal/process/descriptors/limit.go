@@ -30,7 +30,11 @@ func leastLogins(limit int) int { return 4 + min(limit/64, 256) }
 // Warnings says if the limit is too low for max_client_conn and the pools that the configuration foresees.
 func Warnings(cfg *config.Config, limit int) []string {
 	needed := cfg.MaxClientConn + expectedServers(cfg)
-	if needed+ownUse(limit)+leastLogins(limit) <= limit {
+	switch free := limit - ownUse(limit) - leastLogins(limit) - needed; {
+	case free >= 0 && free < cfg.MaxClientConn && cfg.ClientTLS.Mode != config.SSLDisable:
+		return []string{fmt.Sprintf("the limit on open files is %d, but in an upgrade each TLS client needs a second file descriptor, "+
+			"so with max_client_conn = %d some may be closed: raise ulimit -Hn or LimitNOFILE", limit, cfg.MaxClientConn)}
+	case free >= 0:
 		return nil
 	}
 	needed += ownUse(2*needed) + leastLogins(2*needed)

@@ -45,7 +45,7 @@ type Clients interface {
 	// Freeze returns up to limit frozen clients, those with a request first.
 	Freeze(limit int) []FrozenClient
 	// Adopt makes a frozen client of one that the old process has exported.
-	Adopt(state Client, socket *os.File) (FrozenClient, error)
+	Adopt(id uint64, state Client, socket *os.File) (FrozenClient, error)
 	// Kept counts, for each pool, the backends that clients keep between transactions.
 	Kept() map[*registry.Pool]int
 	// Dismiss closes clients that cannot move, each at the end of its transaction, until at most keep of them are left. It
@@ -79,8 +79,8 @@ type Coordinator struct {
 	clients  Clients
 	process  Process
 	caps     caps
-	// replaced is set while a newer process accepts the clients.
-	replaced atomic.Bool
+	// newerPaused is nil unless a newer process accepts the clients, and then has that one's pauses.
+	newerPaused atomic.Pointer[[]string]
 	// target is nil unless an older process still runs.
 	target atomic.Pointer[target]
 }
@@ -109,6 +109,9 @@ func (c *Coordinator) Offer(to *Link) Offer {
 	}
 	return offer
 }
+
+// Replaced reports whether a newer process accepts the clients.
+func (c *Coordinator) Replaced() bool { return c.newerPaused.Load() != nil }
 
 // AwaitPause returns once no older process has a connection to a paused database.
 func (c *Coordinator) AwaitPause(ctx context.Context, name string) error {

@@ -117,7 +117,7 @@ func versionTwo() []any {
 	}
 	return []any{
 		&Offer{Version: 2, ProcessIDs: []uint32{7}},
-		&Round{Clients: []Client{{ID: 5, Local: at.Local, TLS: "TLSv1.3"}}, Staying: &StayingClients{[]Staying{{Rows: rows, Client: at, Backend: at}}}},
+		&Round{Clients: []Client{{ID: 5, Local: at.Local, TLS: "TLSv1.3"}}, Staying: &StayingClients{[]PackedRows{{Rows: rows, Client: at, Backend: at}}}},
 		&Round{Staying: &StayingClients{}},
 		&Report{Replaced: true, Commands: []Command{{ID: 5, Kill: "killed"}, {ID: 6}}},
 	}

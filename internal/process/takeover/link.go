@@ -48,7 +48,21 @@ func (l *Link) Send(message any, sockets ...int) error {
 
 // Receive fills message and returns its sockets, which the caller closes. At the limit on open files, the last are missing.
 func (l *Link) Receive(message any) (sockets []*os.File, err error) {
-	if err := l.conn.SetDeadline(time.Now().Add(messageTimeout)); err != nil {
+	return l.receiveWithin(messageTimeout, message)
+}
+
+// saidReplaced is for a link that has failed. It reports whether a report that is still unread forbids this process to resume.
+func (l *Link) saidReplaced() bool {
+	for {
+		var report Report
+		if _, err := l.receiveWithin(100*time.Millisecond, &report); err != nil || report.Replaced {
+			return err == nil
+		}
+	}
+}
+
+func (l *Link) receiveWithin(timeout time.Duration, message any) (sockets []*os.File, err error) {
+	if err := l.conn.SetDeadline(time.Now().Add(timeout)); err != nil {
 		return nil, err
 	}
 	header, control := make([]byte, 8), make([]byte, syscall.CmsgSpace(4*MaxSockets))

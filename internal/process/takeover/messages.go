@@ -67,17 +67,17 @@ type Report struct {
 	Paused  []string // as in Offer, for the old process to follow
 	Leave   bool     // the old process must drain now, and never resume
 
-	// These are in version 2. Replaced says that a still newer process accepts the clients, so that the old one must not
-	// resume if the link breaks.
+	// These are in version 2. Replaced says that the clients will be accepted even if the link breaks, so that the old
+	// process must not resume then.
 	Replaced bool
 	Commands []Command
 }
 
 // StayingClients has the clients of the old process, and of all older ones.
-type StayingClients struct{ Clients []Staying }
+type StayingClients struct{ Clients []PackedRows }
 
-// Staying is one client's rows, with their addresses apart.
-type Staying struct {
+// PackedRows is one client's rows, with their addresses apart.
+type PackedRows struct {
 	Rows            stats.Staying
 	Client, Backend Addresses
 }

@@ -37,7 +37,7 @@ type source struct {
 func (c *Coordinator) HandOver(link *Link, pid int) error {
 	s := &source{Coordinator: c, link: link, hasFrozen: make(chan struct{}, 1), began: pool.Now()}
 	s.turn = 400*time.Millisecond + rand.N(200*time.Millisecond)
-	c.replaced.Store(true)
+	c.newerPaused.Store(new(c.paused()))
 	c.process.SetAccepting(false)
 	c.clients.BeginMove(func() {
 		select {
@@ -50,12 +50,14 @@ func (c *Coordinator) HandOver(link *Link, pid int) error {
 	err := s.run()
 	switch {
 	case err == nil:
-	case s.report.Replaced:
-		c.pooler.Log.Error("the process between this one and the newest has failed", zap.Error(err))
+	case s.report.Replaced || link.saidReplaced():
+		if !c.registry.Stopping() {
+			c.pooler.Log.Warn("this process has lost touch with the one that accepts the clients", zap.Error(err))
+		}
 		c.process.Drain()
 		thawAll(c.clients.EndMove())
 	default:
-		c.replaced.Store(false)
+		c.newerPaused.Store(nil)
 		c.caps.endSharing()
 		thawAll(c.clients.EndMove())
 		c.process.SetAccepting(true)
@@ -78,6 +80,7 @@ func (s *source) run() error {
 		if err != nil || last || len(start) == 0 && s.pooler.Context.Err() != nil {
 			return err
 		}
+		s.newerPaused.Store(new(s.report.Paused))
 		s.paused = slices.DeleteFunc(s.followPauses(s.report.Paused), func(name string) bool { return !s.olderHavePaused(name) })
 		s.serveCommands()
 		s.serveCancels()

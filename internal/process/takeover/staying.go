@@ -17,8 +17,8 @@ type Older struct {
 	mu sync.Mutex
 	// rows is replaced and never changed, so that it can be handed out.
 	rows []stats.Staying
-	// ours has the ID here of each client and backend, and theirs has the ID there of each client.
-	ours, theirs map[uint64]uint64
+	// idHere has this process's ID for the older one's, of each client and backend. idThere is the reverse, for clients.
+	idHere, idThere map[uint64]uint64
 	// commands waits for the next report.
 	commands []Command
 }
@@ -44,20 +44,30 @@ func (o *Older) command(kill string, chosen func(stats.Socket) bool) (ids []uint
 	for _, row := range o.rows {
 		if chosen(row.Client) {
 			ids = append(ids, row.Client.ID)
-			o.commands = append(o.commands, Command{ID: o.theirs[row.Client.ID], Kill: kill})
+			o.commands = append(o.commands, Command{ID: o.idThere[row.Client.ID], Kill: kill})
 		}
 	}
 	return ids
 }
 
-// takeCommands also drops the rows of the clients that are about to arrive, so that none is shown twice.
-func (o *Older) takeCommands(arriving []Client) (commands []Command) {
+// idOf returns the ID for a client that arrives. That of its row stays valid, for an operator's command that is on its way.
+func (o *Older) idOf(idThere uint64) uint64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(arriving) > 0 {
+	if id := o.idHere[idThere]; id != 0 {
+		return id
+	}
+	return o.nextID()
+}
+
+// takeCommands also drops the rows of the clients that have arrived. Each later command finds them in this process.
+func (o *Older) takeCommands(arrived []uint64) (commands []Command) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(arrived) > 0 {
 		gone := map[uint64]bool{}
-		for _, client := range arriving {
-			gone[o.ours[client.ID]] = true
+		for _, idThere := range arrived {
+			gone[o.idHere[idThere]] = true
 		}
 		o.rows = slices.DeleteFunc(slices.Clone(o.rows), func(row stats.Staying) bool { return gone[row.Client.ID] })
 	}
@@ -66,29 +76,32 @@ func (o *Older) takeCommands(arriving []Client) (commands []Command) {
 }
 
 // replace keeps the ID of each connection that it knows already.
-func (o *Older) replace(clients []Staying) {
+func (o *Older) replace(clients []PackedRows) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	known := o.ours
-	o.rows, o.ours, o.theirs = nil, map[uint64]uint64{}, map[uint64]uint64{}
+	known := o.idHere
+	o.rows, o.idHere, o.idThere = nil, map[uint64]uint64{}, map[uint64]uint64{}
 	renumber := func(id uint64) uint64 {
 		if id != 0 && known[id] != 0 {
-			o.ours[id] = known[id]
-		} else if id != 0 && o.ours[id] == 0 {
-			o.ours[id] = o.nextID()
+			o.idHere[id] = known[id]
+		} else if id != 0 && o.idHere[id] == 0 {
+			o.idHere[id] = o.nextID()
 		}
-		return o.ours[id]
+		return o.idHere[id]
 	}
 	for _, client := range clients {
 		row := client.unpack(renumber)
-		o.theirs[row.Client.ID] = client.Rows.Client.ID
-		o.rows = append(o.rows, row)
+		// A client that is moving between two older processes may be described by both.
+		if o.idThere[row.Client.ID] == 0 {
+			o.idThere[row.Client.ID] = client.Rows.Client.ID
+			o.rows = append(o.rows, row)
+		}
 	}
 }
 
 // pack takes the addresses out of the rows, because they are interfaces, whose types would become part of the format.
-func pack(rows stats.Staying) Staying {
-	var packed Staying
+func pack(rows stats.Staying) PackedRows {
+	var packed PackedRows
 	packed.Client = takeAddresses(&rows.Client)
 	if rows.Backend != nil {
 		rows.Backend = new(*rows.Backend)
@@ -106,7 +119,7 @@ func pack(rows stats.Staying) Staying {
 	return packed
 }
 
-func (s Staying) unpack(renumber func(uint64) uint64) stats.Staying {
+func (s PackedRows) unpack(renumber func(uint64) uint64) stats.Staying {
 	rows := s.Rows
 	restore := func(socket *stats.Socket, at Addresses) {
 		socket.ID, socket.Link = renumber(socket.ID), renumber(socket.Link)

@@ -50,13 +50,17 @@ func (c *Coordinator) TakeOver(from *Inheritance, configure func()) {
 		_ = c.registry.SetDisabled(name, true) // The new configuration may lack the database.
 	}
 	go t.run()
+	t.awaitFirstRound() // Until then the console would know nothing of the old process's clients.
 }
 
 func (t *target) run() {
 	err := t.answerRounds()
 	t.start(nil)
-	t.link.Close()
 	abandoned := errors.Is(err, errAbandoned)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = t.link.Send(Report{Leave: true, Replaced: true}) // The old process may only be stalled, and must not resume later.
+	}
+	t.link.Close()
 	if abandoned {
 		t.pooler.Log.Error("the takeover failed, and this process drains", zap.Error(err))
 		t.process.Drain()
@@ -95,13 +99,17 @@ func (t *target) answerRounds() error {
 		}
 		t.mu.Lock()
 		t.sourcePaused = round.Paused
-		report := Report{Cancels: t.cancels, Leave: t.registry.Stopping(), Replaced: t.replaced.Load()}
+		report := Report{Cancels: t.cancels, Leave: t.registry.Stopping(), Replaced: t.Replaced()}
 		canceled = t.canceled
 		t.cancels, t.canceled = nil, make(chan struct{})
 		t.mu.Unlock()
-		report.Commands = t.Older.takeCommands(round.Clients)
-		report.Held = t.hold(round.Clients, sockets, report.Commands)
-		report.Paused, report.Pools = t.paused(), t.caps.withNewer(t.usage())
+		report.Held = t.hold(round.Clients, sockets)
+		report.Commands = t.Older.takeCommands(report.Held)
+		// A client must not escape its end by moving.
+		report.Held = slices.DeleteFunc(report.Held, func(id uint64) bool {
+			return slices.ContainsFunc(report.Commands, func(c Command) bool { return c.ID == id && c.Kill != "" })
+		})
+		report.Paused, report.Pools = t.newestPauses(), t.caps.withNewer(t.usage())
 		_ = t.link.Send(report)
 		if report.Leave && !wait.Closed(t.toldToLeave) {
 			close(t.toldToLeave)
@@ -109,16 +117,21 @@ func (t *target) answerRounds() error {
 	}
 }
 
+// newestPauses returns those of the newest process, which may have databases that this one lacks.
+func (t *target) newestPauses() []string {
+	if paused := t.newerPaused.Load(); paused != nil {
+		return *paused
+	}
+	return t.paused()
+}
+
 // hold makes frozen clients, and returns the IDs of those that are ready to be served.
-func (t *target) hold(states []Client, sockets []*os.File, commands []Command) (ready []uint64) {
+func (t *target) hold(states []Client, sockets []*os.File) (ready []uint64) {
 	defer CloseFiles(sockets)
 	t.held = map[FrozenClient]uint64{}
 	var adopted []FrozenClient
 	for i, state := range states[:min(len(states), len(sockets))] {
-		if slices.ContainsFunc(commands, func(c Command) bool { return c.ID == state.ID && c.Kill != "" }) {
-			continue // It would escape the command by moving.
-		}
-		client, err := t.clients.Adopt(state, sockets[i])
+		client, err := t.clients.Adopt(t.Older.idOf(state.ID), state, sockets[i])
 		if err != nil {
 			t.pooler.Log.Warn("a client stays with the old process", zap.String("database", state.Database), zap.Error(err))
 			continue
