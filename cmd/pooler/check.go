@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
+	"time"
 
 	"pooler/internal/config"
 	"pooler/internal/process/instance"
@@ -18,7 +20,8 @@ func check(source config.Source, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range append(cfg.Warnings(), pooler.Config().Auth.Warnings()...) {
+	loaded := pooler.Config()
+	for _, warning := range slices.Concat(cfg.Warnings(), loaded.Auth.Warnings(), loaded.CertificateWarnings(time.Now())) {
 		if _, err := fmt.Fprintln(stderr, "pooler: warning:", warning); err != nil {
 			return err
 		}

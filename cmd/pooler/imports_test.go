@@ -10,7 +10,7 @@ import (
 
 func TestEachPackageImportsOnlyThoseBeforeIt(t *testing.T) {
 	order := strings.Fields(`
-		proto panics wait memory config stats charset settings sqlscan normalize queries tracing classify prepared queue pool catalog connstate session advice
+		proto panics wait memory filewatch config stats charset settings sqlscan normalize queries tracing classify prepared queue pool catalog connstate session advice
 		scram hba ldap auth tlsconfig netio logging listen daemon descriptors backend notify topology wal budget instance upstream registry diagnostics
 		admin cancelkey takeover login unpooled relay inspect metrics web proxy
 		certtest pgtest ldaptest nettest`)

@@ -8,6 +8,7 @@ import (
 	"pooler/internal/auth/ldap"
 	"pooler/internal/auth/scram"
 	"pooler/internal/config"
+	"pooler/internal/process/filewatch"
 )
 
 // Authenticator checks logins under one configuration. Any goroutine may use it.
@@ -23,6 +24,7 @@ type Authenticator struct {
 	rules       *hba.Rules // rules is nil unless auth_type is hba.
 	directories map[*hba.Rule]*ldap.Directory
 	warnings    []string
+	files       filewatch.Versions
 }
 
 // New reads the HBA and ident files. It stretches no password: that waits for each user's first login.
@@ -31,9 +33,17 @@ func New(cfg *config.Config, keyring *Keyring) (*Authenticator, error) {
 	a := &Authenticator{
 		keyring:     keyring,
 		iterations:  cmp.Or(cfg.ScramIterations, scram.DefaultIterations),
-		secrets:     make(map[string]secret, len(cfg.Passwords)),
 		directories: map[*hba.Rule]*ldap.Directory{},
 	}
+	a.setSecrets(cfg)
+	if err := a.setRules(cfg); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *Authenticator) setSecrets(cfg *config.Config) {
+	a.secrets = make(map[string]secret, len(cfg.Passwords))
 	verifiers := 0
 	for user, text := range cfg.Passwords {
 		a.secrets[user] = parseSecret(user, text)
@@ -42,10 +52,6 @@ func New(cfg *config.Config, keyring *Keyring) (*Authenticator, error) {
 		}
 	}
 	a.mostlyVerifiers = 2*verifiers > len(a.secrets)
-	if err := a.setRules(cfg); err != nil {
-		return nil, err
-	}
-	return a, nil
 }
 
 func (a *Authenticator) setRules(cfg *config.Config) error {
@@ -78,6 +84,8 @@ func (a *Authenticator) loadRules(cfg *config.Config) (err error) {
 	if err != nil {
 		return err
 	}
+	a.files = a.rules.Files()
+	cfg.WatchAbsentRules(a.files)
 	a.warnings = warningsAbout(a.rules, cfg.ClientTLS)
 	for _, rule := range a.rules.All() {
 		if rule.Method == hba.LDAP {

@@ -15,6 +15,8 @@ import (
 // rereadInterval limits how often a source is read when it fails, or when the server keeps refusing its password.
 const rereadInterval = time.Second
 
+var errEmptyPassword = errors.New("the password is empty")
+
 // Source reads a password from a file or a command. Any goroutine may use it.
 type Source struct {
 	user     string
@@ -62,6 +64,11 @@ func (s *Source) Credential(ctx context.Context) (Credential, error) {
 	defer s.mu.Unlock()
 	if s.rejected {
 		s.rejected, s.rereadAt = false, now
+	}
+	// A file is empty for a moment while it is written anew.
+	if errors.Is(err, errEmptyPassword) && s.from.File != "" && !s.current.Empty() {
+		s.expires = now.Add(rereadInterval)
+		return s.current, nil
 	}
 	s.err = err
 	if err != nil {
@@ -113,7 +120,7 @@ func onlyLine(text string) (string, error) {
 	text = strings.TrimRight(text, "\r\n")
 	switch {
 	case text == "":
-		return "", errors.New("the password is empty")
+		return "", errEmptyPassword
 	case len(text) > maxToken:
 		return "", tooLong()
 	case strings.ContainsAny(text, "\r\n\x00"):

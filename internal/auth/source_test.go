@@ -60,6 +60,10 @@ func TestASourceIsReadAgainWhenItExpiresOrIsRefused(t *testing.T) {
 		time.Sleep(time.Minute)
 		expectPassword(t, s, "four")
 
+		rotate("")
+		time.Sleep(time.Minute)
+		expectPassword(t, s, "four") // half written
+
 		must(t, os.Remove(file))
 		time.Sleep(time.Minute)
 		_, err := s.Credential(t.Context())

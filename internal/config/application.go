@@ -110,9 +110,10 @@ func (c *Config) validateApplications() error {
 	if len(c.Applications) == 0 {
 		return nil
 	}
-	entries := maps.Clone(c.Databases)
+	entries, reserves := maps.Clone(c.Databases), false
 	for _, pattern := range slices.Sorted(maps.Keys(c.Applications)) {
 		a := c.Applications[pattern]
+		reserves = reserves || a.ReservedServerConnections > 0
 		if a.Weight != 1 && c.QueuePolicy == FIFOQueue {
 			c.warnings = append(c.warnings, fmt.Sprintf("the weight of application %q has no effect, because queue_policy is fifo: set it to fair", pattern))
 		}
@@ -124,15 +125,34 @@ func (c *Config) validateApplications() error {
 			entries[name] = db
 		}
 	}
-	users := append([]string{""}, slices.Sorted(maps.Keys(c.Users))...)
+	if !reserves {
+		return nil
+	}
+	users := c.mostLimitedUsers()
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		for _, user := range users {
 			if err := c.checkReservations(c.Pool(entries[name], user)); err != nil {
-				return err
+				return c.atDatabase(name, err)
 			}
 		}
 	}
 	return nil
+}
+
+// mostLimitedUsers has "" for users with no section, and those with the least pool_size and max_user_connections.
+// They stand for all the others, of whom there may be one for each of thousands of databases.
+func (c *Config) mostLimitedUsers() []string {
+	users := []string{""}
+	for _, limitOf := range []func(*User) int{
+		func(u *User) int { return *cmp.Or(u.PoolSize, new(0)) },
+		func(u *User) int { return u.MaxUserConnections },
+	} {
+		limited := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Users)), func(name string) bool { return limitOf(c.Users[name]) == 0 })
+		if len(limited) > 0 {
+			users = append(users, slices.MinFunc(limited, func(a, b string) int { return limitOf(c.Users[a]) - limitOf(c.Users[b]) }))
+		}
+	}
+	return users
 }
 
 // checkReservations wants at least one backend left for the applications that have none.

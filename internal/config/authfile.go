@@ -5,9 +5,17 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+
+	"pooler/internal/process/filewatch"
 )
 
+func (c *Config) noteAuthFile() {
+	c.authFileVersion = filewatch.Versions{}
+	c.authFileVersion.Note(c.AuthFile)
+}
+
 func (c *Config) readAuthFile() error {
+	c.noteAuthFile()
 	c.Passwords = map[string]string{}
 	maps.Copy(c.Passwords, c.urlPasswords)
 	if c.AuthFile == "" {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"pooler/internal/process/filewatch"
 )
 
 // fallbackName is the entry that serves every database without one of its own.
@@ -32,6 +34,13 @@ type Config struct {
 	unreadable    []string // unreadable has the files that an .ini has started without.
 	deferred      []string
 	warnings      []string
+
+	authFileVersion  filewatch.Versions
+	ruleFileVersions filewatch.Versions // ruleFileVersions are from when an .ini looked for its HBA and ident files.
+	databasePlaces   map[string]place
+	includedDirs     []string // includedDirs has the directories in which a pattern has matched files.
+	// databaseTimesOutTransactions is set if any database has an idle_transaction_timeout.
+	databaseTimesOutTransactions bool
 }
 
 // Pool is what applies to one user's connections to one database. A limit or timeout of 0 means none.
@@ -124,6 +133,19 @@ func (c *Config) Client(name string) Client {
 		TransactionTimeout:     cmp.Or(user.TransactionTimeout, c.TransactionTimeout),
 		MaxConnections:         cmp.Or(user.MaxUserClientConnections, c.MaxUserClientConnections),
 	}
+}
+
+// ClientIn resolves a user's limits in one database: the user's own, then the database's, then the global ones.
+func (c *Config) ClientIn(db *Database, name string) Client {
+	user, limits := c.user(name), c.Client(name)
+	limits.IdleTransactionTimeout = cmp.Or(user.IdleTransactionTimeout, *cmp.Or(db.IdleTransactionTimeout, &c.IdleTransactionTimeout))
+	limits.QueryTimeout = cmp.Or(user.QueryTimeout, *cmp.Or(db.QueryTimeout, &c.QueryTimeout))
+	return limits
+}
+
+// TimesOutTransactions reports whether a global setting or a database's limits the time in a transaction.
+func (c *Config) TimesOutTransactions() bool {
+	return c.IdleTransactionTimeout > 0 || c.TransactionTimeout > 0 || c.databaseTimesOutTransactions
 }
 
 // MaxClients is the most clients that db may have, or 0 for no limit. The console's db is nil.

@@ -68,9 +68,10 @@ func FuzzINI(f *testing.F) {
 			return
 		}
 		back := blank(formatTOML)
-		if err := back.readTOML(converted, ini.TOML()); err != nil {
+		if err := back.readTOML(converted, ini.TOML(), "/", nil); err != nil {
 			t.Fatalf("%v in\n%s", err, ini.TOML())
 		}
+		baseDir(dir).resolveAll(ini)
 		sameBehavior(t, back, ini)
 	})
 }

@@ -40,7 +40,11 @@ type Database struct {
 	MaxDBConnections int
 	ServerLifetime   time.Duration
 
+	QueryTimeout           *time.Duration
+	IdleTransactionTimeout *time.Duration
+
 	Reads Reads
+	tls   tlsOverrides // Config.ServerTLSOf resolves tls.
 
 	SessionStateCheck *StateCheck
 	StatefulFunctions []string
@@ -92,6 +96,10 @@ func databaseScope() scope[Database] {
 			"Overrides the global setting."),
 		declare("queue_delay_target", optional(duration()), "", func(d *Database) **time.Duration { return &d.QueueDelayTarget },
 			"Overrides the global setting."),
+		declare("query_timeout", optional(duration()), "", func(d *Database) **time.Duration { return &d.QueryTimeout },
+			"Overrides the global setting. 0 is no limit."),
+		declare("idle_transaction_timeout", optional(duration()), "", func(d *Database) **time.Duration { return &d.IdleTransactionTimeout },
+			"Overrides the global setting. 0 is no limit."),
 		declare("session_state_check", optional(oneOf(CheckSuspect, CheckAlways)), "", func(d *Database) **StateCheck { return &d.SessionStateCheck },
 			"Overrides the global setting."),
 		declare("stateful_functions", list(), "", func(d *Database) *[]string { return &d.StatefulFunctions },
@@ -113,7 +121,7 @@ func databaseScope() scope[Database] {
 			"Overrides the global setting."),
 		declare("auth_dbname", lookupDatabase(), "", func(d *Database) *string { return &d.AuthDBName },
 			"Overrides the global setting."),
-	}, routingSettings(), secretSettings(func(d *Database) *SecretSource { return &d.Secret }, "`user`"))}
+	}, databaseTLSSettings(), routingSettings(), secretSettings(func(d *Database) *SecretSource { return &d.Secret }, "`user`"))}
 }
 
 // addDatabase checks an entry whose settings have all been read, and completes it.
@@ -134,6 +142,9 @@ func (c *Config) addDatabase(name string, db *Database) error {
 	db.Name = name
 	if db.DBName == "" && name != fallbackName {
 		db.DBName = name
+	}
+	if timeout := db.IdleTransactionTimeout; timeout != nil && *timeout > 0 {
+		c.databaseTimesOutTransactions = true
 	}
 	c.Databases[name] = db
 	return nil

@@ -27,8 +27,8 @@ func poolerVariables(environ []string) map[string]string {
 func (c *Config) readVariables(variables map[string]string) error {
 	global := globalScope()
 	for _, variable := range slices.Sorted(maps.Keys(variables)) {
-		suggestion, distance := nearest(strings.TrimPrefix(variable, variablePrefix), global.names())
-		if distance > typoDistance {
+		suggestion := closest(strings.TrimPrefix(variable, variablePrefix), global.names())
+		if suggestion == "" {
 			continue
 		}
 		if meant := variablePrefix + strings.ToUpper(suggestion); variable != meant {

@@ -9,7 +9,10 @@ import (
 )
 
 func blank(of format) *Config {
-	return &Config{Settings: *globalScope().defaultsIn(of), Databases: map[string]*Database{}, Users: map[string]*User{}, Peers: map[int]*Peer{}}
+	return &Config{
+		Settings: *globalScope().defaultsIn(of), Databases: map[string]*Database{}, Users: map[string]*User{}, Peers: map[int]*Peer{},
+		Applications: map[string]*Application{}, databasePlaces: map[string]place{},
+	}
 }
 
 func FuzzAConnectionStringSurvivesQuoting(f *testing.F) {
@@ -66,7 +69,11 @@ func FuzzATOMLErrorNamesItsFile(f *testing.F) {
 	f.Add("pooler = {query_timeout = '5ms', admin_users = ['a']}\r\n[[databases.x]]\nport = [1, 2]\n[peers.1]\n[users]\na.pool_size = 1.5")
 	const file = "a.toml"
 	f.Fuzz(func(t *testing.T, text string) {
-		if err := blank(formatTOML).readTOML(file, text); err != nil && !strings.HasPrefix(err.Error(), file+":") {
+		sections, _ := (&tomlFile{file, text}).parse()
+		if slices.ContainsFunc(sections, func(n node) bool { return n.key == includeKey }) {
+			return // The input never chooses a file to open.
+		}
+		if err := blank(formatTOML).readTOML(file, text, "/", nil); err != nil && !strings.HasPrefix(err.Error(), file+":") {
 			t.Fatalf("no place in %q", err)
 		}
 	})

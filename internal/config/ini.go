@@ -66,6 +66,10 @@ func (r *iniReader) read(line iniLine) error {
 		}
 		return r.config.addApplication(a.Pattern, a)
 	}
+	// In the other sections, this may be an entry's name.
+	if strings.EqualFold(line.key, includeKey) && (r.section == "" || r.section == mainSection) {
+		return errors.New("in an .ini file, write %include FILE")
+	}
 	switch r.section {
 	case mainSection:
 		s, err := r.global.find(strings.ToLower(line.key))
@@ -82,6 +86,7 @@ func (r *iniReader) read(line iniLine) error {
 				r.warn(line, "the password of database %q is not used, because it has no user", name)
 				db.Password = ""
 			}
+			r.config.databasePlaces[name] = place{fileAndLine: line.place}
 			return r.config.addDatabase(name, db)
 		})
 	case "users":
@@ -105,8 +110,7 @@ func (r *iniReader) enter(line iniLine) error {
 	case r.section == "pooler":
 		return errors.New("in an .ini file, the [pooler] section is called [pgbouncer]")
 	case !slices.Contains(known, r.section):
-		suggestion, _ := nearest(r.section, known)
-		return fmt.Errorf("unknown section %q; the nearest known one is [%s]", line.key, suggestion)
+		return unknownSection(line.key, known)
 	case r.section == mainSection:
 		r.resetSettings(line)
 		r.hasMain = true

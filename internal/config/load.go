@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,6 +42,8 @@ func load(source Source, running *Config) (*Config, error) {
 		Peers:        map[int]*Peer{},
 		Applications: map[string]*Application{},
 		source:       source,
+
+		databasePlaces: map[string]place{},
 	}
 	variables := poolerVariables(source.Environ)
 	if err := c.readSource(source.File, cmp.Or(source.URL, variables[urlVariable]), running); err != nil {
@@ -63,7 +66,10 @@ func load(source Source, running *Config) (*Config, error) {
 	if err := c.loadPasswords(running); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(c.validate(), c.validateKeyPair()); err != nil {
+	err := cmp.Or(c.validate(), c.ServerTLS.validateKeyPair(), c.checkDatabaseTLS(TLS.validateKeyPair))
+	if placed, ok := errors.AsType[placedError](err); ok {
+		return nil, placed
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", cmp.Or(source.File, "URL"), err)
 	}
 	return c, nil
@@ -94,48 +100,17 @@ func (c *Config) readFile(file string, running *Config) error {
 	}
 	c.format = formatOf(file, text, running)
 	c.Settings = *globalScope().defaultsIn(c.format)
-	if c.format == formatINI {
-		if err := c.readINI(file, text); err != nil {
-			return err
-		}
-		return c.resolvePaths(".")
-	}
-	if err := c.readTOML(file, text); err != nil {
-		return err
-	}
-	return c.resolvePaths(filepath.Dir(file))
-}
-
-// resolvePaths makes every relative path start at dir.
-func (c *Config) resolvePaths(dir string) error {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
+	workingDir, err := os.Getwd()
+	if err != nil && (c.format == formatINI || !filepath.IsAbs(file)) {
 		return fmt.Errorf("finding the working directory: %w", err)
 	}
-	resolvePath := func(path *string) {
-		if *path != "" && !filepath.IsAbs(*path) {
-			*path = filepath.Join(dir, *path)
-		}
+	if c.format == formatTOML {
+		return c.readTOML(file, text, baseDir(workingDir), running)
 	}
-	for _, path := range []*string{&c.AuthFile, &c.AuthHBAFile, &c.AuthIdentFile, &c.ConfFile, &c.LogFile, &c.PidFile, &c.ResolvConf} {
-		resolvePath(path)
+	if err := c.readINI(file, text); err != nil {
+		return err
 	}
-	for _, side := range []*TLS{&c.ClientTLS, &c.ServerTLS} {
-		resolvePath(&side.KeyFile)
-		resolvePath(&side.CertFile)
-		if side.CAFile != SystemRoots {
-			resolvePath(&side.CAFile)
-		}
-	}
-	for _, db := range c.Databases {
-		db.Secret.resolvePaths(resolvePath)
-	}
-	for _, user := range c.Users {
-		user.Secret.resolvePaths(resolvePath)
-	}
-	if !strings.HasPrefix(c.UnixSocketDir, "@") {
-		resolvePath(&c.UnixSocketDir)
-	}
+	baseDir(workingDir).resolveAll(c)
 	return nil
 }
 
@@ -164,7 +139,7 @@ func (c *Config) validate() error {
 		}
 		err := fmt.Errorf("database %q needs a host, because unix_socket_dir is empty", name)
 		if c.format != formatINI {
-			return err
+			return c.atDatabase(name, err)
 		}
 		c.warnings = append(c.warnings, err.Error()) // PgBouncer starts, and serves the others
 	}

@@ -93,7 +93,7 @@ func TestAWrongFileGetsItsNameLineAndCause(t *testing.T) {
 		"[pooler]\nverbose = 1\nverbose = 2":                   ":3: Key 'pooler.verbose' has already been defined",
 		"# password\r[pooler]\r":                               ":1: a line ends in a bare carriage return",
 		"listen_port = 1":                                      ":1: listen_port belongs in [pooler]",
-		"\n[database.app]\nhost = 'db'":                        `:2: unknown section "database"; the nearest known one is [databases]`,
+		"\n[database.app]\nhost = 'db'":                        `:2: unknown section "database"; did you mean [databases]?`,
 		"[pgbouncer]":                                          ":1: in TOML, the [pgbouncer] section is called [pooler]",
 		"[[databases]]\nhost = 'db'":                           `:1: "databases" must be a section`,
 		"[databases]\napp = 'host=db password=s3cret'":         `:2: "app" must be a section`,

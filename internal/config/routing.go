@@ -76,9 +76,9 @@ func (c *Config) validateRouting() error {
 		switch db := c.Databases[name]; {
 		case db.Reads.Routing == RoutingOff:
 		case db.TargetSession != Primary && db.TargetSession != ReadWrite:
-			return fmt.Errorf("database %q has read_routing, which needs target_session_attrs = primary, so that writes find the primary", name)
+			return c.atDatabase(name, fmt.Errorf("database %q has read_routing, which needs target_session_attrs = primary, so that writes find the primary", name))
 		case !c.TrackSessionState:
-			return fmt.Errorf("database %q has read_routing, which needs track_session_state, so that a client's settings reach the standbys", name)
+			return c.atDatabase(name, fmt.Errorf("database %q has read_routing, which needs track_session_state, so that a client's settings reach the standbys", name))
 		case c.Pool(db, "").Mode == SessionMode:
 			c.warnings = append(c.warnings, fmt.Sprintf("database %q has read_routing, but clients in session mode stay on the primary", name))
 		}

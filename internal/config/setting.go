@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // A setting is the one declaration of a key that is stored in a T.
@@ -129,18 +127,12 @@ func (sc scope[T]) set(target *T, name, text string) error {
 
 // find returns the named setting, or an error that says what was probably meant.
 func (sc scope[T]) find(name string) (setting[T], error) {
-	names := sc.names()
-	if i := slices.Index(names, name); i >= 0 {
-		return sc.settings[i], nil
+	for i := range sc.settings {
+		if sc.settings[i].name == name {
+			return sc.settings[i], nil
+		}
 	}
-	suggestion, distance := nearest(name, names)
-	if sections := sectionsOf(name); sections != "" {
-		return setting[T]{}, fmt.Errorf("%s belongs in %s; the nearest setting in %s is %s", name, sections, sc.section, suggestion)
-	}
-	if distance <= typoDistance {
-		return setting[T]{}, fmt.Errorf("unknown setting %q in %s; did you mean %s?", name, sc.section, suggestion)
-	}
-	return setting[T]{}, fmt.Errorf("unknown setting %q in %s; the nearest known one is %s", name, sc.section, suggestion)
+	return setting[T]{}, unknownSetting(name, sc.section, sc.names())
 }
 
 // sectionsOf names the sections that accept a setting, or is empty.
@@ -154,13 +146,4 @@ func (sc scope[T]) sectionOf(name string) []string {
 		return []string{sc.section}
 	}
 	return nil
-}
-
-// typoDistance is the largest edit distance that counts as a typo.
-const typoDistance = 2
-
-func nearest(name string, known []string) (string, int) {
-	distance := func(candidate string) int { return levenshtein.ComputeDistance(strings.ToLower(name), candidate) }
-	best := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	return best, distance(best)
 }

@@ -45,6 +45,8 @@ type Settings struct {
 	ClientTLS TLS
 	ServerTLS TLS
 
+	WatchFiles WatchFiles
+
 	PoolMode                 PoolMode
 	DefaultPoolSize          int
 	MinPoolSize              int

@@ -6,6 +6,8 @@ func processSettings() []setting[Settings] {
 	return []setting[Settings]{
 		declare("conffile", anyText(), "", func(s *Settings) *string { return &s.ConfFile },
 			"The file that the next reload reads. Unset: the one that was read last.").nullable(),
+		declare("watch_files", oneOf(WatchAll, WatchAuthFile, WatchNone), "all", func(s *Settings) *WatchFiles { return &s.WatchFiles },
+			"Which files are read again when they change, with no reload. `all` is the auth, HBA, ident, certificate, key and CA files.").inINI("auth_file"),
 		declare("pidfile", anyText(), "", func(s *Settings) *string { return &s.PidFile },
 			"A file to hold the process's ID. `-d` needs one.").restart(),
 		declare("user", anyText(), "", func(s *Settings) *string { return &s.RunAs },

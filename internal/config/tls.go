@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -80,6 +81,12 @@ func sslMode() kind[SSLMode] {
 	return oneOf(SSLDisable, SSLAllow, SSLPrefer, SSLRequire, SSLVerifyCA, SSLVerifyFull)
 }
 
+func negotiation() kind[Negotiation] { return oneOf(NegotiatePostgres, NegotiateDirect) }
+
+func channelBinding() kind[ChannelBinding] {
+	return oneOf(BindingDisable, BindingPrefer, BindingRequire)
+}
+
 func clientTLSSettings() []setting[Settings] {
 	of := func(s *Settings) *TLS { return &s.ClientTLS }
 	return append([]setting[Settings]{
@@ -104,10 +111,10 @@ func serverTLSSettings() []setting[Settings] {
 		declare("pgbouncer_server_sslmode", boolean(), "0", func(s *Settings) *bool { return &of(s).AsInPgBouncer },
 			"`server_tls_sslmode` means what it does in PgBouncer: `require` never verifies, and `verify-ca` with no CA file trusts the system's authorities.").
 			inINI("1"),
-		declare("server_tls_sslnegotiation", oneOf(NegotiatePostgres, NegotiateDirect), "postgres",
+		declare("server_tls_sslnegotiation", negotiation(), "postgres",
 			func(s *Settings) *Negotiation { return &of(s).Negotiation },
 			"`direct` saves a round trip. It needs PostgreSQL 17 or later, and an sslmode of `require` or stronger."),
-		declare("server_tls_channel_binding", oneOf(BindingDisable, BindingPrefer, BindingRequire), "prefer",
+		declare("server_tls_channel_binding", channelBinding(), "prefer",
 			func(s *Settings) *ChannelBinding { return &of(s).ChannelBinding },
 			"Use SCRAM-SHA-256-PLUS with servers. `require` refuses every other way to log in."),
 		declare("server_require_auth", requireAuth(), "", func(s *Settings) *RequireAuth { return &of(s).RequireAuth },
@@ -135,7 +142,7 @@ func sharedTLSSettings(side string, of func(*Settings) *TLS) []setting[Settings]
 }
 
 func (c *Config) validateTLS() error {
-	client, server := c.ClientTLS, c.ServerTLS
+	client := c.ClientTLS
 	switch {
 	case client.Mode != SSLDisable && (client.KeyFile == "" || client.CertFile == ""):
 		return fmt.Errorf("client_tls_sslmode %v needs client_tls_key_file and client_tls_cert_file", client.Mode)
@@ -143,6 +150,12 @@ func (c *Config) validateTLS() error {
 		return fmt.Errorf("client_tls_sslmode %v needs client_tls_ca_file", client.Mode)
 	case client.CAFile == SystemRoots:
 		return errors.New("client_tls_ca_file cannot be system: anyone can get a certificate from a public authority")
+	}
+	return cmp.Or(validateServerTLS(c.ServerTLS), c.checkDatabaseTLS(validateServerTLS))
+}
+
+func validateServerTLS(server TLS) error {
+	switch {
 	case server.Mode == SSLVerifyCA && server.CAFile == "" && !server.TrustsSystem():
 		return errors.New("server_tls_sslmode verify-ca needs server_tls_ca_file")
 	case server.CAFile == SystemRoots && !server.TrustsSystem():
@@ -156,27 +169,38 @@ func (c *Config) validateTLS() error {
 }
 
 func (c *Config) warnAboutTLS() {
-	warn := func(format string, args ...any) { c.warnings = append(c.warnings, fmt.Sprintf(format, args...)) }
 	server := c.ServerTLS
-	if server.CAFile != "" && !server.VerifiesServer() {
-		warn("server_tls_ca_file is not used, because server_tls_sslmode is %v: choose verify-full", server.Mode)
+	if !server.VerifiesServer() && c.inheritsCAFile() {
+		server.CAFile = ""
 	}
-	if server.Mode == SSLVerifyCA && server.TrustsSystem() {
-		warn("server_tls_sslmode verify-ca with the system's authorities takes any public certificate: choose verify-full")
-	}
+	c.warnings = append(c.warnings, server.serverWarnings()...)
 	if c.ClientTLS.DHEParams == "legacy" {
-		warn("client_tls_dheparams has no effect: clients use ECDHE")
+		c.warnings = append(c.warnings, "client_tls_dheparams has no effect: clients use ECDHE")
 	}
-	for _, ciphers := range []string{c.ClientTLS.Ciphers13, server.Ciphers13} {
-		if strings.Contains(strings.ToUpper(ciphers), "CCM") {
-			warn("the CCM ciphers in %q are not supported: TLS 1.3 uses the others, and is off if there are none", ciphers)
-		}
+	c.warnings = append(c.warnings, c.ClientTLS.cipherWarnings()...)
+	c.warnAboutDatabaseTLS()
+}
+
+func (t TLS) serverWarnings() (warnings []string) {
+	if t.CAFile != "" && !t.VerifiesServer() {
+		warnings = append(warnings, fmt.Sprintf("server_tls_ca_file is not used, because server_tls_sslmode is %v: choose verify-full", t.Mode))
 	}
+	if t.Mode == SSLVerifyCA && t.TrustsSystem() {
+		warnings = append(warnings, "server_tls_sslmode verify-ca with the system's authorities takes any public certificate: choose verify-full")
+	}
+	return append(warnings, t.cipherWarnings()...)
+}
+
+func (t TLS) cipherWarnings() []string {
+	if !strings.Contains(strings.ToUpper(t.Ciphers13), "CCM") {
+		return nil
+	}
+	return []string{fmt.Sprintf("the CCM ciphers in %q are not supported: TLS 1.3 uses the others, and is off if there are none", t.Ciphers13)}
 }
 
 // validateKeyPair is for files only: the console's SET can give the two halves only one after the other.
-func (c *Config) validateKeyPair() error {
-	if (c.ServerTLS.KeyFile == "") != (c.ServerTLS.CertFile == "") {
+func (t TLS) validateKeyPair() error {
+	if (t.KeyFile == "") != (t.CertFile == "") {
 		return errors.New("set both server_tls_key_file and server_tls_cert_file, or neither")
 	}
 	return nil

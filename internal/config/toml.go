@@ -1,67 +1,137 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/BurntSushi/toml"
 )
 
-// A node is one key of a TOML file, with its value and its place.
-type node struct {
-	key      string
-	value    any
-	file     string
-	line     int
-	children []node // children are in the file's order.
+// A tomlReader applies a TOML file, and those that it includes, to a Config.
+type tomlReader struct {
+	config       *Config
+	global       scope[Settings]
+	databases    scope[Database]
+	users        scope[User]
+	peers        scope[Peer]
+	applications scope[Application]
+
+	workingDir  baseDir
+	runningDirs []string // runningDirs has the directories from which the running configuration included files.
+
+	defined map[definition]place
+	open    []fileID // open is the chain of includes being read.
+	seen    map[fileID]bool
+	size    int
 }
 
-func (c *Config) readTOML(file, text string) error {
-	var top map[string]toml.Primitive
-	meta, err := toml.Decode(text, &top)
-	if err != nil {
-		return syntaxError(file, text, err)
+// A definition is an entry or a global setting, which only one file may have.
+type definition struct{ kind, name string }
+
+// readTOML takes the text of the main file, and reads the files that it includes. running is nil at the start.
+func (c *Config) readTOML(file, text string, workingDir baseDir, running *Config) error {
+	r := &tomlReader{
+		config: c, global: globalScope(), databases: databaseScope(), users: userScope(), peers: peerScope(), applications: applicationScope(),
+		workingDir: workingDir, defined: map[definition]place{}, seen: map[fileID]bool{},
 	}
-	sections, err := nodes(&meta, file, top)
-	if err != nil {
-		return fmt.Errorf("%s: %w", file, err)
+	if running != nil {
+		r.runningDirs = running.includedDirs
 	}
+	var id fileID
+	if info, err := os.Stat(file); err == nil {
+		id = idOf(info)
+	}
+	return r.readFile(&tomlFile{file, text}, id)
+}
+
+func (r *tomlReader) readFile(file *tomlFile, id fileID) error {
+	sections, err := file.parse()
+	if err != nil {
+		return err
+	}
+	r.seen[id] = true
+	r.open = append(r.open, id)
+	defer func() { r.open = r.open[:len(r.open)-1] }()
+	dir := filepath.Dir(file.name)
+	r.workingDir.resolve(&dir)
 	for _, section := range sections {
-		if err := c.readSection(section); err != nil {
+		if err := r.readSection(section, baseDir(dir)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Config) readSection(section node) error {
+func (r *tomlReader) readSection(section node, dir baseDir) error {
+	c := r.config
 	switch section.key {
+	case includeKey:
+		return r.readIncludes(section)
 	case "pooler":
-		return readSettings(section, globalScope(), &c.Settings)
+		return r.readGlobals(section, dir)
 	case "peers":
-		return readEntries(section, peerScope(), c.addPeer)
+		return readEntries(section, r.peers, func(n node, peer *Peer) error {
+			if err := c.addPeer(n.key, peer); err != nil {
+				return err
+			}
+			return r.define(n, "peer", strconv.Itoa(peer.ID))
+		})
 	case "databases":
 		c.mayBeEmpty = true
-		return readEntries(section, databaseScope(), c.addDatabase)
+		return readEntries(section, r.databases, func(n node, db *Database) error {
+			dir.resolveDatabase(db)
+			c.databasePlaces[n.key] = n.place()
+			return cmp.Or(r.define(n, "database", n.key), c.addDatabase(n.key, db))
+		})
 	case "users":
-		return readEntries(section, userScope(), c.addUser)
+		return readEntries(section, r.users, func(n node, user *User) error {
+			dir.resolveUser(user)
+			return cmp.Or(r.define(n, "user", n.key), c.addUser(n.key, user))
+		})
 	case "applications":
-		return readEntries(section, applicationScope(), c.addApplication)
+		return readEntries(section, r.applications, func(n node, a *Application) error {
+			return cmp.Or(r.define(n, "application", n.key), c.addApplication(n.key, a))
+		})
 	case "pgbouncer":
 		return section.fail(errors.New("in TOML, the [pgbouncer] section is called [pooler]"))
 	}
-	if sections := sectionsOf(section.key); sections != "" && !section.isTable() {
+	if section.isTable() {
+		return section.fail(unknownSection(section.key, []string{"pooler", "databases", "users", "peers", "applications"}))
+	}
+	if sections := sectionsOf(section.key); sections != "" {
 		return section.fail(fmt.Errorf("%s belongs in %s", section.key, sections))
 	}
-	suggestion, _ := nearest(section.key, []string{"pooler", "databases", "users", "peers", "applications"})
-	return section.fail(fmt.Errorf("unknown section %q; the nearest known one is [%s]", section.key, suggestion))
+	return section.fail(fmt.Errorf("unknown setting %q above the first section%s", section.key, didYouMean(closest(section.key, []string{includeKey}))))
 }
 
-func readEntries[T any](section node, sc scope[T], add func(name string, entry *T) error) error {
+func (r *tomlReader) readGlobals(section node, dir baseDir) error {
+	if err := readSettings(section, r.global, &r.config.Settings); err != nil {
+		return err
+	}
+	dir.resolveSettings(&r.config.Settings) // The paths from other files are absolute by now.
+	for _, n := range section.children {
+		if err := r.define(n, "setting", n.key); err != nil {
+			return n.fail(err)
+		}
+	}
+	return nil
+}
+
+// define refuses a second definition, so that the order of the files never matters.
+func (r *tomlReader) define(n node, kind, name string) error {
+	if first, ok := r.defined[definition{kind, name}]; ok {
+		return fmt.Errorf("%s %q is already defined at %s", kind, name, first)
+	}
+	r.defined[definition{kind, name}] = n.place()
+	return nil
+}
+
+func readEntries[T any](section node, sc scope[T], add func(n node, entry *T) error) error {
 	if !section.isTable() {
 		return section.notASection(sc.section)
 	}
@@ -70,7 +140,7 @@ func readEntries[T any](section node, sc scope[T], add func(name string, entry *
 		if err := readSettings(n, sc, entry); err != nil {
 			return err
 		}
-		if err := add(n.key, entry); err != nil {
+		if err := add(n, entry); err != nil {
 			return n.fail(err)
 		}
 	}
@@ -84,6 +154,9 @@ func readSettings[T any](section node, sc scope[T], target *T) error {
 	for _, n := range section.children {
 		if n.isTable() {
 			return n.fail(fmt.Errorf("%s cannot hold the section %q; a name with a dot in it needs quotes", sc.section, n.key))
+		}
+		if n.key == includeKey {
+			return n.fail(errMisplacedInclude)
 		}
 		s, err := sc.find(n.key)
 		if err != nil {
@@ -132,51 +205,6 @@ func listText(items []any) (string, error) {
 	return strings.Join(texts, ","), nil
 }
 
-func (n node) isTable() bool {
-	_, ok := n.value.(map[string]any)
-	return ok
-}
-
-func (n node) fail(err error) error { return fmt.Errorf("%s:%d: %w", n.file, n.line, err) }
-
-func (n node) notASection(want string) error {
-	return n.fail(fmt.Errorf("%q must be a section: write %s, with one setting on each line below it", n.key, want))
-}
-
-func nodes(meta *toml.MetaData, file string, table map[string]toml.Primitive) ([]node, error) {
-	var all []node
-	for _, key := range slices.Sorted(maps.Keys(table)) {
-		n := node{key: key, file: file}
-		if found, ok := errors.AsType[toml.ParseError](meta.PrimitiveDecode(table[key], &lineFinder{&n.value})); ok {
-			n.line = found.Position.Line
-		}
-		if n.isTable() {
-			var inner map[string]toml.Primitive
-			err := meta.PrimitiveDecode(table[key], &inner)
-			if err == nil {
-				n.children, err = nodes(meta, file, inner)
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-		if n.line == 0 && len(n.children) > 0 { // An implicit table has no line of its own.
-			n.line = n.children[0].line
-		}
-		all = append(all, n)
-	}
-	slices.SortStableFunc(all, func(a, b node) int { return a.line - b.line })
-	return all, nil
-}
-
-// A lineFinder takes a value and then fails, because the decoder tells a key's line only in an error.
-type lineFinder struct{ value *any }
-
-func (p *lineFinder) UnmarshalTOML(value any) error {
-	*p.value = value
-	return errors.ErrUnsupported
-}
-
 // syntaxError rewords the decoder's error, which quotes the offending text and so may show a password.
 func syntaxError(file, text string, err error) error {
 	syntax, ok := errors.AsType[toml.ParseError](err)
@@ -191,6 +219,8 @@ func syntaxError(file, text string, err error) error {
 	switch {
 	case strings.Contains(line, "\r"):
 		cause = "a line ends in a bare carriage return: save the file with LF or CRLF line endings"
+	case strings.HasPrefix(strings.TrimSpace(line), "%include"):
+		cause = `in TOML, write include = ["FILE"] at the top of the file`
 	case strings.Contains(near, "passw"), strings.Contains(near, "ldap"):
 		cause = "invalid TOML at a password: set it once, in straight quotes ('single' ones keep a backslash)"
 	case strings.HasPrefix(cause, "expected value"), strings.Contains(cause, "leading zero"), strings.HasPrefix(cause, "Invalid"),

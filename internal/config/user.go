@@ -40,11 +40,11 @@ func userScope() scope[User] {
 		declare("client_idle_timeout", duration(), "", func(u *User) *time.Duration { return &u.ClientIdleTimeout },
 			"Overrides the global setting, unless 0."),
 		declare("idle_transaction_timeout", duration(), "", func(u *User) *time.Duration { return &u.IdleTransactionTimeout },
-			"Overrides the global setting, unless 0."),
+			"Overrides the database's setting and the global one, unless 0."),
 		declare("transaction_timeout", duration(), "", func(u *User) *time.Duration { return &u.TransactionTimeout },
 			"Overrides the global setting, unless 0."),
 		declare("query_timeout", duration(), "", func(u *User) *time.Duration { return &u.QueryTimeout },
-			"Overrides the global setting, unless 0."),
+			"Overrides the database's setting and the global one, unless 0."),
 	}, secretSettings(func(u *User) *SecretSource { return &u.Secret }, "this user")...)}
 }
 

@@ -50,7 +50,7 @@ func (j *janitor) checkTimeouts(tick int) {
 	}
 	// A client whose BEGIN is deferred is in a transaction, and has no backend.
 	cfg := p.pooler.Config()
-	if eachSecond || cfg.ClientIdleTimeout > 0 || cfg.DeferBegin && cfg.IdleTransactionTimeout+cfg.TransactionTimeout > 0 {
+	if eachSecond || cfg.ClientIdleTimeout > 0 || cfg.DeferBegin && cfg.TimesOutTransactions() {
 		p.relay.CheckClients(now)
 	}
 	j.forgetUnused(now)

@@ -50,6 +50,7 @@ type Proxy struct {
 	reloadMu sync.Mutex
 	onReload func(*config.Config)
 	reloads  stats.Reloads
+	expiries instance.ExpiryLog
 }
 
 // Start serves the listeners until Shutdown, and then closes them. from is nil unless it takes over from a running pooler.
@@ -90,6 +91,7 @@ func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.I
 	}
 	p.acceptor.Start()
 	go (&janitor{proxy: p}).run()
+	go watchFiles(p)
 	return p
 }
 

@@ -27,6 +27,7 @@ func (p *Proxy) Reload() error {
 		log.Error("reload failed, nothing changed", zap.Error(err))
 		return err
 	}
+	p.expiries = instance.ExpiryLog{} // Each reload repeats the warnings.
 	p.configure(next)
 	p.onReload(cfg)
 	log.Info("configuration reloaded", zap.Int("databases", len(cfg.Databases)))
@@ -46,7 +47,7 @@ func (p *Proxy) Set(name, value string) (warning string, err error) {
 	if fault, ok := errors.AsType[instance.TLSError](err); ok {
 		p.pooler.Log.Error(instance.TLSFailed, zap.Error(fault.Cause))
 		warning = err.Error() + "; the earlier TLS settings stay in use"
-		next.TLSListener, next.TLSDialer = old.TLSListener, old.TLSDialer
+		next.TLS = old.TLS
 	} else if err != nil {
 		return "", err
 	}
@@ -60,6 +61,7 @@ func (p *Proxy) configure(cfg *instance.Config) {
 	for _, warning := range cfg.Auth.Warnings() {
 		p.pooler.Log.Warn(warning)
 	}
+	p.expiries.Check(p.pooler.Log, cfg, time.Now())
 	p.peers.Configure(cfg.Config)
 	p.registry.Configure(cfg, p.relay.Reroute)
 	p.relay.CheckHosts()

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pooler/internal/config"
+	"pooler/internal/process/filewatch"
 )
 
 // maxFiles and maxBytes count a file each time it is included, since a few small files can multiply each other.
@@ -34,6 +35,9 @@ type reader struct {
 	files    int
 	bytes    int64
 	warnings []string
+
+	versions     filewatch.Versions
+	unterminated []string
 }
 
 func (r *reader) warn(at line, format string, args ...any) {
@@ -68,6 +72,7 @@ func (r *reader) read(file string, visit func(line) error) error {
 
 // enter checks the limits before it reads anything, and adds file to the chain of includes.
 func (r *reader) enter(file string) (string, error) {
+	r.versions.Note(file)
 	info, err := os.Stat(file)
 	if err != nil {
 		return "", err
@@ -93,6 +98,9 @@ func (r *reader) enter(file string) (string, error) {
 	if before, _, found := strings.Cut(text, "\x00"); found {
 		return "", fmt.Errorf("%s:%d: a zero byte: save the file as UTF-8", file, 1+strings.Count(before, "\n"))
 	}
+	if text != "" && !strings.ContainsAny(text[len(text)-1:], "\r\n") {
+		r.unterminated = append(r.unterminated, file)
+	}
 	r.open = append(r.open, info)
 	return text, nil
 }
@@ -117,6 +125,7 @@ func (r *reader) parseLine(at line, parts []string, visit func(line) error) erro
 		case "include":
 			return r.read(target, visit)
 		case "include_if_exists":
+			r.versions.Note(target)
 			if _, err := os.Stat(target); errors.Is(err, fs.ErrNotExist) {
 				return nil
 			}
@@ -140,6 +149,7 @@ func (r *reader) parseLine(at line, parts []string, visit func(line) error) erro
 }
 
 func (r *reader) readDir(dir string, visit func(line) error) error {
+	r.versions.Note(dir)
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err

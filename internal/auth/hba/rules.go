@@ -4,17 +4,22 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+
+	"pooler/internal/process/filewatch"
 )
 
 // Rules is an HBA file with its ident maps.
 type Rules struct {
 	rules    []*Rule
 	warnings []string
+
+	versions     filewatch.Versions
+	unterminated []string
 }
 
 // Load reads both files and all that they include. identFile may be empty.
 func Load(hbaFile, identFile string) (*Rules, error) {
-	var r reader
+	r := reader{versions: filewatch.Versions{}}
 	identities, err := r.readIdentities(identFile)
 	if err != nil {
 		return nil, err
@@ -31,7 +36,7 @@ func Load(hbaFile, identFile string) (*Rules, error) {
 	if len(rules) == 0 {
 		r.warnings = append(r.warnings, hbaFile+": there are no rules, so every login is rejected")
 	}
-	return &Rules{rules: rules, warnings: r.warnings}, nil
+	return &Rules{rules: rules, warnings: r.warnings, versions: r.versions, unterminated: r.unterminated}, nil
 }
 
 // Match returns the first rule that applies to p, or nil.
@@ -61,6 +66,12 @@ func (r *Rules) Match(p Peer) *Rule {
 
 // All returns the rules in order.
 func (r *Rules) All() []*Rule { return slices.Clone(r.rules) }
+
+// Files has the version of each file and directory that was read, or looked for.
+func (r *Rules) Files() filewatch.Versions { return maps.Clone(r.versions) }
+
+// Unterminated lists the files whose last line has no line ending.
+func (r *Rules) Unterminated() []string { return slices.Clone(r.unterminated) }
 
 // Warnings describes, with file and line, what loaded but may not do what its author meant.
 func (r *Rules) Warnings() []string { return slices.Clone(r.warnings) }

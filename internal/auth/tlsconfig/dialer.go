@@ -12,6 +12,7 @@ import (
 
 // Dialer is the pooler's side of TLS with servers. A nil Dialer never uses TLS.
 type Dialer struct {
+	origin
 	settings config.TLS
 	base     *tls.Config
 	suites13 allowed13
@@ -19,20 +20,23 @@ type Dialer struct {
 }
 
 // ForServers reads the files that settings names, unless TLS is disabled.
-func ForServers(settings config.TLS) (*Dialer, error) {
+func ForServers(settings config.TLS) (*Dialer, error) { return new(Reader).ForServers(settings) }
+
+// ForServers is the function of that name, with the files that r has read already.
+func (r *Reader) ForServers(settings config.TLS) (*Dialer, error) {
 	d := &Dialer{settings: settings}
 	if settings.Mode == config.SSLDisable {
 		return d, nil
 	}
 	var err error
-	d.base, d.suites13, err = build("server", settings)
+	d.base, d.suites13, err = r.build("server", settings, &d.origin)
 	if err != nil {
 		return nil, err
 	}
 	if settings.VerifiesServer() && !settings.TrustsSystem() {
-		d.roots, err = readAuthorities(settings.CAFile)
+		d.roots, err = r.roots("server", settings.CAFile, &d.origin)
 		if err != nil {
-			return nil, fmt.Errorf("server_tls_ca_file: %w", err)
+			return nil, err
 		}
 	}
 	// Dialer.verify checks the certificate, because crypto/tls can neither check a chain without a name nor match a common name.

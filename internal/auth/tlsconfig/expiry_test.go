@@ -1,22 +1,40 @@
 package tlsconfig
 
 import (
-	"crypto/tls"
+	"crypto/x509"
+	"strings"
 	"testing"
 	"time"
 
 	"pooler/internal/testlab/certtest"
 )
 
-func TestAChainExpiresWithItsFirstCertificateToDoSo(t *testing.T) {
-	ca := certtest.NewCA(t, "root")
-	good, chain := ca.Localhost(t).Pair(), ca.Localhost(t).Pair()
-	chain[0].Certificate = append(chain[0].Certificate, ca.Issue(t, "old", certtest.Expired).Pair()[0].Certificate[0])
-	got := Expiries(&Listener{Config: &tls.Config{Certificates: good}}, &Dialer{base: &tls.Config{Certificates: chain}})
-	if !got["client_tls_cert_file"].Equal(good[0].Leaf.NotAfter) || got["server_tls_cert_file"].After(time.Now()) || len(got) != 2 {
-		t.Errorf("got %v", got)
+func TestAWarningNamesTheCertificateThatNeedsRenewing(t *testing.T) {
+	const day = 24 * time.Hour
+	named := func(name string, options ...certtest.Option) *x509.Certificate {
+		return certtest.NewCA(t, name, options...).X509
 	}
-	if got := Expiries(nil, nil); len(got) != 0 {
-		t.Errorf("without TLS: got %v", got)
+	good, soon, expired := named("good", certtest.ExpiresIn(15*day)), named("soon", certtest.ExpiresIn(13*day)), named("old", certtest.Expired)
+	early := named("early", func(c *x509.Certificate) { c.NotBefore = time.Now().Add(day) })
+	for name, test := range map[string]struct {
+		isCAFile     bool
+		certificates []*x509.Certificate
+		want         string
+	}{
+		"valid":                   {false, []*x509.Certificate{good}, ""},
+		"nearly expired":          {false, []*x509.Certificate{soon}, `"CN=soon" expires soon`},
+		"an expired intermediate": {false, []*x509.Certificate{soon, expired}, `"CN=old" expired on`},
+		"not yet valid":           {false, []*x509.Certificate{early}, `"CN=early" is not valid before`},
+		"a bundle":                {true, []*x509.Certificate{expired, soon, good}, `"CN=soon" expires soon`},
+		"a renewed authority":     {true, []*x509.Certificate{expired, named("old")}, ""},
+		"a future authority":      {true, []*x509.Certificate{good, early}, ""},
+	} {
+		got := Validity{"setting", "file", test.certificates, test.isCAFile}.Warning(time.Now())
+		if !strings.Contains(got, test.want) || test.want == "" && got != "" {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+	if got := (Validity{certificates: []*x509.Certificate{good, expired}}).Expiry(); !got.Equal(expired.NotAfter) {
+		t.Errorf("the chain expires at %v", got)
 	}
 }

@@ -16,14 +16,24 @@ const ALPN = "postgresql"
 type Listener struct {
 	Config  *tls.Config // Config may set GetConfigForClient, and a copy that replaces it must still call it.
 	Binding []byte      // Binding is our certificate's tls-server-end-point hash, or nil if it has none.
+
+	origin
+	settings config.TLS
 }
 
+// Settings returns what l was made from.
+func (l *Listener) Settings() config.TLS { return l.settings }
+
 // ForClients reads the files that settings names. It returns nil if TLS is disabled.
-func ForClients(settings config.TLS) (*Listener, error) {
+func ForClients(settings config.TLS) (*Listener, error) { return new(Reader).ForClients(settings) }
+
+// ForClients is the function of that name, with the files that r has read already.
+func (r *Reader) ForClients(settings config.TLS) (*Listener, error) {
 	if settings.Mode == config.SSLDisable {
 		return nil, nil
 	}
-	cfg, suites13, err := build("client", settings)
+	var from origin
+	cfg, suites13, err := r.build("client", settings, &from)
 	if err != nil {
 		return nil, err
 	}
@@ -44,14 +54,14 @@ func ForClients(settings config.TLS) (*Listener, error) {
 	cfg.VerifyConnection = suites13.check
 	// Without a CA file, crypto/tls would trust the system's authorities to name our users.
 	if settings.CAFile != "" || settings.Mode >= config.SSLVerifyCA {
-		cfg.ClientCAs, err = readAuthorities(settings.CAFile)
+		cfg.ClientCAs, err = r.roots("client", settings.CAFile, &from)
 		if err != nil {
-			return nil, fmt.Errorf("client_tls_ca_file: %w", err)
+			return nil, err
 		}
 		cfg.ClientAuth = tls.VerifyClientCertIfGiven
 	}
 	if settings.Mode >= config.SSLVerifyCA {
 		cfg.ClientAuth = tls.RequireAndVerifyClientCert
 	}
-	return &Listener{Config: cfg, Binding: EndPoint(cfg.Certificates[0].Leaf)}, nil
+	return &Listener{Config: cfg, Binding: EndPoint(cfg.Certificates[0].Leaf), origin: from, settings: settings}, nil
 }

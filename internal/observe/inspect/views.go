@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"pooler/internal/auth/tlsconfig"
 	"pooler/internal/client/cancelkey"
 	"pooler/internal/client/login"
 	"pooler/internal/client/relay"
@@ -100,7 +99,7 @@ func (v *Views) Overview() stats.Overview {
 	overview.MaxLabeled = cfg.MetricsMaxPools
 	overview.State = v.State()
 	overview.LoadedAt, overview.ReloadFailed = v.of.Reloads.Latest()
-	overview.Certificates = tlsconfig.Expiries(cfg.TLSListener, cfg.TLSDialer)
+	overview.Certificates = cfg.CertificateExpiries()
 	return overview
 }
 

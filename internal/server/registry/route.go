@@ -56,7 +56,7 @@ func (r *Registry) routeLocked(databaseName, user string) *Route {
 	if len(db.routes) >= maxRoutes {
 		clear(db.routes)
 	}
-	route := &Route{Config: cfg, User: user, Timeouts: cfg.Client(user), home: home, Options: session.Options{
+	route := &Route{Config: cfg, User: user, Timeouts: cfg.ClientIn(db.entry, user), home: home, Options: session.Options{
 		Mode:          resolved.Mode,
 		MaxPrepared:   cfg.MaxPreparedStatements,
 		MaxPacketSize: cfg.MaxPacketSize,

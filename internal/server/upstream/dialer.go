@@ -82,7 +82,7 @@ func (d *Dialer) Configure(cfg *instance.Config, entry *config.Database, size in
 func (d *Dialer) setTarget(cfg *instance.Config, entry *config.Database) (changed bool) {
 	target := backend.Target{
 		Database: entry.DBName, User: d.User, Credential: cfg.Auth.Stored(d.User),
-		KeepAlive: cfg.KeepAlive(), TLS: cfg.TLSDialer, Pace: d.pooler.Pacer.Wait,
+		KeepAlive: cfg.KeepAlive(), TLS: cfg.TLSDialer(entry), Pace: d.pooler.Pacer.Wait,
 		Tune: func(raw syscall.RawConn) error { return listen.TuneRaw(raw, &cfg.Settings) },
 	}
 	target.Settings = slices.DeleteFunc([]proto.Setting{

@@ -46,6 +46,11 @@ func Hosts(hosts ...string) Option {
 // Expired ends the certificate's validity an hour ago.
 func Expired(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Hour) }
 
+// ExpiresIn makes a certificate that is valid for so much longer.
+func ExpiresIn(d time.Duration) Option {
+	return func(c *x509.Certificate) { c.NotAfter = time.Now().Add(d) }
+}
+
 // Authority lets the certificate issue others.
 func Authority(c *x509.Certificate) { c.IsCA, c.KeyUsage = true, x509.KeyUsageCertSign }
 
@@ -93,7 +98,7 @@ func create(t testing.TB, issuer *Cert, commonName string, options []Option) *Ce
 	}
 	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: commonName},
-		NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
 		KeyUsage: x509.KeyUsageDigitalSignature, BasicConstraintsValid: true,
 	}
 	for _, option := range options {
