@@ -141,3 +141,10 @@ func TestADatabasesTLSSettingsApplyToEveryConnectionToIt(t *testing.T) {
 	contains(t, message, configFile+":", `database "clear": server_tls_ca_file`, "gone.crt")
 	equal(t, "times that the file is named", strings.Count(message, configFile), 1)
 }
+
+func TestADatabasesTLSSettingsApplyToItsStandbys(t *testing.T) {
+	t.Parallel()
+	// These servers offer no TLS, so the global setting would fail every connection.
+	c := startCluster(t, "SELECT 1")
+	c.startRouting(table{"server_tls_sslmode": "require"}, table{"server_tls_sslmode": "disable"})
+}

@@ -77,16 +77,32 @@ func (c *Config) addApplication(pattern string, a *Application) error {
 	return nil
 }
 
+// everyDatabase is no database's name.
+const everyDatabase = ""
+
+// indexApplications spares each pool a look at the sections of thousands of other databases.
+func (c *Config) indexApplications() {
+	c.applicationsIn = map[string][]*Application{}
+	for _, pattern := range slices.Sorted(maps.Keys(c.Applications)) {
+		a := c.Applications[pattern]
+		names := slices.Compact(slices.Sorted(slices.Values(a.Databases)))
+		if len(names) == 0 {
+			names = []string{everyDatabase}
+		}
+		for _, name := range names {
+			c.applicationsIn[name] = append(c.applicationsIn[name], a)
+		}
+	}
+}
+
 // Queue returns the sections that apply to a pool, the most specific first, and what other applications get. All their
 // times are set.
 func (c *Config) Queue(p Pool) (sections []Application, others Application) {
 	others = Application{Weight: 1}
-	for _, a := range c.Applications {
-		switch {
-		case len(a.Databases) > 0 && !slices.Contains(a.Databases, p.Database.Name):
-		case a.Pattern == everyApplication:
+	for _, a := range slices.Concat(c.applicationsIn[everyDatabase], c.applicationsIn[p.Database.Name]) {
+		if a.Pattern == everyApplication {
 			others = *a
-		default:
+		} else {
 			sections = append(sections, *a)
 		}
 	}

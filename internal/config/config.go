@@ -36,7 +36,8 @@ type Config struct {
 	warnings      []string
 
 	authFileVersion  filewatch.Versions
-	ruleFileVersions filewatch.Versions // ruleFileVersions are from when an .ini looked for its HBA and ident files.
+	ruleFileVersions filewatch.Versions        // ruleFileVersions are from when an .ini looked for its HBA and ident files.
+	applicationsIn   map[string][]*Application // applicationsIn is keyed by the database that a section is for.
 	databasePlaces   map[string]place
 	includedDirs     []string // includedDirs has the directories in which a pattern has matched files.
 	// databaseTimesOutTransactions is set if any database has an idle_transaction_timeout.

@@ -82,9 +82,16 @@ func (s *iniScanner) scanLine(place, line string) error {
 	}
 	key, value, err := cutKey(line)
 	if err != nil {
-		return err
+		return withSpaceHint(line, err)
 	}
-	return s.handle(iniLine{place: place, key: key, value: value})
+	return withSpaceHint(line, s.handle(iniLine{place: place, key: key, value: value}))
+}
+
+func withSpaceHint(line string, err error) error {
+	if err != nil && strings.ContainsRune(line, noBreakSpace) {
+		return fmt.Errorf("%w; %s", err, retypeSpace)
+	}
+	return err
 }
 
 // cutKey splits a line that is not blank. Its errors do not quote it, since it may hold a password.
@@ -116,6 +123,9 @@ type pair struct{ key, value string }
 // No error quotes the text: after a missing quote, any word may be a piece of a password.
 func parsePairs(text string) (pairs []pair, _ error) {
 	for text = strings.Trim(text, blanks); text != ""; text = strings.TrimLeft(text, blanks) {
+		if len(pairs) == 0 && strings.ContainsAny(text[:1], `"'`) {
+			return nil, errors.New("write the key=value items with no quotes around them all")
+		}
 		key, rest, found := strings.Cut(text, "=")
 		key = strings.TrimRight(key, blanks)
 		if !found || key == "" || strings.ContainsAny(key, blanks+":/@") { // The characters :/@ suggest a pasted URL.

@@ -59,6 +59,7 @@ func load(source Source, running *Config) (*Config, error) {
 	}
 	c.ConfFile = cmp.Or(c.ConfFile, source.File)
 	c.resolvePeers()
+	c.indexApplications()
 	c.noteUnreadableFiles(running)
 	if running != nil {
 		c.keepFixedSettings(running)

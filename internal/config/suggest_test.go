@@ -27,3 +27,18 @@ func TestAMisspellingGetsASuggestionOnlyWhenOneIsClose(t *testing.T) {
 	_, err = Load(iniWith(t, "[pgbouncer]\ninclude = a.ini"))
 	failsWith(t, err, ":2: in an .ini file, write %include FILE")
 }
+
+func TestWhatCopyingLeavesInAFileIsNamed(t *testing.T) {
+	_, err := Load(Source{File: fileWith(t, "[pooler]\nverbose =\u00a01")})
+	failsWith(t, err, ":2: invalid TOML; the line has a no-break space")
+	_, err = Load(Source{File: fileWith(t, "```toml\n[pooler]\n```")})
+	failsWith(t, err, ":1: remove the ``` lines")
+	for line, want := range map[string]string{
+		"app = host=db\u00a0port=1":       "no-break space",
+		"app\u00a0= host=db":              "no-break space",
+		`app = "host=db password=s3cret"`: "no quotes around them all",
+	} {
+		_, err = Load(iniWith(t, "[pgbouncer]\n[databases]\n"+line))
+		failsWith(t, err, want)
+	}
+}

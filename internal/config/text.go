@@ -15,6 +15,12 @@ import (
 // maxFileSize leaves room for an auth file with 400,000 SCRAM secrets.
 const maxFileSize = 64 << 20
 
+// Text that is copied from a page often has a no-break space, which looks like a plain one.
+const (
+	noBreakSpace = '\u00a0'
+	retypeSpace  = "the line has a no-break space (U+00A0): type a plain space in its place"
+)
+
 var errNUL = errors.New("found a NUL character (save the file as UTF-8)")
 
 // ReadText reads a file as UTF-8, or as what its byte order mark says.

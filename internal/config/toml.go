@@ -219,6 +219,10 @@ func syntaxError(file, text string, err error) error {
 	switch {
 	case strings.Contains(line, "\r"):
 		cause = "a line ends in a bare carriage return: save the file with LF or CRLF line endings"
+	case strings.ContainsRune(line, noBreakSpace):
+		cause = "invalid TOML; " + retypeSpace
+	case strings.HasPrefix(line, "```"):
+		cause = "remove the ``` lines, which belong to the page that this was copied from"
 	case strings.HasPrefix(strings.TrimSpace(line), "%include"):
 		cause = `in TOML, write include = ["FILE"] at the top of the file`
 	case strings.Contains(near, "passw"), strings.Contains(near, "ldap"):
