@@ -13,7 +13,7 @@ func TestAReloadAppliesAFileWholeOrNotAtAll(t *testing.T) {
 			return nil
 		},
 	}, func(t *testing.T, reload func(*pooler) replies) {
-		p := startPooler(t, config{"pooler": {"default_pool_size": 1}})
+		p := startPooler(t, config{"pooler": {"default_pool_size": 1, "watch_files": "none"}})
 		holder, waiter := p.connect(), p.connect()
 		backend := holder.hold()
 		p.enqueue(waiter, "SELECT 42", 1)
