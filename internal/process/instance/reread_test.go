@@ -112,7 +112,7 @@ func TestAHalfWrittenFileChangesNothingAndIsLoggedOnce(t *testing.T) {
 		"only its comment":         {"users", func(string) string { return "; made by a script\n" }, "has no users"},
 		"cut in a password":        {"users", func(old string) string { return old[:len(old)-2] }, "no closing quote"},
 		"no rules yet":             {"hba", func(string) string { return "# rules\n" }, "has no rules"},
-		"a rule with no options":   {"hba", func(old string) string { return old[:strings.Index(old, " clientcert")] }, "may be cut short"},
+		"a rule with no options":   {"hba", func(old string) string { return strings.TrimSuffix(old, " clientcert=verify-full\n") }, "may be cut short"},
 		"an empty ident file":      {"ident", func(string) string { return "" }, "is empty"},
 		"the key of another":       {"crt", func(string) string { return string(other.CertPEM) }, "does not match"},
 		"half an intermediate":     {"crt", func(old string) string { return old + old[:100] }, "cut short"},
