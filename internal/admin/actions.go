@@ -15,7 +15,7 @@ func showHelp(_ context.Context, c *Console, _ arguments) error {
 	var detail strings.Builder
 	for _, command := range c.commands() {
 		if command.help != "" {
-			fmt.Fprintf(&detail, "\n\t%-27s%s", command.usage(), command.help)
+			fmt.Fprintf(&detail, "\n\t%-26s %s", command.usage(), command.help)
 		}
 	}
 	c.wire.Queue(&pgproto3.NoticeResponse{

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // errNoMatch means that the arguments do not fit this command, but may fit another.
@@ -11,9 +12,10 @@ var errNoMatch = errors.New("the words do not fit")
 
 // arguments holds what follows a command's keywords.
 type arguments struct {
-	target string // target names a database, a user, a setting or a prepared statement.
-	value  string
-	id     uint64
+	target  string // target names a database, a user, a setting or a prepared statement.
+	value   string
+	id      uint64
+	timeout time.Duration // timeout is 0 for no limit.
 }
 
 // A syntax reads a command's arguments.

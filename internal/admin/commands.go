@@ -76,7 +76,10 @@ func controlCommands() []command {
 	return []command{
 		{"SET", syntax{"name = value", assignment}, AdminAccess, "change a setting until the next reload", action{do: set, tag: setTag}},
 		{"RELOAD", none, AdminAccess, "read the configuration again", action{do: reload}},
-		{"PAUSE", anyDB, AdminAccess, "hold new work and wait for server connections to close", blocking(Pooler.Pause)},
+		{
+			"PAUSE", syntax{"[database] [TIMEOUT seconds]", pauseArguments}, AdminAccess,
+			"hold new work and wait for server connections to close; resume if the time runs out", action{do: pause},
+		},
 		{"SUSPEND", none, AdminAccess, "stop all traffic", action{do: suspend}},
 		{"RESUME", anyDB, AdminAccess, "end a PAUSE, SUSPEND or KILL", immediate(Pooler.Resume)},
 		{"DISABLE", oneDB, AdminAccess, "refuse new clients", immediate(Pooler.Disable)},

@@ -14,6 +14,8 @@ func TestCommandsRunHoweverTheyAreTyped(t *testing.T) {
 	f := connect(t, &fakePooler{})
 	for _, test := range []struct{ query, calls, tags string }{
 		{"PAUSE", "pause()", "PAUSE"},
+		{"pause timeout; pause timeout 5", "pause(timeout)pause(,5s)", "PAUSE PAUSE"},
+		{`pause timeout TIMEOUT 1.5; pause "a b" Timeout '500ms'`, "pause(timeout,1.5s)pause(a b,500ms)", "PAUSE PAUSE"},
 		{"pAuSe AppDB;", "pause(AppDB)", "PAUSE"},
 		{"\uFEFF\r\n\tresume\r\nmy-db.1 ;;\r\n", "resume(my-db.1)", "RESUME"},
 		{`reconnect "a ""b""; -- c"`, `reconnect(a "b"; -- c)`, "RECONNECT"},
@@ -47,6 +49,8 @@ func TestAMistakeAnywhereRunsNothing(t *testing.T) {
 		"select 2", "disable", "enable", `kill ""`, "kill_client", "kill_client -1", "kill_client 1 2", "suspend app",
 		"set a", "set a =", "set a b c", "set a = b c", "set session pool_mode = session",
 		"show", "show pool", "show pools now", "reload app", "pause a b", "shutdown soon",
+		"pause app timeout", "pause app 5", "pause a b timeout 5", "pause app timeout 5 s", "pause app timeout = 5", `pause "" timeout 5`,
+		"pause timeout 0", "pause timeout -1", "pause timeout ''", "pause timeout 1,5", "pause timeout NaN", "pause timeout 99999999999",
 		`pause ""`, `pause ''`, `pause "app`, "pause /* app", "\xff", strings.Repeat("x", 100_000),
 	} {
 		if refusal := f.fails("reload; "+mistake, proto.ProtocolViolation); len(refusal.Message) > 300 {
@@ -54,7 +58,7 @@ func TestAMistakeAnywhereRunsNothing(t *testing.T) {
 		}
 		f.wantCalls("")
 	}
-	if hint := f.fails("pause a b", proto.ProtocolViolation).Hint; hint != "Usage: PAUSE [database]." {
+	if hint := f.fails("pause a b", proto.ProtocolViolation).Hint; hint != "Usage: PAUSE [database] [TIMEOUT seconds]." {
 		t.Errorf("hint %q", hint)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -72,6 +73,12 @@ func (f *fakePooler) Resume(db string) error                     { return f.do(c
 func (f *fakePooler) Reconnect(db string) error                  { return f.do(context.Background(), "reconnect", db) }
 func (f *fakePooler) Reload() error                              { return f.do(context.Background(), "reload", "") }
 func (f *fakePooler) Shutdown(mode ShutdownMode)                 { f.calls <- fmt.Sprintf("shutdown(%d)", mode) }
+
+func (f *fakePooler) PauseWithin(ctx context.Context, db string, timeout time.Duration) error {
+	return f.do(ctx, "pause", db+","+timeout.String())
+}
+
+func (f *fakePooler) Blockers(string) stats.Blockers { return stats.Blockers{} }
 
 func (f *fakePooler) Disable(db string) error                   { return f.do(context.Background(), "disable", db) }
 func (f *fakePooler) Enable(db string) error                    { return f.do(context.Background(), "enable", db) }

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"math"
+	"time"
 
 	"pooler/internal/observe/stats"
 )
@@ -42,6 +43,10 @@ type Pooler interface {
 
 	// Pause returns when the database's backends are closed, or when ctx ends.
 	Pause(ctx context.Context, database string) error
+	// PauseWithin is Pause, but takes the pause back if it fails. When the time has run out, the error is a *PauseTimeout.
+	PauseWithin(ctx context.Context, database string, timeout time.Duration) error
+	// Blockers says what a pause of the database waits for.
+	Blockers(database string) stats.Blockers
 	Resume(database string) error
 	Reconnect(database string) error
 	// Disable and Enable are never given "".

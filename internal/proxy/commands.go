@@ -15,11 +15,6 @@ import (
 
 // These are the commands of admin.Pooler. The database "" stands for all.
 
-// Pause holds new work, and returns when the database's backends are closed, in an older process too, or ctx ends.
-func (p *Proxy) Pause(ctx context.Context, database string) error {
-	return p.registry.Pause(ctx, database, p.Takeover.AwaitPause)
-}
-
 // Resume ends a pause or a suspension.
 func (p *Proxy) Resume(database string) error { return p.registry.Resume(database) }
 

@@ -37,6 +37,9 @@ func (c *client) activity() (row stats.Activity, busy bool) {
 		row.Server = logging.Address(b.login.Net.RemoteAddr())
 		row.ServerPID = int(b.login.PID)
 	}
+	if c.backend != nil && c.route.Options.Mode == config.SessionMode {
+		row.SessionAge = now - c.times.linkedAt
+	}
 	var since pool.Instant
 	row.State, since = c.doingLocked()
 	row.StateAge = now - since

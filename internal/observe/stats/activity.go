@@ -32,6 +32,7 @@ type Activity struct {
 	State          Doing
 	StateAge       time.Duration
 	TransactionAge time.Duration // TransactionAge is zero outside a transaction.
+	SessionAge     time.Duration // SessionAge is how long a client in session mode has had its backend, and else zero.
 
 	// WaitEvent and Blocker are what the server says that the backend waits for, and for whom. Both may be empty.
 	WaitEvent, Blocker string

@@ -88,16 +88,22 @@ func (c *Coordinator) Offer() Offer {
 		offer.Refusal = "the running pooler is shutting down"
 	case c.registry.Suspension() != nil:
 		offer.Refusal = "the running pooler is suspended: run RESUME first"
+	case c.registry.HasProvisionalPause():
+		// The new process would inherit the pause, and nothing would end it.
+		offer.Refusal = "a PAUSE with a TIMEOUT is waiting in the running pooler: try again shortly"
 	}
 	return offer
 }
 
 // AwaitPause returns once no older process has a connection to a paused database.
 func (c *Coordinator) AwaitPause(ctx context.Context, name string) error {
-	return wait.Until(ctx, func() bool {
-		t := c.target.Load()
-		return t == nil || t.sourceHasPaused(name)
-	})
+	return wait.Until(ctx, func() bool { return c.OldProcessHasPaused(name) })
+}
+
+// OldProcessHasPaused reports whether AwaitPause would return at once.
+func (c *Coordinator) OldProcessHasPaused(name string) bool {
+	t := c.target.Load()
+	return t == nil || t.sourceHasPaused(name)
 }
 
 // ForwardCancel returns when an older process has served the request. It reports whether there is one.

@@ -16,11 +16,13 @@ var errAlreadyPaused = errors.New("already suspended/paused")
 type pause struct {
 	ctx    context.Context
 	resume context.CancelFunc
+	// requests counts the commands that have asked for the pause, and not taken that back. Registry.mu guards it.
+	requests int
 }
 
 func newPause(lifetime context.Context) *pause {
 	ctx, resume := context.WithCancel(lifetime)
-	return &pause{ctx, resume}
+	return &pause{ctx: ctx, resume: resume}
 }
 
 // pauseOfLocked returns where the pause of one database, or of all for "", is kept.
@@ -63,6 +65,14 @@ func (r *Registry) applyPausesLocked() {
 func (r *Registry) BeginPause(name string, force bool) (context.Context, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	p, err := r.beginPauseLocked(name, force)
+	if err != nil {
+		return nil, err
+	}
+	return p.ctx, nil
+}
+
+func (r *Registry) beginPauseLocked(name string, force bool) (*pause, error) {
 	place, err := r.pauseOfLocked(name)
 	switch {
 	case err != nil:
@@ -76,25 +86,9 @@ func (r *Registry) BeginPause(name string, force bool) (context.Context, error) 
 	if *place == nil {
 		*place = newPause(context.Background())
 	}
+	(*place).requests++
 	r.applyPausesLocked()
-	return (*place).ctx, nil
-}
-
-// Pause is BeginPause, and waits until the database's backends are closed, and then for awaitMore. RESUME ends both waits.
-func (r *Registry) Pause(ctx context.Context, name string, awaitMore func(context.Context, string) error) error {
-	paused, err := r.BeginPause(name, false)
-	if err != nil {
-		return err
-	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	defer context.AfterFunc(paused, func() { stop(errors.New("resumed before the pause was complete")) })()
-	for _, p := range r.everyPool(name) {
-		if p.Drained(ctx) != nil {
-			return context.Cause(ctx)
-		}
-	}
-	return awaitMore(ctx, name)
+	return *place, nil
 }
 
 // Resume ends a pause or, for "", a suspension.
@@ -116,11 +110,15 @@ func (r *Registry) Resume(name string) error {
 	case *place == nil:
 		return fmt.Errorf("database %s is not paused", name)
 	}
+	r.endPauseLocked(name, place)
+	return nil
+}
+
+func (r *Registry) endPauseLocked(name string, place **pause) {
 	(*place).resume()
 	*place = nil
 	r.pooler.Log.Info("resuming", scope(name))
 	r.applyPausesLocked()
-	return nil
 }
 
 // Suspend begins a suspension. It lasts until RESUME, or until lifetime ends or undo is called.

@@ -56,6 +56,8 @@ type Registry struct {
 	exclusiveUntil map[string]pool.Instant
 	// pause is that of all databases.
 	pause *pause
+	// provisionalPauses counts the commands that wait for a pause, and may yet take it back.
+	provisionalPauses int
 	// capOf is nil unless a takeover shares the pools' sizes with another process.
 	capOf                 func(database, user string) int
 	stopping, closesPools bool
