@@ -88,7 +88,6 @@ func TestALookupThatCannotRunFailsTheLoginAtOnce(t *testing.T) {
 		logged string
 	}
 	each(t, map[string]fault{
-		"no server":             {table{"port": freePort(t)}, "connection refused"},
 		"no such lookup user":   {table{"auth_user": "stranger"}, "does not exist"},
 		"no password for it":    {table{"auth_user": "md5_user"}, "the pooler has no password"},
 		"no right to read":      {table{"auth_user": "app"}, "permission denied"},
@@ -110,14 +109,16 @@ func TestALookupThatCannotRunFailsTheLoginAtOnce(t *testing.T) {
 func TestAuthQueryOutlivesAServerRestart(t *testing.T) {
 	t.Parallel()
 	server := startTLSServer(t, newAuthority(t))
-	g := newPooler(newDatabase(t, server)).start(config{"pooler": authQuerySettings(nil)}).as("scram_user")
+	p := newPooler(newDatabase(t, server)).start(config{"pooler": authQuerySettings(nil)})
+	g := p.as("scram_user")
 	equal(t, "before", login(g, scramPassword), "scram_user")
 	must(t, server.Restart())
 	equal(t, "after a restart", login(g, scramPassword), "scram_user")
 	must(t, server.Halt())
-	down := login(g, scramPassword)
+	waiting := g.beginLogin()
+	p.awaitLog("server login failed")
 	must(t, server.Resume())
-	equal(t, "while it is down", down, "08006")
+	waiting.until('R')
 	equal(t, "once it is back", login(g, scramPassword), "scram_user")
 }
 

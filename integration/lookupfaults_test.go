@@ -64,7 +64,7 @@ func TestSilentConnectionsDoNotStopLookupsForGood(t *testing.T) {
 	t.Parallel()
 	hole := startBlackhole(t, sharedServer)
 	p := startPooler(t, config{
-		"pooler":          authQuerySettings(table{"server_connect_timeout": 1, "auth_dbname": "users"}),
+		"pooler":          authQuerySettings(table{"server_connect_timeout": 1, "query_wait_timeout": 2, "auth_dbname": "users"}),
 		"databases.users": {"host": loopback, "port": hole.port},
 	})
 	g := p.as("scram_user")

@@ -13,6 +13,8 @@ type Credential struct {
 	given   secret      // given is the plain password that a client gave for a stored hash or verifier.
 	keys    *scram.Keys // keys are the ones that a client proved for stored.verifier.
 	keyring *Keyring    // keyring caches stretched passwords. It is nil only in the zero value.
+	// matchedFile is set if a client has shown that it knows the password in the auth file.
+	matchedFile bool
 }
 
 // Password makes a credential from a plain password, an md5 hash or a SCRAM verifier.
@@ -26,6 +28,17 @@ func (c Credential) Empty() bool { return c.stored.empty() }
 
 // Same reports whether both were made from the same secret.
 func (c Credential) Same(other Credential) bool { return c.stored.same(other.stored) }
+
+// Equal reports whether both would answer a server alike.
+func (c Credential) Equal(other Credential) bool {
+	return c.Same(other) && c.given.same(other.given) && (c.keys == nil) == (other.keys == nil)
+}
+
+// Usable reports whether c can answer any request for a password. A SCRAM verifier alone cannot.
+func (c Credential) Usable() bool { return c.bestSecret().md5 != "" || c.keys != nil }
+
+// MatchedFile reports whether c is from a login that was admitted for knowing the password in the auth file.
+func (c Credential) MatchedFile() bool { return c.matchedFile }
 
 // Or returns earlier if c is empty, and else c with what earlier proved about the same secret.
 func (c Credential) Or(earlier Credential) Credential {

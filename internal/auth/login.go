@@ -68,6 +68,8 @@ func (a *Authenticator) Login(ctx context.Context, request Request) (Credential,
 	if refusal, ok := errors.AsType[*Refusal](err); ok && a.rules != nil {
 		refusal.Reason += fmt.Sprintf(" (%s:%d)", rule.File, rule.Line)
 	}
+	byPassword := rule.Method == hba.Plain || rule.Method == hba.MD5 || rule.Method == hba.SCRAM
+	credential.matchedFile = err == nil && byPassword && !attempt.lookedUp
 	return credential, err
 }
 

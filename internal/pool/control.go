@@ -108,6 +108,7 @@ func (p *Pool) resetLocked() {
 	p.cancelDials()
 	p.dialCtx, p.cancelDials = context.WithCancel(context.Background())
 	p.backoff = noBackoff()
+	p.forgetRefusalLocked()
 	p.wakeLocked()
 }
 

@@ -66,9 +66,12 @@ func (p *Pool) dialsWantedLocked(now Instant) int {
 		room = 1
 	}
 	need := p.shortfallLocked()
+	if p.password.checkSince != 0 {
+		need = max(need, 1)
+	}
 	if now >= p.backoff.minSizeRetryAt {
 		need = max(need, p.minSizeLocked()-p.liveLocked())
-	} else if p.waiters.Len() == 0 {
+	} else if p.waiters.Len() == 0 && p.password.checkSince == 0 {
 		return 0
 	}
 	return max(0, min(need-p.dialing, room))
@@ -157,7 +160,9 @@ func (p *Pool) admit(a dialAttempt, s *Slot) Waiter {
 		p.dialFailedLocked(a, errDiedAtOnce, true)
 		return nil
 	}
+	idleSince := s.connectedAt
 	if a.ctx.Err() == nil {
+		idleSince = p.passwordWorkedLocked(s)
 		p.backoff = noBackoff()
 		p.lostAt = 0
 	}
@@ -170,7 +175,11 @@ func (p *Pool) admit(a dialAttempt, s *Slot) Waiter {
 		p.retireLocked(s, reason)
 		return nil
 	}
-	return p.offerLocked(s, s.connectedAt)
+	w := p.offerLocked(s, s.connectedAt)
+	if w == nil {
+		s.idleSince = idleSince
+	}
+	return w
 }
 
 func (p *Pool) dialFailedLocked(a dialAttempt, err error, temporary bool) {
@@ -184,8 +193,13 @@ func (p *Pool) dialFailedLocked(a dialAttempt, err error, temporary bool) {
 		b.delay = min(max(2*b.delay, minBackoff), p.limits.MaxBackoff)
 		b.probing = false
 	}
+	p.password.checkSince = 0
 	switch {
 	case temporary:
+	case p.waitsOutRefusalLocked(a, err):
+		b.delay = p.password.retryDelay
+	case p.isServingLocked(now) && isPasswordError(err):
+		b.delay = minPasswordRetry
 	case p.isServingLocked(now):
 		b.delay = p.limits.MaxBackoff
 	default:

@@ -11,6 +11,8 @@
 //     or Refuse, unless Leave returned true first.
 //   - Pins leave a backend for other borrowers, unless the limit is set by hand or
 //     forced, or the pool can have only one. Their waiters have a queue of their own.
+//   - While the server refuses the pool's password, waiters wait for the backends that are open, and those
+//     do not expire under NeedPassword.
 //   - A panic in a callback is logged and costs one backend at most. If a
 //     Grant that the pool itself calls panics, a Refuse follows.
 //   - Pools that share a quota take idle backends from each other, and none

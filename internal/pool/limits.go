@@ -32,6 +32,7 @@ type Limits struct {
 	MaxBackoff     time.Duration // MaxBackoff can only shorten the pause between failed dials.
 	MaxPinned      int           // MaxPinned is MostOfPool or a number, where 0 allows none.
 	RoundRobin     bool          // RoundRobin lends the least recently used backend.
+	HasFallback    bool          // HasFallback says that a waiter who is refused goes to another pool, so none waits out a PasswordError.
 	Database, User Quota
 	Twin           Quota // Twin is shared by pools of different kinds that count as one.
 	// Budget names the quotas whose maxima change at run time, through SetBudget.

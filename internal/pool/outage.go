@@ -100,7 +100,7 @@ func (p *Pool) AnswersSoon(since, now Instant) bool {
 		return false
 	case p.isDownLocked(now), p.active > 0 && now-p.lastOffer < standstill:
 		return true
-	case p.backoff.err != nil && p.backoff.failedAt >= since:
+	case p.backoff.err != nil && p.backoff.failedAt >= since, p.password.refusal != nil:
 		return false
 	}
 	return p.dialing > 0 || !p.throttled && p.liveLocked() < min(p.limits.Size, p.cap)

@@ -62,6 +62,9 @@ func (p *Pool) capacityLocked() (backends int, shared bool) {
 			backends, shared = left, shared || others > 0
 		}
 	}
+	if p.password.refusal != nil {
+		backends = min(backends, p.liveLocked())
+	}
 	// The reservations must not make up the part that pins leave.
 	return max(backends-p.waiters.Reserved(), min(backends, 1)), shared
 }

@@ -30,6 +30,7 @@ func (p *Pool) pollLocked(now Instant) demand {
 		return demand{}
 	}
 	expiresAt := p.expireLocked(now)
+	p.endRefusalIfEmptyLocked()
 	p.budgetExceeded = p.overBudgetLocked()
 	p.retireIdleLocked(now)
 	if p.backoff.retryAt <= now {
@@ -79,10 +80,16 @@ func (p *Pool) retireIdleLocked(now Instant) {
 		case reason != "":
 			p.retireLocked(s, reason)
 		case p.limits.Lifetime > 0 && now-s.connectedAt >= p.limits.Lifetime: // At zero, the backend has yet to be used.
-			p.retireLocked(s, reasonLifetime)
+			p.retireUnlessNeededLocked(s, reasonLifetime, now)
 		case now-s.idleSince >= p.limits.IdleTimeout && p.liveLocked() > p.minSizeLocked() && p.idle.len > p.waiters.KeptFree():
-			p.retireLocked(s, reasonIdle)
+			p.retireUnlessNeededLocked(s, reasonIdle, now)
 		}
+	}
+}
+
+func (p *Pool) retireUnlessNeededLocked(s *Slot, reason string, now Instant) {
+	if !p.mustKeepLocked(s.idleSince, now) {
+		p.retireLocked(s, reason)
 	}
 }
 

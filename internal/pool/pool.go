@@ -53,6 +53,7 @@ type Pool struct {
 	dialCtx     context.Context
 	cancelDials context.CancelFunc
 	backoff     backoff
+	password    password
 
 	retired []*Slot       // unlockAndRetire owes these slots a call of Retire.
 	drained chan struct{} // Drained makes this channel, which closes when nothing is left.
@@ -120,14 +121,14 @@ func (p *Pool) serveFromIdleLocked() {
 }
 
 // Exhausted reports whether a borrower would depend on someone else: the pool
-// is paused, or has no idle slot and no room to dial.
+// is paused, or has no idle slot and cannot dial.
 func (p *Pool) Exhausted() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.idle.len > 0 {
 		return p.waiters.Len() > 0
 	}
-	return p.paused || p.closed || p.totalLocked() >= p.limits.Size ||
+	return p.paused || p.closed || p.totalLocked() >= p.limits.Size || p.password.refusal != nil ||
 		slices.ContainsFunc(p.quotas[:], func(q membership) bool { return q.free() <= 0 })
 }
 

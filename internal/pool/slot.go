@@ -80,7 +80,8 @@ func (s *Slot) release(now Instant, used bool) Waiter {
 	reason := p.closeReasonLocked(s)
 	switch {
 	case reason != "":
-	case now-s.connectedAt >= p.limits.Lifetime && (used || p.limits.Lifetime > 0) && p.mayExpireLocked(now):
+	case now-s.connectedAt >= p.limits.Lifetime && (used || p.limits.Lifetime > 0) && p.mayExpireLocked(now) &&
+		!p.mustKeepLocked(now, now):
 		p.lastExpiry = now
 		reason = reasonLifetime
 	case p.manager.contended.Load() && p.satisfyClaimLocked(s, now):

@@ -65,13 +65,14 @@ func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.I
 	p.relay = relay.New(pooler, p.registry, p.keys, admitted)
 	p.unpooled = unpooled.New(pooler, p.registry, p.keys)
 	p.acceptor = login.NewAcceptor(pooler, listeners, admitted, login.Handlers{
-		AuthQuery:   p.registry.AuthQuery,
-		Suspension:  p.registry.Suspension,
-		Cancel:      p.cancel,
-		Demand:      p.registry.Demand,
-		Console:     func(conn *login.Conn) error { return p.unpooled.ServeConsole(conn, p) },
-		Replication: p.unpooled.ServeReplication,
-		Client:      p.relay.StartClient,
+		AuthQuery:     p.registry.AuthQuery,
+		CheckPassword: p.registry.CheckPassword,
+		Suspension:    p.registry.Suspension,
+		Cancel:        p.cancel,
+		Demand:        p.registry.Demand,
+		Console:       func(conn *login.Conn) error { return p.unpooled.ServeConsole(conn, p) },
+		Replication:   p.unpooled.ServeReplication,
+		Client:        p.relay.StartClient,
 	})
 	p.Views = inspect.New(inspect.Parts{
 		Pooler: pooler, Upstream: p.servers, Registry: p.registry, Relay: p.relay, Unpooled: p.unpooled,

@@ -65,6 +65,10 @@ func (s *Session) syncState(plan *Plan) {
 		s.cleanUp(plan)
 	case s.loginUnchecked:
 		s.checkLogin(plan)
+	case !b.touched && s.options.Login.WantsRecheck():
+		var sql string
+		b.loginCheck, sql = s.options.Login.BeginRecheck()
+		b.beginPhase(checkingLogin, sql, plan)
 	default:
 		s.takeStep(plan)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"pooler/internal/auth"
 	"pooler/internal/client/cancelkey"
 	"pooler/internal/netio"
 
@@ -26,6 +27,8 @@ import (
 type Handlers struct {
 	// AuthQuery returns what looks up a database's users on the server, or nil.
 	AuthQuery func(cfg *instance.Config, database string) func(context.Context, string) (string, bool, error)
+	// CheckPassword has the last word on a client that has authenticated.
+	CheckPassword func(ctx context.Context, database, user string, credential auth.Credential) error
 	// Suspension returns a channel for clients to wait on before they go on, or nil.
 	Suspension func() <-chan struct{}
 	Cancel     func(cancelkey.Key)

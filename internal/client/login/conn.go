@@ -42,10 +42,11 @@ type Conn struct {
 	acceptor *Acceptor
 	socket   net.Conn
 	tls      *tls.ConnectionState
-	// place is in pendingLogins, which may end ctx.
-	place *list.Element
-	ctx   context.Context
-	stop  context.CancelCauseFunc
+	// place is in pendingLogins, which may end ctx. The login has had it since placedAt.
+	place    *list.Element
+	placedAt time.Time
+	ctx      context.Context
+	stop     context.CancelCauseFunc
 	// admitted is set if it counts against max_client_conn, and serve if a handler has taken it.
 	admitted bool
 	serve    func()
@@ -142,7 +143,10 @@ func (c *Conn) authenticate(forConsole bool) (err error) {
 	request := auth.Request{
 		Handshake: c.Handshake, User: startup.User, Database: startup.Database, PhysicalReplication: startup.Replication == "true",
 		Addr: c.Origin.IP(), PeerUID: c.peerUID, TLS: c.tls,
-		Lookup: c.acceptor.handlers.AuthQuery(cfg, startup.Database), Pace: c.acceptor.pooler.Pacer.Wait,
+		Pace: c.acceptor.pooler.Pacer.Wait,
+	}
+	if lookUp := c.acceptor.handlers.AuthQuery(cfg, startup.Database); lookUp != nil {
+		request.Lookup = c.watchedLookup(lookUp)
 	}
 	if c.tls != nil {
 		request.Binding = cfg.TLSListener.Binding
@@ -154,7 +158,10 @@ func (c *Conn) authenticate(forConsole bool) (err error) {
 		defer stop()
 	}
 	c.Credential, err = cfg.Auth.Login(ctx, request)
-	return err
+	if err != nil {
+		return err
+	}
+	return c.acceptor.handlers.CheckPassword(ctx, startup.Database, startup.User, c.Credential)
 }
 
 func (c *Conn) peerUID() (uint32, error) {

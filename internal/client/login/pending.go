@@ -24,7 +24,7 @@ func (p *pendingLogins) add(c *Conn, limit int) {
 	defer p.mu.Unlock()
 	for p.conns.Len() >= limit {
 		oldest := p.conns.Front().Value.(*Conn)
-		if left := timeout - time.Since(oldest.Since); left > 0 {
+		if left := timeout - time.Since(oldest.placedAt); left > 0 {
 			p.awaitRemovalLocked(left)
 			continue
 		}
@@ -32,7 +32,15 @@ func (p *pendingLogins) add(c *Conn, limit int) {
 		oldest.interrupt(proto.Fatalf(proto.TooManyConnections, "too many logins are under way (max_pending_logins)").
 			WithHint("This one was the slowest. Try again, or raise max_pending_logins, which the limit on open files may also hold down."))
 	}
-	c.Since, c.place = time.Now(), p.conns.PushBack(c)
+	c.Since = time.Now()
+	c.placedAt, c.place = c.Since, p.conns.PushBack(c)
+}
+
+// putBack undoes remove, whatever the limit.
+func (p *pendingLogins) putBack(c *Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.placedAt, c.place = time.Now(), p.conns.PushBack(c)
 }
 
 func (p *pendingLogins) awaitRemovalLocked(timeout time.Duration) {

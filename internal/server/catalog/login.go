@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -15,6 +16,8 @@ type Login struct {
 	user     string
 	log      *zap.Logger
 	onChange func()
+	// recheck is nil unless RequestRecheck waits for a client.
+	recheck atomic.Pointer[func()]
 
 	// mu guards the rest.
 	mu        sync.Mutex
@@ -50,6 +53,8 @@ func (l *Login) MaySignal() bool {
 type LoginCheck struct {
 	login     *Login
 	startedAt pool.Instant
+	isRecheck bool
+	onRefusal *func()
 	// Row is for the caller to fill with the columns of the query's row, if it has one.
 	Row []string
 }
@@ -69,6 +74,10 @@ func (l *Login) Begin() (*LoginCheck, string) {
 // Finish takes the query's error, or nil. It returns the refusal of a new client, and reports whether it has called
 // onChange. If the query cannot run, every client is let in.
 func (c *LoginCheck) Finish(err *proto.Error) (refusal *proto.Error, changed bool) {
+	if c.isRecheck {
+		c.finishRecheck(err)
+		return nil, false
+	}
 	l := c.login
 	if err == nil {
 		refusal = c.refusal()

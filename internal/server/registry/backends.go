@@ -13,9 +13,7 @@ import (
 	"pooler/internal/pool"
 	"pooler/internal/proto"
 	"pooler/internal/server/backend"
-	"pooler/internal/server/budget"
 	"pooler/internal/server/catalog"
-	"pooler/internal/server/upstream"
 	"pooler/internal/session/connstate"
 )
 
@@ -27,7 +25,7 @@ type backendDialer struct{ pool *Pool }
 
 func (d backendDialer) Dial(ctx context.Context) (pool.Conn, error) {
 	p := d.pool
-	conn, at, err := p.Dial(ctx, upstream.Purpose{Use: budget.Pooled})
+	conn, at, err := p.dialBackend(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func (r *Registry) joinLocked(databaseName, user, credentialUser string, credent
 			WithHint("Add it to the databases in the pooler's configuration.")
 	}
 	// The credential comes first, because a pool's first client may start its dials.
-	route.home.Learn(credentialUser, credential)
+	route.home.learn(credentialUser, credential)
 	route.home.addClientsLocked(1)
 	r.userClients[user]++
 	return route, nil

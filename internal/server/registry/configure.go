@@ -23,9 +23,7 @@ func (r *Registry) apply(cfg *instance.Config) (dropped []*Pool) {
 	r.pooler.SetConfig(cfg)
 	r.servers.ConfigureHosts(cfg)
 	for key, a := range r.authPools {
-		if entry, ok := cfg.Database(key.Database); ok {
-			a.Configure(cfg, entry)
-		} else {
+		if !a.Configure(cfg) {
 			a.Close()
 			delete(r.authPools, key)
 		}

@@ -97,12 +97,14 @@ func (p *Pool) configureLocked() {
 	limits.ConnectTimeout = cfg.ServerConnectTimeout
 	limits.MaxBackoff = cfg.ServerLoginRetry
 	limits.RoundRobin = cfg.ServerRoundRobin
+	limits.HasFallback = p.IsStandby()
 	if p.replication != nil && resolved.Size > 0 {
 		limits.Twin = pool.Quota{Name: p.Database + "\x00" + p.User, Max: resolved.Size + resolved.ReserveSize}
 	}
 	shared := limits
 	shared.Queue = queuePolicy(cfg.Config, resolved)
 	p.Backends.SetLimits(shared)
+	p.Backends.RetryPassword()
 	p.keepWarmLocked()
 	if p.replication == nil {
 		return
@@ -148,6 +150,7 @@ func (p *Pool) Snapshot() (sum pool.Snapshot) {
 func (p *Pool) keepWarmLocked() {
 	_, exclusive := p.registry.exclusiveUntil[p.database.entry.DBName]
 	p.Backends.KeepWarm(p.clients > 0 || p.database.entry.User != "" && !exclusive && !p.IsStandby())
+	p.Backends.NeedPassword(p.clients > 0 && p.HasPassword())
 }
 
 func (p *Pool) addClientsLocked(n int) {
@@ -192,6 +195,10 @@ func WaitError(err error) *proto.Error {
 		}
 		if timeout.LastDialError == nil {
 			return reply.WithHint("No server connection came free. Shorten transactions, or raise pool_size or query_wait_timeout.")
+		}
+		if errors.As(timeout.LastDialError, new(pool.PasswordError)) {
+			reply.Detail = "No server connection came free, and no other can be opened: " + timeout.LastDialError.Error()
+			return reply.WithHint("If the role's password has changed, give the pooler the new one.")
 		}
 		reply.Detail = "The server cannot be reached: " + timeout.LastDialError.Error()
 		return reply

@@ -100,7 +100,7 @@ func (r *Registry) everyPoolLocked(yield func(string, *pool.Pool) bool) {
 		}
 	}
 	for key, a := range r.authPools {
-		if !yield(key.Database, a.Pool) {
+		if !yield(key.PausedWith, a.Pool) {
 			return
 		}
 	}

@@ -20,7 +20,9 @@ type Conn struct {
 	endpoint topology.Endpoint
 	slot     *pool.Slot
 	used     bool
-	closing  sync.Once
+	// hidesPosition is set once the server has refused to tell its position in the WAL.
+	hidesPosition bool
+	closing       sync.Once
 }
 
 // Places is the dialer of a pool whose holders dial for themselves.

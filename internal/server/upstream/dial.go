@@ -43,7 +43,7 @@ func (d *Dialer) Dial(ctx context.Context, why Purpose) (*backend.Conn, topology
 	if d.standby != nil {
 		conn, err := d.dialUnlessSilent(ctx, d.standby.at, why)
 		d.logDial(err, why, since)
-		return conn, d.standby.at, err
+		return conn, d.standby.at, markRefusedPassword(err)
 	}
 	cluster := d.hosts()
 	cluster.Watch(d, false)
@@ -51,7 +51,7 @@ func (d *Dialer) Dial(ctx context.Context, why Purpose) (*backend.Conn, topology
 		return d.dialUnlessSilent(ctx, at, why)
 	})
 	d.logDial(err, why, since)
-	return conn, at, markUnreachable(err)
+	return conn, at, markUnreachable(markRefusedPassword(err))
 }
 
 // DialMonitor opens the connection that follows one server's budget.

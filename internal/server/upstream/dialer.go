@@ -148,12 +148,16 @@ func (d *Dialer) ConnectQuery() string {
 }
 
 // Learn keeps what a client's login has revealed, because a stored SCRAM verifier alone opens no server.
-func (d *Dialer) Learn(user string, credential auth.Credential) {
-	if user == d.User {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.learned = credential.Or(d.learned)
+// It reports whether that is news.
+func (d *Dialer) Learn(user string, credential auth.Credential) bool {
+	if user != d.User {
+		return false
 	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	earlier := d.learned
+	d.learned = credential.Or(earlier)
+	return !d.learned.Equal(earlier)
 }
 
 // Credential returns the best that is known of the user's password.

@@ -27,6 +27,8 @@ type Servers struct {
 	pooler   *instance.Instance
 
 	fallbacks fallbacks
+	// lookupHistories has a *lookupHistory for each list of hosts on which auth_query has run.
+	lookupHistories sync.Map
 
 	mu sync.Mutex
 	// hosts is keyed by the name of a database's entry, which may be "*". routing has those that route reads.

@@ -21,6 +21,9 @@ func markUnreachable(err error) error {
 	return pool.UnreachableError{Cause: err}
 }
 
+// IsUnreachable reports whether an error comes from a dial that has found no server to log in to.
+func IsUnreachable(err error) bool { return errors.As(err, new(pool.UnreachableError)) }
+
 // silentError ends a dial whose server has sent nothing for server_down_timeout.
 type silentError struct{ server topology.Endpoint }
 
