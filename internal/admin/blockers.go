@@ -22,13 +22,12 @@ func describeBlockers(blockers stats.Blockers) (summary, detail string) {
 	if unnamed := len(blockers.Clients) - len(lines); unnamed > 0 {
 		lines = append(lines, fmt.Sprintf("%d more, which SHOW ACTIVITY lists", unnamed))
 	}
-	if blockers.InOldProcess {
-		lines = append(lines, "the server connections of the old process, which a takeover has not yet ended")
-	}
-	switch len(lines) {
-	case 0:
+	switch {
+	case len(lines) == 0 && blockers.InOldProcess:
+		return "the server connections of a process that this one has taken over from", ""
+	case len(lines) == 0:
 		return "server connections that no client holds, and that have not closed yet", ""
-	case 1:
+	case len(lines) == 1:
 		return lines[0], ""
 	}
 	return lines[0] + ", and others", strings.Join(lines[1:], "\n")

@@ -42,5 +42,5 @@ func (p *Proxy) PauseWithin(ctx context.Context, database string, timeout time.D
 
 // Blockers says what a pause of the database waits for.
 func (p *Proxy) Blockers(database string) stats.Blockers {
-	return stats.Blockers{Clients: p.BlockingClients(database), InOldProcess: !p.Takeover.OldProcessHasPaused(database)}
+	return stats.Blockers{Clients: p.BlockingClients(database), InOldProcess: !p.Takeover.OlderHavePaused(database)}
 }

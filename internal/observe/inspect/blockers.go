@@ -11,7 +11,7 @@ import (
 // BlockingClients returns the clients of one database, or of all for "", that hold a server connection, the oldest first.
 func (v *Views) BlockingClients(database string) (blockers []stats.Blocker) {
 	activities, pins := map[uint64]stats.Activity{}, map[uint64]stats.Pin{}
-	for _, activity := range v.of.Relay.Activity() {
+	for _, activity := range v.readActivity().rows {
 		activities[activity.ClientID] = activity
 	}
 	for _, pin := range v.Pins() {
