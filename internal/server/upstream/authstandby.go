@@ -36,9 +36,10 @@ const (
 )
 
 var (
-	errNoPosition = proto.Errorf(proto.FeatureNotSupported, "the server does not tell its position in the WAL")
-	errBehind     = proto.Errorf(proto.NotInPrerequisiteState, "the standby may not have replayed the latest passwords")
-	errNoStandby  = errors.New("the server is not known to be a standby of the one that runs auth_query")
+	errNoPosition  = proto.Errorf(proto.FeatureNotSupported, "the server does not tell its position in the WAL")
+	errBehind      = proto.Errorf(proto.NotInPrerequisiteState, "the standby may not have replayed the latest passwords")
+	errUnconfirmed = proto.Errorf(proto.NotInPrerequisiteState, "the standby's answer is not one that its primary has given")
+	errNoStandby   = errors.New("the server is not known to be a standby of the one that runs auth_query")
 )
 
 // position is how far a server has got in which system's WAL.
@@ -113,7 +114,7 @@ func (a *AuthPool) askAndRemember(ctx context.Context, c *Conn, sql, user string
 		return rows, err
 	}
 	history := a.history.Load()
-	question, answer := sha256.Sum256([]byte(a.key.Database+"\x00"+user+"\x00"+sql)), digestOf(rows)
+	question, answer := a.question(sql, user), digestOf(rows)
 	if c.used && history.has(question, answer) {
 		return rows, nil
 	}
@@ -127,6 +128,10 @@ func (a *AuthPool) askAndRemember(ctx context.Context, c *Conn, sql, user string
 		c.hidesPosition = true // Its standbys hide theirs too, and so are never used.
 	}
 	return rows, nil
+}
+
+func (a *AuthPool) question(sql, user string) digest {
+	return sha256.Sum256([]byte(a.key.Database + "\x00" + user + "\x00" + sql))
 }
 
 func digestOf(rows [][]*string) digest {
@@ -202,5 +207,10 @@ func (a *AuthPool) askStandby(ctx context.Context, c *Conn, sql, user string) ([
 	if err := a.checkStandby(ctx, c.conn); err != nil {
 		return nil, err
 	}
-	return c.conn.QueryReadCommitted(ctx, sql, user)
+	rows, err := c.conn.QueryReadCommitted(ctx, sql, user)
+	// Another entry's host may follow a restored copy, which has the same system identifier. So it can only confirm an answer.
+	if err == nil && a.key.HostsOf != a.key.Database && !a.history.Load().has(a.question(sql, user), digestOf(rows)) {
+		return nil, errUnconfirmed
+	}
+	return rows, err
 }
