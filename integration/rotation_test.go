@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -32,18 +33,22 @@ func (r rotation) refusedLogins() int {
 	return strings.Count(r.db.server.Log(), `password authentication failed for user "`+r.user+`"`)
 }
 
-// outwaitRefusals queues the waiter behind the holder, and returns once the server has refused so many logins.
-func (r rotation) outwaitRefusals(n int) {
+// outwaitRefusals queues the waiter behind the holder, and returns once it has waited longer than any other refusal allows.
+func (r rotation) outwaitRefusals() {
 	r.t.Helper()
 	r.holder.hold()
 	r.enqueue(r.waiter, "SELECT 1", 1)
-	eventually(r.t, "the server has refused enough logins", true, func() bool { return r.refusedLogins() >= n })
+	eventually(r.t, "the waiter has waited for 2 s", true, func() bool {
+		seconds, err := strconv.Atoi(r.showOne("POOLS", "user", r.user)["maxwait"])
+		must(r.t, err)
+		return seconds >= 2
+	})
 }
 
 func TestClientsWaitForTheOpenBackendsAfterAChangeOfPassword(t *testing.T) {
 	each(t, map[string]table{"auth_file": {}, "auth_query": authQuerySettings(nil)}, func(t *testing.T, settings table) {
 		r := startRotation(t, "scram", settings)
-		r.outwaitRefusals(3)
+		r.outwaitRefusals()
 		r.awaitPools("cl_waiting", 1)
 		equal(t, "a new client with the old password", login(r.target, rolePassword), "28P01")
 		r.holder.exec("COMMIT")
@@ -87,7 +92,7 @@ func TestAWaiterGetsANewBackendOnceTheNewPasswordArrives(t *testing.T) {
 		}},
 	}, func(t *testing.T, a arrival) {
 		r := startRotation(t, a.method, a.settings)
-		r.outwaitRefusals(3)
+		r.outwaitRefusals()
 		a.happen(r)
 		r.waiter.succeeds()
 	})
