@@ -75,7 +75,7 @@ func newPanicRig(t *testing.T, server *pgtest.Server) *panicRig {
 	pools.Configure(pooler.Config(), r.relay.Reroute)
 	login.NewAcceptor(pooler, listeners, admitted, login.Handlers{
 		Demand:    pools.Demand,
-		AuthQuery: pools.AuthQuery, Suspension: pools.Suspension, Client: r.relay.StartClient,
+		AuthQuery: pools.AuthQuery, CheckPassword: pools.CheckPassword, Suspension: pools.Suspension, Client: r.relay.StartClient,
 	}).Start()
 	t.Cleanup(func() {
 		listen.Close(listeners)
