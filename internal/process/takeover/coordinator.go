@@ -106,6 +106,9 @@ func (c *Coordinator) Offer(to *Link) Offer {
 		offer.Refusal = "the running pooler is shutting down"
 	case c.registry.Suspension() != nil:
 		offer.Refusal = "the running pooler is suspended: run RESUME first"
+	case c.registry.HasProvisionalPause():
+		// The new process would inherit the pause, and nothing would end it.
+		offer.Refusal = "a PAUSE with a TIMEOUT is waiting in the running pooler: try again shortly"
 	}
 	return offer
 }
@@ -115,10 +118,11 @@ func (c *Coordinator) Replaced() bool { return c.newerPaused.Load() != nil }
 
 // AwaitPause returns once no older process has a connection to a paused database.
 func (c *Coordinator) AwaitPause(ctx context.Context, name string) error {
-	return wait.Until(ctx, func() bool { return c.olderHavePaused(name) })
+	return wait.Until(ctx, func() bool { return c.OlderHavePaused(name) })
 }
 
-func (c *Coordinator) olderHavePaused(name string) bool {
+// OlderHavePaused reports whether AwaitPause would return at once.
+func (c *Coordinator) OlderHavePaused(name string) bool {
 	t := c.target.Load()
 	return t == nil || t.sourceHasPaused(name)
 }

@@ -81,7 +81,7 @@ func (s *source) run() error {
 			return err
 		}
 		s.newerPaused.Store(new(s.report.Paused))
-		s.paused = slices.DeleteFunc(s.followPauses(s.report.Paused), func(name string) bool { return !s.olderHavePaused(name) })
+		s.paused = slices.DeleteFunc(s.followPauses(s.report.Paused), func(name string) bool { return !s.OlderHavePaused(name) })
 		s.serveCommands()
 		s.serveCancels()
 		if len(start) == 0 {
