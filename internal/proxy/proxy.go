@@ -53,6 +53,7 @@ type Proxy struct {
 	reloadMu sync.Mutex
 	onReload func(*config.Config)
 	reloads  stats.Reloads
+	expiries instance.ExpiryLog
 }
 
 // Start serves the listeners until Shutdown, and then closes them. from is nil unless it takes over from a running pooler.
@@ -68,13 +69,14 @@ func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.I
 	p.relay = relay.New(pooler, p.registry, p.keys, admitted)
 	p.unpooled = unpooled.New(pooler, p.registry, p.keys)
 	p.acceptor = login.NewAcceptor(pooler, listeners, admitted, login.Handlers{
-		AuthQuery:   p.registry.AuthQuery,
-		Suspension:  p.registry.Suspension,
-		Cancel:      p.cancel,
-		Demand:      p.registry.Demand,
-		Console:     func(conn *login.Conn) error { return p.unpooled.ServeConsole(conn, p) },
-		Replication: p.unpooled.ServeReplication,
-		Client:      p.relay.StartClient,
+		AuthQuery:     p.registry.AuthQuery,
+		CheckPassword: p.registry.CheckPassword,
+		Suspension:    p.registry.Suspension,
+		Cancel:        p.cancel,
+		Demand:        p.registry.Demand,
+		Console:       func(conn *login.Conn) error { return p.unpooled.ServeConsole(conn, p) },
+		Replication:   p.unpooled.ServeReplication,
+		Client:        p.relay.StartClient,
 	})
 	p.Takeover = takeover.NewCoordinator(pooler, p.registry, p.keys, relay.Takeover{Relay: p.relay}, process{p})
 	p.TLSRelays = p.relay.TLSRelays
@@ -95,6 +97,7 @@ func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.I
 	}
 	p.acceptor.Start()
 	go (&janitor{proxy: p}).run()
+	go watchFiles(p)
 	return p
 }
 

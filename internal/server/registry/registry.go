@@ -60,6 +60,8 @@ type Registry struct {
 	exclusiveUntil map[string]pool.Instant
 	// pause is that of all databases.
 	pause *pause
+	// provisionalPauses counts the commands that wait for a pause, and may yet take it back.
+	provisionalPauses int
 	// capOf is nil unless a takeover shares the pools' sizes with another process.
 	capOf                 func(database, user string) int
 	stopping, closesPools bool
@@ -102,7 +104,7 @@ func (r *Registry) everyPoolLocked(yield func(string, *pool.Pool) bool) {
 		}
 	}
 	for key, a := range r.authPools {
-		if !yield(key.Database, a.Pool) {
+		if !yield(key.PausedWith, a.Pool) {
 			return
 		}
 	}

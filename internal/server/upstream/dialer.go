@@ -82,7 +82,7 @@ func (d *Dialer) Configure(cfg *instance.Config, entry *config.Database, size in
 func (d *Dialer) setTarget(cfg *instance.Config, entry *config.Database) (changed bool) {
 	target := backend.Target{
 		Database: entry.DBName, User: d.User, Credential: cfg.Auth.Stored(d.User),
-		KeepAlive: cfg.KeepAlive(), TLS: cfg.TLSDialer, Pace: d.pooler.Pacer.Wait,
+		KeepAlive: cfg.KeepAlive(), TLS: cfg.TLSDialer(entry), Pace: d.pooler.Pacer.Wait,
 		Tune: func(raw syscall.RawConn) error { return listen.TuneRaw(raw, &cfg.Settings) },
 	}
 	target.Settings = slices.DeleteFunc([]proto.Setting{
@@ -148,12 +148,16 @@ func (d *Dialer) ConnectQuery() string {
 }
 
 // Learn keeps what a client's login has revealed, because a stored SCRAM verifier alone opens no server.
-func (d *Dialer) Learn(user string, credential auth.Credential) {
-	if user == d.User {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.learned = credential.Or(d.learned)
+// It reports whether that is news.
+func (d *Dialer) Learn(user string, credential auth.Credential) bool {
+	if user != d.User {
+		return false
 	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	earlier := d.learned
+	d.learned = credential.Or(earlier)
+	return !d.learned.Equal(earlier)
 }
 
 // Credential returns the best that is known of the user's password.
