@@ -27,8 +27,18 @@
 //
 //	go test ./integration -run Ledger -v -fault cuts -fault-rounds 20 -fault-seed 7
 //
-// The soak mixes those faults in twenty phases. It also fails if the median of its last fifth exceeds that of its second by
-// 10% of resident memory, three goroutines or three descriptors, which a soak of under a minute can do while it warms up.
+// Each client is a tenant under row-level security, chosen by SET or by a function, and every reply shows the rows that
+// it could see. Some reads must see the latest write of any client.
+//
+// # The soak
+//
+// The soak runs the ledger with 96 clients of three applications, 8 worker threads, pipelining, late BEGIN, batched sends
+// and strong reads on a standby, which is also restarted and paused. Half of the clients use TLS. Its first half has
+// takeovers, and in every other phase there no client may be disconnected. TLS clients must keep their connection and
+// tenant, and each old process must exit once its clients have left. The second half runs on one process.
+//
+// It fails if a feature was never used, or if the last fifth of that half holds more than its second and third did, by
+// 10% of resident memory, three goroutines or three descriptors. Where io_uring is refused, run it with IO_URING=off.
 //
 // # Stale reads
 //
