@@ -113,6 +113,17 @@ func TestAPauseReachesEveryOlderProcess(t *testing.T) {
 	pinned.exec("SELECT 1")
 }
 
+func TestAConsoleOfTheOldProcessCannotPause(t *testing.T) {
+	t.Parallel()
+	old := startPooler(t, nil)
+	old.pin("pinned", 7)
+	console := old.console()
+	old.takeOver(nil)
+	for _, command := range []string{"PAUSE app", "PAUSE app TIMEOUT 1", "RESUME app", "KILL app"} {
+		contains(t, console.query(command).failure().Message, "a new process has taken over")
+	}
+}
+
 func TestADatabaseThatOnlyTheNewestProcessHasCanBePaused(t *testing.T) {
 	t.Parallel()
 	first := startPooler(t, nil)

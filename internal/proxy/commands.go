@@ -15,9 +15,6 @@ import (
 
 // These are the commands of admin.Pooler. The database "" stands for all.
 
-// Resume ends a pause or a suspension.
-func (p *Proxy) Resume(database string) error { return p.registry.Resume(database) }
-
 // Disable refuses the database's new clients.
 func (p *Proxy) Disable(database string) error { return p.registry.SetDisabled(database, true) }
 
@@ -49,6 +46,9 @@ func (p *Proxy) Suspend(ctx, lifetime context.Context) error {
 
 // Kill pauses the database, and drops its clients and backends.
 func (p *Proxy) Kill(ctx context.Context, database string) error {
+	if p.Takeover.Replaced() {
+		return errReplaced
+	}
 	if _, err := p.registry.BeginPause(database, true); err != nil {
 		return err
 	}

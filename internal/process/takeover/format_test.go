@@ -112,7 +112,7 @@ func versionTwo() []any {
 		Pin: &stats.Pin{ClientID: 1, Database: "shop", User: "ann", ApplicationName: "web", ServerPID: 3, Reason: "lock", Age: 4, Statement: "SELECT"},
 		Activity: &stats.Activity{
 			ClientID: 1, Database: "shop", User: "ann", PoolUser: "bob", ApplicationName: "web", LoginPID: 2, Server: "db:5432",
-			ServerPID: 3, State: stats.DoingPinned, StateAge: 4, TransactionAge: 5, Statement: "SELECT",
+			ServerPID: 3, State: stats.DoingPinned, StateAge: 4, TransactionAge: 5, SessionAge: 6, Statement: "SELECT",
 		},
 	}
 	return []any{
