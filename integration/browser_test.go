@@ -41,7 +41,7 @@ func TestTheBrowserKeepsNamesAndStatementsAsText(t *testing.T) {
 		b.awaitText("#pins", "advisory", markup)
 		b.awaitText("#holders", markup)
 		b.awaitText("#budgets", "max_connections is")
-		b.awaitText("#detail", "1 client on 1 backend, in 1 pool.")
+		b.awaitText("#detail", "1 client on 1 server connection, in 1 pool.")
 
 		c := p.connect()
 		eventually(t, "the statement is in Queries", true, func() bool {

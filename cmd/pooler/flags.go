@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -51,7 +52,7 @@ func parseArgs(args, environ []string) (*invocation, error) {
 		return c, c.parsePlan(args[1:])
 	}
 	flags := c.flags()
-	c.usage = fmt.Sprintf(usage, flags.FlagUsages())
+	c.usage = fmt.Sprintf(usage, flagUsages(flags))
 	if err := flags.Parse(args); err != nil || c.help || c.version {
 		return c, err
 	}
@@ -113,3 +114,9 @@ POOLER_<SETTING> overrides a setting, as in POOLER_LISTEN_ADDR='*',
 POOLER_DEFAULT_POOL_SIZE=50 or POOLER_HTTP_ADDR=127.0.0.1:9127 (status page and metrics).
 SHOW CONFIG lists the settings, and docs/reference/settings.md explains them.
 `
+
+// flagUsages blanks the value that the library offers for a plain flag, which nobody types.
+func flagUsages(flags *pflag.FlagSet) string {
+	const value = "[=true|false]"
+	return strings.ReplaceAll(flags.FlagUsages(), value, strings.Repeat(" ", len(value)))
+}

@@ -65,7 +65,7 @@ func (c *invocation) parsePlan(args []string) error {
 	c.command = planCommand
 	c.plan = r
 	c.help = r.help
-	c.usage = fmt.Sprintf(planUsage, flags.FlagUsages())
+	c.usage = fmt.Sprintf(planUsage, flagUsages(flags))
 	r.given = flags.Changed
 	c.source.URL = r.url
 	if err != nil || r.help {

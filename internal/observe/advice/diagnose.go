@@ -77,7 +77,7 @@ func (a *analysis) tooLittleData() bool {
 	case transactions >= minTransactions || a.peak.backends >= 0.9:
 		return false
 	case a.queued():
-		a.note("Clients waited while no backend was in use: the database is paused, or its server is unreachable or full.")
+		a.note("Clients waited while no server connection was in use: the database is paused, or its server is unreachable or full.")
 	default:
 		a.note("Advice needs %d transactions, and the last 5 minutes have had %.0f.", minTransactions, transactions)
 	}
@@ -91,9 +91,9 @@ func (a *analysis) measure() {
 	row.Needed = peak.backends
 	row.Advised = sizeFor(peak.backends)
 	if peak.rate == 0 {
-		a.note("At the peak, %.1f backends were held and no transaction ended.", peak.backends)
+		a.note("At the peak, %.1f server connections were held and no transaction ended.", peak.backends)
 	} else {
-		a.note("At the peak, %.1f transactions a second held a backend for %s each: %.1f in use, %d with headroom.",
+		a.note("At the peak, %.1f transactions a second held a server connection for %s each: %.1f in use, %d with headroom.",
 			peak.rate, milliseconds(row.HoldTime), peak.backends, row.Advised)
 	}
 	if a.queued() {
@@ -149,17 +149,18 @@ func (a *analysis) adviseOverloaded() {
 	}
 	a.row.Advised = min(a.row.Advised, int(math.Round(a.peak.backends)))
 	if a.Cores > 0 {
-		a.note("%.1f backends were at work on a server whose server_cores of %d suits %d.", a.serverActive, a.Cores, busyLimit(a.Cores))
+		a.note("%.1f server connections were at work on a server whose server_cores of %d suits %d.", a.serverActive, a.Cores, busyLimit(a.Cores))
 		a.row.Advised = min(a.row.Advised, a.fitsCores())
 	}
 	const suggestion = "Look for slow queries and lock waits, or add capacity to the server."
 	switch {
 	case a.Size == 0 || a.row.Advised < a.Size:
-		a.conclude(stats.ServerOverloaded, sizeSetting, "More backends would hurt: lower pool_size to %d. %s", a.row.Advised, suggestion)
+		a.conclude(stats.ServerOverloaded, sizeSetting, "More server connections would hurt: lower pool_size to %d. %s", a.row.Advised, suggestion)
 	case a.Cores == 0:
-		a.conclude(stats.ServerOverloaded, coresSetting, "More backends would hurt: do not raise pool_size. %s Set server_cores for a size.", suggestion)
+		a.conclude(stats.ServerOverloaded, coresSetting,
+			"More server connections would hurt: do not raise pool_size. %s Set server_cores for a size.", suggestion)
 	default:
-		a.conclude(stats.ServerOverloaded, "", "More backends would hurt: do not raise pool_size. %s", suggestion)
+		a.conclude(stats.ServerOverloaded, "", "More server connections would hurt: do not raise pool_size. %s", suggestion)
 	}
 }
 
@@ -182,7 +183,7 @@ func (a *analysis) advisePinned() {
 
 func (a *analysis) concludePinned() {
 	if a.SessionMode {
-		a.conclude(stats.MostlyPinned, "pool_mode", "Set pool_mode to transaction, or give each client a backend.")
+		a.conclude(stats.MostlyPinned, "pool_mode", "Set pool_mode to transaction, or give each client a server connection.")
 	} else {
 		a.conclude(stats.MostlyPinned, "max_pinned_connections", "Find the causes in SHOW PINS, or lower max_pinned_connections.")
 	}
@@ -193,7 +194,7 @@ func (a *analysis) adviseCapped() {
 	case budgetSetting:
 		a.conclude(stats.TooSmall, budgetSetting, budgetAction)
 	case coresSetting:
-		a.conclude(stats.ServerOverloaded, "", "The server's cores have no room for more backends: do not raise pool_size.")
+		a.conclude(stats.ServerOverloaded, "", "The server's cores have no room for more server connections: do not raise pool_size.")
 	default:
 		a.conclude(stats.TooSmall, a.cappedBy, "A bigger pool_size would not help. Raise %s.", a.cappedBy)
 	}

@@ -46,7 +46,7 @@ func (a *analysis) findPause() bool {
 		return false
 	}
 	a.spoil(0)
-	a.note("No new transaction gets a backend.")
+	a.note("No new transaction gets a server connection.")
 	a.conclude(stats.PoolPaused, "", "Run RESUME on the console, with the database's name if the pause had one.")
 	return true
 }
@@ -87,7 +87,7 @@ func (a *analysis) findLockWaits() bool {
 		return false
 	}
 	a.spoil(max(blocked[0].StateAge, now.OldestWait))
-	a.suffer(max(now.severity(), stats.Degraded), "Backends that wait for locks: %d of %d in use.", len(blocked), len(now.Holders))
+	a.suffer(max(now.severity(), stats.Degraded), "Server connections that wait for locks: %d of %d in use.", len(blocked), len(now.Holders))
 	a.note("The longest of their statements has run for %s, and waits on %s.", age(blocked[0].StateAge), blocked[0].WaitEvent)
 	a.row.Names = describeBlockers(blocked)
 	if a.row.Names == "" {
@@ -125,7 +125,7 @@ func (a *analysis) findIdleTransactions() bool {
 	}
 	// They became half of the holders when the middle one fell idle.
 	a.spoil(idle[(len(now.Holders)-1)/2].StateAge)
-	const finding = "Backends that clients hold while idle in transactions: %d of %d in use."
+	const finding = "Server connections that clients hold while idle in transactions: %d of %d in use."
 	a.suffer(now.severity(), finding, len(idle), len(now.Holders))
 	a.note(finding+" The longest has been idle for %s.", len(idle), len(now.Holders), age(idle[0].StateAge))
 	a.row.Names = "They are " + listHolders(idle) + "."
@@ -143,12 +143,12 @@ func (a *analysis) findPins() bool {
 		a.suffer(now.severity(), "The pool has no room for another pin.")
 		a.conclude(stats.MostlyPinned, "max_pinned_connections", "Find the causes in SHOW PINS, or raise max_pinned_connections.")
 	case len(kept) > 0 && 2*len(kept) >= len(now.Holders):
-		a.suffer(now.severity(), "Backends that clients keep between their transactions: %d of %d in use.", len(kept), len(now.Holders))
+		a.suffer(now.severity(), "Server connections that clients keep between their transactions: %d of %d in use.", len(kept), len(now.Holders))
 		a.concludePinned()
 	default:
 		return false
 	}
-	a.note("Backends kept between transactions: %d.", len(kept))
+	a.note("Server connections kept between transactions: %d.", len(kept))
 	if len(kept) > 0 {
 		a.row.Names = "They are held by " + listHolders(kept) + "."
 	}
@@ -162,8 +162,8 @@ func (a *analysis) findStall() bool {
 		return false
 	}
 	a.spoil(0)
-	a.suffer(stats.Failing, "No backend has come free for %s.", age(now.standstill()))
-	a.note("Backends in use: %d.", len(now.Holders))
+	a.suffer(stats.Failing, "No server connection has come free for %s.", age(now.standstill()))
+	a.note("Server connections in use: %d.", len(now.Holders))
 	if now.AtLimit != "" {
 		a.note("%s leaves room for no more.", now.AtLimit)
 	}

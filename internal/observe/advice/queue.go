@@ -14,9 +14,9 @@ func (a *analysis) explainQueue() {
 	a.noteNotAsked()
 	switch severity := now.severity(); a.row.Diagnosis {
 	case stats.IdleInTransaction:
-		a.suffer(severity, "Backends spend most of their time idle in transactions.")
+		a.suffer(severity, "Server connections spend most of their time idle in transactions.")
 	case stats.MostlyPinned:
-		a.suffer(severity, "Clients keep most backends between their transactions.")
+		a.suffer(severity, "Clients keep most server connections between their transactions.")
 	case stats.ServerOverloaded:
 		a.suffer(severity, "The server is overloaded.")
 	case stats.Crowded:
@@ -37,12 +37,12 @@ func (a *analysis) explainLimit(severity stats.Severity) {
 	case now.AtLimit == budgetSetting || now.Login == LoginNoRoom:
 		a.adviseFull(severity)
 	case now.AtLimit != "":
-		a.suffer(severity, "%s leaves the pool no more backends.", now.AtLimit)
+		a.suffer(severity, "%s leaves the pool no more server connections.", now.AtLimit)
 		a.conclude(stats.TooSmall, now.AtLimit, "A bigger pool_size would not help. Raise %s.", now.AtLimit)
 	case a.row.Diagnosis == stats.TooSmall:
 		a.suffer(severity, "The pool is too small for its load.")
 	default:
-		a.suffer(severity, "No backend is free.")
+		a.suffer(severity, "No server connection is free.")
 		a.row.Advised = 0
 		a.conclude(stats.TooLittleData, "", "The queue is too recent to size the pool by. Look again in %d seconds.", window)
 	}

@@ -13,7 +13,7 @@ const states = {
 function overview({ pools, clients, busy, idle, waiting, max_wait }) {
   if (pools === 0) return "A pool appears with its first client.";
   const queue = waiting > 0 ? `Waiting: ${count(waiting, "client")}, for up to ${duration(max_wait)}.` : "No client is waiting.";
-  return `${count(clients, "client")} on ${count(busy + idle, "backend")}, in ${count(pools, "pool")}. ${queue}`;
+  return `${count(clients, "client")} on ${count(busy + idle, "server connection")}, in ${count(pools, "pool")}. ${queue}`;
 }
 
 function fault({ state, totals, headline, clients }) {

@@ -7,7 +7,7 @@ const whole = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap(n => [n, 2 * n, 5 * n]);
 const measures = [
   { key: "rate", title: "Transactions a second", colour: "--blue", format: number, tick: compact, least: 2, steps: whole },
   { key: "wait", title: "Mean wait", colour: "--amber", format: duration, tick: duration, least: 0.002 },
-  { key: "busy", title: "Backends in use", colour: "--blue", format: number, tick: compact, least: 2, steps: whole },
+  { key: "busy", title: "Server connections in use", colour: "--blue", format: number, tick: compact, least: 2, steps: whole },
   { key: "waiting", title: "Clients waiting", colour: "--amber", format: number, tick: compact, least: 2, steps: whole },
 ];
 const height = 124;

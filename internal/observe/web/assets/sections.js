@@ -26,7 +26,7 @@ function scope({ only, totals }) {
 
 function noPins({ holders }) {
   const inSessionMode = holders.rows.some(holder => holder.session_mode && holder.held > 0);
-  return inSessionMode ? "No client is pinned. In session mode every client keeps its backend: see Holders." : "No client is pinned.";
+  return inSessionMode ? "No client is pinned. In session mode every client keeps its server connection: see Holders." : "No client is pinned.";
 }
 
 // sections has, for each element's id, the function that makes its rows.
@@ -42,6 +42,6 @@ export const sections = {
   queries: withClients("the statements", ({ queries }) =>
     listing(queries, 6, queryRow, "SHOW QUERIES", "No statement has been counted yet.")),
   holders: withClients("the clients' names", ({ holders }) =>
-    listing(holders, 8, holderRow, "SHOW HOLDERS", "No client has held a backend lately.")),
+    listing(holders, 8, holderRow, "SHOW HOLDERS", "No client has held a server connection lately.")),
   pins: withClients("pinned clients", clients => listing(clients.pins, 8, pinRow, "SHOW PINS", noPins(clients))),
 };
