@@ -15,7 +15,6 @@ func budgetOnly() config { return watched(table{"fleet": "shop", "track_session_
 func expectCancelAcrossFleet(db *database, cfg config) (owner *pooler) {
 	db.t.Helper()
 	owner, wrong := newPooler(db).start(cfg), newPooler(db).start(cfg)
-	wrong.awaitBudget("fleet_members", 2)
 	c := owner.connect()
 	c.exec("SET statement_timeout = 0; SET default_transaction_isolation = 'read committed'; BEGIN")
 	c.send(query("SELECT pg_catalog.pg_sleep(60)"))
@@ -109,7 +108,7 @@ func TestAMemberWhoseMonitorFallsSilentTakesANewLease(t *testing.T) {
 	cfg := member(5)
 	cfg["databases.app"] = table{"port": link.port}
 	p := newPooler(db).start(cfg)
-	p.awaitLog("joined the fleet")
+	p.connect().hold()
 	link.dropping.Store(true)
 	p.awaitLog("lost the fleet's lease")
 	link.dropping.Store(false)

@@ -89,7 +89,7 @@ func TestSharesFollowDemandWhateverDatabasesTheMembersPool(t *testing.T) {
 
 	busy.stop()
 	newcomer.startLoad(20).awaitProgress(1)
-	newcomer.awaitBudget("ours", 14)
+	newcomer.awaitBudget("ours", 15)
 	equal(t, "the idle member still serves", old.connect().value("SELECT 42"), "42")
 	equal(t, "refusals", db.refusals(), 0)
 }
@@ -125,12 +125,13 @@ func TestBackendsThatOutliveTheirMemberStillCount(t *testing.T) {
 		cfg := member(20)
 		cfg["pooler"]["server_budget"] = c.budget
 		doomed, survivor := newPooler(db).start(cfg), newPooler(db).start(cfg)
+		survivor.connect()
 		db.closeGate()
 		for range 5 {
 			doomed.dial().send(doomed.startupMessage(), query(throughGate))
 		}
 		db.awaitAtGate(5)
-		eventually(t, "locks: a lease and a want each, and 5 backends", "9", func() string {
+		eventually(t, "locks: a lease and a want each, and 6 backends", "10", func() string {
 			return db.admin.value("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2")
 		})
 		// A reading from before those locks may count the backends as others', but not this many.
@@ -166,11 +167,13 @@ func TestAFleetComesBackAfterItsServerRestarts(t *testing.T) {
 	t.Parallel()
 	db := smallServer(t, 30)
 	a, b := newPooler(db).start(member(20)), newPooler(db).start(member(20))
-	c := a.connect()
+	c, other := a.connect(), b.connect()
 	c.exec("SELECT 1")
 	must(t, db.server.Halt())
 	a.awaitPools("sv_idle", 0)
+	b.awaitPools("sv_idle", 0)
 	must(t, db.server.Resume())
+	other.exec("SELECT 1")
 	equal(t, "result", c.value("SELECT 42"), "42")
 	a.awaitBudget("fleet_members", 2)
 	b.awaitBudget("fleet_members", 2)
@@ -179,6 +182,8 @@ func TestAFleetComesBackAfterItsServerRestarts(t *testing.T) {
 func startPair(db *database) (owner, wrong *pooler) {
 	db.t.Helper()
 	owner, wrong = newPooler(db).start(member(5)), newPooler(db).start(member(5))
+	owner.connect()
+	wrong.connect()
 	wrong.awaitBudget("fleet_members", 2)
 	return owner, wrong
 }

@@ -95,6 +95,7 @@ func (c *client) listLocked(join func() (*registry.Route, error)) (err error) {
 // StartClient takes an authenticated connection, and completes its login at once if that needs no backend. The caller's
 // goroutine must then run serve, which returns when the client ends or gets another goroutine.
 func (r *Relay) StartClient(from *login.Conn) (serve func(), err error) {
+	r.registry.AwaitRoles(from.Startup.Database, from.Startup.User, r.CheckHosts)
 	from.Net.SetDeadline(time.Time{})
 	c, startup := r.newClient(from.Net, from.Origin, from.Since), from.Startup
 	e := r.newEvent()

@@ -105,12 +105,13 @@ func (o *observed) troubledAt() pool.Instant {
 }
 
 // checkServers tries a login where a pool has lost its backends or failed to dial, and has no waiter to make it dial again.
-// Without that, neither an outage nor its end would show until a client sends a query.
+// Without that, neither an outage nor its end would show until a client sends a query. With no clients it tries none, since
+// a server that has gone to sleep closes its connections too, and the login would wake it.
 func (v *Views) checkServers(pools []*observed) {
 	var targets []diagnostics.Target
 	var troubled []*observed
 	for _, o := range pools {
-		if o.troubledAt() == 0 || o.Present.Waiting > 0 || o.Present.Paused {
+		if o.troubledAt() == 0 || o.Present.Waiting > 0 || o.Present.Paused || !o.source.InUse() {
 			continue
 		}
 		troubled = append(troubled, o)

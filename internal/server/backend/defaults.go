@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 
 	"pooler/internal/proto"
 )
@@ -69,12 +70,12 @@ func (c *Conn) rollBack(ctx context.Context) {
 }
 
 // OverrideDefaults is for a connection that polls, and that no client will get. The role's and database's defaults then
-// neither end it nor affect a Query. From PostgreSQL 14 on, the server ends it once the polls stop, as when our machine has
-// vanished.
-func (c *Conn) OverrideDefaults(ctx context.Context) error {
+// neither end it nor affect a Query. From PostgreSQL 14 on, the server ends it once it has been silent for idleTimeout,
+// unless that is 0.
+func (c *Conn) OverrideDefaults(ctx context.Context, idleTimeout time.Duration) error {
 	sql := c.neutralSettings("SET") + "SET default_transaction_isolation = 'read committed'"
 	if c.MajorVersion() >= 14 {
-		sql += "; SET idle_session_timeout = '10s'"
+		sql += "; SET idle_session_timeout = " + strconv.FormatInt(idleTimeout.Milliseconds(), 10)
 	}
 	_, err := c.QueryWithoutDefaults(ctx, sql)
 	return err

@@ -65,6 +65,7 @@ func (t *Tracker) balanceAmongLocked(consumers consumerSet, now time.Time) {
 		t.applyLeaseLocked(s, now)
 		t.applyCrowdingLocked(s, now)
 		t.applyTurnsLocked(s, now)
+		t.applyIdlenessLocked(s, now)
 		t.considerMonitorLocked(s, now)
 		for _, lim := range s.limits {
 			lim.divide(now)
@@ -87,6 +88,9 @@ func (t *Tracker) countPlacesLocked(usages serverUsage, now time.Time) {
 	for p := range t.places {
 		t.addLimitsLocked(p.endpoint.server, p.subjects, now)
 		p.count()
+		if p.use != monitoring {
+			p.endpoint.server.noteUse(p.consumer, now)
+		}
 		if p.use == Pooled && p.conn != nil {
 			usages.note(p.consumer.hosts, p.endpoint.server, using)
 		} else if p.use == Pooled {
@@ -112,6 +116,10 @@ func (t *Tracker) noteDenialsLocked(usages serverUsage, now time.Time) {
 func (t *Tracker) includeLocked(c *Consumer, servers map[*server]usage, now time.Time) {
 	subjects := c.subjectsLocked()
 	for e, h := range c.history {
+		// In a busy fleet the server cannot sleep anyway, so a member with clients keeps its lease even with no backend.
+		if c.want > 0 || e.server.lease.fleetIsBusy {
+			e.server.noteUse(c, now)
+		}
 		_, loggedIn := e.logins[c]
 		if loggedIn && e.measurable(now) && h.refusedSections(now)&serverSection == 0 {
 			t.addLimitsLocked(e.server, subjects, now)

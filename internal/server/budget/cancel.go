@@ -20,6 +20,8 @@ const (
 	requestTTL    = 10   // A request is valid for so many seconds.
 	// requestPolls is how many polls a request waits for the member that owns the key.
 	requestPolls = 6
+	// rejoinTimeout is how long a request waits for a lease at a server that was idle.
+	rejoinTimeout = 3 * time.Second
 )
 
 // Clients are those whose queries the fleet may ask to cancel. The tracker holds no lock when it calls.
@@ -60,27 +62,60 @@ func (k heldLock) age(clock int64) int64 { return int64(int8(byte(clock) - byte(
 // Cancel passes a key that no client here has to the fleet. It returns once the request has landed, or nobody has
 // taken it.
 func (t *Tracker) Cancel(key []byte) {
-	sent := map[*cancelRequest]*server{}
-	var timeout time.Duration
-	t.mu.Lock()
-	for s := range t.servers {
-		if ls := &s.lease; ls.valid(time.Now()) && len(ls.members) > 1 && len(ls.cancels.outgoing) < maxRequests {
-			r := &cancelRequest{key: key, done: make(chan struct{})}
-			ls.cancels.outgoing[r] = struct{}{}
-			sent[r] = s
-			timeout = max(timeout, requestPolls*ls.interval())
-			ls.renewSoon()
-		}
-	}
-	t.mu.Unlock()
+	t.countCancel(1)
+	defer t.countCancel(-1)
+	sent, timeout := t.sendCancel(key)
 	// The owner may get the request through several servers, and none of those may come after the client's next query.
 	ctx, stop := context.WithTimeout(t.ctx, timeout)
 	defer stop()
-	for r, s := range sent {
+	for s, r := range sent {
 		wait.For(ctx, r.done)
 		t.mu.Lock()
 		delete(s.lease.cancels.outgoing, r)
 		t.mu.Unlock()
+	}
+}
+
+// countCancel makes the member rejoin its fleet at idle servers, since the key's owner may be at any.
+func (t *Tracker) countCancel(n int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.inFleetLocked() {
+		return
+	}
+	t.cancels += n
+	if n > 0 && t.cancels == n {
+		t.balanceAndWakeLocked()
+	}
+}
+
+// sendCancel queues a request at each server as soon as it has a lease there, until one has been served. It returns how long
+// the answers may take.
+func (t *Tracker) sendCancel(key []byte) (sent map[*server]*cancelRequest, timeout time.Duration) {
+	ctx, stop := context.WithTimeout(t.ctx, rejoinTimeout)
+	defer stop()
+	sent = map[*server]*cancelRequest{}
+	for {
+		var joining, served bool
+		t.mu.Lock()
+		for s := range t.servers {
+			switch ls := &s.lease; {
+			case sent[s] != nil:
+				served = served || wait.Closed(sent[s].done)
+			case !ls.valid(time.Now()) || ls.resting:
+				joining = joining || t.leasesAtLocked(s) && (s.monitor != nil || s.startingMonitor != nil)
+			case len(ls.members) > 1 && len(ls.cancels.outgoing) < maxRequests:
+				sent[s] = &cancelRequest{key: key, done: make(chan struct{})}
+				ls.cancels.outgoing[sent[s]] = struct{}{}
+				timeout = max(timeout, requestPolls*ls.interval())
+				ls.renewSoon()
+			}
+		}
+		changed := t.changed
+		t.mu.Unlock()
+		if served || !joining || !wait.For(ctx, changed) {
+			return sent, timeout
+		}
 	}
 }
 

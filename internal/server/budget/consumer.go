@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pooler/internal/config"
+	"pooler/internal/pool"
 	"pooler/internal/server/backend"
 	"pooler/internal/server/topology"
 )
@@ -18,6 +19,7 @@ type Pool interface {
 	OnDemand(func())
 	// SetBudget takes the maxima of the quotas that Consumer.Configure names.
 	SetBudget([scopes]int)
+	RetireIdle(before pool.Instant, reason string)
 }
 
 // Owner logs in for a consumer.
@@ -26,6 +28,8 @@ type Owner interface {
 	DialMonitor(context.Context, topology.Endpoint) (*backend.Conn, error)
 	// HasEndpoint reports whether the consumer's database still leads there. It must not call the tracker.
 	HasEndpoint(topology.Endpoint) bool
+	// UsedAt is when that database last had a client, a min_pool_size or a dial. It must not call the tracker either.
+	UsedAt() time.Time
 }
 
 // Consumer is one user's connections to one database.
@@ -108,6 +112,7 @@ func (c *Consumer) isOpenLocked() bool {
 }
 
 // Join offers the consumer's login for the fleet's connection to an endpoint, before any pool has dialled there.
+// The connection is made once a client or a cancel request needs it.
 func (c *Consumer) Join(at topology.Endpoint) {
 	c.tracker.mu.Lock()
 	defer c.tracker.mu.Unlock()

@@ -9,6 +9,7 @@
 //   - Its SQL qualifies every name, ignores the defaults of roles and databases, and does without what a server refuses.
 //   - The cost of a dial does not grow with the number of pools.
 //   - A server that is less than half full sees no extra connection and no periodic query, except in a fleet.
+//   - A server whose databases have no clients is sent nothing. A fleet's member leaves it, with all its connections.
 //   - A fleet's member grows only after it has announced the larger lease and then seen that all leases fit.
 //   - A panic in a dial, a monitor or a callback is logged, and counts as its failure.
 //   - Nothing here runs on the path of a query. Pools are told their maxima, and do the queueing and evicting.

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,6 +28,9 @@ type lease struct {
 	rejoinAt  time.Time
 	lastTotal int // lastTotal is the fleet's budget at the poll before.
 
+	resting     bool // The server has been idle, and the monitor has not polled since.
+	fleetIsBusy bool // Some member wanted a connection beside its monitor at the latest poll.
+
 	crowdedPolls int       // So many polls in a row have found no room for a backend beside the monitors.
 	servedAt     time.Time // The member's pools last had a share, or wanted none, at this time.
 
@@ -48,6 +52,7 @@ func (ls *lease) begin() {
 
 func (ls *lease) end() {
 	ls.renewedAt, ls.wake = time.Time{}, nil
+	ls.resting, ls.fleetIsBusy = false, false
 	ls.cancels.abandon()
 }
 
@@ -143,7 +148,8 @@ func (t *Tracker) renewLocked(s *server, q queryStart, r *Reading) (time.Duratio
 	if ls.renewedAt.IsZero() {
 		t.log.Info("joined the fleet", zap.String("fleet", t.cfg.Fleet), zap.Stringer("server", s.monitor.endpoint), zap.Int("members", len(current.members)))
 	}
-	ls.renewedAt = q.at
+	ls.renewedAt, ls.resting = q.at, false
+	ls.fleetIsBusy = slices.ContainsFunc(current.members, func(m member) bool { return m.want > 1 })
 	t.exchangeCancelsLocked(s, r)
 	if !ls.locks[fleetNamed(t.cfg.Fleet).lock(leaseTopic, uint32(ls.asking))] {
 		return ls.interval() / 4, nil

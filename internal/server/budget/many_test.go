@@ -36,6 +36,13 @@ func (p *countedPool) SetBudget(maxima [scopes]int) {
 	p.budget.Store(int64(maxima[wholeServer]))
 }
 
+func (p *countedPool) RetireIdle(time.Duration, string) {}
+
+func (p *countedPool) UsedAt() time.Time {
+	p.calls.Add(1)
+	return time.Now()
+}
+
 func (p *countedPool) HasEndpoint(topology.Endpoint) bool {
 	p.calls.Add(1)
 	return true

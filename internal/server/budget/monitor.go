@@ -45,7 +45,7 @@ func (t *Tracker) needsMonitorLocked(s *server) (needed, short bool) {
 
 // considerMonitorLocked starts a monitor if the server needs one.
 func (t *Tracker) considerMonitorLocked(s *server, now time.Time) {
-	if s.reading == nil && !t.inFleetLocked() || t.offLocked() {
+	if s.reading == nil && !t.inFleetLocked() || t.offLocked() || s.idle(now) {
 		return
 	}
 	needed, short := t.needsMonitorLocked(s)

@@ -57,7 +57,9 @@ func (p *panicker) Demand() int {
 	return 1
 }
 
-func (p *panicker) OnDemand(func()) {}
+func (p *panicker) OnDemand(func())                  {}
+func (p *panicker) RetireIdle(time.Duration, string) {}
+func (p *panicker) UsedAt() time.Time                { return time.Now() }
 
 func (p *panicker) SetBudget([scopes]int) {
 	p.enter("SetBudget")

@@ -68,7 +68,7 @@ func (t *Tracker) queryContext() (ctx context.Context, done func()) {
 func (t *Tracker) overrideDefaults(conn *backend.Conn) error {
 	ctx, done := t.queryContext()
 	defer done()
-	return conn.OverrideDefaults(ctx)
+	return conn.OverrideDefaults(ctx, monitorSilenceTimeout)
 }
 
 // poll measures once, and in a fleet renews the lease.
@@ -76,12 +76,16 @@ func (t *Tracker) poll(s *server, p *place) (stays bool, pause time.Duration, er
 	var start queryStart
 	var q query
 	var lockChanges string
+	var idle bool
 	t.withLock(func() {
 		t.balanceLocked(time.Now())
 		stays = t.keepsMonitorLocked(s, p, time.Now())
 		start = t.beginQueryLocked()
 		q = t.queryForLocked(p, start.at)
-		if stays && p.holdsLease {
+		idle = s.idle(start.at)
+		if stays && idle {
+			stays, lockChanges = t.restLocked(s, p, start)
+		} else if stays && p.holdsLease {
 			lockChanges = t.announceLocked(s, p, start)
 			q.sections |= locksSection
 		}
@@ -95,6 +99,9 @@ func (t *Tracker) poll(s *server, p *place) (stays bool, pause time.Duration, er
 	var r *Reading
 	var refused refusedSections
 	err = runLockChanges(ctx, p.conn, lockChanges)
+	if idle {
+		return err == nil, renewInterval, err
+	}
 	if err == nil {
 		r, refused, err = q.runWhatIsAllowed(ctx, p.conn)
 	} else if backend.IsLastingRefusal(err) {

@@ -102,7 +102,7 @@ func testDefaults(t *testing.T, server *pgtest.Server) {
 	must(t, err)
 	equal(t, "what a client finds afterwards", *rows[0][0]+" "+*rows[1][0], "100ms serializable")
 
-	must(t, conn.OverrideDefaults(t.Context()))
+	must(t, conn.OverrideDefaults(t.Context(), monitorSilenceTimeout))
 	must(t, runLockChanges(t.Context(), conn, joinQuery+changeLocks(nil, leaseAndCancel())))
 }
 

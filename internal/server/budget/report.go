@@ -45,10 +45,7 @@ func (t *Tracker) rowLocked(s *server, name string) stats.Budget {
 	whole := s.limits[subject{}]
 	row := stats.Budget{
 		Server: name, Mode: "auto", Fleet: t.cfg.Fleet,
-		Allowed: whole.size, Ours: whole.inUse(), Helpers: whole.helpers, Free: max(0, whole.size-whole.inUse()),
-	}
-	if s.unreachable {
-		row.Unreachable, row.Free = true, 0
+		Allowed: whole.size, Ours: whole.inUse(), Helpers: whole.helpers,
 	}
 	if t.fixedLocked() {
 		row.Mode = "fixed"
@@ -60,6 +57,13 @@ func (t *Tracker) rowLocked(s *server, name string) stats.Budget {
 	}
 	if s.lease.valid(time.Now()) {
 		row.Members, row.FleetLeased = len(s.lease.members), s.lease.leased
+	}
+	if s.idle(time.Now()) { // The row tells what the next clients can expect.
+		row.Allowed = max(row.Ours, whole.room-row.FleetLeased)
+	}
+	row.Free = max(0, row.Allowed-row.Ours)
+	if s.unreachable {
+		row.Unreachable, row.Free = true, 0
 	}
 	held := map[*Consumer]int{}
 	for _, login := range s.logins {
@@ -83,7 +87,7 @@ func (t *Tracker) rowLocked(s *server, name string) stats.Budget {
 	return row
 }
 
-// Refresh polls the servers whose figures are old and that have room for it, and waits for them until ctx ends.
+// Refresh polls the servers whose figures are old, that have room for it and are not idle. It waits for them until ctx ends.
 func (t *Tracker) Refresh(ctx context.Context) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -95,6 +99,10 @@ func (t *Tracker) Refresh(ctx context.Context) {
 			continue
 		}
 		login := s.bestLogin()
+		s.noteUse(login.consumer, now)
+		if s.idle(now) {
+			continue
+		}
 		trial := place{subjects: login.consumer.subjectsLocked(), endpoint: login.endpoint, since: now, inHeadroom: !t.fixedLocked()}
 		if trial.fits(now) {
 			t.startMonitorLocked(s, login, true, 0) // With a pause, frequent calls would keep a lasting monitor away.

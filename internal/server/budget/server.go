@@ -71,6 +71,7 @@ type server struct {
 	lockouts        map[subject]lockout
 	turns           map[subject]*turn
 	watcherDeniedAt time.Time
+	usedAt          time.Time // A consumer that needs the server was last in use at this time.
 
 	// These keep the log from repeating itself.
 	exhausted      bool

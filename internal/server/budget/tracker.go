@@ -38,6 +38,7 @@ type Tracker struct {
 	watchers  map[*backend.Conn]*place // These are the places of the open watchers.
 	visits    int                      // visits counts the consumers and places that balances have looked at, so that tests can measure the work.
 	warned    map[string]bool          // These host lists' pools have been logged as too large under cfg.
+	cancels   int                      // So many cancel requests are being passed on, and keep every server in use.
 	changed   chan struct{}            // changed is closed when a waiting dial should look again.
 }
 
@@ -99,6 +100,7 @@ func (t *Tracker) tick() time.Duration {
 	now := time.Now()
 	t.pruneLocked(now)
 	t.balanceAllAndWakeLocked()
+	t.leaveIdleServersLocked(now)
 	t.deactivateIdleLocked(now)
 	// A tick asks every active pool, so with hundreds of them it comes less often and its cost stays flat.
 	return balanceInterval * time.Duration(min(1+len(t.active)/100, 10))

@@ -33,6 +33,8 @@ type Pool struct {
 	login    *catalog.Login
 	settings atomic.Pointer[config.Pool]
 	closed   atomic.Bool
+	// checkedRoles is the count of the hosts' role changes that the backends have been checked against for a login.
+	checkedRoles atomic.Uint64
 	// standby is nil in the primary's pool, and standbys is used only there.
 	standby  *standby
 	standbys standbyPools
@@ -147,7 +149,9 @@ func (p *Pool) Snapshot() (sum pool.Snapshot) {
 // keepWarmLocked follows PgBouncer, where min_pool_size needs a client or a forced user.
 func (p *Pool) keepWarmLocked() {
 	_, exclusive := p.registry.exclusiveUntil[p.database.entry.DBName]
-	p.Backends.KeepWarm(p.clients > 0 || p.database.entry.User != "" && !exclusive && !p.IsStandby())
+	warm := p.clients > 0 || p.database.entry.User != "" && !exclusive && !p.IsStandby()
+	p.SetInUse(p.clients > 0 || warm && p.Settings().MinSize > 0)
+	p.Backends.KeepWarm(warm)
 }
 
 func (p *Pool) addClientsLocked(n int) {

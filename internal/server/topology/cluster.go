@@ -35,11 +35,17 @@ type Cluster struct {
 	login      watcherLogin
 	supervised bool
 	dialing    int
+	// roleChanges counts the roles that were news, and the hosts that fell silent.
+	roleChanges uint64
+
+	users   int
+	usedAt  time.Time
+	resting chan struct{} // resting is nil unless the watchers are to rest. It is closed when they are to go on.
 }
 
 // NewCluster returns a cluster with no hosts.
 func NewCluster(resolver *Resolver, log *zap.Logger) *Cluster {
-	return &Cluster{resolver: resolver, log: log, follower: resting{}, states: map[Endpoint]*endpointState{}, changed: make(chan struct{})}
+	return &Cluster{resolver: resolver, log: log, follower: noFollower{}, states: map[Endpoint]*endpointState{}, changed: make(chan struct{})}
 }
 
 // Configure replaces the list. The hosts that stay keep their health and their connections.

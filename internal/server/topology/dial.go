@@ -49,6 +49,7 @@ func (c *Cluster) countDial(n int) config.SessionAttrs {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.dialing += n
+	c.noteUseLocked()
 	return c.want
 }
 

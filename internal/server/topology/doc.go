@@ -11,5 +11,6 @@
 //   - a primary is not used while another listed host is known to be a primary on a later timeline of the same system;
 //   - its SQL qualifies every name, and a server that refuses part of it is still used;
 //   - a panic in a dial, a watcher or a lookup is logged, and counts as its failure;
-//   - it opens no connection and runs no query of its own if any host will do, or while the database is out of use.
+//   - it opens no connection and runs no query of its own if any host will do, or while the database has no user;
+//   - after such a time, a dial or AwaitRoles first asks every host that answers for its role.
 package topology

@@ -26,20 +26,23 @@ type Following interface {
 	// Use returns after the period, or with the error that has ended the connection. rejected is set if the server's role
 	// is not the wanted one.
 	Use(ctx context.Context, rejected bool, period time.Duration) error
+	// Rest says that the next Use may be a long time away.
+	Rest()
 	Close()
 }
 
 // SetFollower must come before the first Watch.
 func (c *Cluster) SetFollower(f Follower) { c.follower = f }
 
-// resting is the Follower of a cluster that has no other.
-type resting struct{}
+// noFollower is the Follower of a cluster that has no other.
+type noFollower struct{}
 
-func (resting) Follow(Endpoint, *backend.Conn, Role) Following { return resting{} }
+func (noFollower) Follow(Endpoint, *backend.Conn, Role) Following { return noFollower{} }
 
-func (resting) Use(ctx context.Context, _ bool, period time.Duration) error {
+func (noFollower) Use(ctx context.Context, _ bool, period time.Duration) error {
 	sleep(ctx, period)
 	return ctx.Err()
 }
 
-func (resting) Close() {}
+func (noFollower) Rest()  {}
+func (noFollower) Close() {}

@@ -65,6 +65,7 @@ func TestAPanicEndsOneConnection(t *testing.T) {
 	setUp := func(t *testing.T, armed string) (*fixture, *panicker) {
 		f, p := newFixture(t), new(panicker)
 		f.Configure(&config.Database{Hosts: []config.Host{host}, TargetSession: config.Primary}, &f.settings)
+		f.AddUsers(1)
 		p.armed.Store(armed)
 		t.Cleanup(func() {
 			expect(t, f.panics(), "1")

@@ -32,7 +32,7 @@ type endpointState struct {
 	silent bool
 
 	stop              context.CancelFunc // stop ends the endpoint's watcher, and is nil if there is none.
-	polled, connected bool               // The watcher has had a first result, and is connected now.
+	polled, connected bool               // The watcher has had a result since it began or rested, and is connected now.
 }
 
 // rejectReasonLocked says why a server in this role must not be used, or nothing.
@@ -167,6 +167,7 @@ func (c *Cluster) setRoleLocked(e Endpoint, state *endpointState, r role) {
 		c.log.Warn("the server hides part of its role, so a superseded or read-only primary may keep its connections",
 			zap.Stringer("server", e), zap.String("error", r.refusal))
 	}
+	c.roleChanges++
 	c.signalChangeLocked()
 }
 

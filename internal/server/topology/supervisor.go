@@ -7,7 +7,6 @@ import (
 
 	"pooler/internal/config"
 	"pooler/internal/process/panics"
-	"pooler/internal/process/wait"
 	"pooler/internal/server/backend"
 )
 
@@ -50,14 +49,15 @@ func (c *Cluster) Watch(dialer WatcherDialer, verified bool) {
 	}
 }
 
-// supervise keeps the watchers in step with DNS. It stops them once the database is out of use, or after a panic, and
-// the next Watch starts them again.
+// supervise keeps the watchers in step with DNS. It stops them once the database has no connections, or after a panic,
+// and the next Watch starts them again.
 func (c *Cluster) supervise() {
 	for going := true; going; {
 		open := c.resolver.sleep(time.After(pollInterval), nil)
 		c.mu.Lock()
-		inUse := c.dialing > 0 || time.Since(c.login.offeredAt) <= loginTTL
-		going = open && inUse && panics.Catch(c.log, c.assignWatchersLocked) == nil
+		c.restIfUnusedLocked()
+		connected := c.dialing > 0 || time.Since(c.login.offeredAt) <= loginTTL
+		going = open && connected && panics.Catch(c.log, c.assignWatchersLocked) == nil
 		if !going {
 			c.stopWatchersLocked()
 			c.login, c.supervised = watcherLogin{}, false
@@ -105,29 +105,4 @@ func (state *endpointState) unwatch() {
 		state.stop()
 	}
 	state.stop, state.polled, state.connected = nil, false, false
-}
-
-// awaitFirstPolls gives new watchers a moment, or a dial could settle for a primary that the next host has superseded.
-func (c *Cluster) awaitFirstPolls(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, silenceTimeout)
-	defer cancel()
-	for {
-		c.mu.Lock()
-		pending, changed := false, c.changed
-		for _, state := range c.states {
-			pending = pending || state.stop != nil && !state.polled
-		}
-		c.mu.Unlock()
-		if !pending {
-			return
-		}
-		if !wait.For(ctx, changed) {
-			break
-		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, state := range c.states {
-		state.polled = state.stop != nil // Otherwise each dial would wait again.
-	}
 }

@@ -28,10 +28,12 @@ type watcher struct {
 	candidate
 	state  *endpointState
 	dialer WatcherDialer
+	// rested is set from the start of a rest until the connection has answered again.
+	rested bool
 }
 
 func (w *watcher) run(ctx context.Context) {
-	for pause := time.Duration(0); sleep(ctx, pause); {
+	for pause := time.Duration(0); sleep(ctx, pause) && w.restUnconnected(ctx); {
 		if panics.Catch(w.cluster.log, func() { pause = w.connect(ctx) }) != nil {
 			w.update(ctx, func() { w.markDownLocked(false) })
 			pause = recheckInterval
@@ -41,8 +43,14 @@ func (w *watcher) run(ctx context.Context) {
 
 // connect dials, and polls for as long as the connection is of use. It returns the pause before the next dial.
 func (w *watcher) connect(ctx context.Context) time.Duration {
+	w.rested = false
 	a := newAttempt(w.candidate)
 	limited, cancel := context.WithTimeout(ctx, loginTimeout)
+	go func() {
+		if wait.For(limited, a.silence.C) {
+			w.update(ctx, w.markPolledLocked) // No client waits longer for a host that does not answer.
+		}
+	}()
 	a.run(limited, w.cluster, w.dialer.DialWatcher)
 	cancel()
 	switch {
@@ -51,10 +59,15 @@ func (w *watcher) connect(ctx context.Context) time.Duration {
 		err := w.pollUntilUseless(ctx, a.conn)
 		w.update(ctx, func() {
 			w.markDownLocked(errors.Is(err, context.DeadlineExceeded))
-			if err != nil {
+			if w.rested {
+				w.state.polled = false // The connection may have ended long ago, so only a new one can tell the role.
+			} else if err != nil {
 				w.host.noteError(w.Addr, "the connection that watches it has failed: "+err.Error())
 			}
 		})
+		if w.rested {
+			return 0
+		}
 	case a.err == nil: // The name has addresses now, and each gets a watcher in this one's place.
 		w.update(ctx, w.cluster.assignWatchersLocked)
 	case errors.Is(a.err, ErrNoRoom): // This is not the host's fault. Dials check its role themselves meanwhile.
@@ -84,13 +97,14 @@ func (w *watcher) pollUntilUseless(ctx context.Context, conn *backend.Conn) erro
 		return err
 	}
 	var last *role
-	var following Following = resting{}
+	var following Following = noFollower{}
 	defer func() { following.Close() }()
 	for since := time.Now(); ; {
 		r, err := poll(ctx, conn, last)
 		if err != nil {
 			return err
 		}
+		w.rested = false
 		var useful, rejected bool
 		w.update(ctx, func() {
 			w.markUpLocked(r)
@@ -109,6 +123,9 @@ func (w *watcher) pollUntilUseless(ctx context.Context, conn *backend.Conn) erro
 		if err := following.Use(ctx, rejected, pollInterval); err != nil {
 			return err
 		}
+		if !w.restConnected(ctx, conn, following) {
+			return nil
+		}
 	}
 }
 
@@ -118,7 +135,7 @@ func overrideDefaults(ctx context.Context, conn *backend.Conn) error {
 	defer cancel()
 	pid, err := askValue(ctx, conn, pidQuery)
 	if err == nil && pid == strconv.FormatUint(uint64(conn.PID), 10) {
-		err = conn.OverrideDefaults(ctx)
+		err = conn.OverrideDefaults(ctx, 0) // A rest may last as long as the pools' backends do.
 	}
 	if isRefusal(err) {
 		return nil // The role's own defaults then apply, and few of them matter.
@@ -147,9 +164,17 @@ func (w *watcher) update(ctx context.Context, change func()) {
 	}
 }
 
+func (w *watcher) markPolledLocked() {
+	if !w.state.polled {
+		w.state.polled = true
+		w.cluster.signalChangeLocked()
+	}
+}
+
 func (w *watcher) markUpLocked(r role) {
-	if state := w.state; !state.connected {
-		state.polled, state.connected = true, true
+	w.markPolledLocked()
+	if !w.state.connected {
+		w.state.connected = true
 		delete(w.host.backoffs, w.Addr)
 		w.cluster.signalChangeLocked()
 	}
@@ -162,7 +187,10 @@ func (w *watcher) markDownLocked(silent bool) {
 		w.cluster.signalChangeLocked()
 	}
 	state.polled, state.connected = true, false
-	state.silent = state.silent || silent
+	if silent && !state.silent {
+		state.silent = true
+		w.cluster.roleChanges++
+	}
 }
 
 // hasUsableHostLocked reports whether some watcher is connected to a server in an acceptable role.

@@ -102,6 +102,7 @@ func (a *AuthPool) query(ctx context.Context, sql, user string) ([][]*string, er
 		if err != nil {
 			return nil, err
 		}
+		a.dialer.AwaitRoles(ctx) // An idle connection may be at a primary that was replaced while nobody watched.
 		wasIdle := c.used
 		if wasIdle && a.dialer.CloseReason(c.endpoint) != "" {
 			go c.Close()

@@ -47,6 +47,9 @@ type Dialer struct {
 	learned auth.Credential
 	// lastFailure keeps retries from filling the log.
 	lastFailure string
+	// countedIn is the cluster that counts the dialer as a user because of inUse, or nil.
+	inUse     bool
+	countedIn *topology.Cluster
 }
 
 // NewDialer returns a Dialer that needs Configure. limited is the pool that its share of the budget applies to, or nil.
@@ -106,12 +109,14 @@ func (d *Dialer) setTarget(cfg *instance.Config, entry *config.Database) (change
 	changed = old.User != "" && (old.Database != target.Database || !old.TLS.Equal(target.TLS) ||
 		!slices.Equal(old.Settings, target.Settings) || d.connectQuery != entry.ConnectQuery)
 	d.cluster, d.target, d.source, d.connectQuery = cluster, target, source, entry.ConnectQuery
+	d.countUseLocked()
 	return changed
 }
 
 // Close gives up the dialer's share of the budget.
 func (d *Dialer) Close() {
 	d.closed.Store(true)
+	d.SetInUse(false)
 	d.budget.Close()
 }
 

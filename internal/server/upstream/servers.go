@@ -93,7 +93,7 @@ func (s *Servers) ConfigureBudget(cfg *instance.Config) {
 	s.Budget.Configure(cfg.Config)
 }
 
-// joinFleet connects to each host list before any client comes, so that a new member can pass cancel requests on. Where
+// joinFleet offers a login for each host list, so that a member that has had no client can pass cancel requests on. Where
 // the configuration names no user who can log in, the first client's pool joins instead.
 func (s *Servers) joinFleet(cfg *instance.Config) (logins []*Dialer) {
 	if cfg.Fleet == "" {

@@ -80,6 +80,16 @@ func (h *Host) Use(ctx context.Context, rejected bool, period time.Duration) err
 	return nil
 }
 
+// Rest forgets the lags. Nobody will see what the primary commits meanwhile, so a standby that has been behind for hours
+// would otherwise seem to have just fallen behind.
+func (h *Host) Rest() {
+	h.tracker.mu.Lock()
+	defer h.tracker.mu.Unlock()
+	for _, each := range h.tracker.hosts {
+		each.lag = lag{}
+	}
+}
+
 // Close ends the Host. Those who wait for it are released.
 func (h *Host) Close() {
 	t := h.tracker
