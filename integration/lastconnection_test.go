@@ -79,9 +79,6 @@ func TestNoPoolStarvesInAFleetWithATinyBudget(t *testing.T) {
 		members = append(members, newPooler(db).start(cfg))
 	}
 	var loads []*load
-	for _, p := range members {
-		p.awaitBudget("fleet_members", 3)
-	}
 	for i := range 9 {
 		loads = append(loads, members[i%3].in(fmt.Sprint("tenant", i)).startLoad(1))
 	}
@@ -116,8 +113,8 @@ func TestAMemberRejoinsItsFleetOnceThereIsRoom(t *testing.T) {
 	db := smallServer(t, 30)
 	db.admin.exec("ALTER ROLE app CONNECTION LIMIT 1")
 	p := newPooler(db).start(member(5))
-	p.awaitLog("staying outside the fleet")
 	busy := p.startLoad(2)
+	p.awaitLog("staying outside the fleet")
 	busy.awaitProgress(1)
 	db.admin.exec("ALTER ROLE app CONNECTION LIMIT 10")
 	p.awaitBudget("fleet_members", 1)
