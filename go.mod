@@ -2,6 +2,8 @@ module pooler
 
 go 1.26.0
 
+toolchain go1.26.12
+
 // OpenSSL, and so libpq and PgBouncer, take a certificate whose serial number is negative.
 godebug x509negativeserial=1
 
@@ -19,6 +21,7 @@ require (
 	go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0
 	go.opentelemetry.io/proto/otlp v1.11.0
+	go.uber.org/automaxprocs v1.6.0
 	go.uber.org/zap v1.28.0
 	golang.org/x/sys v0.50.0
 	golang.org/x/text v0.44.0

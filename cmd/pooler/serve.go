@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"go.uber.org/zap"
@@ -26,8 +24,7 @@ func serve(cfg *config.Config, takesOver bool, parent *daemon.Parent, stderr io.
 	// A log collector that dies must not take the clients with it.
 	signal.Ignore(syscall.SIGPIPE)
 
-	// A thread with nothing to do spins and is woken again, which costs more than it gains on a shared core.
-	runtime.GOMAXPROCS(cmp.Or(cfg.WorkerThreads, max(runtime.GOMAXPROCS(0)/2, 1)))
+	setWorkerThreads(cfg.WorkerThreads)
 
 	pooler, unusable := instance.New(cfg)
 	// Before any file is made, so that the user can reopen and remove it.

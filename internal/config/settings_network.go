@@ -30,7 +30,7 @@ func listenSettings() []setting[Settings] {
 		declare("metrics_max_pools", count(), "200", func(s *Settings) *int { return &s.MetricsMaxPools },
 			"Most pools, most applications, and most databases of `*`, with [metrics](metrics.md#labels) of their own. The rest are added up."),
 		declare("worker_threads", integer(0, 1024), "0", func(s *Settings) *int { return &s.WorkerThreads },
-			"Most cores to use at once. 0 is half of the machine's, and at least one.").restart(),
+			"Most cores to use at once. 0 is the container's CPU limit, rounded up, or with no limit half of the machine's cores.").restart(),
 		declare("io_uring", oneOf(IOUringAuto, IOUringOff), "auto", func(s *Settings) *IOUring { return &s.IOUring },
 			"Send many small writes in one system call, where Linux allows that. The start-up log says whether it does.").restart(),
 		declare("proxy_protocol_networks", networks(), "", func(s *Settings) *[]netip.Prefix { return &s.ProxyProtocolNetworks },
