@@ -4,10 +4,18 @@ export RACE
 # VERSION=1.2.3 names a build. Without it, Go takes the tag or the commit from Git.
 LDFLAGS = -X pooler/internal/admin.stamped=$(VERSION)
 
-.PHONY: build dist check-dist run test test-routing test-browser soak fuzz lint bench postgres need-postgres slapd need-slapd need-promtool
+.PHONY: build notices dist check-dist vulncheck run test test-routing test-browser soak fuzz lint bench postgres need-postgres slapd need-slapd need-promtool
+
+# What ships is built with the toolchain of go.mod, or a newer one. `make build GOTOOLCHAIN=local` fetches none.
+build notices dist vulncheck: export GOTOOLCHAIN = auto
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/pooler ./cmd/pooler
+
+# The licence notices that must go wherever bin/pooler does.
+notices:
+	mkdir -p bin
+	CGO_ENABLED=0 scripts/notices ./cmd/pooler >bin/THIRD_PARTY_NOTICES
 
 # Tarballs, Debian packages and checksums, in dist/. PLATFORMS=linux/amd64 builds only that one.
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -18,6 +26,11 @@ dist: build .tools/nfpm/nfpm
 # Installs what `make dist` left, apart from the machine's own files, and pools through it. Needs root, on Debian.
 check-dist: need-postgres
 	scripts/check-dist
+
+# Known vulnerabilities in the code that ships. VULNDB=file:///path reads a copy of the database.
+VULNDB ?= https://vuln.go.dev
+vulncheck: .tools/govulncheck/govulncheck
+	CGO_ENABLED=0 $< -db '$(VULNDB)' -show verbose ./cmd/pooler
 
 # A throwaway PostgreSQL with the pooler in front of it, until Ctrl-C.
 run: build need-postgres
@@ -101,5 +114,8 @@ need-promtool:
 
 .tools/nfpm/nfpm:
 	CGO_ENABLED=0 GOBIN='$(CURDIR)/.tools/nfpm' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+
+.tools/govulncheck/govulncheck:
+	GOBIN='$(CURDIR)/.tools/govulncheck' go install golang.org/x/vuln/cmd/govulncheck@v1.11.0
 
 include drivers/drivers.mk

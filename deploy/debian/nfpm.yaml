@@ -12,6 +12,8 @@ description: |
   and console. Settings, prepared statements, LISTEN, advisory locks and
   temporary tables stay with their client in every mode.
 umask: 0o022
+# The maintainer scripts call deb-systemd-invoke and adduser.
+depends: [init-system-helpers]
 deb:
   predepends: [adduser]
 scripts:
@@ -33,6 +35,8 @@ contents:
   - {src: "${STAGE}/completions/pooler.bash", dst: /usr/share/bash-completion/completions/pooler, expand: true}
   - {src: "${STAGE}/completions/pooler.fish", dst: /usr/share/fish/vendor_completions.d/pooler.fish, expand: true}
   - {src: "${STAGE}/completions/pooler.zsh", dst: /usr/share/zsh/vendor-completions/_pooler, expand: true}
+  # Minimal systems drop everything in /usr/share/doc that has another name.
+  - {src: "${STAGE}/THIRD_PARTY_NOTICES", dst: /usr/share/doc/pooler/copyright, expand: true}
   - {src: README.md, dst: /usr/share/doc/pooler/README.md}
   - {src: CONTRIBUTING.md, dst: /usr/share/doc/pooler/CONTRIBUTING.md}
   - {src: docs, dst: /usr/share/doc/pooler/docs, type: tree}
