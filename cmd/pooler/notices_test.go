@@ -14,7 +14,7 @@ func noticesOf(t *testing.T, libraryFiles map[string]string) (string, error) {
 	dir := filepath.Join(t.TempDir(), "with space")
 	files := map[string]string{
 		"go.mod":               "module program\ngo 1.26\nrequire (\nlib.test v1.2.3\nunused.test v1.0.0\n)\nreplace lib.test => ./lib\nreplace unused.test => ./unused\n",
-		"main.go":              "package main\nimport _ \"lib.test/copied/part\"\nfunc main() {}\n",
+		"main.go":              "package main\nimport _ \"lib.test/copied/part\"\nimport _ \"net\"\nfunc main() {}\n",
 		"lib/go.mod":           "module lib.test\n",
 		"unused/go.mod":        "module unused.test\n",
 		"lib/copied/part/p.go": "package part\n",
@@ -50,6 +50,9 @@ func TestNoticesHaveGoAndEachLibraryThatIsLinkedIn(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is missing from:\n%s", want, got)
 		}
+	}
+	if strings.Contains(got, ": /") {
+		t.Errorf("a path of this machine is in:\n%s", got)
 	}
 }
 
