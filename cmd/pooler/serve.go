@@ -48,6 +48,7 @@ func serve(cfg *config.Config, takesOver bool, parent *daemon.Parent, stderr io.
 		log.Error("cannot start", zap.Error(err))
 		return err
 	}
+	s.relayTLS(signals)
 	log.Info("stopped")
 	return nil
 }

@@ -39,9 +39,9 @@ type Application struct {
 func queueSettings() []setting[Settings] {
 	return []setting[Settings]{
 		declare("queue_policy", oneOf(FairQueue, FIFOQueue), "fair", func(s *Settings) *QueuePolicy { return &s.QueuePolicy },
-			"While clients wait, [share each pool's time](overload.md) among its applications, or serve the oldest waiter first.").inINI("fifo"),
+			"While clients wait, [share each pool's time](../guides/overload.md) among its applications, or serve the oldest waiter first.").inINI("fifo"),
 		declare("queue_delay_target", duration(), "0", func(s *Settings) *time.Duration { return &s.QueueDelayTarget },
-			"While an application's wait stays above this, its newest requests are served and the older ones are [shed](overload.md#shedding). 0 is never."),
+			"While an application's wait stays above this, its newest requests are served and the older ones are [shed](../guides/overload.md#shedding). 0 is never."),
 	}
 }
 
@@ -77,16 +77,32 @@ func (c *Config) addApplication(pattern string, a *Application) error {
 	return nil
 }
 
+// everyDatabase is no database's name.
+const everyDatabase = ""
+
+// indexApplications spares each pool a look at the sections of thousands of other databases.
+func (c *Config) indexApplications() {
+	c.applicationsIn = map[string][]*Application{}
+	for _, pattern := range slices.Sorted(maps.Keys(c.Applications)) {
+		a := c.Applications[pattern]
+		names := slices.Compact(slices.Sorted(slices.Values(a.Databases)))
+		if len(names) == 0 {
+			names = []string{everyDatabase}
+		}
+		for _, name := range names {
+			c.applicationsIn[name] = append(c.applicationsIn[name], a)
+		}
+	}
+}
+
 // Queue returns the sections that apply to a pool, the most specific first, and what other applications get. All their
 // times are set.
 func (c *Config) Queue(p Pool) (sections []Application, others Application) {
 	others = Application{Weight: 1}
-	for _, a := range c.Applications {
-		switch {
-		case len(a.Databases) > 0 && !slices.Contains(a.Databases, p.Database.Name):
-		case a.Pattern == everyApplication:
+	for _, a := range slices.Concat(c.applicationsIn[everyDatabase], c.applicationsIn[p.Database.Name]) {
+		if a.Pattern == everyApplication {
 			others = *a
-		default:
+		} else {
 			sections = append(sections, *a)
 		}
 	}
@@ -110,9 +126,10 @@ func (c *Config) validateApplications() error {
 	if len(c.Applications) == 0 {
 		return nil
 	}
-	entries := maps.Clone(c.Databases)
+	entries, reserves := maps.Clone(c.Databases), false
 	for _, pattern := range slices.Sorted(maps.Keys(c.Applications)) {
 		a := c.Applications[pattern]
+		reserves = reserves || a.ReservedServerConnections > 0
 		if a.Weight != 1 && c.QueuePolicy == FIFOQueue {
 			c.warnings = append(c.warnings, fmt.Sprintf("the weight of application %q has no effect, because queue_policy is fifo: set it to fair", pattern))
 		}
@@ -124,15 +141,34 @@ func (c *Config) validateApplications() error {
 			entries[name] = db
 		}
 	}
-	users := append([]string{""}, slices.Sorted(maps.Keys(c.Users))...)
+	if !reserves {
+		return nil
+	}
+	users := c.mostLimitedUsers()
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		for _, user := range users {
 			if err := c.checkReservations(c.Pool(entries[name], user)); err != nil {
-				return err
+				return c.atDatabase(name, err)
 			}
 		}
 	}
 	return nil
+}
+
+// mostLimitedUsers has "" for users with no section, and those with the least pool_size and max_user_connections.
+// They stand for all the others, of whom there may be one for each of thousands of databases.
+func (c *Config) mostLimitedUsers() []string {
+	users := []string{""}
+	for _, limitOf := range []func(*User) int{
+		func(u *User) int { return *cmp.Or(u.PoolSize, new(0)) },
+		func(u *User) int { return u.MaxUserConnections },
+	} {
+		limited := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Users)), func(name string) bool { return limitOf(c.Users[name]) == 0 })
+		if len(limited) > 0 {
+			users = append(users, slices.MinFunc(limited, func(a, b string) int { return limitOf(c.Users[a]) - limitOf(c.Users[b]) }))
+		}
+	}
+	return users
 }
 
 // checkReservations wants at least one backend left for the applications that have none.

@@ -46,7 +46,7 @@ func readConsistency() kind[ReadConsistency] { return oneOf(StrongReads, Session
 func routingSettings() []setting[Database] {
 	return []setting[Database]{
 		declare("read_routing", readRouting(), "off", func(d *Database) *ReadRouting { return &d.Reads.Routing },
-			"Which reads [run on standbys](standbys.md): those of read-only transactions, or also all others that are safe."),
+			"Which reads [run on standbys](../guides/standbys.md): those of read-only transactions, or also all others that are safe."),
 		declare("read_consistency", readConsistency(), "strong", func(d *Database) *ReadConsistency { return &d.Reads.Consistency },
 			"Such a read sees every commit, its own client's commits, or those from before `max_replica_lag`."),
 		declare("max_replica_lag", duration(), "5", func(d *Database) *time.Duration { return &d.Reads.MaxLag },
@@ -76,9 +76,9 @@ func (c *Config) validateRouting() error {
 		switch db := c.Databases[name]; {
 		case db.Reads.Routing == RoutingOff:
 		case db.TargetSession != Primary && db.TargetSession != ReadWrite:
-			return fmt.Errorf("database %q has read_routing, which needs target_session_attrs = primary, so that writes find the primary", name)
+			return c.atDatabase(name, fmt.Errorf("database %q has read_routing, which needs target_session_attrs = primary, so that writes find the primary", name))
 		case !c.TrackSessionState:
-			return fmt.Errorf("database %q has read_routing, which needs track_session_state, so that a client's settings reach the standbys", name)
+			return c.atDatabase(name, fmt.Errorf("database %q has read_routing, which needs track_session_state, so that a client's settings reach the standbys", name))
 		case c.Pool(db, "").Mode == SessionMode:
 			c.warnings = append(c.warnings, fmt.Sprintf("database %q has read_routing, but clients in session mode stay on the primary", name))
 		}

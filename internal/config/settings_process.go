@@ -6,6 +6,8 @@ func processSettings() []setting[Settings] {
 	return []setting[Settings]{
 		declare("conffile", anyText(), "", func(s *Settings) *string { return &s.ConfFile },
 			"The file that the next reload reads. Unset: the one that was read last.").nullable(),
+		declare("watch_files", oneOf(WatchAll, WatchAuthFile, WatchNone), "all", func(s *Settings) *WatchFiles { return &s.WatchFiles },
+			"Which files are read again when they change, with no reload. `all` is the auth, HBA, ident, certificate, key and CA files.").inINI("auth_file"),
 		declare("pidfile", anyText(), "", func(s *Settings) *string { return &s.PidFile },
 			"A file to hold the process's ID. `-d` needs one.").restart(),
 		declare("user", anyText(), "", func(s *Settings) *string { return &s.RunAs },
@@ -31,7 +33,7 @@ func logSettings() []setting[Settings] {
 		declare("log_pooler_errors", boolean(), "1", func(s *Settings) *bool { return &s.LogPoolerErrors },
 			"Log the errors that the pooler itself sends to clients."),
 		declare("log_min_duration", duration(), "0", func(s *Settings) *time.Duration { return &s.LogMinDuration },
-			"Log each transaction that takes this long, with its wait, server and idle time. 0 is off. See [Incidents](incidents.md)."),
+			"Log each transaction that takes this long, with its wait, server and idle time. 0 is off. See [Incidents](../guides/incidents.md#slow-transactions)."),
 		declare("log_stats", boolean(), "1", func(s *Settings) *bool { return &s.LogStats },
 			"Log the averages once every `stats_period`."),
 		declare("logfile", anyText(), "", func(s *Settings) *string { return &s.LogFile },

@@ -15,6 +15,7 @@ import (
 	"pooler/internal/client/cancelkey"
 	"pooler/internal/client/login"
 	"pooler/internal/client/relay"
+	"pooler/internal/client/tlsrelay"
 	"pooler/internal/client/unpooled"
 	"pooler/internal/config"
 	"pooler/internal/observe/inspect"
@@ -36,6 +37,8 @@ type Proxy struct {
 	*shutdown
 	// Takeover hands the clients to a new process.
 	Takeover *takeover.Coordinator
+	// TLSRelays has the TLS clients that have been handed over. They outlast the Proxy.
+	TLSRelays *tlsrelay.Relays
 
 	pooler   *instance.Instance
 	servers  *upstream.Servers
@@ -50,6 +53,7 @@ type Proxy struct {
 	reloadMu sync.Mutex
 	onReload func(*config.Config)
 	reloads  stats.Reloads
+	expiries instance.ExpiryLog
 }
 
 // Start serves the listeners until Shutdown, and then closes them. from is nil unless it takes over from a running pooler.
@@ -65,20 +69,23 @@ func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.I
 	p.relay = relay.New(pooler, p.registry, p.keys, admitted)
 	p.unpooled = unpooled.New(pooler, p.registry, p.keys)
 	p.acceptor = login.NewAcceptor(pooler, listeners, admitted, login.Handlers{
-		AuthQuery:   p.registry.AuthQuery,
-		Suspension:  p.registry.Suspension,
-		Cancel:      p.cancel,
-		Demand:      p.registry.Demand,
-		Console:     func(conn *login.Conn) error { return p.unpooled.ServeConsole(conn, p) },
-		Replication: p.unpooled.ServeReplication,
-		Client:      p.relay.StartClient,
+		AuthQuery:     p.registry.AuthQuery,
+		CheckPassword: p.registry.CheckPassword,
+		Suspension:    p.registry.Suspension,
+		Cancel:        p.cancel,
+		Demand:        p.registry.Demand,
+		Console:       func(conn *login.Conn) error { return p.unpooled.ServeConsole(conn, p) },
+		Replication:   p.unpooled.ServeReplication,
+		Client:        p.relay.StartClient,
 	})
+	p.Takeover = takeover.NewCoordinator(pooler, p.registry, p.keys, relay.Takeover{Relay: p.relay}, process{p})
+	p.TLSRelays = p.relay.TLSRelays
 	p.Views = inspect.New(inspect.Parts{
 		Pooler: pooler, Upstream: p.servers, Registry: p.registry, Relay: p.relay, Unpooled: p.unpooled,
 		Acceptor: p.acceptor, Admitted: admitted, Peers: p.peers, Checker: diagnostics.New(pooler), Reloads: &p.reloads,
+		Older: &p.Takeover.Older,
 	})
 	p.shutdown = &shutdown{proxy: p, closing: make(chan struct{}), done: make(chan struct{})}
-	p.Takeover = takeover.NewCoordinator(pooler, p.registry, p.keys, relay.Takeover{Relay: p.relay}, process{p})
 
 	if from == nil {
 		p.configure(pooler.Config())
@@ -90,6 +97,7 @@ func Start(pooler *instance.Instance, listeners []net.Listener, from *takeover.I
 	}
 	p.acceptor.Start()
 	go (&janitor{proxy: p}).run()
+	go watchFiles(p)
 	return p
 }
 

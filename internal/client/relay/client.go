@@ -70,8 +70,8 @@ type client struct {
 	staysFor *move
 }
 
-func (r *Relay) newClient(socket net.Conn, origin login.Origin, since time.Time) *client {
-	c := &client{relay: r, id: r.pooler.NextID(), origin: origin, since: since.UnixNano()}
+func (r *Relay) newClient(id uint64, socket net.Conn, origin login.Origin, since time.Time) *client {
+	c := &client{relay: r, id: id, origin: origin, since: since.UnixNano()}
 	c.conn = r.senders.newConn(socket, c.id)
 	c.ticket.Waiter = waiter{c}
 	c.times.activeAt = pool.Now()
@@ -97,7 +97,7 @@ func (c *client) listLocked(join func() (*registry.Route, error)) (err error) {
 func (r *Relay) StartClient(from *login.Conn) (serve func(), err error) {
 	r.registry.AwaitRoles(from.Startup.Database, from.Startup.User, r.CheckHosts)
 	from.Net.SetDeadline(time.Time{})
-	c, startup := r.newClient(from.Net, from.Origin, from.Since), from.Startup
+	c, startup := r.newClient(r.pooler.NextID(), from.Net, from.Origin, from.Since), from.Startup
 	e := r.newEvent()
 	defer r.endEvent(&e)
 	// The lock is held until the greeting, or another event, such as a reload, could answer ahead of AuthenticationOk.
@@ -190,7 +190,7 @@ func (c *client) finish(err error) {
 	for !c.state.ended() {
 		c.awaitChangeLocked(nil)
 	}
-	route := c.route
+	route, relayed := c.route, c.frozen != nil && c.frozen.relayed
 	c.mu.Unlock()
 
 	r := c.relay
@@ -201,7 +201,9 @@ func (c *client) finish(err error) {
 	r.mu.Lock()
 	delete(r.clients, c)
 	r.mu.Unlock()
-	c.conn.Close(instance.CloseTimeout)
+	if !relayed {
+		c.conn.Close(instance.CloseTimeout)
+	}
 	r.sweeper.GoroutineExited()
 }
 

@@ -99,12 +99,14 @@ func (p *Pool) configureLocked() {
 	limits.ConnectTimeout = cfg.ServerConnectTimeout
 	limits.MaxBackoff = cfg.ServerLoginRetry
 	limits.RoundRobin = cfg.ServerRoundRobin
+	limits.HasFallback = p.IsStandby()
 	if p.replication != nil && resolved.Size > 0 {
 		limits.Twin = pool.Quota{Name: p.Database + "\x00" + p.User, Max: resolved.Size + resolved.ReserveSize}
 	}
 	shared := limits
 	shared.Queue = queuePolicy(cfg.Config, resolved)
 	p.Backends.SetLimits(shared)
+	p.Backends.RetryPassword()
 	p.keepWarmLocked()
 	if p.replication == nil {
 		return
@@ -152,6 +154,7 @@ func (p *Pool) keepWarmLocked() {
 	warm := p.clients > 0 || p.database.entry.User != "" && !exclusive && !p.IsStandby()
 	p.SetInUse(p.clients > 0 || warm && p.Settings().MinSize > 0)
 	p.Backends.KeepWarm(warm)
+	p.Backends.NeedPassword(p.clients > 0 && p.HasPassword())
 }
 
 func (p *Pool) addClientsLocked(n int) {
@@ -196,6 +199,10 @@ func WaitError(err error) *proto.Error {
 		}
 		if timeout.LastDialError == nil {
 			return reply.WithHint("No server connection came free. Shorten transactions, or raise pool_size or query_wait_timeout.")
+		}
+		if errors.As(timeout.LastDialError, new(pool.PasswordError)) {
+			reply.Detail = "No server connection came free, and no other can be opened: " + timeout.LastDialError.Error()
+			return reply.WithHint("If the role's password has changed, give the pooler the new one.")
 		}
 		reply.Detail = "The server cannot be reached: " + timeout.LastDialError.Error()
 		return reply

@@ -3,6 +3,10 @@
 //
 // A Route leads one user's clients of one database to a Pool. The query path takes no lock here. Any goroutine may use
 // the package, also under a client's lock, because it never calls a client.
+//
+// A pool remembers its greeting for 1.5 s, so most logins need no backend. After that a login takes one and makes a
+// round trip, in which the server reports a promotion or a changed default. A login that can get none, or has queued
+// for 2 s, is told the last known values.
 package registry
 
 import (
@@ -56,6 +60,8 @@ type Registry struct {
 	exclusiveUntil map[string]pool.Instant
 	// pause is that of all databases.
 	pause *pause
+	// provisionalPauses counts the commands that wait for a pause, and may yet take it back.
+	provisionalPauses int
 	// capOf is nil unless a takeover shares the pools' sizes with another process.
 	capOf                 func(database, user string) int
 	stopping, closesPools bool
@@ -98,7 +104,7 @@ func (r *Registry) everyPoolLocked(yield func(string, *pool.Pool) bool) {
 		}
 	}
 	for key, a := range r.authPools {
-		if !yield(key.Database, a.Pool) {
+		if !yield(key.PausedWith, a.Pool) {
 			return
 		}
 	}
