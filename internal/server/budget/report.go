@@ -87,7 +87,7 @@ func (t *Tracker) rowLocked(s *server, name string) stats.Budget {
 	return row
 }
 
-// Refresh polls the servers whose figures are old, that have room for it and are not idle. It waits for them until ctx ends.
+// Refresh polls the servers whose figures are old, that have room for it and are in use. It waits for them until ctx ends.
 func (t *Tracker) Refresh(ctx context.Context) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -100,7 +100,7 @@ func (t *Tracker) Refresh(ctx context.Context) {
 		}
 		login := s.bestLogin()
 		s.noteUse(login.consumer, now)
-		if s.idle(now) {
+		if s.usedAt.Before(now) {
 			continue
 		}
 		trial := place{subjects: login.consumer.subjectsLocked(), endpoint: login.endpoint, since: now, inHeadroom: !t.fixedLocked()}

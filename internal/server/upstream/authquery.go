@@ -161,8 +161,10 @@ func (a *AuthPool) query(ctx context.Context, sql, user string) ([][]*string, er
 		if err != nil {
 			return nil, err
 		}
-		a.dialer.AwaitRoles(ctx) // An idle connection may be at a primary that was replaced while nobody watched.
 		wasIdle := c.used
+		if wasIdle && !a.key.onStandby() {
+			a.dialer.AwaitRoles(ctx) // The primary may have been replaced while nobody watched.
+		}
 		if wasIdle && !a.key.onStandby() && a.dialer.CloseReason(c.endpoint) != "" {
 			go c.Close()
 			continue

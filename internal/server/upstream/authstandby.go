@@ -178,6 +178,10 @@ func (a *AuthPool) dialStandby(ctx context.Context, why Purpose) (pool.Conn, err
 	if system, _ := a.history.Load().required(); system == "" && a.key.HostsOf != a.key.Database {
 		return nil, errNoStandby
 	}
+	// A member of a fleet takes no lease at hosts that nobody uses.
+	cluster := a.dialer.hosts()
+	cluster.AddUsers(1)
+	defer cluster.AddUsers(-1)
 	conn, err := a.dialer.dialAt(ctx, a.key.Standby, why)
 	if err != nil {
 		return nil, err
