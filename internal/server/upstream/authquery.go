@@ -162,6 +162,9 @@ func (a *AuthPool) query(ctx context.Context, sql, user string) ([][]*string, er
 			return nil, err
 		}
 		wasIdle := c.used
+		if wasIdle && !a.key.onStandby() {
+			a.dialer.AwaitRoles(ctx) // The primary may have been replaced while nobody watched.
+		}
 		if wasIdle && !a.key.onStandby() && a.dialer.CloseReason(c.endpoint) != "" {
 			go c.Close()
 			continue
