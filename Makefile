@@ -125,7 +125,8 @@ need-promtool:
 .tools/nfpm/nfpm:
 	CGO_ENABLED=0 GOBIN='$(CURDIR)/.tools/nfpm' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 
+# It can only read the standard library of a Go that is no newer than its own.
 .tools/govulncheck/govulncheck:
-	GOBIN='$(CURDIR)/.tools/govulncheck' go install golang.org/x/vuln/cmd/govulncheck@v1.11.0
+	GOTOOLCHAIN=$$(go env GOVERSION) GOBIN='$(CURDIR)/.tools/govulncheck' go install golang.org/x/vuln/cmd/govulncheck@v1.11.0
 
 include drivers/drivers.mk

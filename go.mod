@@ -2,7 +2,7 @@ module pooler
 
 go 1.26.0
 
-toolchain go1.26.12
+toolchain go1.27.3
 
 // OpenSSL, and so libpq and PgBouncer, take a certificate whose serial number is negative.
 godebug x509negativeserial=1

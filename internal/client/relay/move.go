@@ -81,6 +81,7 @@ func (t Takeover) Kept() map[*registry.Pool]int {
 // Adopt makes a frozen client of one that the old process has exported.
 func (t Takeover) Adopt(id uint64, state takeover.Client, socket *os.File) (takeover.FrozenClient, error) {
 	r := t.Relay
+	r.registry.AwaitRoles(state.Database, state.User, r.CheckHosts)
 	conn, err := net.FileConn(socket)
 	if err != nil {
 		return nil, err
