@@ -79,7 +79,7 @@ type workerConn struct {
 }
 
 func (w *workload) targetedConn(random *rand.Rand) *workerConn {
-	return w.workers[2*random.IntN(workerCount/2)].current.Load()
+	return w.workers[2*random.IntN(len(w.workers)/2)].current.Load()
 }
 
 func (w *workload) killBackend() {
@@ -132,10 +132,12 @@ func (w *workload) takeOver() {
 	equal(w.t, "the old process's exit status", old.awaitExit(), 0)
 }
 
-func (w *workload) restartServer() {
-	must(w.t, w.db.server.Restart())
-	w.db.admin.vanish()
-	w.db.admin = w.db.direct().as("postgres").connect()
+func (w *workload) restartServer() { w.db.restart() }
+
+func (db *database) restart() {
+	must(db.t, db.server.Restart())
+	db.admin.vanish()
+	db.admin = db.direct().as("postgres").connect()
 }
 
 // stall can last longer than the interval at which the pooler checks timeouts.
@@ -160,16 +162,15 @@ func (w *workload) arm(n *network, f *netFault) {
 
 // reload resizes the pool and the statement caches, and has every backend replaced.
 func (w *workload) reload() {
-	changed := w.config(table{"default_pool_size": 1 + w.random.IntN(2*workloadPoolSize), "max_prepared_statements": 1 + w.random.IntN(4)})
-	changed["databases.app"]["port"] = w.db.server.Port
-	w.p.reload(changed)
+	changes := table{"default_pool_size": 1 + w.random.IntN(2*workloadPoolSize), "max_prepared_statements": 1 + w.random.IntN(4)}
+	w.p.reload(w.configWithPrimaryAt(w.db.server.Port, changes))
 	w.awaitProgress(2)
 	w.p.reload(w.config(nil))
 }
 
 func (w *workload) pause() {
 	w.p.console().exec("PAUSE")
-	w.db.awaitBackends("NOT "+budgetMonitor, 0)
+	w.db.awaitBackends(inPool, 0)
 	w.p.console().exec("RESUME")
 }
 

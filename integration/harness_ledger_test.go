@@ -10,17 +10,25 @@ import (
 
 // A write is two rows (legs) with one id. The table has no unique constraint, so that a repeated write shows.
 // The column actual holds the settings that a statement ran under, and claimed holds those that its client had set.
+// Each branch is a tenant, and every reply names the branches that row-level security has shown to its statement.
 const ledgerSchema = `
 	SET ROLE app;
-	CREATE FUNCTION identity() RETURNS text LANGUAGE sql AS $$
-		SELECT current_setting('application_name') || '/' || coalesce(current_setting('app.branch', true), '') $$;
+	CREATE TABLE branches AS SELECT n::text AS name FROM generate_series(0, 99) n;
+	ALTER TABLE branches ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+	CREATE POLICY own_row ON branches USING (name = current_setting('app.branch', true));
+	CREATE FUNCTION set_branch(text) RETURNS text LANGUAGE sql AS $$ SELECT set_config('app.branch', $1, false) $$;
+	CREATE FUNCTION branch() RETURNS text STABLE LANGUAGE sql AS $$ SELECT coalesce(string_agg(name, ','), '') FROM branches $$;
+	CREATE FUNCTION identity() RETURNS text LANGUAGE sql AS $$ SELECT current_setting('application_name') || '/' || branch() $$;
 	CREATE TABLE ledger (id int, amount int, claimed text, actual text DEFAULT identity());
+	CREATE INDEX ON ledger (id);
 	CREATE FUNCTION echo(id int) RETURNS text LANGUAGE sql AS $$ SELECT id || ' ' || identity() $$;
 	CREATE FUNCTION leg(id int, amount int, claimed text) RETURNS text LANGUAGE sql AS $$
 		INSERT INTO ledger VALUES (id, amount, claimed) RETURNING echo(id) $$;
 	CREATE FUNCTION transfer(id int, claimed text) RETURNS text LANGUAGE sql AS $$
 		SELECT leg(id, -1, claimed); SELECT pg_sleep(0.002) WHERE id % 16 = 0; SELECT leg(id, 1, claimed) $$;
 	RESET ROLE`
+
+const branchCount = 100
 
 // outcome is what a client knows about a write.
 type outcome int
@@ -38,12 +46,26 @@ type ledger struct {
 	mu       sync.Mutex
 	outcomes map[int]outcome // since the last check
 	totals   [3]int          // of the verified writes, by outcome
+	latest   int             // the write that was acknowledged last, or 0
 }
 
 func (l *ledger) record(id int, o outcome) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.outcomes[id] = o
+	if o == acknowledged {
+		l.latest = id
+	}
+}
+
+// latestWrite returns a write that every read must see from now on, and how many legs that has.
+func (l *ledger) latestWrite() (id, legs int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.latest == 0 {
+		return 0, 0
+	}
+	return l.latest, 2
 }
 
 func (l *ledger) String() string {
@@ -85,5 +107,6 @@ func (l *ledger) verify(db *database) {
 		}
 	}
 	clear(l.outcomes)
+	l.latest = 0
 	db.admin.exec("TRUNCATE ledger")
 }

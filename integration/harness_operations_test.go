@@ -16,15 +16,11 @@ type operation func(ctx context.Context, id int) error
 
 // operations repeats the single SELECTs to make them likelier, because only those can be pipelined.
 func (c *worker) operations() []operation {
-	all := []operation{
-		c.read, c.read, c.read, c.read, c.readMuch,
+	return []operation{
+		c.read, c.read, c.read, c.read, c.readMuch, c.readLatest, c.readLatest, c.readLatestInBlock,
 		c.transfer, c.transfer, c.transfer, c.transfer,
-		c.transact, c.batch, c.copyIn, c.failHalfway,
+		c.transact, c.batch, c.copyIn, c.failHalfway, c.changeBranch,
 	}
-	if c.changesBranch {
-		all = append(all, c.changeBranch)
-	}
-	return all
 }
 
 func (c *worker) read(ctx context.Context, id int) error {
@@ -34,6 +30,25 @@ func (c *worker) read(ctx context.Context, id int) error {
 func (c *worker) readMuch(ctx context.Context, id int) error {
 	times := 1 << c.random.IntN(14)
 	return c.ask(ctx, strings.Repeat(c.echo(id), times), "SELECT repeat(echo($1), $2)", strconv.Itoa(id), strconv.Itoa(times))
+}
+
+// readLatest may run on a standby, and must see what any client has written last.
+func (c *worker) readLatest(ctx context.Context, id int) error {
+	const sql = "SELECT $1::int || ' ' || branch() || ' sees legs: ' || count(*) FROM ledger WHERE id = $2"
+	write, legs := c.workload.ledger.latestWrite()
+	return c.ask(ctx, fmt.Sprintf("%d %s sees legs: %d", id, c.branch, legs), sql, strconv.Itoa(id), strconv.Itoa(write))
+}
+
+func (c *worker) readLatestInBlock(ctx context.Context, id int) error {
+	if err := c.conn.Exec(ctx, "BEGIN READ ONLY").Close(); err != nil {
+		return err
+	}
+	for range 2 {
+		if err := c.readLatest(ctx, id); err != nil {
+			return err
+		}
+	}
+	return c.command(ctx, "COMMIT")
 }
 
 func (c *worker) transfer(ctx context.Context, id int) error {
@@ -87,10 +102,16 @@ func (c *worker) failHalfway(ctx context.Context, id int) error {
 	return err
 }
 
-func (c *worker) changeBranch(ctx context.Context, id int) error {
-	err := c.conn.Exec(ctx, fmt.Sprintf("SET app.branch = %d", id)).Close()
+// changeBranch mostly calls a function, whose effect only the catalog tells.
+func (c *worker) changeBranch(ctx context.Context, id int) (err error) {
+	branch := strconv.Itoa(id % branchCount)
+	if c.random.IntN(4) == 0 {
+		err = c.conn.Exec(ctx, "SET app.branch = "+branch).Close()
+	} else {
+		err = c.ask(ctx, branch, "SELECT set_branch($1)", branch)
+	}
 	if err == nil {
-		c.branch = strconv.Itoa(id)
+		c.branch = branch
 	}
 	return err
 }

@@ -17,11 +17,11 @@ import (
 
 // worker is one client of the ledger. It logs in again whenever its connection ends.
 type worker struct {
-	workload      *workload
-	url           string
-	application   string // Workers share these, because only clients with equal settings are pipelined together.
-	targeted      bool   // Faults that pick one client may pick this one.
-	changesBranch bool   // The worker sometimes changes app.branch.
+	workload    *workload
+	url         string
+	application string
+	targeted    bool // Faults that pick one client may pick this one.
+	staysLong   bool // The worker keeps its connection until a fault or the phase ends that.
 
 	served    atomic.Int64
 	reconnect atomic.Bool                // When set, the worker ends its connection and opens another.
@@ -55,7 +55,7 @@ func (c *worker) runConnection(ending *atomic.Bool) error {
 		return fmt.Errorf("login: %w", err)
 	}
 	defer c.conn.Close(context.Background())
-	for range 1 + c.random.IntN(100) {
+	for left := 1 + c.random.IntN(100); left > 0 || c.staysLong; left-- {
 		if ending.Load() || c.reconnect.Swap(false) {
 			break
 		}

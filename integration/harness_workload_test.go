@@ -19,10 +19,10 @@ import (
 
 var faultSeed = flag.Uint64("fault-seed", 1, "chooses the ledger's operations and faults")
 
-const (
-	workerCount      = 16
-	workloadPoolSize = 3
-)
+const workloadPoolSize = 3
+
+// inPool is true of the server connections that are not the pooler's own.
+const inPool = "application_name NOT LIKE 'pooler %'"
 
 // workload runs workers that write to the ledger through a pooler. Faulty networks lie on both sides of the pooler.
 type workload struct {
@@ -33,6 +33,8 @@ type workload struct {
 	web         string        // the pooler's http_addr
 	front, back *network      // only targeted workers connect through front
 	interval    time.Duration // if set, each worker runs one operation per interval
+	workerCount int
+	standby     *database // if set, reads are routed to it
 
 	// The test's goroutine owns these. allowed changes only while no worker runs.
 	p        *pooler
@@ -40,6 +42,8 @@ type workload struct {
 	random   *rand.Rand
 	workers  []*worker
 	allowed  effects
+	// idleClients counts those that stay connected between phases.
+	idleClients int
 
 	ledger     ledger
 	ids        atomic.Int64
@@ -51,7 +55,7 @@ func startWorkload(t *testing.T, server *pgtest.Server, ca authority, settings t
 	t.Helper()
 	db := newDatabase(t, server)
 	db.admin.exec(ledgerSchema)
-	w := &workload{t: t, db: db, ca: ca, p: newPooler(db), random: rand.New(rand.NewPCG(*faultSeed, 0))}
+	w := &workload{t: t, db: db, ca: ca, p: newPooler(db), workerCount: 16, random: rand.New(rand.NewPCG(*faultSeed, 0))}
 	w.ledger.outcomes = map[int]outcome{}
 	w.front, w.back = startNetwork(w.p.target), startNetwork(db.direct())
 	w.poolerAddr, w.web = w.p.address(), target{host: loopback, port: freePort(t)}.address()
@@ -61,10 +65,20 @@ func startWorkload(t *testing.T, server *pgtest.Server, ca authority, settings t
 	return w
 }
 
-func (w *workload) config(changes table) config {
+func (w *workload) config(changes table) config { return w.configWithPrimaryAt(w.back.port, changes) }
+
+func (w *workload) configWithPrimaryAt(port int, changes table) config {
 	settings := maps.Clone(w.settings)
 	maps.Copy(settings, changes)
-	return config{"pooler": settings, "databases.app": {"port": w.back.port}}
+	cfg := config{"pooler": settings, "databases.app": {"port": port}}
+	if w.standby != nil {
+		cfg = withSessionAttrs("primary", settings, port, w.standby.server.Port)
+		cfg["databases.app"]["read_routing"] = "auto"
+	}
+	cfg["applications.day"] = table{"weight": 3}
+	cfg["applications.night"] = table{"weight": 1}
+	cfg["applications.batch"] = table{"max_server_connections": 1}
+	return cfg
 }
 
 // runPhase runs new workers while inject causes faults, and then checks the pool and the ledger.
@@ -72,7 +86,7 @@ func (w *workload) config(changes table) config {
 func (w *workload) runPhase(allowed effects, secure func(worker int) bool, inject func()) {
 	w.t.Helper()
 	w.allowed, w.workers = allowed, nil
-	for i := range workerCount {
+	for i := range w.workerCount {
 		w.workers = append(w.workers, w.newWorker(i, secure(i)))
 	}
 	w.whileWorkersRun(inject)
@@ -81,10 +95,8 @@ func (w *workload) runPhase(allowed effects, secure func(worker int) bool, injec
 }
 
 func (w *workload) newWorker(i int, secure bool) *worker {
-	c := &worker{workload: w, application: "day", targeted: i%2 == 0, changesBranch: i < 3, random: rand.New(rand.NewPCG(w.random.Uint64(), 0))}
-	if i >= workerCount*3/4 {
-		c.application = "night"
-	}
+	c := &worker{workload: w, targeted: i%2 == 0, staysLong: i%5 == 1, random: rand.New(rand.NewPCG(w.random.Uint64(), 0))}
+	c.application = []string{"day", "day", "day", "day", "day", "night", "night", "batch"}[i*8/w.workerCount]
 	via := w.p.target
 	if c.targeted {
 		via.port = w.front.port
@@ -140,7 +152,7 @@ func (w *workload) assertPoolIsIntact() {
 		equal(w.t, "a new client's settings", c.value("BEGIN; SELECT identity()"), "checker/")
 		holders = append(holders, c)
 	}
-	w.db.awaitBackends("NOT "+budgetMonitor, workloadPoolSize)
+	w.db.awaitBackends(inPool, workloadPoolSize)
 	for _, c := range holders {
 		c.exec("COMMIT")
 		c.vanish()
@@ -150,7 +162,8 @@ func (w *workload) assertPoolIsIntact() {
 
 func (w *workload) awaitIdle() {
 	w.t.Helper()
-	for _, column := range []string{"cl_active", "cl_waiting", "cl_active_cancel_req", "cl_waiting_cancel_req", "sv_active", "sv_being_canceled", "sv_login"} {
+	w.p.awaitPools("cl_active", w.idleClients)
+	for _, column := range []string{"cl_waiting", "cl_active_cancel_req", "cl_waiting_cancel_req", "sv_active", "sv_being_canceled", "sv_login"} {
 		w.p.awaitPools(column, 0)
 	}
 	w.db.awaitBackends("state <> 'idle'", 0)

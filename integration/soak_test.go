@@ -4,83 +4,140 @@ package integration
 
 import (
 	"flag"
-	"os"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 )
 
 var soakTime = flag.Duration("soak", 0, "how long the soak runs")
 
-func TestSoakLeavesMemoryGoroutinesAndDescriptorsFlat(t *testing.T) {
+// soak is the ledger's workload with every feature on. Its first half has takeovers, and its second half one process.
+type soak struct {
+	*workload
+	start    time.Time
+	phases   int
+	injected int
+	used     featureCounts
+	// replaced has the old processes that may still run.
+	replaced []*pooler
+	// residents has, by the process that accepted it, a TLS client that stays through all later takeovers.
+	residents map[*pooler]*client
+}
+
+func TestSoakLosesNothingAndComesToRest(t *testing.T) {
 	if *soakTime == 0 {
 		t.Skip("run by `make soak`")
 	}
-	const phases = 20
-	ca := newAuthority(t)
-	w := startWorkload(t, startTLSServer(t, ca), ca, nil)
-	w.interval = 15 * time.Millisecond
-	var busy, resting []footprint
-	injected, start := 0, time.Now()
-	for phase := range phases {
-		w.settings["pipeline_depth"] = []int{16, 1}[phase%2]
-		w.settings["server_tls_sslmode"] = []string{"require", "disable"}[phase/2%2]
-		w.p.reload(w.config(nil))
-		end := start.Add(*soakTime * time.Duration(phase+1) / phases)
-		var samples []footprint
-		w.runPhase(cancelsTargeted|dropsAnyone, func(worker int) bool { return worker/2%2 == 0 }, func() {
-			for all := faults(); len(samples) == 0 || time.Now().Before(end); injected++ {
-				all[w.random.IntN(len(all))].inject(w)
-				w.awaitProgress(10)
-				samples = append(samples, w.footprint())
-			}
-		})
-		busy, resting = append(busy, medianFootprint(samples)), append(resting, w.footprint())
-		t.Logf("%6v  under load %v  at rest %v", time.Since(start).Round(time.Second), busy[phase], resting[phase])
+	const takeoverPhases, steadyPhases = 6, 20
+	s := startSoak(t)
+	_, first := s.runFaults(harmless(s.faults()), 0)
+	for phase := range takeoverPhases {
+		s.runTakeovers(phase%2 == 0, *soakTime/2*time.Duration(phase+1)/takeoverPhases)
 	}
-	t.Logf("%d faults, %d operations, %d requests pipelined, %d errors met; %v",
-		injected, w.ids.Load(), w.metric(pipelinedRequests), w.errorCount.Load(), &w.ledger)
+	s.dismissResidents()
+
+	var busy, resting []footprint
+	steadyFrom := time.Since(s.start)
+	for phase := range steadyPhases {
+		underLoad, atRest := s.runFaults(s.faults(), steadyFrom+*soakTime/2*time.Duration(phase+1)/steadyPhases)
+		busy, resting = append(busy, underLoad), append(resting, atRest)
+	}
+	s.countFeatures()
+	t.Logf("%d faults, %d operations, %d errors met; %v", s.injected, s.ids.Load(), s.errorCount.Load(), &s.ledger)
+	s.used.assertAllUsed(t)
+	assertInheritsNothing(t, first, medianFootprint(resting))
 	assertFlat(t, "under load", busy)
 	assertFlat(t, "at rest", resting)
 }
 
-// footprint is what a process holds: resident kB, goroutines and descriptors.
-type footprint [3]int
-
-func (f footprint) String() string {
-	return strconv.Itoa(f[0]) + " kB, " + strconv.Itoa(f[1]) + " goroutines, " + strconv.Itoa(f[2]) + " descriptors"
+func startSoak(t *testing.T) *soak {
+	ca := newAuthority(t)
+	w := startWorkload(t, startTLSServer(t, ca), ca, table{
+		"worker_threads": 8, "pipeline_depth": 16, "defer_begin": true, "queue_policy": "fair", "takeover_timeout": 10,
+	})
+	// Each thread batches its own connections' writes, so it needs several of them.
+	w.workerCount, w.interval = 48, 40*time.Millisecond
+	standby, err := w.db.server.Standby()
+	must(t, err)
+	t.Cleanup(standby.Stop)
+	w.standby = &database{t: t, server: standby, name: w.db.name}
+	w.standby.admin = w.standby.direct().as("postgres").connect()
+	return &soak{workload: w, start: time.Now(), used: featureCounts{}, residents: map[*pooler]*client{}}
 }
 
-func (w *workload) footprint() footprint {
-	process := "/proc/" + strconv.Itoa(w.p.cmd.Process.Pid)
-	status, err := os.ReadFile(process + "/status")
-	must(w.t, err)
-	descriptors, err := os.ReadDir(process + "/fd")
-	must(w.t, err)
-	return footprint{w.numberAfter("VmRSS:", string(status)), w.metric("go_goroutines"), len(descriptors)}
+// faults adds those of the standby. A read that loses its standby runs again on the primary.
+func (s *soak) faults() []fault {
+	return append(faults(),
+		fault{name: "standby restarts", inject: func(w *workload) { w.standby.restart() }},
+		fault{name: "paused replay", inject: (*workload).pauseReplay})
 }
 
-func medianFootprint(samples []footprint) (median footprint) {
-	for i := range median {
-		var values []int
-		for _, sample := range samples {
-			values = append(values, sample[i])
-		}
-		slices.Sort(values)
-		median[i] = values[len(values)/2]
+// harmless keeps the faults that disconnect nobody. Among the others, a client that a takeover drops would go unnoticed.
+func harmless(all []fault) []fault {
+	return slices.DeleteFunc(all, func(f fault) bool { return f.allowed&^cancelsTargeted != 0 })
+}
+
+// runFaults is one phase. It injects at least one fault, and goes on until the soak has run for so long.
+func (s *soak) runFaults(mix []fault, until time.Duration, opening ...fault) (underLoad, atRest footprint) {
+	s.settings["server_tls_sslmode"] = []string{"require", "disable"}[s.phases%2]
+	s.phases++
+	s.p.reload(s.config(nil))
+	allowed := noEffects
+	for _, f := range mix {
+		allowed |= f.allowed
 	}
-	return median
+	var samples []footprint
+	s.runPhase(allowed, func(worker int) bool { return worker/2%2 == 0 }, func() {
+		for _, f := range opening {
+			s.inject(f)
+		}
+		for len(samples) == 0 || time.Since(s.start) < until {
+			s.inject(mix[s.random.IntN(len(mix))])
+			samples = append(samples, s.footprint())
+		}
+	})
+	s.assertStandbyPoolIsIntact()
+	underLoad, atRest = medianFootprint(samples), s.footprint()
+	s.t.Logf("%6v  process %s  under load %v  at rest %v", time.Since(s.start).Round(time.Second), s.p.pid(), underLoad, atRest)
+	return underLoad, atRest
 }
 
-// assertFlat compares the last fifth with the second: the first warms up, and each has every mix of TLS and pipelining.
-func assertFlat(t *testing.T, when string, samples []footprint) {
-	fifth := len(samples) / 5
-	early, late := medianFootprint(samples[fifth:2*fifth]), medianFootprint(samples[4*fifth:])
-	t.Logf("%s: from %v to %v", when, early, late)
-	for i, slack := range (footprint{early[0] / 10, 3, 3}) {
-		if late[i] > early[i]+slack {
-			t.Fatalf("%s, the pooler has grown", when)
+func (s *soak) inject(f fault) {
+	defer func() {
+		if s.t.Failed() {
+			s.t.Logf("the latest fault, at %s: %s", time.Now().Format(time.TimeOnly), f.name)
 		}
+	}()
+	s.injected++
+	f.inject(s.workload)
+	s.awaitProgress(5)
+}
+
+// pauseReplay makes the standby stale, so that a read which wrongly runs there is found out.
+func (w *workload) pauseReplay() {
+	w.standby.admin.exec("SELECT pg_wal_replay_pause()")
+	w.awaitProgress(5)
+	w.standby.admin.exec("SELECT pg_wal_replay_resume()")
+}
+
+// assertStandbyPoolIsIntact checks that every slot can serve, and that the pooler has forgotten no backend there.
+func (w *workload) assertStandbyPoolIsIntact() {
+	w.t.Helper()
+	var holders []*client
+	for held := range workloadPoolSize {
+		c := w.p.with("application_name", "checker").connect()
+		eventually(w.t, "transactions on the standby", held+1, func() int {
+			c.exec("ROLLBACK")
+			c.exec("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+			equal(w.t, "a new client's branch", c.value("SELECT '/' || branch()"), "/")
+			return w.standby.backends(inPool + " AND state = 'idle in transaction'")
+		})
+		holders = append(holders, c)
 	}
+	w.standby.awaitBackends(inPool, workloadPoolSize)
+	for _, c := range holders {
+		c.exec("COMMIT")
+		c.vanish()
+	}
+	w.awaitIdle()
 }
