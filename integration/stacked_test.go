@@ -43,3 +43,17 @@ func TestAPoolerBehindUsThatKeepsStateGivesEachClientItsOwn(t *testing.T) {
 		}
 	})
 }
+
+func TestADatabaseCanLeadToAConsole(t *testing.T) {
+	t.Parallel()
+	behind := startPooler(t, nil)
+	settings := table{"default_pool_size": 1, "track_session_state": false}
+	p := newPooler(behind.db).start(config{"pooler": settings, "databases.app": {"port": behind.port, "dbname": "pgbouncer"}})
+	var clients []*client
+	for _, name := range []string{"first", "second", ""} {
+		clients = append(clients, p.as("postgres").with("application_name", name).connect())
+	}
+	for _, c := range append(clients, clients...) {
+		contains(t, c.value("SHOW VERSION"), "PgBouncer")
+	}
+}

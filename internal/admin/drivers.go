@@ -20,7 +20,8 @@ func driverCommands() []command {
 		{"ROLLBACK", none, StatsAccess, "", action{do: rollback}},
 		{"DISCARD ALL", none, StatsAccess, "", action{do: deallocateAll, tag: tagged("DISCARD ALL")}},
 		{"DEALLOCATE ALL", none, StatsAccess, "", action{do: deallocateAll, tag: tagged("DEALLOCATE ALL")}},
-		// A pooler in front of this console sends this to pass on its client's startup parameters.
+		// A pooler in front of this console sends these two to pass on its client's startup parameters.
+		{"SET TRANSACTION ISOLATION LEVEL", anything, StatsAccess, "", action{do: ignoreSet}},
 		{"SELECT ARRAY[pg_catalog.set_config(", anything, StatsAccess, "", action{do: ignoreSet, tag: tagged("SET")}},
 		{"DEALLOCATE", syntax{parse: oneName}, StatsAccess, "", action{do: deallocate}},
 	}
