@@ -158,7 +158,7 @@ func LeadingEnd(text []byte) string {
 // cutKeyword takes the letters that follow any comments and opening parentheses. The keyword borrows from the text.
 func cutKeyword(text []byte) (keyword string, rest []byte) {
 	for comment := text; comment != nil; {
-		comment, text = cutComment(bytes.TrimLeft(text, space+"("))
+		comment, text = cutComment(bytes.TrimLeft(text, space+"\f\v("))
 	}
 	end := bytes.IndexFunc(text, func(r rune) bool { return r|0x20 < 'a' || r|0x20 > 'z' })
 	if end < 0 {
@@ -171,7 +171,7 @@ func isAnyOf(keyword string, candidates ...string) bool {
 	return slices.ContainsFunc(candidates, func(candidate string) bool { return strings.EqualFold(keyword, candidate) })
 }
 
-// cutComment takes a leading comment off a text. It returns nil for none, and for one that is nested or not closed.
+// cutComment takes a leading comment off a text. It returns nil for none, and for one that is not closed.
 func cutComment(text []byte) (comment, rest []byte) {
 	if body, ok := bytes.CutPrefix(text, []byte("--")); ok {
 		end := bytes.IndexAny(body, "\r\n")
@@ -181,11 +181,20 @@ func cutComment(text []byte) (comment, rest []byte) {
 		return body[:end:end], body[end:]
 	}
 	body, ok := bytes.CutPrefix(text, []byte("/*"))
-	comment, rest, closed := bytes.Cut(body, []byte("*/"))
-	if !ok || !closed || bytes.Contains(comment, []byte("/*")) {
-		return nil, text
+	for i, depth := 0, 1; ok && i+1 < len(body); i++ {
+		switch string(body[i : i+2]) {
+		case "/*":
+			depth++
+			i++
+		case "*/":
+			depth--
+			if depth == 0 {
+				return body[:i], body[i+2:]
+			}
+			i++
+		}
 	}
-	return comment, rest
+	return nil, text
 }
 
 // Hint is where a comment says that its statement should run.

@@ -82,7 +82,7 @@ func (r *callReader) readText(text []byte, options sqlscan.Options) bool {
 		alias = strings.ToLower(alias)
 	}
 	if argument == "?" {
-		r.constant = strings.Trim(string(n.FirstConstant()), "'")
+		r.constant = strings.TrimSuffix(strings.TrimPrefix(string(n.FirstConstant()), "'"), "'")
 	}
 	r.Terminates = function == terminateFunction
 	r.column = pgproto3.FieldDescription{
