@@ -186,7 +186,7 @@ func (p *pooler) stop() {
 	text := p.log()
 	if at := regexp.MustCompile(`(?i)DATA RACE|panic|fatal error:`).FindStringIndex(text); at != nil {
 		p.t.Errorf("the pooler's log reports a bug:\n%.8000s", text[max(0, at[0]-200):])
-	} else if p.t.Failed() {
+	} else if p.t.Failed() && text != "" {
 		p.t.Logf("the pooler's log ends:\n%s", text[max(0, len(text)-3000):])
 	}
 }

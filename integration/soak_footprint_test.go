@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 )
 
 // footprint is what a process holds: resident kB, goroutines and descriptors.
@@ -23,6 +24,18 @@ func (w *workload) footprint() footprint {
 	descriptors, err := os.ReadDir(process + "/fd")
 	must(w.t, err)
 	return footprint{w.numberAfter("VmRSS:", string(status)), w.metric("go_goroutines"), len(descriptors)}
+}
+
+// restingFootprint waits until no more goroutines end. Those of clients that have left wait 200 ms for another login.
+func (w *workload) restingFootprint() footprint {
+	for earlier := w.footprint(); ; {
+		time.Sleep(300 * time.Millisecond)
+		later := w.footprint()
+		if later[1] >= earlier[1] {
+			return later
+		}
+		earlier = later
+	}
 }
 
 func medianFootprint(samples []footprint) (median footprint) {

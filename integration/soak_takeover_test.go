@@ -68,6 +68,9 @@ func (s *soak) awaitUnneededProcesses() {
 			return false
 		}
 		equal(s.t, "the exit status of the old process "+old.pid(), old.awaitExit(), 0)
+		// Once it has been checked, the log would only bury that of a later failure.
+		old.stop()
+		old.write(logFile, "")
 		return true
 	})
 }

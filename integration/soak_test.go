@@ -53,10 +53,10 @@ func TestSoakLosesNothingAndComesToRest(t *testing.T) {
 func startSoak(t *testing.T) *soak {
 	ca := newAuthority(t)
 	w := startWorkload(t, startTLSServer(t, ca), ca, table{
-		"worker_threads": 8, "pipeline_depth": 16, "defer_begin": true, "queue_policy": "fair", "takeover_timeout": 10,
+		"worker_threads": 8, "pipeline_depth": 32, "max_client_conn": 1000, "defer_begin": true, "queue_policy": "fair", "takeover_timeout": 10,
 	})
 	// Each thread batches its own connections' writes, so it needs several of them.
-	w.workerCount, w.interval = 48, 40*time.Millisecond
+	w.workerCount, w.interval = 96, 60*time.Millisecond
 	standby, err := w.db.server.Standby()
 	must(t, err)
 	t.Cleanup(standby.Stop)
@@ -97,7 +97,7 @@ func (s *soak) runFaults(mix []fault, until time.Duration, opening ...fault) (un
 		}
 	})
 	s.assertStandbyPoolIsIntact()
-	underLoad, atRest = medianFootprint(samples), s.footprint()
+	underLoad, atRest = medianFootprint(samples), s.restingFootprint()
 	s.t.Logf("%6v  process %s  under load %v  at rest %v", time.Since(s.start).Round(time.Second), s.p.pid(), underLoad, atRest)
 	return underLoad, atRest
 }
