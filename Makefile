@@ -57,7 +57,7 @@ test-browser: need-postgres .tools/geckodriver/bin/geckodriver .tools/axe/node_m
 .tools/axe/node_modules/axe-core/axe.min.js:
 	npm install --silent --no-save --ignore-scripts --prefix .tools/axe axe-core@4.10.3
 
-# The ledger workload under a mix of faults, against one pooler process. Linux only.
+# The ledger workload with every feature on, under a mix of faults and takeovers. RACE=1 works too. Linux only.
 SOAK ?= 20m
 SEED ?= 1
 soak: need-postgres

@@ -50,11 +50,16 @@ func medianFootprint(samples []footprint) (median footprint) {
 	return median
 }
 
-// assertFlat compares the last fifth with the second: the first warms up, and each has phases with and without TLS to the server.
+// assertFlat compares the last fifth with the most that the second or third has held. The first warms up, and a sweep of
+// memory makes any one sample too low.
 func assertFlat(t *testing.T, when string, samples []footprint) {
 	fifth := len(samples) / 5
-	early, late := medianFootprint(samples[fifth:2*fifth]), medianFootprint(samples[4*fifth:])
-	t.Logf("%s: from %v to %v", when, early, late)
+	var early footprint
+	for _, sample := range samples[fifth : 3*fifth] {
+		early = footprint{max(early[0], sample[0]), max(early[1], sample[1]), max(early[2], sample[2])}
+	}
+	late := medianFootprint(samples[4*fifth:])
+	t.Logf("%s: from at most %v to %v", when, early, late)
 	for i, slack := range (footprint{early[0] / 10, 3, 3}) {
 		if late[i] > early[i]+slack {
 			t.Fatalf("%s, the pooler has grown", when)

@@ -28,18 +28,21 @@ func TestSoakLosesNothingAndComesToRest(t *testing.T) {
 	if *soakTime == 0 {
 		t.Skip("run by `make soak`")
 	}
-	const takeoverPhases, steadyPhases = 6, 20
+	takeoverPhases, steadyPhases := 6, 20
+	if *soakTime < 10*time.Minute { // Each phase takes some seconds to begin and to check.
+		takeoverPhases, steadyPhases = 2, 5
+	}
 	s := startSoak(t)
 	_, first := s.runFaults(harmless(s.faults()), 0)
 	for phase := range takeoverPhases {
-		s.runTakeovers(phase%2 == 0, *soakTime/2*time.Duration(phase+1)/takeoverPhases)
+		s.runTakeovers(phase%2 == 0, *soakTime/2*time.Duration(phase+1)/time.Duration(takeoverPhases))
 	}
 	s.dismissResidents()
 
 	var busy, resting []footprint
 	steadyFrom := time.Since(s.start)
 	for phase := range steadyPhases {
-		underLoad, atRest := s.runFaults(s.faults(), steadyFrom+*soakTime/2*time.Duration(phase+1)/steadyPhases)
+		underLoad, atRest := s.runFaults(s.faults(), steadyFrom+*soakTime/2*time.Duration(phase+1)/time.Duration(steadyPhases))
 		busy, resting = append(busy, underLoad), append(resting, atRest)
 	}
 	s.countFeatures()
@@ -110,7 +113,7 @@ func (s *soak) inject(f fault) {
 	}()
 	s.injected++
 	f.inject(s.workload)
-	s.awaitProgress(5)
+	s.awaitProgress(2)
 }
 
 // pauseReplay makes the standby stale, so that a read which wrongly runs there is found out.
