@@ -15,14 +15,6 @@ import (
 
 // These are the commands of admin.Pooler. The database "" stands for all.
 
-// Pause holds new work, and returns when the database's backends are closed, in an older process too, or ctx ends.
-func (p *Proxy) Pause(ctx context.Context, database string) error {
-	return p.registry.Pause(ctx, database, p.Takeover.AwaitPause)
-}
-
-// Resume ends a pause or a suspension.
-func (p *Proxy) Resume(database string) error { return p.registry.Resume(database) }
-
 // Disable refuses the database's new clients.
 func (p *Proxy) Disable(database string) error { return p.registry.SetDisabled(database, true) }
 
@@ -54,6 +46,9 @@ func (p *Proxy) Suspend(ctx, lifetime context.Context) error {
 
 // Kill pauses the database, and drops its clients and backends.
 func (p *Proxy) Kill(ctx context.Context, database string) error {
+	if p.Takeover.Replaced() {
+		return errReplaced
+	}
 	if _, err := p.registry.BeginPause(database, true); err != nil {
 		return err
 	}

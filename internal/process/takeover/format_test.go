@@ -112,12 +112,12 @@ func versionTwo() []any {
 		Pin: &stats.Pin{ClientID: 1, Database: "shop", User: "ann", ApplicationName: "web", ServerPID: 3, Reason: "lock", Age: 4, Statement: "SELECT"},
 		Activity: &stats.Activity{
 			ClientID: 1, Database: "shop", User: "ann", PoolUser: "bob", ApplicationName: "web", LoginPID: 2, Server: "db:5432",
-			ServerPID: 3, State: stats.DoingPinned, StateAge: 4, TransactionAge: 5, Statement: "SELECT",
+			ServerPID: 3, State: stats.DoingPinned, StateAge: 4, TransactionAge: 5, SessionAge: 6, Statement: "SELECT",
 		},
 	}
 	return []any{
 		&Offer{Version: 2, ProcessIDs: []uint32{7}},
-		&Round{Clients: []Client{{ID: 5, Local: at.Local, TLS: "TLSv1.3"}}, Staying: &StayingClients{[]Staying{{Rows: rows, Client: at, Backend: at}}}},
+		&Round{Clients: []Client{{ID: 5, Local: at.Local, TLS: "TLSv1.3"}}, Staying: &StayingClients{[]PackedRows{{Rows: rows, Client: at, Backend: at}}}},
 		&Round{Staying: &StayingClients{}},
 		&Report{Replaced: true, Commands: []Command{{ID: 5, Kill: "killed"}, {ID: 6}}},
 	}
