@@ -81,17 +81,26 @@ func (c *client) attachLocked(slot *pool.Slot, e *event) {
 		return
 	}
 	c.setStateLocked(stateActive, b)
-	dialedForThis := c.times.waitingAt != 0 && b.protocol.Fresh()
+	needsCheck := c.backendNeedsCheckLocked(b, e.now)
 	waited := c.times.assigned(&b.pool.Home().Counters, &c.ticket, c.session.LoggingIn(), e.now)
 	if c.session.LoggingIn() {
 		waited = 0
 	}
 	b.meter.Start(&c.relay.pooler.Queries, b.pool.Database, waited, e.now)
 	b.protocol.ClientPID = c.key.PID
-	c.session.Attach(b.protocol, !dialedForThis && e.now-slot.IdleSince() >= c.route.Config.ServerCheckDelay, e.plan)
+	c.session.Attach(b.protocol, needsCheck, e.plan)
 	if c.router != nil {
 		c.router.attached(b)
 	}
+}
+
+// backendNeedsCheckLocked spares a backend that has just been dialed for this request, or for the login straight before it.
+func (c *client) backendNeedsCheckLocked(b *Backend, now pool.Instant) bool {
+	const straightAfter = 100 * time.Millisecond
+	idle := now - b.slot.IdleSince()
+	dialed := c.times.waitingAt != 0 && b.protocol.Fresh() || c.loginDialed && b.slot == c.lastSlot && idle < straightAfter
+	c.loginDialed = dialed && c.session.LoggingIn()
+	return !dialed && idle >= c.route.Config.ServerCheckDelay
 }
 
 // releaseLocked ends the link if nothing holds it. It reports whether the client may need another backend at once.
