@@ -66,3 +66,16 @@ func FuzzTheConsoleAnswersAnyBytesWithWellFormedMessages(f *testing.F) {
 		}
 	})
 }
+
+func FuzzAPauseKeepsItsDatabaseAndHasALimitOrAnError(f *testing.F) {
+	f.Add("timeout", "1.5")
+	f.Add(`a" TIMEOUT 1`, "-2m")
+	f.Add("shop", "1e-12")
+	f.Fuzz(func(t *testing.T, database, limit string) {
+		quote := func(word string) string { return `"` + strings.ReplaceAll(word, `"`, `""`) + `"` }
+		calls, err := parse(commands(allCounters), "PAUSE "+quote(database)+" TIMEOUT "+quote(limit))
+		if err == nil && (len(calls) != 1 || calls[0].target != database || database == "" || calls[0].timeout <= 0) {
+			t.Fatalf("got %+v", calls)
+		}
+	})
+}

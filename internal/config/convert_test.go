@@ -49,6 +49,7 @@ func TestTheConvertedFileBehavesTheSameWhereverItIsSaved(t *testing.T) {
 func FuzzINI(f *testing.F) {
 	f.Add(fullINI)
 	f.Add("[pgbouncer]verbose=0x1\r%include x\n")
+	f.Add("[applications]\nbatch* = weight=2 query_wait_timeout=6\n[applications.\"a.b*\"]\nweight = 3\n")
 	f.Add("[users]\n\"a\" = pool_size=-3, query_timeout='1';\n[pgbouncer]\n[pgbouncer]")
 	dir := f.TempDir()
 	file, converted := filepath.Join(dir, "a.ini"), filepath.Join(dir, "a.toml")
