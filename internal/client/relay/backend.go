@@ -47,6 +47,8 @@ type Backend struct {
 	meter    queries.Meter
 	// cancels counts the linked client's cancel requests that are on their way.
 	cancels int
+	// dialedForLogin is the ID of the client whose login has waited for it, until the next link. Otherwise it is 0.
+	dialedForLogin uint64
 
 	// mu guards the rest.
 	mu     sync.Mutex

@@ -58,8 +58,6 @@ type client struct {
 	state state
 	// toldOfWait is set once it has had the notice of query_wait_notify.
 	toldOfWait bool
-	// loginDialed is set from a login that has waited for a new backend until the next link.
-	loginDialed bool
 	// readingEnded is set once its goroutine reads no more. Requests that came before a Terminate still run.
 	readingEnded bool
 	// subscribed is set once it has used its database's shared connection for LISTEN.

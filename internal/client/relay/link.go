@@ -98,8 +98,11 @@ func (c *client) attachLocked(slot *pool.Slot, e *event) {
 func (c *client) backendNeedsCheckLocked(b *Backend, now pool.Instant) bool {
 	const straightAfter = 100 * time.Millisecond
 	idle := now - b.slot.IdleSince()
-	dialed := c.times.waitingAt != 0 && b.protocol.Fresh() || c.loginDialed && b.slot == c.lastSlot && idle < straightAfter
-	c.loginDialed = dialed && c.session.LoggingIn()
+	dialed := c.times.waitingAt != 0 && b.protocol.Fresh() || b.dialedForLogin == c.id && idle < straightAfter
+	b.dialedForLogin = 0
+	if dialed && c.session.LoggingIn() {
+		b.dialedForLogin = c.id
+	}
 	return !dialed && idle >= c.route.Config.ServerCheckDelay
 }
 
