@@ -7,7 +7,7 @@ LDFLAGS = -X pooler/internal/admin.stamped=$(VERSION)
 .PHONY: build notices dist check-dist vulncheck run test test-routing test-upgrade test-browser soak fuzz lint bench postgres need-postgres slapd need-slapd need-promtool
 
 # What ships is built with the toolchain of go.mod, or a newer one. `make build GOTOOLCHAIN=local` fetches none.
-build notices dist vulncheck: export GOTOOLCHAIN = auto
+build notices dist: export GOTOOLCHAIN = auto
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/pooler ./cmd/pooler
@@ -29,8 +29,8 @@ check-dist: need-postgres
 
 # Known vulnerabilities in the code that ships. VULNDB=file:///path reads a copy of the database.
 VULNDB ?= https://vuln.go.dev
-vulncheck: .tools/govulncheck/govulncheck
-	CGO_ENABLED=0 $< -db '$(VULNDB)' -show verbose ./cmd/pooler
+vulncheck: .tools/govulncheck/govulncheck build
+	$< -db '$(VULNDB)' -mode binary -show verbose bin/pooler
 
 # A throwaway PostgreSQL with the pooler in front of it, until Ctrl-C.
 run: build need-postgres
@@ -125,8 +125,7 @@ need-promtool:
 .tools/nfpm/nfpm:
 	CGO_ENABLED=0 GOBIN='$(CURDIR)/.tools/nfpm' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 
-# It can only read the standard library of a Go that is no newer than its own.
 .tools/govulncheck/govulncheck:
-	GOTOOLCHAIN=$$(go env GOVERSION) GOBIN='$(CURDIR)/.tools/govulncheck' go install golang.org/x/vuln/cmd/govulncheck@v1.11.0
+	GOBIN='$(CURDIR)/.tools/govulncheck' go install golang.org/x/vuln/cmd/govulncheck@v1.11.0
 
 include drivers/drivers.mk
