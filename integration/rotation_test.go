@@ -179,3 +179,16 @@ func TestListenWorksAfterAChangeOfPassword(t *testing.T) {
 	r.db.admin.exec("NOTIFY news")
 	r.holder.until('A')
 }
+
+func TestTheNewPasswordIsAdmittedWhileNoBackendCanBeOpened(t *testing.T) {
+	t.Parallel()
+	r := startRotation(t, "scram", table{})
+	r.outwaitRefusals()
+	r.db.admin.exec("ALTER ROLE " + r.user + " CONNECTION LIMIT 1")
+	r.holder.exec("COMMIT")
+	r.waiter.succeeds()
+	r.write(authFile, defaultUsers+userLine(r.user, renewedPassword))
+	r.console().exec("RELOAD")
+	equal(t, "the new password", login(r.target, renewedPassword), r.user)
+	equal(t, "the old password", login(r.target, rolePassword), "28P01")
+}

@@ -55,7 +55,7 @@ func (p *Pool) shortfallLocked() int { return p.waiters.Wanted() - p.idle.len }
 // dialsWantedLocked returns how many dials should start now, quotas aside.
 func (p *Pool) dialsWantedLocked(now Instant) int {
 	size := p.limits.Size
-	if now-p.waiters.OldestSince(now) >= p.limits.ReserveTimeout {
+	if now-p.waiters.OldestSince(now) >= p.limits.ReserveTimeout || p.retriesPasswordLocked() {
 		size += p.limits.ReserveSize
 	}
 	room := min(min(size, p.cap)-p.totalLocked(), maxDials-p.dialing)

@@ -131,9 +131,17 @@ func (p *Pool) waitsOutRefusalLocked(a dialAttempt, err error) bool {
 
 func isPasswordError(err error) bool { return errors.As(err, new(PasswordError)) }
 
-// endRefusalIfEmptyLocked lets a pool that has lost its last backend dial at once, so that its waiters hear the cause.
-func (p *Pool) endRefusalIfEmptyLocked() {
-	if p.liveLocked() > 0 {
+// retriesPasswordLocked reports whether a dial is wanted to see if a refusal still stands. Logins depend on that, so it
+// may use the reserve, and take a place in a quota as a waiter does.
+func (p *Pool) retriesPasswordLocked() bool {
+	return p.password.refusal != nil && p.password.checkSince != 0
+}
+
+// endNeedlessRefusalLocked lets a pool that has lost its last backend dial at once, so that its waiters hear the cause.
+// A pool that has been made too small for another dial forgets the refusal too, since nothing else could end it.
+func (p *Pool) endNeedlessRefusalLocked() {
+	isFull := p.liveLocked() >= p.limits.Size+p.limits.ReserveSize
+	if p.liveLocked() > 0 && (p.password.refusal == nil || !isFull) {
 		return
 	}
 	if p.password.refusal != nil {

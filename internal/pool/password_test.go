@@ -94,3 +94,30 @@ func TestAPoolWithAFallbackDoesNotWaitOutARefusedPassword(t *testing.T) {
 		equal[error](t, "refusal", c.answer().err, errRefused)
 	})
 }
+
+func TestARefusalEndsThoughThePoolHasNoRoomLeft(t *testing.T) {
+	shared := Quota{"db", 2}
+	for name, c := range map[string]struct {
+		limits Limits
+		fill   func(*testing.T, *Manager, *testPool)
+	}{
+		"only the reserve": {Limits{Size: 1, ReserveSize: 1, ReserveTimeout: time.Second}, func(*testing.T, *Manager, *testPool) {}},
+		"a full quota": {Limits{Database: shared}, func(t *testing.T, m *Manager, _ *testPool) {
+			release(newTestPool(t, m, Limits{Database: shared}).hold(1)...)
+		}},
+		"a smaller size": {Limits{}, func(_ *testing.T, _ *Manager, r *testPool) { r.SetLimits(Limits{Size: 1, Lifetime: -1}) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T, m *Manager) {
+				r, slots := rotated(t, m, c.limits, 1)
+				r.ask()
+				advance(time.Minute)
+				release(slots...)
+				c.fill(t, m, r)
+				r.set(func() { r.err = nil })
+				advance(time.Second)
+				equal(t, "once the server takes the password", r.CheckPassword(t.Context()), nil)
+			})
+		})
+	}
+}

@@ -30,7 +30,7 @@ func (p *Pool) pollLocked(now Instant) demand {
 		return demand{}
 	}
 	expiresAt := p.expireLocked(now)
-	p.endRefusalIfEmptyLocked()
+	p.endNeedlessRefusalLocked()
 	p.budgetExceeded = p.overBudgetLocked()
 	p.retireIdleLocked(now)
 	if p.backoff.retryAt <= now {
@@ -47,6 +47,9 @@ func (p *Pool) pollLocked(now Instant) demand {
 	d := demand{pool: p, dials: p.dialsWantedLocked(now), since: never, backends: p.liveLocked() + p.dialing}
 	if uncovered := p.shortfallLocked() - p.dialing; uncovered > 0 && p.waiters.Len() > 0 {
 		d.forWaiters, d.since = min(uncovered, d.dials), p.waiters.OldestSince(now)
+	}
+	if d.forWaiters == 0 && d.dials > 0 && p.retriesPasswordLocked() {
+		d.forWaiters, d.since = 1, p.password.checkSince
 	}
 	return d
 }

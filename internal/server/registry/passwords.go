@@ -25,6 +25,10 @@ func (r *Registry) CheckPassword(ctx context.Context, databaseName, user string,
 		return nil
 	}
 	p.learn(user, credential)
+	// A refusal says nothing about a newer password, nor about a verifier whose key only this login has revealed.
+	if refused := p.refused.Load(); refused == nil || !refused.Same(credential) || !refused.Usable() {
+		return nil
+	}
 	if err := p.Backends.CheckPassword(ctx); err != nil {
 		reply := proto.Fatalf(proto.InvalidPassword, `password authentication failed for user "%s"`, user)
 		return &auth.Refusal{Reply: reply, Reason: "the server refuses the password in auth_file: " + err.Error()}
@@ -50,8 +54,8 @@ func (p *Pool) learn(user string, credential auth.Credential) {
 
 // dialBackend tries once more after a refused password, if another has become known.
 func (p *Pool) dialBackend(ctx context.Context) (*backend.Conn, topology.Endpoint, error) {
-	purpose, tried := upstream.Purpose{Use: budget.Pooled}, p.Credential()
-	conn, at, err := p.Dial(ctx, purpose)
+	tried := p.Credential()
+	conn, at, err := p.dialAndNoteRefusal(ctx)
 	refused, isRefused := errors.AsType[pool.PasswordError](err)
 	if !isRefused {
 		return conn, at, err
@@ -64,7 +68,16 @@ func (p *Pool) dialBackend(ctx context.Context) (*backend.Conn, topology.Endpoin
 		p.login.RequestRecheck(p.Backends.RetryPassword)
 		return nil, at, err
 	}
-	return p.Dial(ctx, purpose)
+	return p.dialAndNoteRefusal(ctx)
+}
+
+func (p *Pool) dialAndNoteRefusal(ctx context.Context) (*backend.Conn, topology.Endpoint, error) {
+	tried := p.Credential()
+	conn, at, err := p.Dial(ctx, upstream.Purpose{Use: budget.Pooled})
+	if errors.As(err, new(pool.PasswordError)) {
+		p.refused.Store(&tried)
+	}
+	return conn, at, err
 }
 
 // roleState is what auth_query says of a pool's own user.

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"pooler/internal/auth"
 	"pooler/internal/config"
 	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
@@ -33,6 +34,8 @@ type Pool struct {
 	login    *catalog.Login
 	settings atomic.Pointer[config.Pool]
 	closed   atomic.Bool
+	// refused is the credential that the server last refused, or nil.
+	refused atomic.Pointer[auth.Credential]
 	// standby is nil in the primary's pool, and standbys is used only there.
 	standby  *standby
 	standbys standbyPools
