@@ -30,7 +30,7 @@ func (g *quotaGroup) evictionCandidateLocked(d demand, now Instant) *Slot {
 	bestSince := never
 	for p := range g.connectedMembersLocked(d.pool.manager) {
 		p.mu.Lock()
-		if p != d.pool && p.idle.len > p.waiters.KeptFree() {
+		if p != d.pool && p.idle.len > p.waiters.KeptFree() && p.mayYieldLocked(d.backends) {
 			s := p.idle.oldest.item
 			spare := now-s.idleSince >= minEvictionAge || d.backends == 0 && now-s.connectedAt >= minEvictionAge
 			if (spare || now-d.since >= evictionDelay) && s.idleSince < bestSince {
@@ -82,7 +82,7 @@ func (p *Pool) contendingSinceLocked(now Instant) Instant {
 func (p *Pool) satisfyClaimLocked(s *Slot, now Instant) bool {
 	for _, q := range p.quotas {
 		c := q.claim.Load()
-		if c == nil || c.pool == p || now-s.connectedAt < minEvictionAge {
+		if c == nil || c.pool == p || now-s.connectedAt < minEvictionAge || !p.mayYieldLocked(c.backends) {
 			continue
 		}
 		margin := starvationDelay

@@ -170,6 +170,12 @@ func (p *Pool) mustKeepLocked(idleSince, now Instant) bool {
 	return true
 }
 
+// mayYieldLocked reports whether a backend may close for a pool that has so many. The loss of a last one that cannot be
+// replaced disconnects its clients, so only a pool with none may have that.
+func (p *Pool) mayYieldLocked(backendsOfOther int) bool {
+	return p.password.refusal == nil || !p.password.needed || p.liveLocked()-p.pins.held > 1 || backendsOfOther == 0
+}
+
 // hasRoomLocked reports whether one more backend would fit, once those that are retired have closed.
 func (p *Pool) hasRoomLocked() bool {
 	isFull := func(q membership) bool { return q.freeSoon() <= 0 }

@@ -121,3 +121,34 @@ func TestARefusalEndsThoughThePoolHasNoRoomLeft(t *testing.T) {
 		})
 	}
 }
+
+func TestASiblingWithABackendLeavesARefusedPoolItsLast(t *testing.T) {
+	for name, idle := range map[string]bool{"idle": true, "being released": false} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T, m *Manager) {
+				limits := Limits{Database: Quota{"db", 2}}
+				r, slots := rotated(t, m, limits, 1)
+				r.ask()
+				advance(time.Minute)
+				release(slots...) // The waiter has it now.
+				sibling := newTestPool(t, m, limits)
+				sibling.hold(1)
+				if idle {
+					release(slots...)
+				}
+				sibling.ask()
+				advance(time.Minute)
+				if !idle {
+					release(slots...)
+				}
+				r.expect(Snapshot{Idle: 1})
+
+				newcomer := newTestPool(t, m, limits)
+				sibling.Close()
+				newcomer.ask()
+				advance(time.Minute)
+				newcomer.expect(Snapshot{Active: 1})
+			})
+		})
+	}
+}
