@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -129,6 +130,21 @@ func TestAStandbyOfAnotherServerDoesNotAnswerAuthQuery(t *testing.T) {
 	equal(t, "before", login(p.as("bob").in("reports"), "another"), "bob")
 	must(t, accounts.Halt())
 	equal(t, "the password that the other server has", login(p.as("bob").in("reports"), "s3cret"), "08006")
+}
+
+func TestAnotherDatabasesHostIsNotSentTheLookupPasswordInTheClear(t *testing.T) {
+	t.Parallel()
+	r := startReplicas(t)
+	p := r.startLookups(table{"query_wait_timeout": 2}, nil)
+	p.write(authFile, defaultUsers+userLine("pooler_auth", rolePassword))
+	p.console().exec("RELOAD")
+	standby := r.on(r.standby).admin
+	standby.exec("COPY (VALUES ('host all pooler_auth all password'), ('host all all all trust'), ('local all all trust')) TO '" + standby.value("SHOW hba_file") + "'")
+	standby.exec("SELECT pg_reload_conf()")
+	equal(t, "before", login(p.as("bob"), "s3cret"), "bob")
+	must(t, r.primary.Halt())
+	equal(t, "with no server to ask", login(p.as("bob").in("reports"), "s3cret"), "08006")
+	equal(t, "the host has checked a password", strings.Contains(r.standby.Log(), "password authentication failed"), false)
 }
 
 func TestALoginThatWaitsForAuthQueryInVainHearsWhy(t *testing.T) {

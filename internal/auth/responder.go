@@ -19,6 +19,8 @@ type Channel struct {
 	TLS     bool
 	Require bool // Require allows nothing but SCRAM with channel binding.
 	Methods config.RequireAuth
+	// NoCleartext keeps the password itself from a server that is not known to be entitled to it.
+	NoCleartext bool
 }
 
 // Responder answers one server's authentication requests. One goroutine owns it.
@@ -68,6 +70,9 @@ func (r *Responder) Respond(ctx context.Context, body []byte) (pgproto3.Message,
 		r.accepted = true
 		return nil, nil
 	case pgproto3.AuthTypeCleartextPassword:
+		if r.channel.NoCleartext {
+			return nil, proto.Fatalf(proto.InvalidAuthorization, "the server asks for a cleartext password, and may not be given it")
+		}
 		if r.secret.password == "" {
 			return nil, r.missingSecret("a cleartext password")
 		}

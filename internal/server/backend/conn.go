@@ -28,6 +28,7 @@ type Target struct {
 	Port           int
 	Database, User string
 	Credential     auth.Credential
+	NoCleartext    bool            // NoCleartext refuses a server that asks for the password itself.
 	Settings       []proto.Setting // Settings go in the startup packet, so RESET returns to them.
 	Replication    string          // Replication is the startup parameter, and empty for an ordinary backend.
 	KeepAlive      net.KeepAliveConfig
@@ -116,7 +117,7 @@ func (c *Conn) open(ctx context.Context, target Target, packet []byte, use tlsUs
 			return err
 		}
 		binding := target.TLS.Settings().ChannelBinding
-		channel := auth.Channel{Require: binding == config.BindingRequire, Methods: target.TLS.Settings().RequireAuth}
+		channel := auth.Channel{Require: binding == config.BindingRequire, Methods: target.TLS.Settings().RequireAuth, NoCleartext: target.NoCleartext}
 		if encrypted, ok := c.Net.(*tls.Conn); ok {
 			state := encrypted.ConnectionState()
 			c.TLS = tlsconfig.Describe(state)

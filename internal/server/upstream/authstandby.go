@@ -174,10 +174,13 @@ func standbyEntry(entry, hostsEntry *config.Database, at topology.Endpoint) *con
 func (a *AuthPool) dialStandby(ctx context.Context, why Purpose) (pool.Conn, error) {
 	ctx, stop := context.WithTimeout(ctx, standbyDialTimeout)
 	defer stop()
-	// Another entry's host may be any server at all, so without a way to tell, it is not even given the password.
-	if system, _ := a.history.Load().required(); system == "" && a.key.HostsOf != a.key.Database {
+	// Another entry's host may be any server at all, and only a login can tell. So it is never sent the password itself, and
+	// is left alone while there is nothing to compare it with.
+	isForeign := a.key.HostsOf != a.key.Database
+	if system, _ := a.history.Load().required(); system == "" && isForeign {
 		return nil, errNoStandby
 	}
+	why.noCleartext = isForeign
 	conn, err := a.dialer.dialAt(ctx, a.key.Standby, why)
 	if err != nil {
 		return nil, err

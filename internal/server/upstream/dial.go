@@ -30,6 +30,8 @@ type Purpose struct {
 	Use         budget.Use
 	// counted is set if the budget itself has asked for the connection, and holds its place.
 	counted bool
+	// noCleartext is set if the server may be one that the password is not meant for.
+	noCleartext bool
 }
 
 // Named returns the settings of a connection of our own, by which operators recognise it.
@@ -87,7 +89,7 @@ func (d *Dialer) dialAt(ctx context.Context, at topology.Endpoint, why Purpose) 
 	d.mu.Lock()
 	target, source := d.target, d.source
 	d.mu.Unlock()
-	target.Credential = d.Credential()
+	target.Credential, target.NoCleartext = d.Credential(), why.noCleartext
 	target.Settings, target.Replication = slices.Concat(target.Settings, why.Settings), why.Replication
 	target.Host, target.Port, target.Addr = at.Host, at.Port, at.Addr
 	dial := func(ctx context.Context) (*backend.Conn, error) { return dialWithSource(ctx, target, source) }
