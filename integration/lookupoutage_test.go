@@ -190,6 +190,7 @@ func TestLoginsThatWaitForAuthQueryLeaveRoomForOthers(t *testing.T) {
 	p.console().exec("PAUSE app")
 	patient, impatient := g.over(ca.trusted()).beginLogin(), []*client{g.beginLogin(), g.beginLogin()}
 	g.in("elsewhere").connectWith(scramPassword)
+	eventually(t, "logins that SHOW LISTS counts", "3", func() string { return p.showOne("LISTS", "list", "login_clients")["items"] })
 	for _, c := range impatient {
 		c.vanish()
 	}

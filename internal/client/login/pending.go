@@ -12,6 +12,8 @@ import (
 type pendingLogins struct {
 	mu    sync.Mutex
 	conns list.List
+	// aside counts the logins that are still under way, but have given up their place.
+	aside int
 	// removed is closed when a connection leaves the list. It is nil unless somebody waits for that.
 	removed chan struct{}
 }
@@ -36,10 +38,19 @@ func (p *pendingLogins) add(c *Conn, limit int) {
 	c.placedAt, c.place = c.Since, p.conns.PushBack(c)
 }
 
-// putBack undoes remove, whatever the limit.
+// setAside frees the place of a login that goes on. putBack must follow.
+func (p *pendingLogins) setAside(c *Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.aside++
+	p.removeLocked(c)
+}
+
+// putBack undoes setAside, whatever the limit.
 func (p *pendingLogins) putBack(c *Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.aside--
 	c.placedAt, c.place = time.Now(), p.conns.PushBack(c)
 }
 
@@ -60,6 +71,10 @@ func (p *pendingLogins) awaitRemovalLocked(timeout time.Duration) {
 func (p *pendingLogins) remove(c *Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.removeLocked(c)
+}
+
+func (p *pendingLogins) removeLocked(c *Conn) {
 	p.conns.Remove(c.place)
 	if p.removed != nil {
 		close(p.removed)
@@ -70,5 +85,5 @@ func (p *pendingLogins) remove(c *Conn) {
 func (p *pendingLogins) len() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.conns.Len()
+	return p.conns.Len() + p.aside
 }

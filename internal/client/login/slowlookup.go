@@ -36,7 +36,7 @@ func (c *Conn) watchedLookup(lookUp lookupFunc) lookupFunc {
 func (c *Conn) watchClient() {
 	// max_client_conn bounds those that are admitted.
 	if c.admitted {
-		c.acceptor.pending.remove(c)
+		c.acceptor.pending.setAside(c)
 	}
 	_, err := c.Handshake.Reader().Peek(1)
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
