@@ -62,6 +62,18 @@ func TestMountedFilesAreFollowedWithoutAReload(t *testing.T) {
 	eventually(t, "the certificate", "third", shown)
 }
 
+func TestSetDoesNotPutAHalfWrittenFileInForce(t *testing.T) {
+	t.Parallel()
+	p := newPooler(newDatabase(t, sharedServer))
+	p.write("hba.conf", "host pgbouncer all all trust\nhost all all all trust\n")
+	p.startWithConsole(config{"pooler": {"auth_type": "hba", "auth_hba_file": "hba.conf"}})
+	p.write("hba.conf", "host pgbouncer all all trust")
+	p.console().exec("SET default_pool_size = 7")
+	equal(t, "after another setting", login(p.target, ""), p.user)
+	p.console().exec("SET auth_hba_file = '" + p.path("hba.conf") + "'")
+	equal(t, "after the file's own setting", login(p.target, ""), "28000")
+}
+
 func TestCertificatesNearTheirEndGetAWarning(t *testing.T) {
 	t.Parallel()
 	ca, oldCA := newAuthority(t), certtest.NewCA(t, "old authority", certtest.Expired)

@@ -42,6 +42,12 @@ func New(cfg *config.Config, keyring *Keyring) (*Authenticator, error) {
 	return a, nil
 }
 
+// SameSettings reports whether New would make the same of both, from the same files.
+func SameSettings(a, b *config.Config) bool {
+	return a.AuthType == b.AuthType && a.AuthLDAPOptions == b.AuthLDAPOptions && a.ScramIterations == b.ScramIterations &&
+		a.ClientTLS == b.ClientTLS
+}
+
 func (a *Authenticator) setSecrets(cfg *config.Config) {
 	a.secrets = make(map[string]secret, len(cfg.Passwords))
 	verifiers := 0

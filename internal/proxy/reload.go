@@ -43,7 +43,7 @@ func (p *Proxy) Set(name, value string) (warning string, err error) {
 	if err != nil {
 		return "", err
 	}
-	next, err := p.pooler.Load(cfg)
+	next, err := p.pooler.LoadAfterSet(old, cfg, name)
 	if fault, ok := errors.AsType[instance.TLSError](err); ok {
 		p.pooler.Log.Error(instance.TLSFailed, zap.Error(fault.Cause))
 		warning = err.Error() + "; the earlier TLS settings stay in use"

@@ -1,6 +1,8 @@
 package instance
 
 import (
+	"strings"
+
 	"pooler/internal/auth"
 	"pooler/internal/config"
 	"pooler/internal/server/topology"
@@ -26,4 +28,17 @@ func (in *Instance) Load(cfg *config.Config) (loaded *Config, err error) {
 		return loaded, TLSError{err}
 	}
 	return loaded, nil
+}
+
+// LoadAfterSet is Load for a change of one setting. It reads no file unless the setting bears on the files, since one may
+// be half-written.
+func (in *Instance) LoadAfterSet(old *Config, cfg *config.Config, setting string) (*Config, error) {
+	namesFile := strings.HasSuffix(strings.ToLower(setting), "_file")
+	if namesFile || !auth.SameSettings(old.Config, cfg) || cfg.ServerTLS != old.ServerTLS || cfg.ClientTLS != old.ClientTLS {
+		return in.Load(cfg)
+	}
+	if err := topology.Check(&cfg.Settings); err != nil {
+		return nil, err
+	}
+	return &Config{Config: cfg, Auth: old.Auth, TLS: old.TLS}, nil
 }
