@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -131,6 +132,21 @@ func TestAStandbyOfAnotherServerDoesNotAnswerAuthQuery(t *testing.T) {
 	equal(t, "the password that the other server has", login(p.as("bob").in("reports"), "s3cret"), "08006")
 }
 
+func TestAnotherDatabasesHostIsNotSentTheLookupPasswordInTheClear(t *testing.T) {
+	t.Parallel()
+	r := startReplicas(t)
+	p := r.startLookups(table{"query_wait_timeout": 2}, nil)
+	p.write(authFile, defaultUsers+userLine("pooler_auth", rolePassword))
+	p.console().exec("RELOAD")
+	standby := r.on(r.standby).admin
+	standby.exec("COPY (VALUES ('host all pooler_auth all password'), ('host all all all trust'), ('local all all trust')) TO '" + standby.value("SHOW hba_file") + "'")
+	standby.exec("SELECT pg_reload_conf()")
+	equal(t, "before", login(p.as("bob"), "s3cret"), "bob")
+	must(t, r.primary.Halt())
+	equal(t, "with no server to ask", login(p.as("bob").in("reports"), "s3cret"), "08006")
+	equal(t, "the host has checked a password", strings.Contains(r.standby.Log(), "password authentication failed"), false)
+}
+
 func TestALoginThatWaitsForAuthQueryInVainHearsWhy(t *testing.T) {
 	each(t, map[string]string{"wait": "query_wait_timeout", "down": "server_down_timeout", "login": "client_login_timeout"}, func(t *testing.T, setting string) {
 		p := startPooler(t, config{"pooler": authQuerySettings(table{setting: 1}), "databases.app": {"port": freePort(t)}})
@@ -174,6 +190,7 @@ func TestLoginsThatWaitForAuthQueryLeaveRoomForOthers(t *testing.T) {
 	p.console().exec("PAUSE app")
 	patient, impatient := g.over(ca.trusted()).beginLogin(), []*client{g.beginLogin(), g.beginLogin()}
 	g.in("elsewhere").connectWith(scramPassword)
+	eventually(t, "logins that SHOW LISTS counts", "3", func() string { return p.showOne("LISTS", "list", "login_clients")["items"] })
 	for _, c := range impatient {
 		c.vanish()
 	}

@@ -131,9 +131,17 @@ func (p *Pool) waitsOutRefusalLocked(a dialAttempt, err error) bool {
 
 func isPasswordError(err error) bool { return errors.As(err, new(PasswordError)) }
 
-// endRefusalIfEmptyLocked lets a pool that has lost its last backend dial at once, so that its waiters hear the cause.
-func (p *Pool) endRefusalIfEmptyLocked() {
-	if p.liveLocked() > 0 {
+// retriesPasswordLocked reports whether a dial is wanted to see if a refusal still stands. Logins depend on that, so it
+// may use the reserve, and take a place in a quota as a waiter does.
+func (p *Pool) retriesPasswordLocked() bool {
+	return p.password.refusal != nil && p.password.checkSince != 0
+}
+
+// endNeedlessRefusalLocked lets a pool that has lost its last backend dial at once, so that its waiters hear the cause.
+// A pool that has been made too small for another dial forgets the refusal too, since nothing else could end it.
+func (p *Pool) endNeedlessRefusalLocked() {
+	isFull := p.liveLocked() >= p.limits.Size+p.limits.ReserveSize
+	if p.liveLocked() > 0 && (p.password.refusal == nil || !isFull) {
 		return
 	}
 	if p.password.refusal != nil {
@@ -160,6 +168,12 @@ func (p *Pool) mustKeepLocked(idleSince, now Instant) bool {
 	}
 	p.wantCheckLocked(idleSince, now)
 	return true
+}
+
+// mayYieldLocked reports whether a backend may close for a pool that has so many. The loss of a last one that cannot be
+// replaced disconnects its clients, so only a pool with none may have that.
+func (p *Pool) mayYieldLocked(backendsOfOther int) bool {
+	return p.password.refusal == nil || !p.password.needed || p.liveLocked()-p.pins.held > 1 || backendsOfOther == 0
 }
 
 // hasRoomLocked reports whether one more backend would fit, once those that are retired have closed.

@@ -94,3 +94,61 @@ func TestAPoolWithAFallbackDoesNotWaitOutARefusedPassword(t *testing.T) {
 		equal[error](t, "refusal", c.answer().err, errRefused)
 	})
 }
+
+func TestARefusalEndsThoughThePoolHasNoRoomLeft(t *testing.T) {
+	shared := Quota{"db", 2}
+	for name, c := range map[string]struct {
+		limits Limits
+		fill   func(*testing.T, *Manager, *testPool)
+	}{
+		"only the reserve": {Limits{Size: 1, ReserveSize: 1, ReserveTimeout: time.Second}, func(*testing.T, *Manager, *testPool) {}},
+		"a full quota": {Limits{Database: shared}, func(t *testing.T, m *Manager, _ *testPool) {
+			release(newTestPool(t, m, Limits{Database: shared}).hold(1)...)
+		}},
+		"a smaller size": {Limits{}, func(_ *testing.T, _ *Manager, r *testPool) { r.SetLimits(Limits{Size: 1, Lifetime: -1}) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T, m *Manager) {
+				r, slots := rotated(t, m, c.limits, 1)
+				r.ask()
+				advance(time.Minute)
+				release(slots...)
+				c.fill(t, m, r)
+				r.set(func() { r.err = nil })
+				advance(time.Second)
+				equal(t, "once the server takes the password", r.CheckPassword(t.Context()), nil)
+			})
+		})
+	}
+}
+
+func TestASiblingWithABackendLeavesARefusedPoolItsLast(t *testing.T) {
+	for name, idle := range map[string]bool{"idle": true, "being released": false} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T, m *Manager) {
+				limits := Limits{Database: Quota{"db", 2}}
+				r, slots := rotated(t, m, limits, 1)
+				r.ask()
+				advance(time.Minute)
+				release(slots...) // The waiter has it now.
+				sibling := newTestPool(t, m, limits)
+				sibling.hold(1)
+				if idle {
+					release(slots...)
+				}
+				sibling.ask()
+				advance(time.Minute)
+				if !idle {
+					release(slots...)
+				}
+				r.expect(Snapshot{Idle: 1})
+
+				newcomer := newTestPool(t, m, limits)
+				sibling.Close()
+				newcomer.ask()
+				advance(time.Minute)
+				newcomer.expect(Snapshot{Active: 1})
+			})
+		})
+	}
+}

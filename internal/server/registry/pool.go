@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"pooler/internal/auth"
 	"pooler/internal/config"
 	"pooler/internal/observe/stats"
 	"pooler/internal/pool"
@@ -35,6 +36,8 @@ type Pool struct {
 	closed   atomic.Bool
 	// checkedRoles is the count of the hosts' role changes that the backends have been checked against for a login.
 	checkedRoles atomic.Uint64
+	// refused is the credential that the server last refused, or nil.
+	refused atomic.Pointer[auth.Credential]
 	// standby is nil in the primary's pool, and standbys is used only there.
 	standby  *standby
 	standbys standbyPools
