@@ -46,5 +46,6 @@ issues:
   max-same-issues: 0
 
 run:
+  go: "1.26" # the language version of go.mod, and not its toolchain
   allow-parallel-runners: true
   build-tags: [drivers]

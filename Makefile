@@ -84,6 +84,8 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x "./$${file%/*}" || status=1; \
 	done; exit $$status; }
 
+# The linter cannot read the standard library of a Go that is newer than its own.
+lint: export GOTOOLCHAIN = local
 lint: .tools/lint/bin/golangci-lint
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) && test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }
 	go vet ./...
