@@ -241,3 +241,39 @@ func TestAFunctionThatChangedDuringASleepLeavesNoStateToOthers(t *testing.T) {
 	equal(t, "the other client's tenant", second.value(tenant), "is ")
 	equal(t, "the caller's tenant", first.value(tenant), "is a")
 }
+
+// The standby has the backend of one database, and the watchers of all.
+func TestARestCostsNoDatabaseTheWatcherThatSeesAFailover(t *testing.T) {
+	each(t, map[string]table{
+		"in a fleet":          {"fleet": "shop"},
+		"with a small budget": {"server_budget_headroom": 85},
+	}, func(t *testing.T, settings table) {
+		r, tp := startReplicas(t), &tap{t: t}
+		ports := []int{tp.before(r.primary), tp.before(r.standby)}
+		cfg := config{"pooler": settings}
+		roles := map[string]string{"app": "primary", "billing": "primary", "mail": "primary", "reports": "standby"}
+		for name, role := range roles {
+			cfg["databases."+name] = withSessionAttrs(role, nil, ports...)["databases.app"]
+		}
+		p := r.startPooler(cfg)
+		var before []*client
+		for name := range roles {
+			before = append(before, p.in(name).connect())
+		}
+		for _, c := range before {
+			c.vanish()
+		}
+		tp.awaitSilence()
+		must(t, r.standby.Promote())
+		var clients []*client
+		for _, name := range []string{"app", "billing", "mail"} {
+			first := p.in(name).beginLogin()
+			first.send(query("INSERT INTO events VALUES (1) RETURNING inet_server_port()"))
+			clients = append(clients, first)
+		}
+		for _, first := range clients {
+			first.succeeds()
+			equal(t, "the server of the write", first.succeeds().value(), strconv.Itoa(r.standby.Port))
+		}
+	})
+}

@@ -44,6 +44,7 @@ func (t *Tracker) applyIdlenessLocked(s *server, now time.Time) {
 	case !idle && s.lease.resting:
 		s.lease.renewSoon()
 	case idle && whole != nil && s.reading != nil && !t.inFleetLocked() && !t.fixedLocked():
+		whole.expected = whole.size
 		whole.size = min(whole.size, max(1, whole.size/2))
 	}
 }

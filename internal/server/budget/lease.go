@@ -98,6 +98,12 @@ func (t *Tracker) applyLeaseLocked(s *server, now time.Time) {
 	if !t.leasesAtLocked(s) || s.reading == nil || whole == nil {
 		return
 	}
+	switch ls := &s.lease; {
+	case ls.resting || !ls.valid(now):
+		whole.expected = whole.size
+	case ls.asking > ls.granted:
+		whole.expected = min(whole.size, ls.asking)
+	}
 	whole.size = min(whole.size, s.lease.granted)
 	if !s.lease.valid(now) {
 		whole.size, whole.borrowable, whole.queued = whole.inUse(), 0, 0

@@ -12,6 +12,8 @@ type limit struct {
 	borrowable int // A helper may borrow so many beyond size.
 	others     int
 	room       int // This is size before leases and turns change it.
+	// expected is what size will soon be, while it is low only for lack of clients or of a renewal. Otherwise it is 0.
+	expected int
 	// The server itself allows ceiling connections, and those that are not this process's occupy so many.
 	ceiling, occupied int
 

@@ -18,9 +18,10 @@ func (lim *limit) allowsWatchers(more int) bool {
 	if lim.pooled == 0 && lim.want() == 0 {
 		return true
 	}
-	helpers := lim.helpers + lim.queued + more
-	withinHalf := helpers <= lim.size/2 || lim.watchers+more <= 1
-	return withinHalf && helpers < lim.size+lim.borrowable
+	// A watcher that is turned away just after a rest would let the first clients miss a failover.
+	size, helpers := max(lim.size, lim.expected), lim.helpers+lim.queued+more
+	withinHalf := helpers <= size/2 || lim.watchers+more <= 1
+	return withinHalf && helpers < size+lim.borrowable
 }
 
 // allowsWatchers reports whether all limits of a login have room for their watchers and so many more.
