@@ -277,3 +277,30 @@ func TestARestCostsNoDatabaseTheWatcherThatSeesAFailover(t *testing.T) {
 		}
 	})
 }
+
+func TestClientsThatComeTogetherAfterASleepAllGetTheRolesNewDefaults(t *testing.T) {
+	each(t, map[string]string{"transaction": "transaction", "session": "session"}, func(t *testing.T, mode string) {
+		db, tp := smallServer(t, 30), &tap{t: t}
+		p := newPooler(db).start(config{"pooler": {"pool_mode": mode}, "databases.app": {"port": tp.before(db.server)}})
+		for _, holder := range p.holdBackends(8) {
+			holder.exec("COMMIT")
+			holder.vanish()
+		}
+		tp.awaitSilence()
+		db.admin.exec("ALTER ROLE app SET search_path = north")
+		// The lock lets every login take a backend before the first check has its answer.
+		db.admin.exec("BEGIN; LOCK pg_db_role_setting")
+		var clients []*client
+		for range 8 {
+			first := p.beginLogin()
+			first.send(query("SHOW search_path"))
+			clients = append(clients, first)
+		}
+		eventually(t, "checks that wait", "8", func() string { return db.admin.value("SELECT count(*) FROM pg_locks WHERE NOT granted") })
+		db.admin.exec("COMMIT")
+		for _, first := range clients {
+			first.succeeds()
+			equal(t, "search_path", first.succeeds().value(), "north")
+		}
+	})
+}

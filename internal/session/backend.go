@@ -18,6 +18,8 @@ type Backend struct {
 	pid uint32
 	// ClientPID is the process ID that the linked client was told at its login.
 	ClientPID uint32
+	// LoginEpoch is that of the pool's catalog.Login when the connection was made.
+	LoginEpoch uint64
 	// connectQuery is empty once it has run.
 	connectQuery string
 	state        *connstate.Backend

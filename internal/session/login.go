@@ -35,6 +35,9 @@ func (s *Session) checkLogin(plan *Plan) {
 	b := s.backend
 	mayGreet := s.MayGreet(plan)
 	switch {
+	case mayGreet && s.hasOutdatedBackend():
+		s.loginUnchecked = true // The pool may not have closed the others yet.
+		b.lose(RoleChanged)
 	case mayGreet && s.LoggingIn():
 		// A server reports a promotion or a new default only when it is sent something.
 		b.beginPhase(checking, "", plan)
@@ -58,7 +61,8 @@ func (b *Backend) addLoginRow(body []byte) {
 func (s *Session) loginChecked(err *proto.Error, plan *Plan) {
 	b := s.backend
 	refusal, changed := b.loginCheck.Finish(err)
-	s.loginUnchecked = false
+	changed = changed || s.hasOutdatedBackend()
+	s.loginUnchecked = s.loginUnchecked && changed
 	switch {
 	case refusal != nil && !s.left:
 		b.phase, plan.Fatal = serving, refusal
@@ -68,6 +72,9 @@ func (s *Session) loginChecked(err *proto.Error, plan *Plan) {
 		s.syncState(plan)
 	}
 }
+
+// hasOutdatedBackend is for logins that come together, since only one of their checks finds a change.
+func (s *Session) hasOutdatedBackend() bool { return s.backend.LoginEpoch < s.options.Login.Epoch() }
 
 // RoleChanged is why a backend is closed that a new login would not get.
 const RoleChanged = "its role or the role's defaults have changed"

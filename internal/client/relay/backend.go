@@ -68,6 +68,7 @@ func (r *Relay) NewBackend(p *registry.Pool, login *backend.Conn, at topology.En
 	b.conn = r.senders.newConn(login.Net, b.id)
 	b.out = netio.NewWriter(b.conn)
 	b.protocol = session.NewBackend(login.PID, login.Parameters, p.ConnectQuery(), pinLimit{b})
+	b.protocol.LoginEpoch = p.LoginEpoch()
 	b.batch.backend = b
 	if standby != nil {
 		b.protocol.MarkStandby()

@@ -18,6 +18,8 @@ type Login struct {
 	onChange func()
 	// recheck is nil unless RequestRecheck waits for a client.
 	recheck atomic.Pointer[func()]
+	// epoch grows under mu, so whoever finds a check recent also sees its change.
+	epoch atomic.Uint64
 
 	// mu guards the rest.
 	mu        sync.Mutex
@@ -40,6 +42,14 @@ func (l *Login) Current() (refusal *proto.Error, recent bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.refusal, l.checkedAt >= pool.Now()-checkInterval
+}
+
+// Epoch counts the calls of onChange. A backend of an earlier epoch is not like a new one. The Login may be nil.
+func (l *Login) Epoch() uint64 {
+	if l == nil {
+		return 0
+	}
+	return l.epoch.Load()
 }
 
 // MaySignal reports whether the role could call pg_cancel_backend and pg_terminate_backend at the latest check.
@@ -95,6 +105,9 @@ func (c *LoginCheck) Finish(err *proto.Error) (refusal *proto.Error, changed boo
 			l.digest = c.Row[4]
 			l.deniesSignals = c.Row[5] != "t"
 		}
+	}
+	if changed {
+		l.epoch.Add(1)
 	}
 	l.mu.Unlock()
 	if changed {

@@ -84,6 +84,9 @@ func runLoginCheck(ctx context.Context, login *catalog.Login, conn *backend.Conn
 
 func (backendDialer) Temporary(err error) bool { return backend.Temporary(err) }
 
+// LoginEpoch counts the changes that have been found in the pool's role or its defaults.
+func (p *Pool) LoginEpoch() uint64 { return p.login.Epoch() }
+
 // replaceBackends closes each of the pool's backends once it is free. New logins wait for what a new one reports.
 func (p *Pool) replaceBackends(reason string) {
 	p.Greetings.forgetAll()
