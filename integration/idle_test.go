@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -87,6 +88,47 @@ func TestABusyDatabaseKeepsNoOtherServerAwake(t *testing.T) {
 	tp.awaitSilence()
 	tp.awaitNoConnections()
 	busy.awaitProgress(1)
+}
+
+// The other database keeps the primary in use, and so the quiet one's backend open.
+func TestAMemberLeavesAnIdleHostWhereItHasOnlyAWatcher(t *testing.T) {
+	t.Parallel()
+	r, tp := startReplicas(t), &tap{t: t}
+	cfg := withSessionAttrs("primary", table{"fleet": "shop"}, r.primary.Port, tp.before(r.standby))
+	cfg["databases.busy"] = table{"port": r.primary.Port}
+	p := r.startPooler(cfg)
+	p.in("busy").connect().exec("SELECT 1")
+	p.connect().vanish()
+	tp.awaitNoConnections()
+	must(t, r.standby.Promote())
+	equal(t, "the next client's server", p.connect().serverPort(), r.standby.Port)
+}
+
+func TestAnIdlePoolerStaysSilentThroughRoutineWork(t *testing.T) {
+	each(t, aloneAndInAFleet(), func(t *testing.T, fleet string) {
+		db, tp := newDatabase(t, sharedServer), &tap{t: t}
+		cfg := watched(authQuerySettings(table{"fleet": fleet}))
+		cfg["databases.app"]["port"] = tp.before(db.server)
+		cfg[`databases."*"`] = cfg["databases.app"]
+		p := newPooler(db).start(cfg)
+		visit := func() {
+			for _, name := range []string{"app", db.name} {
+				equal(t, "the user", login(p.in(name).as("scram_user"), scramPassword), "scram_user")
+			}
+		}
+		visit()
+		tp.awaitSilence()
+		p.signal(syscall.SIGUSR1) // This is PAUSE.
+		tp.awaitNoConnections()
+		sent := tp.sent.Load()
+		p.signal(syscall.SIGUSR2)
+		p.signal(syscall.SIGHUP)
+		tp.awaitSilence()
+		p = p.replace(cfg)
+		tp.awaitSilence()
+		equal(t, "bytes sent since the pause", tp.sent.Load(), sent)
+		visit()
+	})
 }
 
 func TestMinPoolSizeKeepsTheLeaseAndTheWatchers(t *testing.T) {

@@ -63,14 +63,19 @@ func (t *Tracker) restLocked(s *server, monitor *place, q queryStart) (stays boo
 	return true, t.announceLocked(s, monitor, q)
 }
 
-// leaveIdleServersLocked closes a member's backends where it may no longer keep them. Its other connections follow.
+// mustLeaveLocked reports whether a member of a fleet may no longer keep connections at an idle server.
+func (t *Tracker) mustLeaveLocked(s *server, now time.Time) bool {
+	return t.inFleetLocked() && !t.offLocked() && s.idle(now) && (now.Sub(s.usedAt) >= idleLeaseTime || t.overHalfFullLocked(s))
+}
+
+// leaveIdleServersLocked closes the backends at such servers. The watchers ask by themselves, and the monitor goes last.
 func (t *Tracker) leaveIdleServersLocked(now time.Time) {
-	if !t.inFleetLocked() || t.offLocked() {
+	if !t.inFleetLocked() {
 		return
 	}
 	leaving := map[*server]bool{}
 	for s := range t.servers {
-		leaving[s] = s.idle(now) && (now.Sub(s.usedAt) >= idleLeaseTime || t.overHalfFullLocked(s))
+		leaving[s] = t.mustLeaveLocked(s, now)
 	}
 	for p := range t.places {
 		if leaving[p.endpoint.server] && p.use == Pooled && p.consumer.pool != nil {

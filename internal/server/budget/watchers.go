@@ -45,7 +45,8 @@ func (t *Tracker) turnWatcherAwayLocked(e *endpoint, now time.Time) error {
 	return errNoRoomToWatch
 }
 
-// WatcherMustLeave reports whether a connection that was dialled as a Watcher must close, because pools need its place.
+// WatcherMustLeave reports whether a connection that was dialled as a Watcher must close, because pools or the fleet
+// need its place.
 func (c *Consumer) WatcherMustLeave(conn *backend.Conn) bool {
 	t := c.tracker
 	t.mu.Lock()
@@ -54,8 +55,9 @@ func (c *Consumer) WatcherMustLeave(conn *backend.Conn) bool {
 	if p == nil {
 		return false
 	}
-	s := p.endpoint.server
-	if s.allowsWatchers(p.subjects, 0, time.Now()) {
+	s, now := p.endpoint.server, time.Now()
+	s.noteUse(c, now)
+	if !t.mustLeaveLocked(s, now) && s.allowsWatchers(p.subjects, 0, now) {
 		return false
 	}
 	for _, lim := range s.limitsFor(p.subjects) {
