@@ -288,7 +288,7 @@ func TestAFunctionThatChangedDuringASleepLeavesNoStateToOthers(t *testing.T) {
 func TestARestCostsNoDatabaseTheWatcherThatSeesAFailover(t *testing.T) {
 	each(t, map[string]table{
 		"in a fleet":          {"fleet": "shop"},
-		"with a small budget": {"server_budget_headroom": 85},
+		"with a small budget": {"server_budget_headroom": 185}, // Twelve are left, of which watchers may have six.
 	}, func(t *testing.T, settings table) {
 		r, tp := startReplicas(t), &tap{t: t}
 		ports := []int{tp.before(r.primary), tp.before(r.standby)}
