@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -87,6 +88,47 @@ func TestABusyDatabaseKeepsNoOtherServerAwake(t *testing.T) {
 	tp.awaitSilence()
 	tp.awaitNoConnections()
 	busy.awaitProgress(1)
+}
+
+// The other database keeps the primary in use, and so the quiet one's backend open.
+func TestAMemberLeavesAnIdleHostWhereItHasOnlyAWatcher(t *testing.T) {
+	t.Parallel()
+	r, tp := startReplicas(t), &tap{t: t}
+	cfg := withSessionAttrs("primary", table{"fleet": "shop"}, r.primary.Port, tp.before(r.standby))
+	cfg["databases.busy"] = table{"port": r.primary.Port}
+	p := r.startPooler(cfg)
+	p.in("busy").connect().exec("SELECT 1")
+	p.connect().vanish()
+	tp.awaitNoConnections()
+	must(t, r.standby.Promote())
+	equal(t, "the next client's server", p.connect().serverPort(), r.standby.Port)
+}
+
+func TestAnIdlePoolerStaysSilentThroughRoutineWork(t *testing.T) {
+	each(t, aloneAndInAFleet(), func(t *testing.T, fleet string) {
+		db, tp := newDatabase(t, sharedServer), &tap{t: t}
+		cfg := watched(authQuerySettings(table{"fleet": fleet}))
+		cfg["databases.app"]["port"] = tp.before(db.server)
+		cfg[`databases."*"`] = cfg["databases.app"]
+		p := newPooler(db).start(cfg)
+		visit := func() {
+			for _, name := range []string{"app", db.name} {
+				equal(t, "the user", login(p.in(name).as("scram_user"), scramPassword), "scram_user")
+			}
+		}
+		visit()
+		tp.awaitSilence()
+		p.signal(syscall.SIGUSR1) // This is PAUSE.
+		tp.awaitNoConnections()
+		sent := tp.sent.Load()
+		p.signal(syscall.SIGUSR2)
+		p.signal(syscall.SIGHUP)
+		tp.awaitSilence()
+		p = p.replace(cfg)
+		tp.awaitSilence()
+		equal(t, "bytes sent since the pause", tp.sent.Load(), sent)
+		visit()
+	})
 }
 
 func TestMinPoolSizeKeepsTheLeaseAndTheWatchers(t *testing.T) {
@@ -240,4 +282,67 @@ func TestAFunctionThatChangedDuringASleepLeavesNoStateToOthers(t *testing.T) {
 	const tenant = "SELECT 'is ' || coalesce(current_setting('app.tenant', true), '')"
 	equal(t, "the other client's tenant", second.value(tenant), "is ")
 	equal(t, "the caller's tenant", first.value(tenant), "is a")
+}
+
+// The standby has the backend of one database, and the watchers of all.
+func TestARestCostsNoDatabaseTheWatcherThatSeesAFailover(t *testing.T) {
+	each(t, map[string]table{
+		"in a fleet":          {"fleet": "shop"},
+		"with a small budget": {"server_budget_headroom": 185}, // Twelve are left, of which watchers may have six.
+	}, func(t *testing.T, settings table) {
+		r, tp := startReplicas(t), &tap{t: t}
+		ports := []int{tp.before(r.primary), tp.before(r.standby)}
+		cfg := config{"pooler": settings}
+		roles := map[string]string{"app": "primary", "billing": "primary", "mail": "primary", "reports": "standby"}
+		for name, role := range roles {
+			cfg["databases."+name] = withSessionAttrs(role, nil, ports...)["databases.app"]
+		}
+		p := r.startPooler(cfg)
+		var before []*client
+		for name := range roles {
+			before = append(before, p.in(name).connect())
+		}
+		for _, c := range before {
+			c.vanish()
+		}
+		tp.awaitSilence()
+		must(t, r.standby.Promote())
+		var clients []*client
+		for _, name := range []string{"app", "billing", "mail"} {
+			first := p.in(name).beginLogin()
+			first.send(query("INSERT INTO events VALUES (1) RETURNING inet_server_port()"))
+			clients = append(clients, first)
+		}
+		for _, first := range clients {
+			first.succeeds()
+			equal(t, "the server of the write", first.succeeds().value(), strconv.Itoa(r.standby.Port))
+		}
+	})
+}
+
+func TestClientsThatComeTogetherAfterASleepAllGetTheRolesNewDefaults(t *testing.T) {
+	each(t, map[string]string{"transaction": "transaction", "session": "session"}, func(t *testing.T, mode string) {
+		db, tp := smallServer(t, 30), &tap{t: t}
+		p := newPooler(db).start(config{"pooler": {"pool_mode": mode}, "databases.app": {"port": tp.before(db.server)}})
+		for _, holder := range p.holdBackends(8) {
+			holder.exec("COMMIT")
+			holder.vanish()
+		}
+		tp.awaitSilence()
+		db.admin.exec("ALTER ROLE app SET search_path = north")
+		// The lock lets every login take a backend before the first check has its answer.
+		db.admin.exec("BEGIN; LOCK pg_db_role_setting")
+		var clients []*client
+		for range 8 {
+			first := p.beginLogin()
+			first.send(query("SHOW search_path"))
+			clients = append(clients, first)
+		}
+		eventually(t, "checks that wait", "8", func() string { return db.admin.value("SELECT count(*) FROM pg_locks WHERE NOT granted") })
+		db.admin.exec("COMMIT")
+		for _, first := range clients {
+			first.succeeds()
+			equal(t, "search_path", first.succeeds().value(), "north")
+		}
+	})
 }

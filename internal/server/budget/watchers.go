@@ -18,9 +18,10 @@ func (lim *limit) allowsWatchers(more int) bool {
 	if lim.pooled == 0 && lim.want() == 0 {
 		return true
 	}
-	helpers := lim.helpers + lim.queued + more
-	withinHalf := helpers <= lim.size/2 || lim.watchers+more <= 1
-	return withinHalf && helpers < lim.size+lim.borrowable
+	// A watcher that is turned away just after a rest would let the first clients miss a failover.
+	size, helpers := max(lim.size, lim.expected), lim.helpers+lim.queued+more
+	withinHalf := helpers <= size/2 || lim.watchers+more <= 1
+	return withinHalf && helpers < size+lim.borrowable
 }
 
 // allowsWatchers reports whether all limits of a login have room for their watchers and so many more.
@@ -44,7 +45,8 @@ func (t *Tracker) turnWatcherAwayLocked(e *endpoint, now time.Time) error {
 	return errNoRoomToWatch
 }
 
-// WatcherMustLeave reports whether a connection that was dialled as a Watcher must close, because pools need its place.
+// WatcherMustLeave reports whether a connection that was dialled as a Watcher must close, because pools or the fleet
+// need its place.
 func (c *Consumer) WatcherMustLeave(conn *backend.Conn) bool {
 	t := c.tracker
 	t.mu.Lock()
@@ -53,8 +55,9 @@ func (c *Consumer) WatcherMustLeave(conn *backend.Conn) bool {
 	if p == nil {
 		return false
 	}
-	s := p.endpoint.server
-	if s.allowsWatchers(p.subjects, 0, time.Now()) {
+	s, now := p.endpoint.server, time.Now()
+	s.noteUse(c, now)
+	if !t.mustLeaveLocked(s, now) && s.allowsWatchers(p.subjects, 0, now) {
 		return false
 	}
 	for _, lim := range s.limitsFor(p.subjects) {
