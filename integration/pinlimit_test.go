@@ -142,7 +142,8 @@ func TestClientsBlockedOnALockLeaveItsHolderABackend(t *testing.T) {
 			blocked = append(blocked, c)
 		}
 		p.connect().exec("INSERT INTO events VALUES (1)")
-		for _, next := range blocked {
+		for i, next := range blocked {
+			p.db.awaitAtGate(min(len(blocked)-i, 2)) // Otherwise two that get their pins could reach the server in either order.
 			holder.exec("SELECT pg_advisory_unlock(7); COMMIT")
 			next.succeeds()
 			holder = next

@@ -70,8 +70,8 @@ func TestReadinessHoldsThroughATakeover(t *testing.T) {
 	busy.hold()
 	equal(t, "the old process answers", web.shows(`"busy":1`), true)
 
-	old.takeOver(cfg)
-	equal(t, "the new process, which has no busy backend, answers", web.shows(`"busy":1`), false)
+	old.takeOver(cfg).as("other").connect()
+	eventually(t, "the new process, which alone has that client, answers", true, func() bool { return web.shows(`"other"`) })
 	old.signal(syscall.SIGTERM)
 	old.awaitLog("got SIGTERM")
 	equal(t, "/readyz while the old process stops", web.code("/readyz"), http.StatusOK)
