@@ -71,7 +71,7 @@ func (ls *lease) interval() time.Duration {
 
 // updateShare takes a membership that was read after self's lease had been announced. Of two members that grow at once, at
 // least one therefore sees the other, and nobody needs a mutex that a stalled member could keep.
-func (ls *lease) updateShare(r membership, self uint32, total int, clock int64) {
+func (ls *lease) updateShare(r membership, self uint32, total int, clock int64, isAutomatic bool) {
 	claims := make([]Claim, len(r.members))
 	me := 0
 	ls.membership, ls.leased = r, 0
@@ -86,6 +86,11 @@ func (ls *lease) updateShare(r membership, self uint32, total int, clock int64) 
 	// A member's newest backend looks like another application's until that member's next poll, so it takes two polls to
 	// shrink.
 	shared := max(0, max(total, ls.lastTotal)-len(claims))
+	// The headroom goes entirely for the sake of a single backend. Members that pass that round would keep the server full for
+	// good, so one that cannot even log in gets a turn too.
+	if isAutomatic && shared == 1 && leavesOneOut(shared, claims) {
+		claims = append(claims, Claim{Want: 1})
+	}
 	share := 1 + Divide(shared, claims, rotationOf(shared, claims, clock))[me]
 	ls.asking = min(share, max(ls.granted, total-ls.leased, 1))
 	ls.granted = min(ls.asking, r.members[me].lease)
@@ -150,7 +155,7 @@ func (t *Tracker) renewLocked(s *server, q queryStart, r *Reading) (time.Duratio
 		}
 	}
 	ls.owners, ls.orphans = current.owners, orphans
-	ls.updateShare(current, r.Self.PID, t.totalLocked(s), r.clock)
+	ls.updateShare(current, r.Self.PID, t.totalLocked(s), r.clock, !t.fixedLocked())
 	if ls.renewedAt.IsZero() {
 		t.log.Info("joined the fleet", zap.String("fleet", t.cfg.Fleet), zap.Stringer("server", s.monitor.endpoint), zap.Int("members", len(current.members)))
 	}

@@ -2,6 +2,7 @@ package budget
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -27,7 +28,7 @@ func (p *fakeMember) step(fleet []*fakeMember, total int) {
 			}
 		}
 	default:
-		p.updateShare(*p.seen, p.pid, total, 0)
+		p.updateShare(*p.seen, p.pid, total, 0, true)
 		p.holds, p.announced, p.seen = p.granted-1, false, nil
 	}
 }
@@ -109,5 +110,22 @@ func TestACancelLockMatchesOnlyForItsSenderAndForAShortTime(t *testing.T) {
 		if got := (heldLock{announced, c.holder}).matches([]byte(c.key), c.clock); got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
+	}
+}
+
+func TestMembersThatPassTheLastPlaceRoundLeaveItFreeInTurn(t *testing.T) {
+	fleet := membership{members: []member{{pid: 1, lease: 1, want: 3}, {pid: 2, lease: 1, want: 3}}}
+	var takers []int
+	for clock := range int64(3) {
+		n := 0
+		for _, m := range fleet.members {
+			var ls lease
+			ls.updateShare(fleet, m.pid, 3, clock, true)
+			n += ls.asking - 1
+		}
+		takers = append(takers, n)
+	}
+	if want := []int{1, 1, 0}; !slices.Equal(takers, want) {
+		t.Errorf("in three seconds the place was asked for %v times, want %v", takers, want)
 	}
 }

@@ -79,12 +79,19 @@ func (lim *limit) divide(now time.Time) {
 
 // rotationOf moves the remainder on each second, but only if some claim would otherwise get nothing: each move costs a login.
 func rotationOf(total int, claims []Claim, seconds int64) int {
-	for i, share := range Divide(total, claims, 0) {
-		if share == 0 && claims[i].Want > 0 {
-			return int(seconds % int64(len(claims)))
-		}
+	if leavesOneOut(total, claims) {
+		return int(seconds % int64(len(claims)))
 	}
 	return 0
+}
+
+func leavesOneOut(total int, claims []Claim) bool {
+	for i, share := range Divide(total, claims, 0) {
+		if share == 0 && claims[i].Want > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // sumLocked is the arithmetic of a server that has been measured.
