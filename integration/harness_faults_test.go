@@ -121,7 +121,7 @@ func (c *workerConn) cancel(address string, wait bool) error {
 	return err
 }
 
-// takeOver returns when the old process has gone. TLS clients cannot move, so it serves them until they leave.
+// takeOver returns when the old process has gone. It relays for its TLS clients until they leave.
 func (w *workload) takeOver() {
 	old := w.p
 	w.p = old.takeOver(w.config(nil))

@@ -60,9 +60,17 @@ func startSoak(t *testing.T) *soak {
 	})
 	// Each thread batches its own connections' writes, so it needs several of them.
 	w.workerCount, w.interval = 96, 60*time.Millisecond
+	// Two restarts can come before the standby has connected again, and the second would remove WAL that it lacks.
+	w.db.admin.exec("ALTER SYSTEM SET wal_keep_size = '256MB'")
+	w.db.admin.exec("SELECT pg_reload_conf()")
 	standby, err := w.db.server.Standby()
 	must(t, err)
-	t.Cleanup(standby.Stop)
+	t.Cleanup(func() {
+		if log := standby.Log(); t.Failed() {
+			t.Logf("the standby's log ends:\n%s", log[max(0, len(log)-3000):])
+		}
+		standby.Stop()
+	})
 	w.standby = &database{t: t, server: standby, name: w.db.name}
 	w.standby.admin = w.standby.direct().as("postgres").connect()
 	return &soak{workload: w, start: time.Now(), used: featureCounts{}, residents: map[*pooler]*client{}}
