@@ -72,11 +72,11 @@ func (ls *lease) interval() time.Duration {
 // updateShare takes a membership that was read after self's lease had been announced. Of two members that grow at once, at
 // least one therefore sees the other, and nobody needs a mutex that a stalled member could keep.
 func (ls *lease) updateShare(r membership, self uint32, total int, clock int64, isAutomatic bool) {
-	claims := make([]Claim, len(r.members))
+	claims := make([]Claim, 0, len(r.members)+1)
 	me := 0
 	ls.membership, ls.leased = r, 0
 	for i, m := range r.members {
-		claims[i] = Claim{Want: m.want - 1, Held: m.holds} // The monitor's own place is not shared out.
+		claims = append(claims, Claim{Want: m.want - 1, Held: m.holds}) // The monitor's own place is not shared out.
 		if m.pid == self {
 			me = i
 		} else {
