@@ -44,3 +44,38 @@ func TestACancelThatHitsOurOwnQueryNeverDisconnects(t *testing.T) {
 		}
 	}
 }
+
+// The standby has ended its part of the transaction, so its ReadyForQuery would tell the client that none is open.
+func TestACancelWhileATransactionLeavesItsStandbyFailsTheTransaction(t *testing.T) {
+	answer := func(tag string, status byte) []byte {
+		return wire(&pgproto3.CommandComplete{CommandTag: []byte(tag)}, &pgproto3.ReadyForQuery{TxStatus: status})
+	}
+	for protocol, request := range map[string][]byte{
+		"simple":   wire(&pgproto3.Query{String: "SELECT 1"}),
+		"extended": wire(&pgproto3.Parse{Query: "SELECT 1"}, &pgproto3.Bind{}, &pgproto3.Execute{}, &pgproto3.Sync{}),
+	} {
+		rig := newRelayRig(t)
+		rig.backend.MarkStandby()
+		s, plan := rig.logIn(), &rig.plan
+		s.Attach(rig.backend, false, plan)
+		s.Allow(Read{})
+		s.FromClient(wire(&pgproto3.Query{String: "BEGIN READ ONLY"}), plan)
+		s.FromServer(answer("BEGIN", proto.InTransaction), plan)
+		rig.backend.ahead.sent = true // So it is after a deferred BEGIN.
+		s.FromClient(request, plan)
+		s.LeaveStandby("ROLLBACK", plan)
+		s.Cancel()
+		s.FromServer(answer("ROLLBACK", proto.Idle), plan)
+		plan.Reset()
+
+		request = request[s.FromClient(request, plan):]
+		if !rig.release(s) {
+			t.Fatalf("%s: the standby is kept, and was sent %q", protocol, plan.ToServer.Bytes())
+		}
+		s.FromClient(request, plan)
+		want := append(canceledError().Append(nil), wire(&pgproto3.ReadyForQuery{TxStatus: proto.Failed})...)
+		if !bytes.Equal(plan.ToClient.Bytes(), want) {
+			t.Errorf("%s: the client heard %q", protocol, plan.ToClient.Bytes())
+		}
+	}
+}

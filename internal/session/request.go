@@ -78,6 +78,8 @@ func (s *Session) takeRequest(f proto.Frame, following []byte, plan *Plan) bool 
 		return true
 	case !s.hasEnoughOf(f):
 		return false
+	case b != nil && b.routed.left:
+		return s.awaitAllowance(plan)
 	case s.refusal != nil:
 		return s.takeRefused(f, plan)
 	case b == nil:

@@ -30,6 +30,8 @@ type routed struct {
 	oneSnapshot bool
 	// mayBeNewBlock is set if a request may have ended that block and begun another, of which nothing is known.
 	mayBeNewBlock bool
+	// left is set once the block has ended here, to go on elsewhere. The standby's status is then no longer the client's.
+	left bool
 }
 
 // Fallback says why a request or a transaction has left a standby.
@@ -97,7 +99,7 @@ func (s *Session) LeaveStandby(end string, plan *Plan) {
 
 func (s *Session) leftStandby(plan *Plan) {
 	b := s.backend
-	b.phase, b.mayBeInBlock = serving, false
+	b.phase, b.mayBeInBlock, b.routed.left = serving, false, true
 	if s.needsSync() {
 		s.beginSync(plan)
 	} else {
