@@ -120,3 +120,19 @@ func TestAMemberRejoinsItsFleetOnceThereIsRoom(t *testing.T) {
 	p.awaitBudget("fleet_members", 1)
 	busy.awaitProgress(1)
 }
+
+func TestRoomOnAStandbyDoesNotKeepAPoolFromAFullPrimary(t *testing.T) {
+	t.Parallel()
+	const databases = 10
+	r := startReplicas(t)
+	cfg := config{"pooler": {"server_budget": 7, "worker_threads": 4}}
+	cfg["databases.reports"] = withSessionAttrs("standby", nil, r.primary.Port, r.standby.Port)["databases.app"]
+	for i := range databases {
+		cfg[fmt.Sprint("databases.tenant", i)] = withSessionAttrs("primary", nil, r.primary.Port, r.standby.Port)["databases.app"]
+	}
+	p := r.startPooler(cfg)
+	equal(t, "the server of the reports", p.in("reports").connect().serverPort(), r.standby.Port)
+	for i := range databases {
+		equal(t, "a tenant's server", p.in(fmt.Sprint("tenant", i)).connect().serverPort(), r.primary.Port)
+	}
+}

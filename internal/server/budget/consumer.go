@@ -120,7 +120,9 @@ func (c *Consumer) Join(at topology.Endpoint) {
 	c.tracker.balanceAndWakeLocked(c)
 }
 
-func hostsOf(entry *config.Database) string { return fmt.Sprint(entry.Hosts) }
+// hostsOf names the host list. One list with another target_session_attrs counts as another list: in a common quota, room on
+// a standby would hide that the primary is full, and no pool would give up an idle backend there.
+func hostsOf(entry *config.Database) string { return fmt.Sprint(entry.Hosts, entry.TargetSession) }
 
 // subjectsLocked are the limits that may apply to the consumer.
 func (c *Consumer) subjectsLocked() [scopes]subject {
