@@ -68,6 +68,9 @@ func (c *Consumer) newPlace(at topology.Endpoint, use Use) (*place, error) {
 	if use == Watcher && !e.server.allowsWatchers(c.subjectsLocked(), 1, now) {
 		return nil, t.turnWatcherAwayLocked(e, now)
 	}
+	if use == RoleCheck {
+		return t.newRoleCheckLocked(c, e, now)
+	}
 	p := t.newPlaceLocked(c, e, use)
 	p.count()
 	return p, nil

@@ -11,10 +11,11 @@ type Use int
 
 // These are the uses of a connection.
 const (
-	Helper  Use = iota // A helper is outside any pool. It waits for room, and comes before the pools.
-	Pooled             // A pooled dial does not wait for room, because its pool does.
-	Watcher            // A watcher is a helper that the pools can do without, so it leaves them room.
-	Spare              // A spare connection is brief. It takes only a place that is free, and neither waits nor borrows.
+	Helper    Use = iota // A helper is outside any pool. It waits for room, and comes before the pools.
+	Pooled               // A pooled dial does not wait for room, because its pool does.
+	Watcher              // A watcher is a helper that the pools can do without, so it leaves them room.
+	Spare                // A spare connection is brief. It takes only a place that is free, and neither waits nor borrows.
+	RoleCheck            // A role check is a spare connection that may use the headroom, since a missed promotion loses writes.
 	monitoring
 )
 
@@ -32,7 +33,7 @@ type place struct {
 	holdsLease bool          // The monitor is the one that keeps the process in its fleet.
 	pollOnce   bool          // The monitor measures once and leaves.
 	mustLeave  bool          // A client needs the database that the monitor is in.
-	inHeadroom bool          // That one poll uses the headroom, so no pool has to make way.
+	inHeadroom bool          // That one poll, or a role check, uses the headroom, so no pool has to make way.
 	conn       *backend.Conn // conn is nil until the dial has logged in.
 }
 
@@ -114,7 +115,7 @@ func (p *place) fits(now time.Time) bool {
 		case p.use == Pooled:
 			mine := lim.partOf(p.consumer.hosts)
 			room = min(lim.forPools()-lim.pooled, mine.share-mine.Held)
-		case p.use == Spare:
+		case p.use == Spare && !p.inHeadroom:
 			room -= lim.queued
 		case p.use == monitoring && waited >= forcedPollDelay && lim.others > 0:
 			continue // Only the server can tell whether the others have left.

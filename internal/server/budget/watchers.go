@@ -38,11 +38,22 @@ func (s *server) allowsWatchers(subjects [scopes]subject, more int, now time.Tim
 func (t *Tracker) turnWatcherAwayLocked(e *endpoint, now time.Time) error {
 	s := e.server
 	if s.watcherDeniedAt.IsZero() {
-		t.log.Info("the server cannot spare a connection for every watcher; without one, a host's role is checked only at each login",
+		t.log.Info("the server cannot spare a connection for every watcher; without one, a host's role is checked only by brief logins",
 			zap.Stringer("server", e))
 	}
 	s.watcherDeniedAt = now
 	return errNoRoomToWatch
+}
+
+// newRoleCheckLocked returns a spare place. It is in the headroom if no other is free and nothing else is there.
+func (t *Tracker) newRoleCheckLocked(c *Consumer, e *endpoint, now time.Time) (*place, error) {
+	if e.server.poolRefusals(c.subjectsLocked(), now) > 0 {
+		return nil, errNoRoomToWatch
+	}
+	headroomIsFree := !t.fixedLocked() && t.placesAtLocked(e.server, func(p *place) bool { return p.inHeadroom }) == 0
+	p := t.newPlaceLocked(c, e, Spare)
+	p.inHeadroom = headroomIsFree && !p.fits(now)
+	return p, nil
 }
 
 // WatcherMustLeave reports whether a connection that was dialled as a Watcher must close, because pools or the fleet

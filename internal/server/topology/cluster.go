@@ -22,6 +22,7 @@ type Cluster struct {
 	resolver *Resolver
 	log      *zap.Logger
 	follower Follower
+	shared   *SharedRoles
 
 	mu         sync.Mutex
 	hosts      []*host // A host that is listed twice is here twice.
@@ -45,7 +46,10 @@ type Cluster struct {
 
 // NewCluster returns a cluster with no hosts.
 func NewCluster(resolver *Resolver, log *zap.Logger) *Cluster {
-	return &Cluster{resolver: resolver, log: log, follower: noFollower{}, states: map[Endpoint]*endpointState{}, changed: make(chan struct{})}
+	return &Cluster{
+		resolver: resolver, log: log, follower: noFollower{}, shared: new(SharedRoles),
+		states: map[Endpoint]*endpointState{}, changed: make(chan struct{}),
+	}
 }
 
 // Configure replaces the list. The hosts that stay keep their health and their connections.

@@ -9,6 +9,7 @@
 //   - a change in DNS is seen within dns_max_ttl, and an outage of DNS retires no connection;
 //   - unless any host will do, a dial returns only a connection that was itself seen in the wanted role;
 //   - a primary is not used while another listed host is known to be a primary on a later timeline of the same system;
+//   - a database whose watcher has no room learns of a promotion from other databases, or from a brief login;
 //   - its SQL qualifies every name, and a server that refuses part of it is still used;
 //   - a panic in a dial, a watcher or a lookup is logged, and counts as its failure;
 //   - it opens no connection and runs no query of its own if any host will do, or while the database has no user;

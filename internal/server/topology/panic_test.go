@@ -33,6 +33,10 @@ func (p *panicker) DialWatcher(ctx context.Context, e Endpoint) (*backend.Conn, 
 	return conn, err
 }
 
+func (p *panicker) DialRoleCheck(ctx context.Context, e Endpoint) (*backend.Conn, error) {
+	return p.DialWatcher(ctx, e)
+}
+
 func (p *panicker) WatcherMustLeave(*backend.Conn) bool { return false }
 
 type panickingSocket struct {

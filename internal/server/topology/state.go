@@ -30,6 +30,8 @@ const roleCheckTimeout = 5 * time.Second
 type endpointState struct {
 	role   *role // The latest role outlasts an outage, so that writes never go back to a superseded primary.
 	silent bool
+	// sharedRole is newer than role, or zero. It can only supersede, since a proxy may lead each database to another server.
+	sharedRole role
 
 	stop              context.CancelFunc // stop ends the endpoint's watcher, and is nil if there is none.
 	polled, connected bool               // The watcher has had a result since it began or rested, and is connected now.
@@ -38,7 +40,7 @@ type endpointState struct {
 // rejectReasonLocked says why a server in this role must not be used, or nothing.
 func (c *Cluster) rejectReasonLocked(r role) string {
 	for _, state := range c.states {
-		if state.role != nil && state.role.supersedes(r) {
+		if state.role != nil && state.role.supersedes(r) || state.sharedRole.supersedes(r) {
 			return replaced
 		}
 	}
@@ -156,7 +158,8 @@ func (c *Cluster) watchedRole(e Endpoint) (role, bool) {
 // setRoleLocked stores an endpoint's role, and logs and signals a change.
 func (c *Cluster) setRoleLocked(e Endpoint, state *endpointState, r role) {
 	old := state.role
-	state.role, state.silent = &r, false
+	state.role, state.silent, state.sharedRole = &r, false, role{}
+	c.shared.record(e, &r)
 	if old != nil && *old == r {
 		return
 	}

@@ -16,6 +16,8 @@ const loginTTL = time.Second
 // WatcherDialer logs in for the watchers. It must be comparable.
 type WatcherDialer interface {
 	DialWatcher(context.Context, Endpoint) (*backend.Conn, error)
+	// DialRoleCheck opens a brief connection, for which there may be room where a watcher has none.
+	DialRoleCheck(context.Context, Endpoint) (*backend.Conn, error)
 	// WatcherMustLeave reports whether a pool needs the place that the connection takes on its server.
 	WatcherMustLeave(*backend.Conn) bool
 }

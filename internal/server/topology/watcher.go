@@ -71,6 +71,7 @@ func (w *watcher) connect(ctx context.Context) time.Duration {
 	case a.err == nil: // The name has addresses now, and each gets a watcher in this one's place.
 		w.update(ctx, w.cluster.assignWatchersLocked)
 	case errors.Is(a.err, ErrNoRoom): // This is not the host's fault. Dials check its role themselves meanwhile.
+		w.lookForPromotion(ctx)
 		w.update(ctx, func() { w.markDownLocked(false) })
 	case isTooManyConnections(a.err): // Nor is this, and the next place that comes free should go to a pool.
 		w.update(ctx, func() { w.markDownLocked(false) })

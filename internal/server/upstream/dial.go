@@ -66,6 +66,11 @@ func (d *Dialer) DialWatcher(ctx context.Context, at topology.Endpoint) (*backen
 	return d.dialAt(ctx, at, Purpose{Settings: Named("pooler watcher"), Use: budget.Watcher})
 }
 
+// DialRoleCheck opens a connection that asks for one host's role once.
+func (d *Dialer) DialRoleCheck(ctx context.Context, at topology.Endpoint) (*backend.Conn, error) {
+	return d.dialAt(ctx, at, Purpose{Settings: Named("pooler role check"), Use: budget.RoleCheck})
+}
+
 // DialAddress connects to the server that has the backends with this address, as the log writes it.
 func (d *Dialer) DialAddress(ctx context.Context, address string, why Purpose) (*backend.Conn, error) {
 	var found []topology.Endpoint

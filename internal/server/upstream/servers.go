@@ -27,6 +27,7 @@ type Servers struct {
 	pooler   *instance.Instance
 
 	fallbacks fallbacks
+	roles     topology.SharedRoles
 	// lookupHistories has a *lookupHistory for each list of hosts on which auth_query has run.
 	lookupHistories sync.Map
 
@@ -62,6 +63,7 @@ func (s *Servers) ConfigureHosts(cfg *instance.Config) {
 		if h == nil {
 			h = &Hosts{Cluster: topology.NewCluster(s.Resolver, s.pooler.Log.With(zap.String("database", name))), standbyReads: map[topology.Endpoint]*atomic.Uint64{}}
 			h.Cluster.SetFollower(&h.Positions)
+			h.Cluster.ShareRoles(&s.roles)
 			s.hosts[name] = h
 		}
 		h.routing.Store(entry.Reads.Routing != config.RoutingOff)
