@@ -2,7 +2,6 @@ package topology
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -57,8 +56,8 @@ func (s *SharedRoles) latest(e Endpoint) *role {
 	return s.findings[e].role
 }
 
-// beginCheck returns a function if the caller is to check the endpoint, which lets the others go on. It may be called
-// twice. Otherwise there is a fresh finding, or another's check has been waited for.
+// beginCheck returns nil if there is a fresh finding, or once it has waited for another's check. Otherwise the caller is to
+// check the endpoint. Others then wait until it calls release, which it may do more than once.
 func (s *SharedRoles) beginCheck(ctx context.Context, e Endpoint) (release func()) {
 	s.mu.Lock()
 	running := s.checks[e]
@@ -86,64 +85,4 @@ func (s *SharedRoles) endCheck(e Endpoint) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.checks, e)
-}
-
-// lookForPromotion is what a watcher does while it has no room for its connection.
-func (w *watcher) lookForPromotion(ctx context.Context) {
-	var needed bool
-	w.update(ctx, func() { needed = w.mayMissPromotionLocked() })
-	if !needed {
-		return
-	}
-	shared := w.cluster.shared
-	if release := shared.beginCheck(ctx, w.Endpoint); release != nil {
-		defer release()
-		defer shared.endCheck(w.Endpoint)
-		w.checkBriefly(ctx, release)
-	}
-	if r := shared.latest(w.Endpoint); r != nil {
-		w.update(ctx, func() { w.setSharedRoleLocked(*r) })
-	}
-}
-
-// mayMissPromotionLocked is false for the primary in use, whose places the pools need most.
-func (w *watcher) mayMissPromotionLocked() bool {
-	known := w.state.role
-	return len(w.cluster.states) > 1 && (known == nil || known.standby || w.cluster.rejectReasonLocked(*known) == replaced)
-}
-
-// checkBriefly logs in, asks for the role and leaves.
-func (w *watcher) checkBriefly(ctx context.Context, release func()) {
-	limited, cancel := context.WithTimeout(ctx, loginTimeout)
-	defer cancel()
-	a := newAttempt(w.candidate)
-	go func() {
-		// No client waits longer for a host that does not answer.
-		if wait.For(limited, a.silence.C) {
-			release()
-			w.update(ctx, w.markPolledLocked)
-		}
-	}()
-	a.run(limited, w.cluster, w.dialer.DialRoleCheck)
-	if errors.Is(a.err, ErrNoRoom) { // The limit may be one that another database's login does not have.
-		return
-	}
-	var found *role
-	if a.conn != nil {
-		defer a.conn.Close(closeTimeout)
-		r, err := poll(ctx, a.conn, nil)
-		if err == nil {
-			found = &r
-		}
-	}
-	w.cluster.shared.record(w.Endpoint, found)
-}
-
-func (w *watcher) setSharedRoleLocked(r role) {
-	old := w.state.sharedRole
-	w.state.sharedRole = r
-	if old.system != r.system || old.timeline != r.timeline {
-		w.cluster.roleChanges++
-		w.cluster.signalChangeLocked()
-	}
 }

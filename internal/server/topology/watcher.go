@@ -44,15 +44,7 @@ func (w *watcher) run(ctx context.Context) {
 // connect dials, and polls for as long as the connection is of use. It returns the pause before the next dial.
 func (w *watcher) connect(ctx context.Context) time.Duration {
 	w.rested = false
-	a := newAttempt(w.candidate)
-	limited, cancel := context.WithTimeout(ctx, loginTimeout)
-	go func() {
-		if wait.For(limited, a.silence.C) {
-			w.update(ctx, w.markPolledLocked) // No client waits longer for a host that does not answer.
-		}
-	}()
-	a.run(limited, w.cluster, w.dialer.DialWatcher)
-	cancel()
+	a := w.logIn(ctx, w.dialer.DialWatcher, func() {})
 	switch {
 	case a.conn != nil:
 		defer a.conn.Close(closeTimeout)
@@ -84,6 +76,21 @@ func (w *watcher) connect(ctx context.Context) time.Duration {
 		}
 	}
 	return pollInterval
+}
+
+// logIn makes one attempt. It calls onSilence meanwhile if the host does not answer.
+func (w *watcher) logIn(ctx context.Context, dial DialFunc, onSilence func()) *attempt {
+	limited, cancel := context.WithTimeout(ctx, loginTimeout)
+	defer cancel()
+	a := newAttempt(w.candidate)
+	go func() {
+		if wait.For(limited, a.silence.C) {
+			onSilence()
+			w.update(ctx, w.markPolledLocked) // No client waits longer for a host that does not answer.
+		}
+	}()
+	a.run(limited, w.cluster, dial)
+	return a
 }
 
 func isTooManyConnections(err error) bool {
