@@ -136,3 +136,10 @@ func TestRoomOnAStandbyDoesNotKeepAPoolFromAFullPrimary(t *testing.T) {
 		equal(t, "a tenant's server", p.in(fmt.Sprint("tenant", i)).connect().serverPort(), r.primary.Port)
 	}
 }
+
+func TestTheWarningOfPoolSizesAddsUpAHostListWhateverItsSessionAttrs(t *testing.T) {
+	t.Parallel()
+	cfg := watched(table{"server_budget": 30, "default_pool_size": 20})
+	cfg["databases.reports"] = table{"target_session_attrs": "any"}
+	startPooler(t, cfg).awaitLog("app 20 + reports 20 = 40")
+}

@@ -41,7 +41,7 @@ type Consumer struct {
 	awake   atomic.Bool // The consumer is active, or has asked to be.
 
 	entry   *config.Database
-	hosts   string // Consumers with the same host list share their quotas.
+	hosts   string // Consumers with the same host list and target_session_attrs share their quotas.
 	size    int
 	history map[*endpoint]*endpointHistory
 	maxima  [scopes]int // The pool was last given these maxima.
@@ -84,7 +84,7 @@ func (c *Consumer) Configure(entry *config.Database, size int) [scopes]string {
 	defer t.mu.Unlock()
 	isNew, want := c.entry == nil, c.want
 	c.setWantLocked(0)
-	c.entry, c.hosts, c.size = entry, hostsOf(entry), size
+	c.entry, c.hosts, c.size = entry, quotaNameOf(entry), size
 	c.setWantLocked(want)
 	t.consumers[c] = struct{}{}
 	c.activateLocked(time.Now())
@@ -120,9 +120,11 @@ func (c *Consumer) Join(at topology.Endpoint) {
 	c.tracker.balanceAndWakeLocked(c)
 }
 
-// hostsOf names the host list. One list with another target_session_attrs counts as another list: in a common quota, room on
-// a standby would hide that the primary is full, and no pool would give up an idle backend there.
-func hostsOf(entry *config.Database) string { return fmt.Sprint(entry.Hosts, entry.TargetSession) }
+func hostsOf(entry *config.Database) string { return fmt.Sprint(entry.Hosts) }
+
+// quotaNameOf gives each target_session_attrs of a host list its own quotas. In common ones, room on a standby would hide
+// that the primary is full, and no pool would give up an idle backend there.
+func quotaNameOf(entry *config.Database) string { return hostsOf(entry) + entry.TargetSession.String() }
 
 // subjectsLocked are the limits that may apply to the consumer.
 func (c *Consumer) subjectsLocked() [scopes]subject {

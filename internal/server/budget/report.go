@@ -144,7 +144,7 @@ func (t *Tracker) warnLocked(s *server) {
 			continue
 		}
 		for c := range e.consumers {
-			lists[c.hosts] = true
+			lists[hostsOf(c.entry)] = true
 		}
 	}
 	t.checkSizesLocked(lists, sum.Left(), sum.String())
@@ -168,7 +168,7 @@ func (t *Tracker) checkSizesLocked(lists map[string]bool, budget int, arithmetic
 	}
 	sizes := map[string]int{} // The key is a database's name.
 	for c := range t.consumers {
-		if lists[c.hosts] {
+		if lists[hostsOf(c.entry)] {
 			sizes[c.entry.Name] += c.size
 		}
 	}
